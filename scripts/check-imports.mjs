@@ -12,13 +12,13 @@ const rows = [
   ["harness"],
   ["stores", "ai"],
   ["providers"],
-  ["bridge", "replay"],
+  ["bridge", "replay", "cascade", "speech"],
   ["testkit", "cluster"],
-  ["node", "workers", "browser"],
+  ["node", "local", "workers", "browser"],
   ["console"],
   ["cli"]
 ]
-const mayUseNode = new Set(["node", "console", "cli"])
+const mayUseNode = new Set(["node", "local", "console", "cli"])
 
 const root = process.argv[2] ?? "packages"
 const rowOf = (name) => rows.findIndex((row) => row.includes(name))
