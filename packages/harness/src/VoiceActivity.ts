@@ -18,7 +18,7 @@ export class VoiceActivity extends Context.Service<
 >()("effect-duplex/VoiceActivity") {
   /** Takes any loud sound for speech. It needs no model, so it suits tests, quiet lines and Cloudflare Workers. */
   static readonly layerLoudness: Layer.Layer<VoiceActivity> = Layer.succeed(VoiceActivity, {
-    open: Effect.succeed({
+    open: Effect.succeed<VoiceDetector>({
       detect: (frames) => Effect.sync(() => frames.map((frame) => (Pcm.rms(frame) >= speechLevel ? 1 : 0)))
     })
   })
