@@ -1,1 +1,1 @@
-export {}
+export * as Cascade from "./Cascade.ts"

@@ -7,13 +7,14 @@ import * as Cost from "./Cost.ts"
 import type { Fold } from "./Fold.ts"
 import { type Milestone, milestoneOf } from "./internal/milestones.ts"
 import { makeProjector } from "./internal/projector.ts"
+import { makeStages, type StageTiming } from "./internal/stages.ts"
 import { makeTiming, type Timing } from "./internal/timing.ts"
 import { makeUsage, type UsageLine } from "./internal/usage.ts"
 import type { Message } from "./Messages.ts"
 import { Playout } from "./internal/playout.ts"
 import * as ToolCalls from "./ToolCalls.ts"
 
-export type { Milestone }
+export type { Milestone, StageTiming }
 export type { Tokens, UsageLine } from "./internal/usage.ts"
 
 interface Heading {
@@ -40,6 +41,8 @@ export interface Report extends Heading, Timing, ToolCalls.Snapshot {
   readonly interruptions: ReadonlyArray<{ readonly atMs: number; readonly streamId: string; readonly heardMs: number }>
   /** Handoffs, guardrails, reconnections, resumes and key presses. */
   readonly milestones: ReadonlyArray<Milestone>
+  /** The time that each stage took. Only a provider that is made of stages has them. */
+  readonly stages?: ReadonlyArray<StageTiming>
   /** How many records a redaction changed. */
   readonly redactedRecords: number
   readonly usage: ReadonlyArray<UsageLine>
@@ -76,7 +79,8 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
   const messages = makeProjector(playout, toolCalls)
   const timing = makeTiming(playout)
   const usage = makeUsage(options?.prices)
-  const parts = [playout, toolCalls, messages, timing, usage]
+  const stages = makeStages()
+  const parts = [playout, toolCalls, messages, timing, usage, stages]
   const heading: Types.Mutable<Heading> = { sessionId: "", provider: "", startedAtMs: 0, durationMs: 0 }
   const interruptions: Array<Report["interruptions"][number]> = []
   const errors: Array<Problem> = []
@@ -116,6 +120,7 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
     snapshot: () => ({
       ...structuredClone(heading),
       ...timing.snapshot(),
+      ...(stages.snapshot().length > 0 && { stages: stages.snapshot() }),
       messages: messages.snapshot(),
       ...toolCalls.snapshot(),
       interruptions: structuredClone(interruptions),

@@ -89,6 +89,8 @@ export const EventBody = Schema.Union([
   event("response.state", { state: Literals(["active", "idle"]) }),
   event("speech.started", { streamId }),
   event("speech.stopped", { streamId }),
+  /** How long an answer waited for one stage of a provider that is made of several, such as `speech_to_text`. */
+  event("stage.completed", { stage: String, durationMs: Elapsed, model: optional(String) }),
 
   event("usage", { source: Literals(["response", "backend", "transcription"]), model: optional(String), usage: Usage }),
   event("usage.duration", { seconds: Elapsed, source: optional(String), model: optional(String) }),

@@ -25,7 +25,7 @@ const speaker = (role: "user" | "assistant") => (role === "user" ? "caller" : "a
 const happening = (event: SessionEvent): readonly [who: string, text: string] | undefined => {
   switch (event.type) {
     case "transcript":
-      return [speaker(event.role), event.text]
+      return event.text === "" ? undefined : [speaker(event.role), event.text]
     case "message.input":
       return ["caller", event.text]
     case "audio.interrupted":
@@ -151,6 +151,12 @@ export const reportLines = (report: Report.Report, log: string): ReadonlyArray<s
     ),
     field("Interruptions", `${report.interruptions.length}, with ${seconds(report.overlapMs)} of overlap`),
     field("Latency", latencyText(report.latency)),
+    ...(report.stages ?? []).map(({ count, max, model, p50, stage }) =>
+      field(
+        "Stage",
+        `${stage}${model === undefined ? "" : ` (${model})`}: ${p50} ms at the median of ${count}, ${max} ms at most`
+      )
+    ),
     field("Tools", `calls: ${report.calls.length}, background tasks: ${report.tasks.length}`),
     ...report.usage.map((usage) => field("Usage", usageText(usage))),
     field("Cost", dollars(report.costUsd)),

@@ -15,6 +15,7 @@ const reportedTypes = [
   "response.state",
   "speech.started",
   "speech.stopped",
+  "stage.completed",
   "usage",
   "usage.duration",
   "context.delivery",

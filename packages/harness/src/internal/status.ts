@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import type { SessionEvent, ToolCall } from "effect-duplex/protocol"
-import { cutUtf8 } from "#protocol/text"
 import { ProviderLink } from "./ProviderLink.ts"
+import { type Status, statusNote } from "./statusNote.ts"
 
 /** Added once to the instructions of a session that has tools, if its provider takes context. */
 export const statusInstructions = `# Tool status
@@ -14,24 +14,11 @@ While tools work you receive JSON notes of type "tool.status", "task.progress", 
 - A result stays usable after an interruption. Use it instead of running the tool again.
 - You may retry work that failed or whose result is stale, and start fresh work when the caller asks for it.`
 
-type Status = "awaiting_approval" | "running" | "background" | "completed" | "failed"
-
 /** Tells the model, silently, where a call stands. It is a courtesy: a failure is in the log, and stops nothing. */
 export const makeStatus = Effect.gen(function* () {
   const link = yield* ProviderLink
   return (call: ToolCall, status: Status, source: SessionEvent, taskId?: string): Effect.Effect<void> => {
-    const args = JSON.stringify(call.arguments)
-    const argumentsExcerpt = cutUtf8(args, 384)
-    const text = JSON.stringify({
-      type: "tool.status",
-      callId: call.callId,
-      name: call.name,
-      status,
-      sourceSequence: source.sequence,
-      taskId,
-      argumentsExcerpt,
-      argumentsTruncated: argumentsExcerpt !== args
-    })
+    const text = statusNote(call, status, source.sequence, taskId)
     const links = { correlationId: call.callId, causationId: source.id }
     return link.isLive() ? Effect.ignore(link.appendContext({ kind: "background", text }, { links })) : Effect.void
   }

@@ -1,4 +1,4 @@
-import { Clock, Effect, Exit, Metric, type Tracer } from "effect"
+import { Clock, Context, Effect, Exit, Metric, Option, Tracer } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import type { SessionEnd } from "../Session.ts"
 import * as Metrics from "./metrics.ts"
@@ -47,6 +47,24 @@ export const makeTelemetry = Effect.gen(function* () {
     traceContent && open.get(key)?.span.attribute(name, JSON.stringify(value))
   const chat = (key: string) => begin(key, `chat ${model ?? ""}`.trim(), { "gen_ai.operation.name": "chat" })
 
+  /** A stage is logged once it is over, so its span is dated back. */
+  const stageSpan = ({ durationMs, model: engine, stage }: SessionEvent<"stage.completed">) => {
+    const parent = open.get(turn)?.span ?? root
+    const span = Context.get(context, Tracer.Tracer).span({
+      name: stage,
+      parent: Option.some(parent),
+      annotations: Context.empty(),
+      links: [],
+      startTime: clock.currentTimeNanosUnsafe() - BigInt(Math.round(durationMs * 1e6)),
+      kind: "internal",
+      root: false,
+      sampled: true
+    })
+    span.attribute("gen_ai.conversation.id", sessionId)
+    if (engine !== undefined) span.attribute("gen_ai.request.model", engine)
+    end(span)
+  }
+
   const add = (event: SessionEvent): unknown => {
     switch (event.type) {
       case "provider.ready":
@@ -59,6 +77,8 @@ export const makeTelemetry = Effect.gen(function* () {
         return Object.entries(shared).forEach(([name, value]) => root.attribute(name, value))
       case "response.state":
         return event.state === "active" ? chat(turn) : close(turn)
+      case "stage.completed":
+        return root.sampled && stageSpan(event)
       case "backend.response":
         return event.phase === "started"
           ? chat(event.responseId)

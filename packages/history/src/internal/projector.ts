@@ -1,9 +1,9 @@
 import type { Fold } from "../Fold.ts"
 import type { AssistantMessage, Message } from "../Messages.ts"
-import type { StreamPlayout } from "../Playout.ts"
 import type { Playout } from "./playout.ts"
 import type { ToolCalls } from "../ToolCalls.ts"
 import { makePassages, type Passage } from "./fragments.ts"
+import { heardText } from "./heardText.ts"
 
 type Role = "user" | "assistant"
 
@@ -21,19 +21,7 @@ type Entry =
   | Extract<Message, { role: "user" }>
   | { readonly role: "tool"; readonly callId: string }
 
-/** Brisk speech. A transcript runs ahead of its audio, so when generation is cut short a proportion says too much. */
-const charactersPerMs = 0.02
 const betweenWordsMs = 400
-
-const heardText = (text: string, { heardMs, receivedMs }: StreamPlayout): string => {
-  const length = Math.floor(
-    Math.min(receivedMs === 0 ? 0 : text.length * (heardMs / receivedMs), heardMs * charactersPerMs)
-  )
-  if (length >= text.length) return text
-  // Whole words, also in scripts that have no spaces.
-  const unfinished = new Intl.Segmenter(undefined, { granularity: "word" }).segment(text).containing(length)
-  return text.slice(0, unfinished?.index).trimEnd()
-}
 
 interface Projector extends Fold<ReadonlyArray<Message>> {
   /** `add` for output audio, without the record around it. */

@@ -5,11 +5,11 @@ import { utf8Length } from "#protocol/text"
  * The latest of a history that fits a vendor's limits. Notes, which hold the tool calls, get up to half the room
  * first: a model that forgets what was said asks again, and one that forgets a booking makes it again.
  */
-export const fitHistory = (
-  history: ReadonlyArray<HistoryItem>,
+export const fitHistory = <Item extends HistoryItem>(
+  history: ReadonlyArray<Item>,
   maxItems: number,
   maxBytes: number
-): ReadonlyArray<HistoryItem> => {
+): ReadonlyArray<Item> => {
   const kept = new Set<HistoryItem>()
   let bytes = 0
   const take = (items: ReadonlyArray<HistoryItem>, share: number) => {

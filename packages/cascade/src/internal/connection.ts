@@ -1,0 +1,131 @@
+/**
+ * One call on a cascade: it opens the stages, joins them, and takes the session's commands.
+ */
+import { Effect, Exit, Scope } from "effect"
+import type {
+  ConnectOptions,
+  ProviderCommand,
+  ProviderConnection,
+  ProviderListener,
+  SpeechToTextEngine,
+  TextToSpeechEngine,
+  VoiceActivity
+} from "effect-duplex"
+import { type MessagePart, ProviderError } from "effect-duplex/protocol"
+import { type LanguageModel, Prompt } from "effect/ai"
+import type { Resampler } from "#audio/core"
+import { stopwatch } from "#audio/time"
+import { makeAgent } from "./agent.ts"
+import { openVoice } from "./answering/voice.ts"
+import { openHearing } from "./hearing/hear.ts"
+import type { Settings } from "./settings.ts"
+import { isLasting } from "./stages.ts"
+import { makeTurnTaking } from "./turnTaking.ts"
+
+interface Engines {
+  readonly voiceActivity: VoiceActivity["Service"]
+  readonly speechToText: SpeechToTextEngine
+  readonly languageModel: LanguageModel.LanguageModel
+  readonly textToSpeech: TextToSpeechEngine
+  readonly resampler: Resampler["Service"]
+}
+
+/** After this many pieces in a row could not be recognised, asking the caller to repeat is of no use. */
+const maxMissedPieces = 3
+
+const imagesOf = (parts: ReadonlyArray<MessagePart>) =>
+  parts.flatMap((part) =>
+    part.type === "image" ? Prompt.filePart({ mediaType: part.mediaType, data: part.data, fileName: part.name }) : []
+  )
+
+export const connect = Effect.fnUntraced(function* (
+  engines: Engines,
+  settings: Settings,
+  call: ConnectOptions,
+  listener: ProviderListener
+): Effect.fn.Return<ProviderConnection, ProviderError, Scope.Scope> {
+  const now = yield* stopwatch
+  const stages = yield* Scope.fork(yield* Effect.scope)
+  let isClosed = false
+  let missedPieces = 0
+  const emit: ProviderListener["emit"] = (event) => void (isClosed || listener.emit(event))
+
+  const close = (kind: "retryable" | "final" | "fatal", reason: string) => {
+    emit({ type: "provider.closed", kind, reason })
+    isClosed = true
+  }
+
+  const report = ({ code, message }: ProviderError, recoverable: boolean) => {
+    emit({ type: "provider.error", code, message, recoverable })
+    if (!recoverable) close("fatal", message)
+  }
+
+  const { agent, hearing } = yield* Effect.gen(function* () {
+    const voice =
+      call.outputModalities?.includes("audio") === false
+        ? undefined
+        : yield* openVoice(
+            engines,
+            { voice: call.voice, timeoutMs: settings.stageTimeoutMs, now },
+            { emit, emitAudio: (chunk) => void (isClosed || listener.emitAudio(chunk)) }
+          )
+    const answerer = { languageModel: engines.languageModel, voice, settings, emit, now }
+    const agent = yield* makeAgent(answerer, call, (error) => report(error, !isLasting(error)))
+    const onSpeech = makeTurnTaking({
+      agent,
+      settings,
+      emit,
+      now,
+      connection: call.connection,
+      speechModel: engines.speechToText.model,
+      onMissed(error) {
+        missedPieces = error === undefined ? 0 : missedPieces + 1
+        if (error !== undefined) report(error, !isLasting(error) && missedPieces < maxMissedPieces)
+      }
+    })
+    const hearing = yield* openHearing(engines, settings, emit, onSpeech)
+    const onDeaf = (error: ProviderError) => {
+      report(error, !isLasting(error))
+      close("retryable", error.message)
+    }
+    yield* Effect.forkScoped(Effect.catch(hearing.run, (error) => Effect.sync(() => onDeaf(error))))
+    return { agent, hearing }
+  }).pipe(Scope.provide(stages))
+
+  const take = (command: ProviderCommand): void => {
+    switch (command.type) {
+      case "message":
+        return agent.onCaller(command.text, settings.images ? imagesOf(command.parts) : [])
+      case "turn":
+        return agent.ask(command.guidance)
+      case "tool_result":
+        return agent.onResult(command)
+      case "context":
+        return agent.onContext(command)
+      case "configure":
+        return agent.configure(command)
+      case "interrupt":
+        return agent.stop()
+      case "truncate":
+        return agent.truncate(command)
+      case "playout":
+        return
+    }
+  }
+
+  emit({ type: "provider.ready", model: settings.model })
+  return {
+    sendAudio: (pcm) => void (isClosed || hearing.push(pcm)),
+    send: (command) =>
+      Effect.suspend(() =>
+        isClosed
+          ? Effect.fail(new ProviderError({ reason: { _tag: "Closed" }, message: "The cascade's call has closed" }))
+          : Effect.sync(() => take(command))
+      ),
+    close: (reason) =>
+      Effect.sync(agent.stop).pipe(
+        Effect.andThen(Scope.close(stages, Exit.void)),
+        Effect.map(() => close("final", reason))
+      )
+  }
+})
