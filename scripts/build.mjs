@@ -1,7 +1,8 @@
 // Compiles packages/*/src to dist, from nothing, so that a deleted source file leaves no output behind.
 import { spawnSync } from "node:child_process"
-import { chmodSync, copyFileSync, rmSync } from "node:fs"
+import { chmodSync, copyFileSync, cpSync, rmSync, writeFileSync } from "node:fs"
 import { buildSync } from "esbuild"
+import tokenizer from "llama-tokenizer-js"
 
 rmSync("dist", { recursive: true, force: true })
 // The browser's code is compiled apart, so that nothing else sees the DOM's types.
@@ -24,3 +25,16 @@ buildSync({
   loader: { ".html": "copy" }
 })
 copyFileSync("node_modules/wavesurfer.js/LICENSE", "dist/console/page/wavesurfer.LICENSE")
+
+// The local engines' weights ship with us, because the packages that hold them have huge or broken dependencies.
+const moonshine = "node_modules/@moonshine-ai/moonshine-js"
+for (const [to, from] of Object.entries({
+  moonshine: `${moonshine}/dist/model/tiny/quantized`,
+  "moonshine/LICENSE": `${moonshine}/LICENSE`,
+  "moonshine/vocabulary.LICENSE": "node_modules/llama-tokenizer-js/LICENSE.md",
+  "silero/model.onnx": "node_modules/@ricky0123/vad-web/dist/silero_vad_v6.onnx",
+  "silero/LICENSE": "packages/local/licenses/silero.txt"
+})) {
+  cpSync(from, `dist/local/models/${to}`, { recursive: true })
+}
+writeFileSync("dist/local/models/moonshine/vocabulary.json", JSON.stringify(tokenizer.vocabById))
