@@ -6,7 +6,7 @@ import { dial, runtimes, worker } from "./workerd.ts"
 const Worker = Context.Service("Worker")
 const key = "sk-not-a-real-key"
 const protocols = ["realtime", `key.${key}`]
-const opened = { opened: ["close", "send", "terminate"] }
+const opened = { opened: ["close", "send", "sendBinary", "terminate"] }
 const lost = { closed: { code: 1006, reason: "" } }
 
 /** Has the Worker connect. `take` gives the next thing that it tells, and `run` commands it and takes one. */
@@ -64,6 +64,15 @@ for (const runtime of runtimes) {
           sockets.on("connection", (peer) => frames.forEach((text, at) => peer.send(text, { binary: at % 2 === 0 })))
           const told = yield* Effect.replicateEffect((yield* connect(url)).take, 5)
           expect(told.flatMap(({ heard }) => heard ?? [])).toEqual(frames)
+        })
+      )
+
+      it.effect(`by ${way}: sends the bytes of a view as a binary frame`, () =>
+        Effect.gen(function* () {
+          const { peer, run } = yield* pair()
+          const received = next(peer, "message")
+          yield* run("sendBinary", [9, 0, 255])
+          expect(yield* received).toEqual([Buffer.of(0, 255), true])
         })
       )
 

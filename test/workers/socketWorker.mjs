@@ -35,6 +35,7 @@ const serve = (test) => {
     release: () => Effect.runPromise(Scope.close(scope, Exit.void)),
     sleep: (ms) => Effect.runPromise(Effect.sleep(ms)),
     send: (text) => socket.send(text),
+    sendBinary: (bytes) => socket.sendBinary(Uint8Array.from(bytes).subarray(1)),
     close: (code, reason) => socket.close(code, reason),
     terminate: () => socket.terminate()
   }

@@ -32,6 +32,8 @@ export interface SocketListener {
 /** An open socket. Nothing here waits or throws: a failure shows as a close. */
 export interface OpenSocket {
   readonly send: (text: string) => void
+  /** Sends a binary frame. Only engines that stream raw audio need it, such as Deepgram. */
+  readonly sendBinary?: ((data: Uint8Array) => void) | undefined
   /** Missing on platforms that cannot send a ping. */
   readonly ping?: (() => void) | undefined
   /** Starts the closing handshake. */

@@ -15,6 +15,7 @@ export interface Options {
 }
 
 const asText = { binary: false }
+const asBinary = { binary: true }
 
 const create = (request: SocketRequest) =>
   Effect.try({
@@ -46,13 +47,12 @@ class Attached implements OpenSocket {
   }
 
   send(text: string): void {
-    const socket = this.#socket
-    if (socket.readyState !== WebSocket.OPEN) return
     // Given bytes, `ws` makes one write of a frame. Given a string, it makes two.
-    if (socket.bufferedAmount <= this.#maxUnsentBytes) return socket.send(Buffer.from(text), asText)
-    this.#giveUp(
-      Sockets.socketError("PeerNotReading", `the peer stopped reading: over ${this.#maxUnsentBytes} bytes are unsent`)
-    )
+    this.#write(Buffer.from(text), asText)
+  }
+
+  sendBinary(data: Uint8Array): void {
+    this.#write(data, asBinary)
   }
 
   ping(): void {
@@ -65,6 +65,15 @@ class Attached implements OpenSocket {
 
   terminate(): void {
     this.#socket.terminate()
+  }
+
+  #write(data: Uint8Array, kind: { readonly binary: boolean }): void {
+    const socket = this.#socket
+    if (socket.readyState !== WebSocket.OPEN) return
+    if (socket.bufferedAmount <= this.#maxUnsentBytes) return socket.send(data, kind)
+    this.#giveUp(
+      Sockets.socketError("PeerNotReading", `the peer stopped reading: over ${this.#maxUnsentBytes} bytes are unsent`)
+    )
   }
 
   #giveUp(why: SocketError): void {

@@ -9,6 +9,8 @@ export interface FakePeer {
   readonly request: SocketRequest
   /** The frames that the client sent, as text. */
   readonly sent: ReadonlyArray<string>
+  /** The binary frames that the client sent. The peers of `FakeSocket.layer` always have it. */
+  readonly sentBinary?: ReadonlyArray<Uint8Array> | undefined
   /** How the client closed, if it has. */
   readonly clientClose: () => SocketClose | undefined
   /** Text goes as it is, and anything else as JSON. The client has dealt with the frames when this returns. */
@@ -29,23 +31,30 @@ export class FakeSocket extends Context.Service<
   static readonly layer: Layer.Layer<FakeSocket | RealtimeSocket> = Layer.syncContext(() => {
     const peers: Array<FakePeer> = []
     const connect: RealtimeSocket["Service"]["connect"] = (request, listener) =>
-      openMemorySocket(listener, (client) =>
-        Effect.sync(() => {
-          const sent: Array<string> = []
-          peers.push({
-            request,
-            sent,
-            clientClose: client.clientClose,
-            push: (...frames) =>
-              Effect.sync(() =>
-                frames.forEach((frame) => client.send(Predicate.isString(frame) ? frame : JSON.stringify(frame)))
-              ),
-            close: (code, reason = "") => Effect.sync(() => client.close(code, reason)),
-            stall: Effect.sync(client.stall)
-          })
-          return (frame) => sent.push(frame)
-        })
-      )
+      Effect.suspend(() => {
+        const sentBinary: Array<Uint8Array> = []
+        return openMemorySocket(
+          listener,
+          (client) =>
+            Effect.sync(() => {
+              const sent: Array<string> = []
+              peers.push({
+                request,
+                sent,
+                sentBinary,
+                clientClose: client.clientClose,
+                push: (...frames) =>
+                  Effect.sync(() =>
+                    frames.forEach((frame) => client.send(Predicate.isString(frame) ? frame : JSON.stringify(frame)))
+                  ),
+                close: (code, reason = "") => Effect.sync(() => client.close(code, reason)),
+                stall: Effect.sync(client.stall)
+              })
+              return (frame) => sent.push(frame)
+            }),
+          (frame) => sentBinary.push(frame)
+        )
+      })
     const latest = Effect.suspend(() => Effect.orDie(Effect.fromNullishOr(peers.at(-1))))
     return Context.make(FakeSocket, { peers, latest }).pipe(Context.add(RealtimeSocket, { connect }))
   })

@@ -3,14 +3,15 @@ import type { OpenSocket, SocketClose, SocketListener } from "effect-duplex"
 import type { SimulatorClient } from "../Simulator.ts"
 
 /**
- * A socket with both ends in memory. `serve` is given the client, and gives back what takes its frames. Frames cross
- * at once, so no virtual time passes on the way.
+ * A socket with both ends in memory. `serve` is given the client, and gives back what takes its text frames. Frames
+ * cross at once, so no virtual time passes on the way. Without `receiveBinary`, it cannot send binary frames.
  */
 export const openMemorySocket = Effect.fnUntraced(function* (
   listener: SocketListener,
   serve: (
     client: SimulatorClient & { readonly clientClose: () => SocketClose | undefined }
-  ) => Effect.Effect<(frame: string) => void, never, Scope.Scope>
+  ) => Effect.Effect<(frame: string) => void, never, Scope.Scope>,
+  receiveBinary?: (frame: Uint8Array) => void
 ) {
   let state: "open" | "stalled" | "closed" = "open"
   let clientClose: SocketClose | undefined
@@ -36,6 +37,7 @@ export const openMemorySocket = Effect.fnUntraced(function* (
     send(frame) {
       if (state === "open") receive(frame)
     },
+    sendBinary: receiveBinary && ((frame) => void (state === "open" && receiveBinary(frame))),
     ping() {
       if (state === "open") listener.onPong()
     },

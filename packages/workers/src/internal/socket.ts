@@ -54,14 +54,16 @@ export const attach = (socket: WorkerSocket, listener: SocketListener): OpenSock
   })
   socket.addEventListener("error", giveUp)
   socket.addEventListener("close", ({ code, reason }) => finish({ code, reason: code === 1006 ? "" : reason }))
+  const send = (data: string | Uint8Array) => {
+    try {
+      if (state === "open") socket.send(data)
+    } catch (cause) {
+      giveUp(cause)
+    }
+  }
   return {
-    send(text) {
-      try {
-        if (state === "open") socket.send(text)
-      } catch (cause) {
-        giveUp(cause)
-      }
-    },
+    send,
+    sendBinary: send,
     close(code, reason) {
       if (state !== "open") return
       state = "closing"
