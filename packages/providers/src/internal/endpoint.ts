@@ -14,12 +14,13 @@ export interface EndpointOptions {
   readonly handshakeTimeout?: Duration.Input | undefined
 }
 
-const invalidConfig = (message: string) => new ProviderError({ reason: { _tag: "InvalidConfig" }, message })
+export const invalidConfig = (message: string) => new ProviderError({ reason: { _tag: "InvalidConfig" }, message })
 
 /** Checks the options. No message quotes the URL or the key. */
 export const resolveEndpoint = Effect.fnUntraced(function* (
   options: EndpointOptions,
   vendor: {
+    /** The default. A URL in the options must be of the same kind: WebSocket or HTTP. */
     readonly url: string
     readonly keyVariable: string
     /** The subprotocols that carry a key, if the vendor takes it that way too. */
@@ -31,8 +32,9 @@ export const resolveEndpoint = Effect.fnUntraced(function* (
   if (key === "" && options.url === undefined) return yield* invalidConfig(`No API key: set ${vendor.keyVariable}`)
   const given = Redacted.isRedacted(options.url) ? Redacted.value(options.url) : (options.url ?? vendor.url)
   const url = URL.canParse(given) ? new URL(given) : undefined
-  if (url === undefined || !/^wss?:$/.test(url.protocol)) {
-    return yield* invalidConfig("The URL must start with ws:// or wss://")
+  const scheme = vendor.url.startsWith("http") ? "http" : "ws"
+  if (url === undefined || ![`${scheme}:`, `${scheme}s:`].includes(url.protocol)) {
+    return yield* invalidConfig(`The URL must start with ${scheme}:// or ${scheme}s://`)
   }
   const handshakeTimeout = Option.filter(
     Duration.fromInput(options.handshakeTimeout ?? "10 seconds"),

@@ -12,12 +12,15 @@ const decodeRefusal = Schema.decodeUnknownOption(
   })
 )
 
+/** Whether an HTTP status says that the same request would fail again. */
+export const isLastingStatus = (status: number | undefined) =>
+  status !== undefined && status < 500 && status !== 408 && status !== 429
+
 /** A failed handshake, in the vendor's own words if it gave any. */
 export const connectError = (error: SocketError, scrub: Scrubber) => {
   const vendor = Option.getOrUndefined(decodeRefusal(Result.getOrUndefined(parseJson(error.body ?? ""))))?.error
   const { status } = error
-  const willNotHelp =
-    error.reason._tag === "InvalidRequest" || (status !== undefined && status < 500 && status !== 408 && status !== 429)
+  const willNotHelp = error.reason._tag === "InvalidRequest" || isLastingStatus(status)
   return new ProviderError({
     reason: { _tag: willNotHelp ? "Refused" : "ConnectFailed" },
     code: scrub(String(vendor?.code ?? (status === undefined ? "connect_failed" : `http_${status}`))),

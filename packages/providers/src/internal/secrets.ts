@@ -6,8 +6,8 @@ const shortest = 8
 
 export type Scrubber = (text: string) => string
 
-/** Takes a request's keys out of text. Vendors and proxies quote them in their errors. */
-export const makeScrubber = (request: SocketRequest): Scrubber => {
+/** Takes a request's keys, and any `others`, out of text. Vendors and proxies quote them in their errors. */
+export const makeScrubber = (request: SocketRequest, others: ReadonlyArray<string> = []): Scrubber => {
   const url = new URL(Redacted.value(request.url))
   const inQuery = [...url.searchParams].flatMap(([name, value]) =>
     /key|token|secret|sig|auth/i.test(name) ? [value] : []
@@ -20,6 +20,7 @@ export const makeScrubber = (request: SocketRequest): Scrubber => {
     url.password,
     ...inQuery,
     ...inHeaders,
+    ...others,
     ...(request.protocols ?? []).filter(Redacted.isRedacted)
   ]
     .map((secret) =>
