@@ -6,10 +6,10 @@ import { type Recognition, SpeechToText } from "effect-duplex"
 import { Pcm, Wav } from "effect-duplex/audio"
 import type { ProviderError } from "effect-duplex/protocol"
 import { HttpBody, type HttpClient } from "effect/http"
-import { oneLine } from "#protocol/text"
+import { oneLine, utf8Length } from "#protocol/text"
 import { TokenUsage, usageOf } from "#providers/realtime/frames"
 import { type AudioApiOptions, isOpenAi, makeAudioApi, readText, withAudioEnvironment } from "./internal/audioApi.ts"
-import { vendorError } from "./internal/failures.ts"
+import { failure, vendorError } from "./internal/failures.ts"
 
 export interface Options extends AudioApiOptions {
   /** Default `gpt-transcribe`, or for a server other than OpenAI, `whisper-1`. */
@@ -53,6 +53,9 @@ const make = Effect.fnUntraced(function* (options: Options) {
     if (Pcm.durationMs(clip.data.length, clip) < shortestClipMs) return { text: "" }
     const response = yield* api.post(formOf(clip, model, options))
     const body = yield* readText(response.body, maxReplyBytes)
+    if (utf8Length(body) > maxReplyBytes) {
+      return yield* failure("Closed", "response_too_large", `${api.host} answered with over ${maxReplyBytes} bytes`)
+    }
     const reply = decodeReply(body)
     if (Option.isNone(reply)) {
       // Some servers report an error with status 200. Any other body may hold the caller's words, so it is not quoted.

@@ -10,7 +10,7 @@ import { failure, scrubberFor, vendorError } from "./failures.ts"
 
 /** How to reach OpenAI, or a server with the same API. */
 export interface AudioApiOptions {
-  /** Needed unless `url` is set. */
+  /** Needed for OpenAI. Another server may need none. */
   readonly apiKey?: Redacted.Redacted | undefined
   /** The base of the API, such as `http://127.0.0.1:8000/v1`. Default: OpenAI's. */
   readonly url?: string | Redacted.Redacted | undefined
@@ -68,6 +68,9 @@ export const makeAudioApi = Effect.fnUntraced(function* (options: AudioApiOption
     catch: () => invalidConfig("The key or a header holds characters that it may not")
   })
 
+  const hasCredentials = Object.keys(headers).some((name) => /auth|key/i.test(name))
+  if (!hasCredentials && isOpenAi(options)) return yield* invalidConfig(`No API key: set ${openAi.keyVariable}`)
+
   /** Gives a successful response. Closing the scope aborts the request. */
   const post = Effect.fnUntraced(function* (payload: HttpBody.HttpBody) {
     const response = yield* client.execute(HttpClientRequest.post(url.href, { headers, body: payload })).pipe(
@@ -89,5 +92,5 @@ export const makeAudioApi = Effect.fnUntraced(function* (options: AudioApiOption
   })
 
   // A server that takes no credentials has no way to charge.
-  return { post, scrub, host: url.host, billed: Object.keys(headers).some((name) => /auth|key/i.test(name)) }
+  return { post, scrub, host: url.host, billed: hasCredentials }
 })

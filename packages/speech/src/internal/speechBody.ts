@@ -64,7 +64,7 @@ export const decodeSpeech = (
       start = Bytes.concat([start, bytes])
       return start.length < signatureBytes ? Effect.succeed([]) : begin()
     }
-    const end = Effect.suspend(() => reader?.end ?? begin()).pipe(
+    const end = Effect.suspend(() => reader?.end ?? (size === 0 ? Effect.succeed([]) : begin())).pipe(
       // A server that fails after it has sent its headers can only end the body.
       Effect.filterOrFail(
         (clips) => spoke || clips.length > 0,

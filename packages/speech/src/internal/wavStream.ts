@@ -42,6 +42,8 @@ const chunkerFor = (chunk: DataView): Chunker | undefined => {
 /** 16-bit PCM comes out as it arrives. A file in any other encoding is collected, and converted at its end. */
 export const makeWavReader = (): AudioReader => {
   let pending: Uint8Array = new Uint8Array()
+  /** Where `pending` starts in the body. */
+  let position = 0
   let samples: Chunker | undefined
   let sampleBytesLeft = 0
   let streaming = false
@@ -93,13 +95,21 @@ export const makeWavReader = (): AudioReader => {
       }
       if (used === "unreadable" || used === "incomplete") break
       pending = pending.subarray(used)
+      position += used
     }
     return Effect.succeed(clips)
   }
 
+  const wholeFile = () => {
+    const whole = Bytes.concat(file)
+    // A reader of files takes a size of zero at its word, and stops at the end of the file for one that is too large.
+    if (latin1(whole.subarray(position, position + 8)) === "data\0\0\0\0") whole.fill(0xff, position + 4, position + 8)
+    return whole
+  }
+
   const end = Effect.suspend(() =>
     collecting
-      ? Effect.mapBoth(Wav.decode(Bytes.concat(file)), {
+      ? Effect.mapBoth(Wav.decode(wholeFile()), {
           onSuccess: (clip) => [clip],
           onFailure: (error) => unsupportedAudio(error.message)
         })
