@@ -13,20 +13,24 @@ const providers = {
   "gemini-live": GeminiLive
 }
 
-export const providerLayer = Effect.fnUntraced(function* (
-  {
-    model,
-    provider,
-    scenario,
-    url,
-    wire
-  }: Pick<Given<"run">, "model" | "provider" | "url" | "wire"> & { readonly scenario: Scenario | string | undefined },
-  demoCaller = false
-) {
-  if (scenario !== undefined && (provider !== "simulator" || url !== undefined)) {
+type ModelFlags = Pick<Given<"run">, "listen" | "model" | "provider" | "speak" | "url" | "wire"> & {
+  /** The path of a file that the user gave, or the script of a check, for a model that cannot follow words. */
+  readonly scenario: Scenario | string | undefined
+}
+
+export const providerLayer = Effect.fnUntraced(function* (given: ModelFlags, demoCaller = false) {
+  const { listen, model, provider, scenario, speak, url, wire } = given
+  if (typeof scenario === "string" && (provider !== "simulator" || url !== undefined)) {
     return yield* new CommandError({
       message: "--scenario is for the built-in simulator. For a separate one, give it to duplex simulate"
     })
+  }
+  if (provider === "cascade") {
+    const { cascadeLayer } = yield* Effect.promise(() => import("./cascade.ts"))
+    return cascadeLayer(given, typeof scenario === "string" ? undefined : scenario)
+  }
+  if ((listen ?? speak) !== undefined) {
+    return yield* new CommandError({ message: "--listen and --speak need --provider cascade" })
   }
   if (provider !== "simulator") return providers[provider].layerConfig({ url, model })
   // Not from the environment: a simulator is never sent a key.

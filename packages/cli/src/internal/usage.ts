@@ -13,12 +13,23 @@ const wire = Flag.Literals("wire", vendors).pipe(
 )
 
 const modelFlags = {
-  provider: Flag.Literals("provider", ["simulator", ...vendors]).pipe(
+  provider: Flag.Literals("provider", ["simulator", ...vendors, "cascade"]).pipe(
     Flag.withDescription("The voice model (default: simulator)"),
     Flag.withDefault("simulator")
   ),
-  url: Flags.optional(Flag.String("url"), "The provider's whole WebSocket endpoint"),
+  url: Flags.optional(
+    Flag.String("url"),
+    "The provider's whole WebSocket endpoint or, for a cascade, the base of an OpenAI-compatible chat API"
+  ),
   model: Flags.optional(Flag.String("model"), "The provider's model"),
+  listen: Flags.optional(
+    Flag.Literals("listen", ["local", "openai", "deepgram"]),
+    "A cascade's speech-to-text (default: local)"
+  ),
+  speak: Flags.optional(
+    Flag.Literals("speak", ["local", "openai", "cartesia"]),
+    "A cascade's text-to-speech (default: local)"
+  ),
   voice: Flags.optional(Flag.String("voice"), "The agent's voice"),
   scenario: Flags.scenario,
   wire

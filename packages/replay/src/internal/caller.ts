@@ -8,6 +8,8 @@ import { makeSettling } from "./settling.ts"
 /** How long a model gets, after the caller has finished, to show that it heard anything. */
 const noticeMs = 3000
 
+export const shadowReasons = { settled: "shadow_complete", timeout: "shadow_timeout" }
+
 export interface Caller {
   /** Adds to what is being said. */
   readonly queue: (pcm: Uint8Array) => Effect.Effect<void, Session.StartError>
@@ -16,8 +18,8 @@ export interface Caller {
 }
 
 /**
- * Plays the caller's part, then silence, and closes the session as `shadow_complete` once the call has settled, or as
- * `shadow_timeout`. It fails only if the caller's part does while the session is live.
+ * Plays the caller's part, then silence, and closes the session once the call has settled or its time is up. It
+ * fails only if the caller's part does while the session is live.
  */
 export const holdCall = Effect.fnUntraced(function* <E, R>(
   session: Session.Session,
@@ -28,6 +30,8 @@ export const holdCall = Effect.fnUntraced(function* <E, R>(
     readonly quietMs: number
     readonly timeoutMs: number
     readonly talk: (caller: Caller) => Effect.Effect<void, E, R>
+    /** The session's end reason in each case. */
+    readonly reasons?: typeof shadowReasons
     readonly onUnnoticed?: Effect.Effect<void>
   }
 ) {
@@ -63,8 +67,9 @@ export const holdCall = Effect.fnUntraced(function* <E, R>(
     Effect.timeoutOption(options.timeoutMs),
     Effect.result
   )
+  const { settled, timeout } = options.reasons ?? shadowReasons
   const end = yield* session.close(
-    played._tag === "Failure" ? "caller_failed" : Option.isSome(played.success) ? "shadow_complete" : "shadow_timeout"
+    played._tag === "Failure" ? "caller_failed" : Option.isSome(played.success) ? settled : timeout
   )
   // A session that ends by itself cuts the caller short, and only the session knows whether that was a fault.
   return played._tag === "Failure" && end.by === "host" ? yield* Effect.fail(played.failure) : end

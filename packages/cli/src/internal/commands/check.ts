@@ -1,4 +1,4 @@
-import { Effect, Layer } from "effect"
+import { Context, Effect, Layer } from "effect"
 import { VoiceProvider } from "effect-duplex"
 import { type ProviderCheck, providerConformance } from "effect-duplex/testkit"
 import { messageOf } from "#protocol/text"
@@ -13,10 +13,10 @@ import type { Given } from "../usage.ts"
 export const check = Effect.fnUntraced(function* (given: Given<"check">) {
   const speech = yield* readWav(given.input ?? shipped("packages", "cli", "assets", "caller-parking.wav"))
   const isSimulated = given.provider === "simulator" && given.url === undefined
-  // A real model does what a check asks in words. The simulator has to be given that as its scenario.
-  const model = (scenario?: ProviderCheck["scenario"]) =>
-    Layer.fresh(providerLayer({ ...given, scenario: isSimulated ? scenario : undefined }))
-  const { capabilities } = yield* Effect.provide(Effect.service(VoiceProvider), model())
+  // A real model does what a check asks in words. A stand-in has to be given that as its scenario.
+  const model = (scenario: ProviderCheck["scenario"]) => providerLayer({ ...given, scenario })
+  // It stays open, so that all checks share a cascade's engines.
+  const { capabilities } = Context.get(yield* Layer.build(model({ turns: [] })), VoiceProvider)
   const checks = providerConformance(capabilities, { speech }).filter(({ name }) => name.includes(given.only ?? ""))
   if (checks.length === 0) return yield* new CommandError({ message: `No check's name holds "${given.only}"` })
   if (isSimulated) yield* note(disclaimer)

@@ -1,7 +1,7 @@
 import { Context, Effect, Fiber, Layer } from "effect"
 import { Session } from "effect-duplex"
 import { Pcm } from "effect-duplex/audio"
-import { type Caller, holdCall } from "#replay/caller"
+import { type Caller, holdCall, shadowReasons } from "#replay/caller"
 import { agentOrDemo } from "../agent.ts"
 import { demoCaller } from "../demo.ts"
 import { readWav } from "../files.ts"
@@ -14,6 +14,10 @@ import { openStore } from "../store.ts"
 import { withTelemetry } from "../telemetry.ts"
 import { CommandError, note } from "../terminal.ts"
 import { showLive } from "../wording.ts"
+
+/** Programs may rely on the older names that the other providers' calls end with. */
+const reasonsFor = ({ provider }: Given<"run">) =>
+  provider === "cascade" ? { settled: "caller_finished", timeout: "call_timed_out" } : shadowReasons
 
 const isDemo = ({ input, resume, text }: Given<"run">) => input === undefined && text === undefined && !resume
 
@@ -66,6 +70,7 @@ export const run = Effect.fnUntraced(
       // The new input need not have the format of the old.
       streamId: given.resume ? `microphone-${(yield* session.stats).recorded}` : undefined,
       timeoutMs,
+      reasons: reasonsFor(given),
       talk: (line): Effect.Effect<void, Error> => caller.talk(session, line),
       onUnnoticed: note("The model found no speech in the input, so it is asked to speak.")
     }).pipe(
@@ -79,7 +84,7 @@ export const run = Effect.fnUntraced(
     yield* Fiber.join(saving)
     const end = yield* Effect.fromResult(held)
     if (end.error !== undefined) return yield* Effect.fail(end.error)
-    if (end.reason === "shadow_timeout") {
+    if (end.reason === reasonsFor(given).timeout) {
       return yield* new CommandError({ message: `The call had not settled after ${timeoutMs} ms (--timeout-ms)` })
     }
   },
