@@ -86,16 +86,17 @@ export const loadDemo = Effect.gen(function* () {
 })
 
 /** Asks for a table, and then talks over what the agent says while the booking runs. */
-export const demoCaller = Effect.map(
-  Effect.all([readWav(asset("caller-table.wav")), readWav(asset("caller-parking.wav"))]),
-  ([table, parking]) => ({
-    format: table,
-    talk: Effect.fnUntraced(function* (session: Session.Session, caller: Caller) {
-      yield* caller.queue(table.data)
-      const taskStarted = Stream.runHead(Stream.filter(session.events(), (event) => event.type === "task.started"))
-      yield* Effect.timeoutOption(taskStarted, "10 seconds")
-      yield* Effect.sleep("5 seconds")
-      yield* caller.queue(parking.data)
+export const demoCaller = (voice: "caller" | "clear-caller") =>
+  Effect.map(
+    Effect.all([readWav(asset(`${voice}-table.wav`)), readWav(asset(`${voice}-parking.wav`))]),
+    ([table, parking]) => ({
+      format: table,
+      talk: Effect.fnUntraced(function* (session: Session.Session, caller: Caller) {
+        yield* caller.queue(table.data)
+        const taskStarted = Stream.runHead(Stream.filter(session.events(), (event) => event.type === "task.started"))
+        yield* Effect.timeoutOption(taskStarted, "10 seconds")
+        yield* Effect.sleep("5 seconds")
+        yield* caller.queue(parking.data)
+      })
     })
-  })
-)
+  )
