@@ -60,6 +60,18 @@ describe("a program that uses the local engines", () => {
     })
   )
 
+  it.live("gets its first answer without waiting for WebAssembly to be optimised", () =>
+    Effect.gen(function* () {
+      const { stdout } = yield* evaluate(`await run(Silero.layer, function* () {
+        const detector = yield* (yield* VoiceActivity).open
+        const start = performance.now()
+        yield* detector.detect([new Uint8Array(1024)])
+        console.log(performance.now() - start)
+      })`)
+      expect(Number.parseFloat(stdout)).toBeLessThan(600)
+    })
+  )
+
   it.live("does not grow as Flite says hundreds of sentences", () =>
     Effect.gen(function* () {
       const { stdout } = yield* evaluate(`await run(Flite.layer(), function* () {

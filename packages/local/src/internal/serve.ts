@@ -4,6 +4,12 @@
 import { on } from "node:events"
 import { parentPort, workerData } from "node:worker_threads"
 
+if (parentPort === null) throw new Error("This file must run in a worker thread.")
+const port = parentPort
+// Listening before the engine loads keeps the event loop alive. When it runs empty, Node blocks the thread until V8
+// has finished optimising WebAssembly in the background, which would hold up the first request for seconds.
+const requests = on(port, "message")
+
 /** Whether nobody waits for the current request any more, so that long work may stop early. */
 export const isAbandoned = (): boolean => Atomics.load(workerData as Int32Array, 0) === 1
 
@@ -12,7 +18,6 @@ export const isAbandoned = (): boolean => Atomics.load(workerData as Int32Array,
  * that has failed cannot be trusted with another request.
  */
 export const serve = async <Request, Reply>(answer: (request: Request) => Reply | Promise<Reply>): Promise<void> => {
-  if (parentPort === null) throw new Error("This file must run in a worker thread.")
-  parentPort.postMessage("ready")
-  for await (const [request] of on(parentPort, "message")) parentPort.postMessage(await answer(request as Request))
+  port.postMessage("ready")
+  for await (const [request] of requests) port.postMessage(await answer(request as Request))
 }
