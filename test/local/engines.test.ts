@@ -88,6 +88,15 @@ layer(engines, { excludeTestServices: true, timeout: "2 minutes" })("the local e
       })
     )
 
+    it.effect("cuts off a loop that it falls into, and keeps a repetition that ends", () =>
+      Effect.gen(function* () {
+        const timesHeard = (word, text) =>
+          Effect.map(Effect.flatMap(say(text), hear), (heard) => wordsOf(heard).filter((one) => one === word).length)
+        expect(yield* timesHeard("zero", `My number is ${"zero ".repeat(12)}`)).toBeLessThanOrEqual(12)
+        expect(yield* timesHeard("no", `I said ${"no ".repeat(14)}`)).toBeGreaterThan(10)
+      })
+    )
+
     it.effect("refuses audio that never ends", () =>
       Effect.gen(function* () {
         const { recognize } = yield* (yield* SpeechToText).open
