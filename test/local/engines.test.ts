@@ -15,6 +15,8 @@ const cancellation = "Please cancel my order."
 const openDetector = VoiceActivity.use(({ open }) => open)
 const detect = (pcm) => Effect.flatMap(openDetector, (detector) => detector.detect(framesOf(pcm)))
 const secondsOf = (pcm) => pcm.length / 32_000
+/** Vitest takes minutes to print the difference between two clips. */
+const soundAlike = (one, other) => Effect.zipWith(say(one), say(other), (a, b) => Buffer.compare(a, b) === 0)
 
 let threads
 const engines = Layer.unwrap(
@@ -157,13 +159,13 @@ layer(engines, { excludeTestServices: true, timeout: "2 minutes" })("the local e
           expect(secondsOf(yield* say(text)), text).toBeGreaterThan(0.4)
         }
         expect(existsSync(path)).toBe(false)
-        expect(yield* say("one\0two")).toEqual(yield* say("one two"))
+        expect(yield* soundAlike("one\0two", "one two")).toBe(true)
       })
     )
 
     it.effect("reads accents and typography as their plain forms, and says nothing for the rest", () =>
       Effect.gen(function* () {
-        expect(yield* say("Zoë’s café, 9–5, €20")).toEqual(yield* say("Zoe's cafe, 9 to 5, 20 euros"))
+        expect(yield* soundAlike("Zoë’s café, 9–5, €20", "Zoe's cafe, 9 to 5, 20 euros")).toBe(true)
         const { speak } = yield* (yield* TextToSpeech).open({})
         for (const text of ["", " ", "...", "🙂", "你好"]) expect(yield* Stream.runCollect(speak(text))).toEqual([])
       })
