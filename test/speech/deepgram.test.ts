@@ -135,11 +135,14 @@ it.effect("keeps 16 KiB of text, and a slow reader still gets the last recogniti
   })
 )
 
-it.effect("is Unsupported on a socket that cannot send binary frames", () =>
+it.effect("is Unsupported on a socket that cannot send binary frames, and lets that socket go", () =>
   Effect.gen(function* () {
     const socket = { send() {}, close() {}, terminate() {} }
-    const textOnly = Layer.succeed(RealtimeSocket, { connect: () => Effect.succeed(socket) })
+    let released = false
+    const connect = () => Effect.acquireRelease(Effect.succeed(socket), () => Effect.sync(() => (released = true)))
+    const textOnly = Layer.succeed(RealtimeSocket, { connect })
     const error = yield* failure(open(Deepgram.layer({ apiKey }), textOnly))
     expect(error).toMatchObject({ reason: "Unsupported", code: "no_binary_frames" })
+    expect(released).toBe(true)
   })
 )

@@ -1,10 +1,10 @@
 import { inspect } from "node:util"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Logger, References, Stream, Tracer } from "effect"
+import { Effect, Fiber, Latch, Layer, Logger, References, Stream, Tracer } from "effect"
 import { OpenAiSpeech, OpenAiTranscription } from "effect-duplex/speech"
 import { HttpClient } from "effect/http"
 import { closedUrl } from "../node/loopback.ts"
-import { apiKey, failure, httpServer, key, network, open, reply, seconds } from "./engines.ts"
+import { apiKey, failure, httpServer, key, network, open, reply, seconds, settle } from "./engines.ts"
 import { openAi } from "./frames.ts"
 
 for (const [name, engine, use, succeed] of [
@@ -88,9 +88,18 @@ for (const [name, engine, use, succeed] of [
     ]) {
       it.effect(`aborts a request that is interrupted ${when}, and works again`, () =>
         Effect.gen(function* () {
-          const { request, work } = yield* after(stall)
+          const answered = Latch.makeUnsafe(when === "before the headers")
+          const noting = Effect.map(
+            HttpClient.HttpClient,
+            HttpClient.tap(() => answered.open)
+          )
+          const { request, work } = yield* after(
+            stall,
+            Layer.provide(Layer.effect(HttpClient.HttpClient, noting), network)
+          )
           const working = yield* Effect.forkChild(Stream.runDrain(work))
           const { closed } = yield* request
+          yield* Effect.andThen(answered.await, settle)
           yield* Fiber.interrupt(working)
           yield* closed
           expect(yield* Stream.runCollect(work)).toHaveLength(1)
