@@ -9,7 +9,7 @@ import type { Scrubber } from "#providers/secrets"
 import { failure, scrubberFor, vendorError } from "./failures.ts"
 
 /** What one use hears. Frames that come between uses are dropped. */
-export type UseListener = Pick<SocketListener, "onMessage" | "onClose">
+type UseListener = Pick<SocketListener, "onMessage" | "onClose">
 
 export interface Connection {
   readonly socket: OpenSocket
