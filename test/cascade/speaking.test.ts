@@ -1,11 +1,13 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
+import { waitForEvent } from "effect-duplex/testkit"
 import { cascadeCall, reportOf, wait } from "../support/cascade.ts"
 
 const spokenFor = Effect.fnUntraced(function* (deltas) {
   const instant = (_, clip) => Stream.make({ ...clip, data: clip.data.subarray(0, 320) })
-  const { seen, type } = yield* cascadeCall({ answers: [deltas], speak: instant })
-  yield* type("Hi", 400)
+  const { seen, session } = yield* cascadeCall({ answers: [deltas], speak: instant })
+  yield* session.sendText("Hi")
+  yield* waitForEvent(session, "response.state", { predicate: ({ state }) => state === "idle" })
   return seen.spoken
 })
 

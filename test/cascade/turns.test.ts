@@ -40,18 +40,29 @@ describe("turns on a cascade", () => {
     })
   )
 
-  it.effect("one short word is enough to cut in", () =>
+  it.effect.each(["Stop.", "No", "Hold on", "Okay, make it Monday", "At 8", "Não"])("a short %s cuts in", (words) =>
     Effect.gen(function* () {
-      const { events, lastPrompt, quiet, talk, type } = yield* cascadeCall({ hears: ["Stop."], answers: [long] })
+      const { events, lastPrompt, quiet, talk, type } = yield* cascadeCall({ hears: [words], answers: [long] })
       yield* type("Hi", 1000)
       yield* Effect.andThen(talk(240), quiet(300))
       expect(yield* events("audio.interrupted")).toHaveLength(1)
       yield* quiet(500)
-      expect(lastPrompt().at(-1)).toEqual(["user", "Stop."])
+      expect(lastPrompt().at(-1)).toEqual(["user", words])
     })
   )
 
-  for (const heard of ["", "Mm-hmm.", "uh-huh", "Yeah, okay.", "M M H M", "[cough]", "(clears throat)", "♪ ..."]) {
+  for (const heard of [
+    "",
+    "Mm-hmm.",
+    "uh-huh",
+    "Yeah, okay.",
+    "M M H M",
+    "Him,",
+    "But her,",
+    "[cough]",
+    "(clears throat)",
+    "♪ ..."
+  ]) {
     it.effect(`a short sound heard as "${heard}" does not cut the agent off, and is no turn`, () =>
       Effect.gen(function* () {
         const { events, quiet, seen, talk, type } = yield* cascadeCall({ hears: () => heard, answers: [long] })

@@ -18,7 +18,7 @@ export interface Options {
   readonly endOfTurn?: Duration.Input | undefined
   /** Speech over the agent stops it after this long, even before any word is recognised. Default 800 ms. */
   readonly interruptAfter?: Duration.Input | undefined
-  /** Whether these words only show that the caller is listening. The default knows English: "mm-hm", "okay", … */
+  /** Whether words said over the agent only show that the caller is listening, as "mm-hm" does. Default: for English. */
   readonly isBackchannel?: ((words: string) => boolean) | undefined
   /** How long a stage may go without giving anything before it has failed. Default 8 seconds. */
   readonly stageTimeout?: Duration.Input | undefined

@@ -6,7 +6,7 @@ import { TextToSpeech } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import { HttpBody, type HttpClient } from "effect/http"
 import { invalidConfig } from "#providers/endpoint"
-import { type AudioApiOptions, isOpenAi, makeAudioApi, withAudioEnvironment } from "./internal/audioApi.ts"
+import { type AudioApiOptions, isOpenAi, makeAudioApi, withOpenAiEnvironment } from "./internal/audioApi.ts"
 import { decodeSpeech } from "./internal/speechBody.ts"
 import { checkSpeed, hasWords } from "./internal/voices.ts"
 import { isSampleRate } from "./internal/wavStream.ts"
@@ -64,4 +64,4 @@ export const layer = (options: Options): Layer.Layer<TextToSpeech, ProviderError
  * `OPENAI_SPEECH_VOICE` and `OPENAI_SPEECH_API_KEY`. The key falls back on `OPENAI_API_KEY` only for OpenAI's own host.
  */
 export const layerConfig = (options: Options = {}): Layer.Layer<TextToSpeech, ProviderError, HttpClient.HttpClient> =>
-  Layer.unwrap(Effect.map(withAudioEnvironment(options, "OPENAI_SPEECH"), layer))
+  Layer.unwrap(Effect.map(withOpenAiEnvironment(options, "OPENAI_SPEECH"), layer))

@@ -8,7 +8,7 @@ import type { ProviderError } from "effect-duplex/protocol"
 import { HttpBody, type HttpClient } from "effect/http"
 import { oneLine, utf8Length } from "#protocol/text"
 import { TokenUsage, usageOf } from "#providers/realtime/frames"
-import { type AudioApiOptions, isOpenAi, makeAudioApi, readText, withAudioEnvironment } from "./internal/audioApi.ts"
+import { type AudioApiOptions, isOpenAi, makeAudioApi, readText, withOpenAiEnvironment } from "./internal/audioApi.ts"
 import { failure, vendorError } from "./internal/failures.ts"
 
 export interface Options extends AudioApiOptions {
@@ -81,4 +81,4 @@ export const layer = (options: Options): Layer.Layer<SpeechToText, ProviderError
  * OpenAI's own host.
  */
 export const layerConfig = (options: Options = {}): Layer.Layer<SpeechToText, ProviderError, HttpClient.HttpClient> =>
-  Layer.unwrap(Effect.map(withAudioEnvironment(options, "OPENAI_TRANSCRIPTION"), layer))
+  Layer.unwrap(Effect.map(withOpenAiEnvironment(options, "OPENAI_TRANSCRIPTION"), layer))

@@ -8,7 +8,7 @@ import { Cartesia, Deepgram, OpenAiSpeech, OpenAiTranscription } from "effect-du
 import type { Scenario } from "effect-duplex/testkit"
 import { FetchHttpClient } from "effect/http"
 import { reveal } from "#harness/sockets"
-import { withAudioEnvironment } from "#speech/audioApi"
+import { withOpenAiEnvironment } from "#speech/audioApi"
 import { demoRules } from "./demoRules.ts"
 import { scenarioModel } from "./standInModel.ts"
 import { CommandError, note } from "./terminal.ts"
@@ -46,7 +46,7 @@ export const cascadeLayer = Effect.fnUntraced(function* (
   scenario: Scenario | undefined
 ) {
   const { listen = "local", speak = "local" } = given
-  const { apiKey, model, url } = yield* withAudioEnvironment({ ...given, apiKey: undefined }, "CASCADE")
+  const { apiKey, model, url } = yield* withOpenAiEnvironment({ ...given, apiKey: undefined }, "CASCADE")
   if (url === undefined && model !== undefined) {
     return yield* new CommandError({ message: "A cascade's --model needs --url, the base of a chat API" })
   }

@@ -27,7 +27,7 @@ export const isOpenAi = ({ url = openAi.url }: AudioApiOptions): boolean =>
  * `options`, with what it leaves out taken from the variables that start with `prefix`. `OPENAI_API_KEY` is often set
  * for something else, so it goes only to OpenAI.
  */
-export const withAudioEnvironment = Effect.fnUntraced(function* <Options extends AudioApiOptions>(
+export const withOpenAiEnvironment = Effect.fnUntraced(function* <Options extends AudioApiOptions>(
   options: Options,
   prefix: string
 ) {
