@@ -167,11 +167,12 @@ const main = Effect.gen(function* () {
   console.log(
     `In use, the three add ${rssMb() - before} MB\n\n| ms | p50 | p99 | longest | samples |\n|---|---|---|---|---|`
   )
-  for (const name of Object.keys(results[0]))
+  for (const name of Object.keys(results[0])) {
     row(
       name,
       results.map((result) => result[name])
     )
+  }
   row("Another call's output, during recognition", late)
 })
 

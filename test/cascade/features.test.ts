@@ -6,6 +6,7 @@ import { Replay, Shadow } from "effect-duplex/replay"
 import { advanceUntilDone, providerConformance } from "effect-duplex/testkit"
 import { caller, cascadeCall, fakeEngines, reportOf, wait } from "../support/cascade.ts"
 import { rig } from "../support/harness.ts"
+import { started } from "../support/records.ts"
 
 const tool = (name, effect) =>
   Tool.make(name, {
@@ -15,15 +16,7 @@ const tool = (name, effect) =>
   })
 const after = (ms, value) => Effect.delay(Effect.succeed(value), ms)
 
-const capabilities = {
-  continuousInputDuringOutput: true,
-  modelManagedFloor: false,
-  supportsToolCalls: true,
-  supportsAsyncContext: true,
-  supportsPlayoutAcknowledgements: true,
-  inputCadence: "on-demand",
-  outputLifecycle: "response"
-}
+const { capabilities } = started
 
 describe("a cascade conforms", () => {
   for (const { name, run, scenario } of providerConformance(capabilities)) {

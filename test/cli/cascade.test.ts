@@ -21,8 +21,9 @@ const server = Effect.fnUntraced(function* (chat) {
     const body = request.url.endsWith("transcriptions") ? void request.resume() : await json(request)
     requests.push({ path: request.url, authorization: request.headers.authorization, body })
     if (body === undefined) return response.end('{"text":"A table, please."}')
-    if (request.url.endsWith("speech"))
+    if (request.url.endsWith("speech")) {
       return response.end(Wav.encode({ sampleRate: 24_000, channels: 1, data: tone(200) }))
+    }
     const deltas = chat(body)
     if (typeof deltas === "number") return response.writeHead(deltas).end(`{"error":{"message":"Not ${key}"}}`)
     response.writeHead(200, { "content-type": "text/event-stream" })

@@ -1,11 +1,11 @@
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Layer } from "effect"
+import { Effect, Layer, Schema, Stream } from "effect"
 import { NodePlatform } from "effect-duplex/node"
-import { EventBody, LogFormat } from "effect-duplex/protocol"
+import { EventBody, LogFormat, SessionEvent } from "effect-duplex/protocol"
 import { JsonlStore, SqlStore } from "effect-duplex/stores"
-import { folderWith, tempDirectory } from "../support/files.ts"
-import { opensWhole, pinned, recordsOf, reportsOf, versions } from "./pinned.ts"
+import { folderWith, root, tempDirectory } from "../support/files.ts"
+import { added, opensWhole, pinned, recordsOf, reportsOf, versions } from "./pinned.ts"
 
 const sqlite = process.getBuiltinModule("node:sqlite")
 
@@ -32,9 +32,17 @@ describe.each(versions)("what format %s stored", (version) => {
   )
 })
 
+it.live.each(added)("the log %s opens whole", (id) =>
+  Effect.gen(function* () {
+    const events = yield* Stream.runCollect(JsonlStore.readFile(join(root, "test/formats/added", `${id}.jsonl`)))
+    expect(events.map((event) => Schema.encodeSync(SessionEvent)(event))).toEqual(recordsOf("added", id))
+  }).pipe(Effect.provide(NodePlatform.layer))
+)
+
 it("today's format is pinned, and so is every type of record", () => {
   expect(versions).toContain(`v${LogFormat.version}`)
-  const seen = new Set(versions.flatMap((version) => recordsOf(version, "full")).map(({ type }) => type))
+  const logs = [...versions.map((version) => recordsOf(version, "full")), ...added.map((id) => recordsOf("added", id))]
+  const seen = new Set(logs.flat().map(({ type }) => type))
   const types = EventBody.members.map((member) => member.fields.type.literal)
   expect(types.filter((type) => !seen.has(type))).toEqual(["unknown"])
 })

@@ -13,6 +13,9 @@ const folder = join(root, "test/formats")
 /** What each format version was pinned with. Those files never change. */
 export const versions = readdirSync(folder).filter((name) => /^v\d+$/.test(name))
 
+/** Logs with the types of record that were added within a format version. They never change either. */
+export const added = readdirSync(join(folder, "added")).map((name) => name.replace(".jsonl", ""))
+
 export const pinned = (version, name) => readFileSync(join(folder, version, name), "utf8")
 
 export const reportsOf = (version) => JSON.parse(pinned(version, "reports.json"))

@@ -17,15 +17,17 @@ import { PgClient } from "@effect/sql-pg"
 import { NodeClusterSocket } from "@effect/platform-node"
 import { it } from "@effect/vitest"
 import { Context, Effect, Layer, Option, Redacted, Schema, Stream } from "effect"
-import { Budget, EventStore, Guardrail, Harness, Policy, Session, Switchboard, Tool, VoiceProvider } from "effect-duplex"
+import { Budget, EventStore, Guardrail, Harness, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
 import { AiTools } from "effect-duplex/ai"
 import { VoiceClient } from "effect-duplex/browser"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
 import { Cost, Fold, Report } from "effect-duplex/history"
+import { Silero } from "effect-duplex/local"
 import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
 import type { Capabilities, StoreError } from "effect-duplex/protocol"
 import { GeminiLive, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
 import { Comparison, publishedPrices, RecordedTools, type Recording, Shadow } from "effect-duplex/replay"
+import { Cartesia, Deepgram } from "effect-duplex/speech"
 import { JsonlStore, MemoryStore, Redaction, SqlStore } from "effect-duplex/stores"
 import { advanceUntilDone, checkRecording, providerConformance, storeConformance } from "effect-duplex/testkit"
 import { WorkersPlatform } from "effect-duplex/workers"
@@ -44,6 +46,7 @@ declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
 declare const authorize: () => Effect.Effect<void>, showState: (state: unknown) => void, showEvent: (event: unknown) => void
+declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>
 declare const button: HTMLButtonElement, hangUp: HTMLButtonElement
 declare const MyProvider: Layer.Layer<VoiceProvider>, MyStore: Layer.Layer<EventStore>
 `

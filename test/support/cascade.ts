@@ -7,7 +7,7 @@ import { LanguageModel } from "effect/ai"
 import { logged, rig } from "./harness.ts"
 
 /** A message of a prompt as `[role, text]`, with tool calls and results in JSON. */
-export const plain = (message) => [
+const plain = (message) => [
   message.role,
   typeof message.content === "string"
     ? message.content

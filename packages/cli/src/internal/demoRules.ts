@@ -74,8 +74,9 @@ const toCaller = (said: string, earlier: ReadonlyArray<string>): Answer => {
 const answer = (messages: ReadonlyArray<Prompt.Message>, tools: ReadonlyArray<string>): Answer => {
   const last = messages.at(-1)
   const { notes, said } = textsOf(last)
-  if (!demoAgent.tools.every((tool) => tools.includes(tool.name)))
+  if (!demoAgent.tools.every((tool) => tools.includes(tool.name))) {
     return said === "" ? ["Hello."] : [`I heard: ${said}`]
+  }
   const call = messages
     .flatMap((message) => (message.role === "assistant" ? message.content : []))
     .findLast((part) => part.type === "tool-call")

@@ -22,8 +22,9 @@ const reasonsFor = ({ provider }: Given<"run">) =>
 const isDemo = ({ input, resume, text }: Given<"run">) => input === undefined && text === undefined && !resume
 
 const loadCaller = Effect.fnUntraced(function* (given: Given<"run">) {
-  if (isDemo(given))
+  if (isDemo(given)) {
     return { ...(yield* demoCaller(given.provider === "cascade" ? "clear-caller" : "caller")), lengthMs: 0 }
+  }
   if (given.text?.trim() === "") return yield* new CommandError({ message: "--text cannot be blank" })
   const clip = given.input === undefined ? undefined : yield* readWav(given.input)
   return {
