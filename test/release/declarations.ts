@@ -21,7 +21,7 @@ const resolve = (from, specifier) =>
       ? join(root, "dist", `${specifier.slice(1).replace("/", "/src/internal/")}.d.ts`)
       : undefined
 
-/** Every declaration that a user can reach from the built package's entry points, by file, without comments. */
+/** Every declaration that a user can reach from the built package's entry points, without comments or paths. */
 export const publicDeclarations = () => {
   const reached = new Map()
 
@@ -48,15 +48,26 @@ export const publicDeclarations = () => {
 
   const entries = Object.entries(exports).filter(([, { types }]) => types !== undefined)
   for (const [, { types }] of entries) visit(join(root, types))
+  // A public module is named by its namespace. What it reaches in `internal` folders is listed with its package.
+  const sections = new Map()
+  for (const [file, kept] of reached) {
+    const [, name, module] = /^(\w+)\/src\/(.*)\.d\.ts$/.exec(relative(join(root, "dist"), file))
+    const title = module.startsWith("internal/") ? `${name}: reached from its public types` : `${name}: ${module}`
+    const statements = statementsOf(file)
+      .filter((each) => kept.has(each))
+      .map((each) => each.replace(/"(\.\/internal\/|\.\.\/|#).*?"/g, '"…"'))
+    sections.set(title, [...(sections.get(title) ?? []), ...statements])
+  }
+  const inOrder = (a, b) => (a < b ? -1 : 1)
   return [
-    ...entries.map(([subpath, { types }]) => `// ${subpath} is ${types}`),
-    ...[...reached.keys()]
-      .filter((file) => reached.get(file).size > 0)
-      .toSorted((a, b) => (a < b ? -1 : 1))
-      .flatMap((file) => [
-        `\n// ${relative(root, file)}`,
-        ...statementsOf(file).filter((each) => reached.get(file).has(each))
-      ]),
+    ...entries.map(([subpath]) => `// effect-duplex${subpath.slice(1)}`),
+    ...[...sections.keys()]
+      .toSorted(inOrder)
+      .filter((title) => sections.get(title).length > 0)
+      .flatMap((title) => {
+        const statements = sections.get(title)
+        return [`\n// ${title}`, ...(title.endsWith("public types") ? statements.toSorted(inOrder) : statements)]
+      }),
     ""
   ].join("\n")
 }
