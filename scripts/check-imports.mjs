@@ -6,6 +6,7 @@ import { dirname, join, relative, sep } from "node:path"
 
 /** A package may import only from the rows above its own. */
 const rows = [
+  ["common"],
   ["protocol"],
   ["audio"],
   ["history"],

@@ -4,7 +4,7 @@
 import { Bytes, Effect } from "effect"
 import { AudioError } from "effect-duplex/protocol"
 import wavefile from "wavefile"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import * as G711 from "./G711.ts"
 import { bytesOf } from "./internal/samples.ts"
 import { wavHeader } from "./internal/wavHeader.ts"

@@ -4,8 +4,8 @@
 import { type Duration, Effect, type Layer, Result, Schema, type Scope } from "effect"
 import { Task, Tool } from "effect-duplex"
 import { Workflow, type WorkflowEngine } from "effect/workflow"
-import { toJson } from "#protocol/json"
-import { messageOf } from "#protocol/text"
+import { toJson } from "#common/json"
+import { messageOf } from "#common/text"
 import { awaitOutcome } from "./internal/outcome.ts"
 
 export interface DurableTask<R> {

@@ -8,7 +8,7 @@ import type { SessionError, StoreError } from "effect-duplex/protocol"
 import type { Recording } from "effect-duplex/replay"
 import { Workflow, type WorkflowEngine } from "effect/workflow"
 import { sessionError } from "#harness/errors"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import { awaitOutcome } from "./internal/outcome.ts"
 
 /** A recording could not be shadowed. The cause was on another node, so only its message is kept. */

@@ -4,8 +4,8 @@
 import { Cause, type Duration, Effect, Latch, type Scope, Stream } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages } from "#history/fragments"
-import { Recent } from "#protocol/recent"
-import { cutUtf8, messageOf } from "#protocol/text"
+import { Recent } from "#common/recent"
+import { cutUtf8, messageOf } from "#common/text"
 import type { Session } from "./Session.ts"
 
 /** One utterance, as far as it has got. */

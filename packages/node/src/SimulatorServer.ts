@@ -7,7 +7,7 @@ import { Effect, FiberSet, type Scope } from "effect"
 import { SocketError } from "effect-duplex/protocol"
 import type { Simulator } from "effect-duplex/testkit"
 import { type WebSocket, WebSocketServer } from "ws"
-import { cutUtf8, messageOf } from "#protocol/text"
+import { cutUtf8, messageOf } from "#common/text"
 import { maxFrameBytes, textOf } from "./internal/ws.ts"
 
 const host = "127.0.0.1"

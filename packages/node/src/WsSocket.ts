@@ -6,7 +6,7 @@ import { type OpenSocket, RealtimeSocket, type SocketListener, type SocketReques
 import type { SocketError } from "effect-duplex/protocol"
 import WebSocket from "ws"
 import * as Sockets from "#harness/sockets"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import { maxFrameBytes, textOf } from "./internal/ws.ts"
 
 export interface Options {

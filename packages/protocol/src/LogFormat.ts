@@ -3,7 +3,7 @@
  */
 import { Predicate, Result, Schema } from "effect"
 import { StoreError } from "./Errors.ts"
-import { oneLine } from "./internal/text.ts"
+import { oneLine } from "#common/text"
 import { EventBody, SessionEvent } from "./SessionEvent.ts"
 
 /** The format that this release writes, and the newest that it reads. */

@@ -3,7 +3,7 @@
  */
 import { Equal, TextDiff } from "effect"
 import type { Latency, Messages, Report } from "effect-duplex/history"
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 import { outcomeText } from "./internal/lines.ts"
 import { sideBySide } from "./internal/sideBySide.ts"
 

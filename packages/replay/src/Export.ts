@@ -6,7 +6,7 @@ import { Pcm } from "effect-duplex/audio"
 import type { RecordingError } from "effect-duplex/protocol"
 
 import { maxWavBytes, wavHeader } from "#audio/wavHeader"
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 import { clock, type Line, linesOf } from "./internal/lines.ts"
 import { eventsOf, type Recording, recordingError, survey } from "./internal/survey.ts"
 import { mix, stereo } from "./internal/stereo.ts"

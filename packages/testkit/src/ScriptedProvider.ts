@@ -4,7 +4,7 @@
 import { Cause, Context, Deferred, Effect, Equal, Layer, Predicate, Queue } from "effect"
 import { type ProviderCommand, type ToolAnswer, VoiceProvider } from "effect-duplex"
 import type { Capabilities } from "effect-duplex/protocol"
-import { cutUtf8, messageOf } from "#protocol/text"
+import { cutUtf8, messageOf } from "#common/text"
 import { type FakeConnection, type FakeEvent, FakeProvider } from "./FakeProvider.ts"
 import { TestkitError } from "./TestkitError.ts"
 

@@ -1,6 +1,6 @@
 import { Deferred, Effect, Exit } from "effect"
 import { stopwatch } from "#audio/time"
-import { utf8Length } from "#protocol/text"
+import { utf8Length } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Bounds } from "./host.ts"
 

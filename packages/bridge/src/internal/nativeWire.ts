@@ -1,8 +1,8 @@
 import { Result, Schema } from "effect"
 import { type AudioChunk, ClientFrame, type ServerFrame, type SessionEvent } from "effect-duplex/protocol"
-import { allocate } from "#protocol/bytes"
-import { parseJson } from "#protocol/json"
-import { cutUtf8, oneLine, utf8Length } from "#protocol/text"
+import { allocate } from "#common/bytes"
+import { parseJson } from "#common/json"
+import { cutUtf8, oneLine, utf8Length } from "#common/text"
 import * as Visibility from "../Visibility.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
 

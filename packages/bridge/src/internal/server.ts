@@ -1,7 +1,7 @@
 import { Context, Effect, Scope } from "effect"
 import type { Harness, Session } from "effect-duplex"
 import type { SessionError } from "effect-duplex/protocol"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import { makeCalls } from "./calls.ts"
 import { serveConnection } from "./connection.ts"

@@ -3,9 +3,9 @@ import { G711, Pcm, type Resampler } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { Converter } from "#audio/converter"
-import { decodeBase64 } from "#protocol/base64"
-import { parseJson } from "#protocol/json"
-import { cutUtf8, oneLine } from "#protocol/text"
+import { decodeBase64 } from "#common/base64"
+import { parseJson } from "#common/json"
+import { cutUtf8, oneLine } from "#common/text"
 import type { Line, Wire } from "./wire.ts"
 
 const { Literal, String, Struct, optional } = Schema

@@ -4,7 +4,7 @@
 import { Predicate } from "effect"
 import type { HistoryItem } from "effect-duplex"
 import { Prompt } from "effect/ai"
-import { cutUtf8, utf8Length } from "#protocol/text"
+import { cutUtf8, utf8Length } from "#common/text"
 import { fitHistory } from "#providers/history"
 import { answerJson } from "#providers/wire"
 import { type Call, Reply } from "./answering/reply.ts"

@@ -4,7 +4,7 @@
 import { Cause, Effect, Stream } from "effect"
 import { ProviderError } from "effect-duplex/protocol"
 import { AiError } from "effect/ai"
-import { cutUtf8, messageOf, oneLine } from "#protocol/text"
+import { cutUtf8, messageOf, oneLine } from "#common/text"
 
 const titles = {
   voice_activity: "Voice activity detection",

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url"
 import { Cause, Context, Effect, FileSystem, Layer, Option, Predicate, Schema, type Scope } from "effect"
 import type { Policy, Session, Tool } from "effect-duplex"
 import type { Redaction } from "effect-duplex/stores"
-import { messageOf, oneLine, systemMessage } from "#protocol/text"
+import { messageOf, oneLine, systemMessage } from "#common/text"
 import { demoAgent } from "./demo.ts"
 import { cannot } from "./files.ts"
 

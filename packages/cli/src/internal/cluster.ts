@@ -1,7 +1,7 @@
 import { createServer, type AddressInfo } from "node:net"
 import { type Context, Effect, Layer, Option } from "effect"
 import type { SqlClient } from "effect/sql"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import { CommandError } from "./terminal.ts"
 
 type Sql = Context.Context<SqlClient.SqlClient> | undefined

@@ -1,6 +1,6 @@
 import { Effect, Layer, Redacted } from "effect"
 import type { SqlClient } from "effect/sql"
-import { messageOf, oneLine } from "#protocol/text"
+import { messageOf, oneLine } from "#common/text"
 import { CommandError } from "./terminal.ts"
 
 const driver = <Module>(name: string, load: () => Promise<Module>) =>

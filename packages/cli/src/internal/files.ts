@@ -1,7 +1,7 @@
 import { Effect, FileSystem, Result, Stream } from "effect"
 import { Wav } from "effect-duplex/audio"
-import { parseJson } from "#protocol/json"
-import { systemMessage } from "#protocol/text"
+import { parseJson } from "#common/json"
+import { systemMessage } from "#common/text"
 import { CommandError } from "./terminal.ts"
 
 const MiB = 1024 * 1024

@@ -1,7 +1,7 @@
 import { Effect, Layer, Schema } from "effect"
 import { SimulatorServer } from "effect-duplex/node"
 import { Scenario, Simulator, type SimulatorWire } from "effect-duplex/testkit"
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 import { loadDemo } from "./demo.ts"
 import { cannot, readJson } from "./files.ts"
 

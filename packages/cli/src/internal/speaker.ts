@@ -2,7 +2,7 @@ import { Bytes, Effect, FileSystem } from "effect"
 import type { Session } from "effect-duplex"
 import { Wav } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
-import { systemMessage } from "#protocol/text"
+import { systemMessage } from "#common/text"
 import { cannot } from "./files.ts"
 
 /**

@@ -7,7 +7,7 @@ import type { Messages, Report, ToolCalls } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
 import { milestoneOf } from "#history/milestones"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import { dollars, latencyText } from "#replay/sideBySide"
 import { note } from "./terminal.ts"
 

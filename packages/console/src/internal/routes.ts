@@ -5,7 +5,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
-import { messageOf, oneLine } from "#protocol/text"
+import { messageOf, oneLine } from "#common/text"
 import { audioRange, download } from "./files.ts"
 import { makeViews } from "./views.ts"
 

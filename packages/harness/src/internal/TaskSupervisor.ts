@@ -1,6 +1,6 @@
 import { Context, Deferred, Effect, Exit, Layer, Result, type Scope } from "effect"
 import type { EventBody, SessionEvent, ToolCall } from "effect-duplex/protocol"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import type * as Task from "../Task.ts"
 import type { Call } from "../Tool.ts"
 import { invalid, overLimit, sessionError } from "./errors.ts"

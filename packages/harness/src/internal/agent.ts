@@ -1,6 +1,6 @@
 import { Effect, Option, Schema } from "effect"
 import type { ToolSpec } from "effect-duplex/protocol"
-import { utf8Length } from "#protocol/text"
+import { utf8Length } from "#common/text"
 import type { Session } from "../Session.ts"
 import { Call } from "../Tool.ts"
 import type { Provider } from "../VoiceProvider.ts"

@@ -1,6 +1,6 @@
 import { Cause, Deferred, Effect, Exit, Queue } from "effect"
 import { JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import type { LogWriter } from "../EventStore.ts"
 import { Alarm } from "./alarm.ts"
 import { AudioEntry, type Entry } from "./entry.ts"

@@ -1,7 +1,7 @@
 import { Cause, Deferred, Effect, Exit, Fiber, Scope } from "effect"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import type { ConnectOptions, Provider, ProviderCommand, ProviderConnection, ProviderEvent } from "../VoiceProvider.ts"
 import { providerError } from "./errors.ts"
 import type { Journal } from "./Journal.ts"

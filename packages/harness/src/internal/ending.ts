@@ -1,6 +1,6 @@
 import { Deferred, Effect, Exit } from "effect"
 import { JournalError, type SessionError } from "effect-duplex/protocol"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import type { Session, SessionEnd } from "../Session.ts"
 import { sessionError } from "./errors.ts"
 

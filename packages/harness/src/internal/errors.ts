@@ -1,6 +1,6 @@
 import { Effect, Result, Schema } from "effect"
 import { ProviderError, SessionError } from "effect-duplex/protocol"
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 
 export const sessionError = (_tag: SessionError["reason"]["_tag"], message: string) =>
   new SessionError({ reason: { _tag }, message })

@@ -12,7 +12,7 @@ import {
   Semaphore
 } from "effect"
 import type { EventBody, SessionEvent, ToolCall } from "effect-duplex/protocol"
-import { cutUtf8, oneLine } from "#protocol/text"
+import { cutUtf8, oneLine } from "#common/text"
 import type { Policy } from "../Policy.ts"
 import type { Session } from "../Session.ts"
 import type { Accepted } from "../Task.ts"

@@ -1,6 +1,6 @@
 import { Cause, Deferred, Effect, Exit, Predicate } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import type { Policy, Verdict } from "../Policy.ts"
 import { sessionError } from "./errors.ts"
 import { type Bounds, checkDuration } from "./limits.ts"

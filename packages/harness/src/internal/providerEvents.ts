@@ -1,7 +1,7 @@
 import { Result, Schema } from "effect"
 import { type AudioChunk, EventBody } from "effect-duplex/protocol"
-import { toJson } from "#protocol/json"
-import { cutUtf8, oneLine } from "#protocol/text"
+import { toJson } from "#common/json"
+import { cutUtf8, oneLine } from "#common/text"
 import type { ProviderEvent } from "../VoiceProvider.ts"
 
 /** The records that a provider may put in the log as they are. */

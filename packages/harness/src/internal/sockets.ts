@@ -4,7 +4,7 @@
  */
 import { Duration, Effect, Record, Redacted } from "effect"
 import { SocketError } from "effect-duplex/protocol"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import type { SocketRequest } from "../RealtimeSocket.ts"
 
 /** How much of a refusal's body is kept. */

@@ -3,7 +3,7 @@
  */
 import { Option, Schema } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 
 export type Status = "awaiting_approval" | "running" | "background" | "completed" | "failed"
 

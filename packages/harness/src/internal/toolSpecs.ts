@@ -1,6 +1,6 @@
 import { Effect, Predicate, Schema } from "effect"
 import type { SessionError, ToolSpec } from "effect-duplex/protocol"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import type { Tool } from "../Tool.ts"
 import { invalid } from "./errors.ts"
 import { checkDuration } from "./limits.ts"

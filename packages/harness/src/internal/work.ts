@@ -1,7 +1,7 @@
 import { Cause, Data, Effect, Exit, Fiber, Result, type Schema, type Scope } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
-import { toJson } from "#protocol/json"
-import { cutUtf8, messageOf } from "#protocol/text"
+import { toJson } from "#common/json"
+import { cutUtf8, messageOf } from "#common/text"
 import { Call } from "../Tool.ts"
 import { invalid, sessionError } from "./errors.ts"
 

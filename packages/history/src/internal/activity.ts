@@ -1,5 +1,5 @@
 import type { SessionEvent } from "effect-duplex/protocol"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import { isAudible } from "./audible.ts"
 
 /** Who is doing what in a conversation, and whether the model owes an answer. */

@@ -1,6 +1,6 @@
 import { Pcm } from "#audio/core"
 import type { RecordedChunk, SessionEvent } from "effect-duplex/protocol"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import type { Fold } from "../Fold.ts"
 import type { StreamPlayout } from "../Playout.ts"
 import { isAudible } from "./audible.ts"

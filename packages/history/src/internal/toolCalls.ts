@@ -1,6 +1,6 @@
 import type { Types } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import type { CallState, TaskState, ToolCalls } from "../ToolCalls.ts"
 
 type CallEvent = Extract<SessionEvent, { readonly type: `tool.${string}`; readonly callId: string }>

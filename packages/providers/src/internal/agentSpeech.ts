@@ -1,5 +1,5 @@
 import { Chunker } from "#audio/core"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import { emitAudio, type Outbox } from "./wire.ts"
 
 interface Item {

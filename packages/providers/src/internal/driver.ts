@@ -13,7 +13,7 @@ import type {
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "#harness/alarm"
-import { cutUtf8, messageOf } from "#protocol/text"
+import { cutUtf8, messageOf } from "#common/text"
 import { connectError, describeClose } from "./failures.ts"
 import { makeScrubber, type Scrubber, scrubEvent } from "./secrets.ts"
 import type { Outbox, Wire } from "./wire.ts"

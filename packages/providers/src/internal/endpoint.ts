@@ -1,7 +1,7 @@
 import { Config, Duration, Effect, Option, Redacted } from "effect"
 import type { SocketRequest } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 
 /** How to reach a vendor. */
 export interface EndpointOptions {

@@ -1,8 +1,8 @@
 import { Option, Result, Schema } from "effect"
 import type { SocketClose } from "effect-duplex"
 import { ProviderError, type SocketError } from "effect-duplex/protocol"
-import { parseJson } from "#protocol/json"
-import { oneLine } from "#protocol/text"
+import { parseJson } from "#common/json"
+import { oneLine } from "#common/text"
 import type { Scrubber } from "./secrets.ts"
 import { maybe } from "./wire.ts"
 

@@ -1,5 +1,5 @@
 import type { HistoryItem } from "effect-duplex"
-import { utf8Length } from "#protocol/text"
+import { utf8Length } from "#common/text"
 
 /**
  * The latest of a history that fits a vendor's limits. Notes, which hold the tool calls, get up to half the room

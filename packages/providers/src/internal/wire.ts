@@ -2,9 +2,9 @@ import { Predicate, Result, Schema } from "effect"
 import type { ProviderCommand, ProviderEvent, ProviderListener, SocketClose, ToolAnswer } from "effect-duplex"
 import type { Chunker } from "#audio/core"
 import type { ProviderError } from "effect-duplex/protocol"
-import { decodeBase64 } from "#protocol/base64"
-import { parseJson } from "#protocol/json"
-import { cutUtf8, oneLine } from "#protocol/text"
+import { decodeBase64 } from "#common/base64"
+import { parseJson } from "#common/json"
+import { cutUtf8, oneLine } from "#common/text"
 
 /** Where a wire puts what follows from an input. Nothing in it is acted on until the wire has returned. */
 export interface Outbox extends ProviderListener {

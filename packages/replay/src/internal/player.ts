@@ -3,7 +3,7 @@ import type { ProviderCommand, ProviderEvent, ProviderListener, VoiceProvider } 
 import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { isReported } from "#harness/providerEvents"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import type { Survey } from "./survey.ts"
 
 export interface PlayerOptions {

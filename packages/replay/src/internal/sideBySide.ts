@@ -1,5 +1,5 @@
 import type { Messages } from "effect-duplex/history"
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 import type { Comparison, Figures } from "../Comparison.ts"
 import { callText, outcomeText } from "./lines.ts"
 

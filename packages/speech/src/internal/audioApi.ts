@@ -4,7 +4,7 @@
 import { Effect, Predicate, Redacted, Stream } from "effect"
 import { type HttpBody, HttpClient, type HttpClientError, HttpClientRequest } from "effect/http"
 import { credentialsOf, maxBodyBytes, reveal } from "#harness/sockets"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import { invalidConfig, resolveEndpoint, withEnvironment } from "#providers/endpoint"
 import { failure, scrubberFor, vendorError } from "./failures.ts"
 

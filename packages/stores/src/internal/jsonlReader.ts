@@ -1,6 +1,6 @@
 import { Bytes, Effect, type FileSystem, Option, type PlatformError, Result, Stream } from "effect"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
-import { systemMessage } from "#protocol/text"
+import { systemMessage } from "#common/text"
 import { storeError } from "./contract.ts"
 
 /** Above the largest record that a session writes with its default limits. */

@@ -1,7 +1,7 @@
 import { Effect, Predicate, Schedule } from "effect"
 import { StoreError } from "effect-duplex/protocol"
 import type { SqlError } from "effect/sql"
-import { messageOf, oneLine } from "#protocol/text"
+import { messageOf, oneLine } from "#common/text"
 import { storeError } from "./contract.ts"
 
 type Failure = SqlError.SqlError | StoreError

@@ -2,7 +2,7 @@ import { Array as Arr, Clock, Effect } from "effect"
 import type { LogWriter } from "effect-duplex"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
-import { decodeBase64 } from "#protocol/base64"
+import { decodeBase64 } from "#common/base64"
 import * as Contract from "./contract.ts"
 import { persistently } from "./sqlErrors.ts"
 

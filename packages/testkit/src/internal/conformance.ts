@@ -1,5 +1,5 @@
 import { Effect, Equal, Formatter, type Scope } from "effect"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import { TestkitError } from "../TestkitError.ts"
 
 /** One requirement, as an effect that fails if it is not met. */

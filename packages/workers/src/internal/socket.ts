@@ -2,7 +2,7 @@ import { Predicate } from "effect"
 import type { OpenSocket, SocketClose, SocketListener } from "effect-duplex"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { broken, sendableCloseCode, sendableReason } from "#harness/sockets"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 
 interface Events {
   readonly open: unknown

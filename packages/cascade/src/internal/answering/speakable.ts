@@ -1,4 +1,4 @@
-import { oneLine } from "#protocol/text"
+import { oneLine } from "#common/text"
 
 /** A URL, without the punctuation of the sentence around it. A bare name such as "example.com" is a word. */
 export const url =

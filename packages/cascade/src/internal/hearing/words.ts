@@ -1,4 +1,4 @@
-import { cutUtf8, oneLine } from "#protocol/text"
+import { cutUtf8, oneLine } from "#common/text"
 
 /** Many times what anyone says in one piece. */
 const maxPieceBytes = 4000

@@ -1,7 +1,7 @@
 import { Context, Effect, Layer } from "effect"
 import { VoiceProvider } from "effect-duplex"
 import { type ProviderCheck, providerConformance } from "effect-duplex/testkit"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import { readWav } from "../files.ts"
 import { makeProgress } from "../progress.ts"
 import { providerLayer } from "../providers.ts"

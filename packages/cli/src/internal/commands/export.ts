@@ -1,6 +1,6 @@
 import { Effect, FileSystem, Stream } from "effect"
 import { Export } from "effect-duplex/replay"
-import { systemMessage } from "#protocol/text"
+import { systemMessage } from "#common/text"
 import { cannot } from "../files.ts"
 import type { Given } from "../usage.ts"
 import { openStore } from "../store.ts"

@@ -1,7 +1,7 @@
 import { Context, Effect, Layer } from "effect"
 import type { Report } from "effect-duplex/history"
 import { Comparison, Shadow } from "effect-duplex/replay"
-import { messageOf } from "#protocol/text"
+import { messageOf } from "#common/text"
 import { submitToFleet } from "../cluster.ts"
 import type { Given } from "../usage.ts"
 import { makeProgress } from "../progress.ts"

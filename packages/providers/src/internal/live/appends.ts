@@ -1,5 +1,5 @@
 import { type EventBody, ProviderError } from "effect-duplex/protocol"
-import { cutUtf8, utf8Length } from "#protocol/text"
+import { cutUtf8, utf8Length } from "#common/text"
 import type { Outbox } from "../wire.ts"
 
 export type Kind = EventBody<"context.appended">["kind"]

@@ -1,6 +1,6 @@
 import { Option, Predicate, Schema } from "effect"
-import { Recent } from "#protocol/recent"
-import { cutUtf8, messageOf } from "#protocol/text"
+import { Recent } from "#common/recent"
+import { cutUtf8, messageOf } from "#common/text"
 import { describe } from "../realtime/errors.ts"
 import { usageOf, VendorError } from "../realtime/frames.ts"
 import { argumentsOf, malformed, on, type Outbox } from "../wire.ts"

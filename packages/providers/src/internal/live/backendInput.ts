@@ -1,8 +1,8 @@
 import type { ProviderCommand } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
 import { collapsePart } from "#protocol/parts"
-import { Recent } from "#protocol/recent"
-import { cutUtf8, utf8Length } from "#protocol/text"
+import { Recent } from "#common/recent"
+import { cutUtf8, utf8Length } from "#common/text"
 import type { Outbox } from "../wire.ts"
 
 /** The vendor holds 32,768 bytes of items for the next response. A result past that leaves its call open for good. */

@@ -1,6 +1,6 @@
 import type { EventBody } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import type { Outbox } from "../wire.ts"
 
 /** A session that has the tool of this name does the model's delegated work itself. */

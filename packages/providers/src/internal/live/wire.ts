@@ -1,7 +1,7 @@
 import { Predicate, Record } from "effect"
 import type { ProviderCommand } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import { describe, isFinal } from "../realtime/errors.ts"
 import {
   announceExpiry,

@@ -1,4 +1,4 @@
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import type { Outbox } from "../wire.ts"
 
 /** How long a transcript with no status must stand unrevised, on a vendor that revises them. */

@@ -1,7 +1,7 @@
 import type { HistoryItem, ProviderCommand } from "effect-duplex"
 import type { MessagePart } from "effect-duplex/protocol"
 import { collapsePart } from "#protocol/parts"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import { messageOf } from "../history.ts"
 import { answerText, framed, type Outbox } from "../wire.ts"
 import { type Dialect, toolsOf } from "./dialect.ts"

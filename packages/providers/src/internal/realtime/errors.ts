@@ -1,4 +1,4 @@
-import { cutUtf8 } from "#protocol/text"
+import { cutUtf8 } from "#common/text"
 import type { VendorError } from "./frames.ts"
 
 /** Trying again cannot help with these. They show in errors, in failed responses and in close reasons. */

@@ -1,5 +1,5 @@
 import { Option, Schema } from "effect"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import { argumentsOf, malformed, type Outbox } from "../wire.ts"
 import type { AgentSpeech } from "../agentSpeech.ts"
 import { describe } from "./errors.ts"

@@ -1,5 +1,5 @@
 import { Effect, Predicate, Schema, Semaphore } from "effect"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import { type Actor, type Cue, wordsOf } from "./actor.ts"
 import { makeLiveBackend } from "./liveBackend.ts"
 import { Request, type Session } from "./liveRequests.ts"

@@ -1,5 +1,5 @@
 import { Predicate, type Schema } from "effect"
-import { utf8Length } from "#protocol/text"
+import { utf8Length } from "#common/text"
 import type { Cue } from "./actor.ts"
 import type { Request } from "./liveRequests.ts"
 import type { Backstage, Refusal } from "./vendor.ts"

@@ -1,5 +1,5 @@
 import { Schema } from "effect"
-import { Recent } from "#protocol/recent"
+import { Recent } from "#common/recent"
 import type { Actor, Cue } from "./actor.ts"
 import type { Item } from "./realtimeRequests.ts"
 import { type Conversation, type Emit, type ResponseStyle, startResponse } from "./realtimeResponse.ts"

@@ -1,6 +1,6 @@
 import { type Effect, type Fiber, Predicate, Result, type Schema } from "effect"
-import { parseJson } from "#protocol/json"
-import { cutUtf8, oneLine } from "#protocol/text"
+import { parseJson } from "#common/json"
+import { cutUtf8, oneLine } from "#common/text"
 import type { Fault } from "../../Scenario.ts"
 import type { Actor } from "./actor.ts"
 
