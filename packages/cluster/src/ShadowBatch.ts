@@ -7,7 +7,7 @@ import type { Report } from "effect-duplex/history"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import type { Recording } from "effect-duplex/replay"
 import { Workflow, type WorkflowEngine } from "effect/workflow"
-import { sessionError } from "#harness/errors"
+import { sessionError } from "#harness/base/errors"
 import { messageOf } from "#common/text"
 import { awaitOutcome } from "./internal/outcome.ts"
 

@@ -5,8 +5,8 @@ import { type Duration, Effect, type Scope, Stream } from "effect"
 import { Cost } from "effect-duplex/history"
 import type { SessionError } from "effect-duplex/protocol"
 import { makeUsage } from "#history/usage"
-import { invalid, sessionError } from "./internal/errors.ts"
-import { checkCount, checkDuration } from "./internal/limits.ts"
+import { invalid, sessionError } from "./internal/base/errors.ts"
+import { checkCount, checkDuration } from "./internal/base/limits.ts"
 import type { Session } from "./Session.ts"
 
 export interface Options {

@@ -8,7 +8,7 @@ import type {
   StoreError
 } from "effect-duplex/protocol"
 import { Harness } from "./Harness.ts"
-import { checker, sessionError } from "./internal/errors.ts"
+import { checker, sessionError } from "./internal/base/errors.ts"
 import type { EventsOptions, Session } from "./Session.ts"
 
 const { Literal, Literals, String, Struct, optional } = Schema

@@ -8,7 +8,7 @@ import type {
   ToolOutcome,
   ToolSpec
 } from "effect-duplex/protocol"
-import type { ReportedType } from "./internal/providerEvents.ts"
+import type { ReportedType } from "./internal/link/providerEvents.ts"
 
 /** Something that happened before this connection. Tool calls and their results are `system` notes. */
 export interface HistoryItem {

@@ -5,7 +5,7 @@ import { Effect, Layer, Redacted } from "effect"
 import { type OpenSocket, RealtimeSocket, type SocketListener, type SocketRequest } from "effect-duplex"
 import type { SocketError } from "effect-duplex/protocol"
 import WebSocket from "ws"
-import * as Sockets from "#harness/sockets"
+import * as Sockets from "#harness/base/sockets"
 import { messageOf } from "#common/text"
 import { maxFrameBytes, textOf } from "./internal/ws.ts"
 

@@ -5,8 +5,8 @@ import { Effect, Equal, type Schema } from "effect"
 import { Policy, Task, Tool } from "effect-duplex"
 import type { Messages, ToolCalls } from "effect-duplex/history"
 import type { RecordingError, SessionError, ToolCall } from "effect-duplex/protocol"
-import { describeTools } from "#harness/toolSpecs"
-import { CodedFailure } from "#harness/work"
+import { describeTools } from "#harness/tools/toolSpecs"
+import { CodedFailure } from "#harness/tools/hostCode"
 import { type Recording, survey } from "./internal/survey.ts"
 
 export interface Options {

@@ -4,7 +4,7 @@
 import { Duration, Effect, Fiber, Predicate, type Scope, Stream } from "effect"
 import { type Harness, Session, type Tool, type VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
-import { checkDuration } from "#harness/limits"
+import { checkDuration } from "#harness/base/limits"
 import { type Caller, holdCall } from "./internal/caller.ts"
 import { redoOf, reportOn, type RerunError, type RerunOptions, sessionOptions } from "./internal/rerun.ts"
 import { eventsOf, type Recording, recordingError, type Survey, survey } from "./internal/survey.ts"

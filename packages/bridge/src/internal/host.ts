@@ -1,6 +1,6 @@
 import { Data, type Duration, Effect, Record, type Scope } from "effect"
 import type { Session } from "effect-duplex"
-import { checkCount, checkDuration } from "#harness/limits"
+import { checkCount, checkDuration } from "#harness/base/limits"
 
 /** Fail `start` with this, and the client is told the message. Of any other error it learns nothing. */
 export class Refusal extends Data.TaggedError("BridgeRefusal")<{ readonly message: string }> {}

@@ -1,6 +1,6 @@
 import { Effect } from "effect"
 import { until } from "#audio/time"
-import type { Journal } from "./Journal.ts"
+import type { Journal } from "./journal/Journal.ts"
 
 /** The time since anything was said or done. It is negative while speech plays. */
 export const quietMs = ({ activity, now, playout }: Journal["Service"]): number =>

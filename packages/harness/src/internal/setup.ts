@@ -4,7 +4,7 @@ import type { JournalError, ProviderError } from "effect-duplex/protocol"
 import type { EventStore } from "../EventStore.ts"
 import type { Session } from "../Session.ts"
 import type { VoiceProvider } from "../VoiceProvider.ts"
-import type { Bounds } from "./limits.ts"
+import type { Bounds } from "./base/limits.ts"
 
 /** What the parts of one session share. */
 export class Setup extends Context.Service<

@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import type { SessionEvent, ToolCall } from "effect-duplex/protocol"
-import { ProviderLink } from "./ProviderLink.ts"
-import { type Status, statusNote } from "./statusNote.ts"
+import { ProviderLink } from "./link/ProviderLink.ts"
+import { type Status, statusNote } from "./tools/statusNote.ts"
 
 /** Added once to the instructions of a session that has tools, if its provider takes context. */
 export const statusInstructions = `# Tool status

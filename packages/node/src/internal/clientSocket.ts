@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http"
 import { Deferred, Effect, Exit, Predicate, Schedule } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
-import { sendableReason } from "#harness/sockets"
+import { sendableReason } from "#harness/base/sockets"
 import { textOf } from "./ws.ts"
 
 /** A client that has sent nothing for this long, not even the answer to a ping, is gone. */

@@ -12,7 +12,7 @@ import type {
 } from "effect-duplex"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
-import { Alarm } from "#harness/alarm"
+import { Alarm } from "#harness/base/alarm"
 import { cutUtf8, messageOf } from "#common/text"
 import { connectError, describeClose } from "./failures.ts"
 import { makeScrubber, type Scrubber, scrubEvent } from "./secrets.ts"

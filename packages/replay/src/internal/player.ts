@@ -2,7 +2,7 @@ import { Effect, Fiber, Latch, Stream } from "effect"
 import type { ProviderCommand, ProviderEvent, ProviderListener, VoiceProvider } from "effect-duplex"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
-import { isReported } from "#harness/providerEvents"
+import { isReported } from "#harness/link/providerEvents"
 import { messageOf } from "#common/text"
 import type { Survey } from "./survey.ts"
 

@@ -3,7 +3,7 @@
  */
 import { Effect, Predicate, Redacted, Stream } from "effect"
 import { type HttpBody, HttpClient, type HttpClientError, HttpClientRequest } from "effect/http"
-import { credentialsOf, maxBodyBytes, reveal } from "#harness/sockets"
+import { credentialsOf, maxBodyBytes, reveal } from "#harness/base/sockets"
 import { messageOf } from "#common/text"
 import { invalidConfig, resolveEndpoint, withEnvironment } from "#providers/endpoint"
 import { failure, scrubberFor, vendorError } from "./failures.ts"

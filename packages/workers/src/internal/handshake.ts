@@ -1,7 +1,7 @@
 import { Effect, Exit, Record, Redacted, Scope, Stream } from "effect"
 import type { OpenSocket, SocketListener, SocketRequest } from "effect-duplex"
 import type { SocketError } from "effect-duplex/protocol"
-import * as Sockets from "#harness/sockets"
+import * as Sockets from "#harness/base/sockets"
 import { attach, causeOf, hangUp, type WorkerSocket } from "./socket.ts"
 
 type Upgrade = Response & { readonly webSocket?: WorkerSocket | null }

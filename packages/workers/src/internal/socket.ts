@@ -1,7 +1,7 @@
 import { Predicate } from "effect"
 import type { OpenSocket, SocketClose, SocketListener } from "effect-duplex"
 import type { ClientSocket } from "effect-duplex/bridge"
-import { broken, sendableCloseCode, sendableReason } from "#harness/sockets"
+import { broken, sendableCloseCode, sendableReason } from "#harness/base/sockets"
 import { messageOf } from "#common/text"
 
 interface Events {

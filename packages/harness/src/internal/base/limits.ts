@@ -1,0 +1,62 @@
+import { Duration, Effect, Option, Record } from "effect"
+import type { SessionError } from "effect-duplex/protocol"
+import type { Limits } from "../../Limits.ts"
+import { invalid } from "./errors.ts"
+
+/** Limits that have been checked. Durations are in milliseconds. */
+export type Bounds = { readonly [Name in keyof Limits]: number }
+
+const KiB = 1024
+const MiB = 1024 * KiB
+
+export const defaultBounds: Bounds = {
+  maxPendingAppends: 20_000,
+  maxPendingAudioBytes: 32 * MiB,
+  persistenceTimeout: 10_000,
+  maxReplayEvents: 1024,
+  maxReplayAudioBytes: 512 * KiB,
+  maxOutputBytes: 16 * MiB,
+  maxHeldAudioBytes: 8 * MiB,
+  maxAudioChunkBytes: 8 * MiB,
+  maxInputStreams: 10_000,
+  maxMessageBytes: 15 * MiB,
+  maxTextBytes: MiB,
+  maxToolBytes: 256 * KiB,
+  maxConcurrentCalls: 16,
+  maxPendingCalls: 256,
+  maxLiveTasks: 64,
+  toolTimeout: 60_000,
+  taskTimeout: 3_600_000,
+  approvalTimeout: 120_000,
+  readyTimeout: 15_000,
+  maxReconnectAttempts: 8,
+  sendTimeout: 10_000,
+  closeTimeout: 6000,
+  maxDuration: 48 * 3_600_000
+}
+
+export const checkCount = (name: string, value: unknown, least: number): Effect.Effect<number, SessionError> =>
+  typeof value === "number" && value >= least && (Number.isSafeInteger(value) || value === Infinity)
+    ? Effect.succeed(value)
+    : Effect.fail(invalid(`${name} must be a whole number from ${least}, or Infinity, and is ${String(value)}`))
+
+export const checkDuration = (name: string, value: Duration.Input): Effect.Effect<number, SessionError> => {
+  const ms = Option.match(Duration.fromInput(value), { onNone: () => 0, onSome: Duration.toMillis })
+  return ms > 0
+    ? Effect.succeed(ms)
+    : Effect.fail(invalid(`${name} must be a duration above zero, such as "5 seconds"`))
+}
+
+/** `base` with `changes` checked and applied. */
+export const resolveBounds = Effect.fnUntraced(function* (base: Bounds, changes: Partial<Limits> = {}) {
+  if (Object.keys(changes).length === 0) return base
+  const bounds = { ...base }
+  for (const [name, value] of Record.toEntries(changes as Limits)) {
+    if (!Object.hasOwn(base, name)) return yield* invalid(`there is no limit called ${name}`)
+    if (value === undefined) continue
+    bounds[name] = yield* /Timeout$|Duration$/.test(name)
+      ? checkDuration(name, value)
+      : checkCount(name, value, /Bytes$|^maxReplay|Attempts$/.test(name) ? 0 : 1)
+  }
+  return bounds satisfies Bounds
+})

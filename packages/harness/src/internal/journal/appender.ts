@@ -1,0 +1,175 @@
+import { Cause, Deferred, Effect, Exit, Queue } from "effect"
+import { JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
+import { messageOf } from "#common/text"
+import type { LogWriter } from "../../EventStore.ts"
+import { Alarm } from "../base/alarm.ts"
+import { AudioEntry, type Entry } from "./audioEntry.ts"
+import type { Bounds } from "../base/limits.ts"
+
+interface Options {
+  readonly writer: LogWriter
+  readonly bounds: Bounds
+  readonly now: () => number
+  readonly linger: (onDue: () => void) => void
+  readonly toStored: (entry: Entry) => LogFormat.StoredEvent
+  readonly onStored: (batch: ReadonlyArray<Entry>) => void
+  readonly onFailure: (error: JournalError) => void
+}
+
+/** Work for the store. `since` is when the oldest of it was asked for. */
+class Batch {
+  readonly entries: Array<Entry> = Array.of()
+  readonly since: number
+  audioBytes = 0
+  flushed: Deferred.Deferred<void, JournalError> | undefined
+
+  constructor(since: number) {
+    this.since = since
+  }
+}
+
+const failureOf = (cause: Cause.Cause<unknown>) => {
+  const error = Cause.squash(cause)
+  const code = error instanceof StoreError && error.reason._tag === "TakenOver" ? "taken_over" : "persistence_failed"
+  return new JournalError({ code, message: `The log could not be written: ${messageOf(error)}`, cause: error })
+}
+
+/** The write side of the journal: one fiber that takes entries to the store in batches, within limits. */
+export class Appender {
+  pendingAppends = 0
+  pendingAudioBytes = 0
+  #waiting: Batch | undefined
+  #writing: Batch | undefined
+  #failure: JournalError | undefined
+  #unsynced = false
+  /** How many have gone to the store. */
+  #batches = 0
+  readonly #bounds: Bounds
+  readonly #options: Options
+  readonly #wake: Queue.Queue<void>
+  readonly #watchdog: Alarm
+
+  static readonly make = Effect.fnUntraced(function* (options: Options) {
+    const appender: Appender = new Appender(
+      options,
+      yield* Queue.dropping<void>(1),
+      yield* Alarm.make(options.now, (now) => appender.#onWatchdog(now))
+    )
+    yield* Queue.take(appender.#wake).pipe(
+      Effect.flatMap(() => appender.#write()),
+      Effect.forever({ disableYield: true }),
+      // Being interrupted with nothing to write is how it ends.
+      Effect.onError((cause) => Effect.sync(() => appender.#writing && appender.#fail(failureOf(cause)))),
+      Effect.forkScoped({ startImmediately: true })
+    )
+    return appender
+  })
+
+  private constructor(options: Options, wake: Queue.Queue<void>, watchdog: Alarm) {
+    this.#options = options
+    this.#bounds = options.bounds
+    this.#wake = wake
+    this.#watchdog = watchdog
+  }
+
+  append(entry: Entry): void {
+    if (this.#failure !== undefined) return
+    const isAudio = entry instanceof AudioEntry
+    const bytes = isAudio ? entry.byteLength : 0
+    const { maxPendingAppends, maxPendingAudioBytes } = this.#bounds
+    if (this.pendingAppends >= maxPendingAppends) {
+      return this.#exceed("pending_appends_exceeded", `${maxPendingAppends} records are waiting (maxPendingAppends)`)
+    }
+    if (this.pendingAudioBytes + bytes > maxPendingAudioBytes) {
+      return this.#exceed(
+        "pending_audio_bytes_exceeded",
+        `over ${maxPendingAudioBytes} bytes of audio are waiting (maxPendingAudioBytes)`
+      )
+    }
+    const batch = this.#open(entry.sessionTimeMs)
+    batch.entries.push(entry)
+    batch.audioBytes += bytes
+    this.pendingAppends++
+    this.pendingAudioBytes += bytes
+    if (!isAudio) Queue.offerUnsafe(this.#wake, undefined)
+    else if (batch.entries.length === 1) this.#linger(this.#batches)
+  }
+
+  readonly flush: Effect.Effect<void, JournalError> = Effect.suspend(() => {
+    if (this.#failure !== undefined) return Effect.fail(this.#failure)
+    if (this.pendingAppends === 0 && !this.#unsynced) return Effect.void
+    // The sync that is under way covers everything, unless more was recorded since it was asked for.
+    if (this.#waiting === undefined && this.#writing?.flushed !== undefined) {
+      return Deferred.await(this.#writing.flushed)
+    }
+    Queue.offerUnsafe(this.#wake, undefined)
+    return Deferred.await((this.#open(this.#options.now()).flushed ??= Deferred.makeUnsafe()))
+  })
+
+  #open(since: number): Batch {
+    return (this.#waiting ??= new Batch(since))
+  }
+
+  #write(): Effect.Effect<void, StoreError> {
+    const batch = (this.#writing = this.#waiting)
+    this.#waiting = undefined
+    if (batch === undefined) return Effect.void
+    this.#batches++
+    this.#watchdog.ringBy(batch.since + this.#bounds.persistenceTimeout)
+    if (batch.entries.length === 0) return this.#sync(batch)
+    this.#unsynced = true
+    const { onStored, toStored, writer } = this.#options
+    // Not `map`: the kind of array that it makes changes once it is optimised, and V8 then compiles the store again.
+    const records: Array<LogFormat.StoredEvent> = Array.of()
+    for (const entry of batch.entries) records.push(toStored(entry))
+    return Effect.flatMap(writer.append(records), () => {
+      if (this.#failure !== undefined) return Effect.void
+      this.pendingAppends -= batch.entries.length
+      this.pendingAudioBytes -= batch.audioBytes
+      onStored(batch.entries)
+      return this.#sync(batch)
+    })
+  }
+
+  #sync({ flushed }: Batch): Effect.Effect<void, StoreError> {
+    if (flushed === undefined || this.#failure !== undefined) {
+      this.#writing = undefined
+      return Effect.void
+    }
+    return Effect.map(this.#options.writer.flush, () => {
+      this.#unsynced = false
+      this.#writing = undefined
+      Deferred.doneUnsafe(flushed, Exit.void)
+    })
+  }
+
+  #linger(batches: number): void {
+    this.#options.linger(() => {
+      if (batches !== this.#batches) return
+      Queue.offerUnsafe(this.#wake, undefined)
+      Queue.flushUnsafe(this.#wake)
+    })
+  }
+
+  #onWatchdog(now: number): void {
+    if (this.#writing === undefined) return
+    const { persistenceTimeout } = this.#bounds
+    if (now < this.#writing.since + persistenceTimeout) {
+      return this.#watchdog.ringBy(this.#writing.since + persistenceTimeout)
+    }
+    this.#exceed("persistence_timeout", `a write is unconfirmed after ${persistenceTimeout} ms (persistenceTimeout)`)
+  }
+
+  #exceed(code: JournalError["code"], what: string): void {
+    this.#fail(new JournalError({ code, message: `The store is not keeping up: ${what}` }))
+  }
+
+  #fail(error: JournalError): void {
+    if (this.#failure !== undefined) return
+    this.#failure = error
+    const flushes = [this.#writing?.flushed, this.#waiting?.flushed]
+    this.#waiting = undefined
+    this.#options.onFailure(error)
+    for (const flushed of flushes) if (flushed !== undefined) Deferred.doneUnsafe(flushed, Exit.fail(error))
+  }
+}

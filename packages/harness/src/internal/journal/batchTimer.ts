@@ -1,0 +1,29 @@
+import { Effect, MutableList } from "effect"
+import { stopwatch } from "#audio/time"
+import { Alarm } from "../base/alarm.ts"
+
+/** How long audio alone waits for company. */
+const lingerMs = 100
+
+/** Batches that are due within this go together. */
+const slackMs = 8
+
+/** Gives what calls back once a batch has waited long enough. All sessions share it, and so one timer. */
+export const makeLinger = Effect.gen(function* () {
+  const now = yield* stopwatch
+  const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
+  const alarm: Alarm = yield* Alarm.make(now, (at) => {
+    for (let next = MutableList.take(waiting); next !== MutableList.Empty; next = MutableList.take(waiting)) {
+      if (next.dueAt > at + slackMs) {
+        MutableList.prepend(waiting, next)
+        return alarm.ringBy(next.dueAt)
+      }
+      next.onDue()
+    }
+  })
+  return (onDue: () => void): void => {
+    const dueAt = now() + lingerMs
+    MutableList.append(waiting, { dueAt, onDue })
+    alarm.ringBy(dueAt)
+  }
+})

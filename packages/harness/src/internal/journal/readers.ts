@@ -1,0 +1,138 @@
+import { Array as Arr, Cause, Deferred, Effect, Exit, Result, Stream } from "effect"
+import { EventReplayUnavailable, type JournalError, type SessionEvent, type StoreError } from "effect-duplex/protocol"
+import * as Base64 from "effect/encoding/Base64"
+import type { EventsOptions } from "../../Session.ts"
+import { AudioEntry, type Entry } from "./audioEntry.ts"
+import { Window } from "./recentRecords.ts"
+import type { Setup } from "../setup.ts"
+
+export type ReadError = JournalError | StoreError | EventReplayUnavailable
+
+/** How much of the audio a reader wants. */
+type Detail = "none" | "metadata" | "pcm"
+
+const isAudio = (event: SessionEvent) => event.type === "audio.input" || event.type === "audio.output"
+
+const withoutPcm = (event: SessionEvent): SessionEvent => {
+  if (!isAudio(event)) return event
+  const { data: _, ...chunk } = event.chunk
+  return { ...event, chunk }
+}
+
+/**
+ * The read side of the journal. A reader is only a cursor: it is served from a window of recent records, or from the
+ * store once it falls behind that, so nothing is ever buffered for it.
+ */
+export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Setup["Service"], lastSequence: number) => {
+  const window = new Window(bounds.maxReplayEvents, lastSequence + 1)
+  /** Readers that have caught up wait here. Those that want no audio wait on through batches of nothing else. */
+  const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
+  let pcmReaders = 0
+  let stored = lastSequence
+  let end: Exit.Exit<void, JournalError> | undefined
+
+  const eventsOf = (entries: ReadonlyArray<Entry>, detail: Detail): ReadonlyArray<SessionEvent> => {
+    const events: Array<SessionEvent> = []
+    for (const entry of entries) {
+      if (!(entry instanceof AudioEntry)) events.push(entry)
+      else if (detail !== "none") {
+        events.push(
+          entry.toEvent(sessionId, detail === "pcm" ? Result.getOrThrow(Base64.decode(entry.pcm ?? "")) : undefined)
+        )
+      }
+    }
+    return events
+  }
+
+  /** Handing a batch over directly serves live readers even when there is no window. Waking them comes second. */
+  const handOver = (batch: ReadonlyArray<Entry>) => {
+    if (next.size === 0) return undefined
+    const waiting = [...next].flatMap(([detail, deferred]) => {
+      const events = eventsOf(batch, detail)
+      if (events.length === 0 && end === undefined) return []
+      next.delete(detail)
+      return [[deferred, events] as const]
+    })
+    return () => waiting.forEach(([deferred, events]) => Deferred.doneUnsafe(deferred, Exit.succeed(events)))
+  }
+
+  const unavailable = (sequence: number, why: string) =>
+    new EventReplayUnavailable({ sequence, message: `Record ${sequence} of session ${sessionId} ${why}` })
+
+  /** The store may be ahead of what it has confirmed, so this stops at `through`. */
+  const fromStore = (after: number, through: number, pcm: boolean): Stream.Stream<SessionEvent, ReadError> => {
+    let last = after
+    const check = (event: SessionEvent) => {
+      last = event.sequence
+      if (!pcm) return Effect.succeed(withoutPcm(event))
+      return isAudio(event) && event.chunk.data === undefined
+        ? Effect.fail(unavailable(event.sequence, "was stored without its audio"))
+        : Effect.succeed(event)
+    }
+    return store.read(sessionId, { afterSequence: after, pcm }).pipe(
+      Stream.takeUntil((event) => event.sequence >= through),
+      Stream.mapEffect(check),
+      Stream.onEnd(Effect.suspend(() => (last < through ? unavailable(last + 1, "is not in the store") : Effect.void)))
+    )
+  }
+
+  const read = (afterSequence: number, detail: Detail): Stream.Stream<SessionEvent, ReadError> => {
+    const pcm = detail === "pcm"
+    let cursor = afterSequence
+
+    const serve = (events: ReadonlyArray<SessionEvent>) => {
+      const unread = events.filter((event) => event.sequence > cursor)
+      cursor = unread.at(-1)?.sequence ?? cursor
+      return Stream.fromArray(unread)
+    }
+
+    const nextPart = Effect.suspend(
+      (): Effect.Effect<Stream.Stream<SessionEvent, ReadError>, JournalError | Cause.Done> => {
+        const behind = stored - cursor
+        if (behind <= 0) {
+          if (end !== undefined) return Effect.andThen(end, Cause.done())
+          const batch = next.get(detail) ?? Deferred.makeUnsafe()
+          next.set(detail, batch)
+          return Effect.map(Deferred.await(batch), serve)
+        }
+        const inMemory = window.size(pcm)
+        if (behind <= inMemory) {
+          const recent = serve(eventsOf(window.last(behind), detail))
+          cursor = stored
+          return Effect.succeed(recent)
+        }
+        const older = fromStore(cursor, stored - inMemory, pcm)
+        cursor = stored - inMemory
+        return Effect.succeed(detail === "none" ? Stream.filter(older, (event) => !isAudio(event)) : older)
+      }
+    )
+    return Stream.flatten(Stream.fromPull(Effect.succeed(Effect.map(nextPart, Arr.of))))
+  }
+
+  const countAsPcmReader = Effect.acquireRelease(
+    Effect.sync(() => pcmReaders++),
+    () => Effect.sync(() => pcmReaders--)
+  )
+
+  return {
+    events: ({ afterSequence = 0, audio = true, pcm = false }: EventsOptions = {}) =>
+      Stream.unwrap(
+        Effect.map(pcm ? countAsPcmReader : Effect.succeed(0), () =>
+          read(afterSequence, !audio ? "none" : pcm ? "pcm" : "metadata")
+        )
+      ),
+    stored: () => stored,
+    publish(this: void, batch: ReadonlyArray<Entry>) {
+      stored += batch.length
+      const wake = handOver(batch)
+      // PCM is costly to keep, so that is left to the store unless someone is reading it.
+      window.add(batch, pcmReaders > 0 || audioRetention === "metadata" ? bounds.maxReplayAudioBytes : 0)
+      wake?.()
+    },
+    /** Readers get what was stored, and then this. */
+    finish(exit: Exit.Exit<void, JournalError>) {
+      end ??= exit
+      handOver([])?.()
+    }
+  }
+}

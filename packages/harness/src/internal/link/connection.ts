@@ -1,0 +1,261 @@
+import { Cause, Deferred, Effect, Exit, Fiber, Scope } from "effect"
+import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
+import * as Base64 from "effect/encoding/Base64"
+import { messageOf } from "#common/text"
+import type {
+  ConnectOptions,
+  Provider,
+  ProviderCommand,
+  ProviderConnection,
+  ProviderEvent
+} from "../../VoiceProvider.ts"
+import { providerError } from "../base/errors.ts"
+import type { Journal } from "../journal/Journal.ts"
+import type { Bounds } from "../base/limits.ts"
+import { invalid, isValidChunk, vet } from "./providerEvents.ts"
+
+/** What is left for the session once the life of the connection has been dealt with. */
+export type ConversationEvent = Exclude<
+  ProviderEvent,
+  { type: `provider.${"ready" | "closed" | "error" | "resumable" | "expiring"}` }
+>
+
+/** Why a connection is of no more use. */
+export interface Loss {
+  readonly kind: "retryable" | "final" | "fatal"
+  /** The session's end reason, if this ends it. */
+  readonly reason: "provider_create_failed" | "provider_error" | "provider_closed"
+  readonly error: ProviderError
+}
+
+export interface ConnectionListener {
+  readonly onReady: () => void
+  /** At most once, and not after `close`. */
+  readonly onLoss: (loss: Loss) => void
+  readonly onExpiring: (event: Extract<ProviderEvent, { type: "provider.expiring" }>) => void
+  readonly onEvent: (event: ConversationEvent) => void
+  readonly onAudio: (chunk: AudioChunk, base64: string) => void
+}
+
+/** One connection to a provider, from connecting to closing. */
+export class Connection {
+  readonly provider: Provider
+  readonly number: number
+  resumeHandle: string | undefined
+  /** The session time at which it was ready. */
+  readyAtMs: number | undefined
+  /** Set while it is ready and open. */
+  live: ProviderConnection | undefined
+
+  #opened: ProviderConnection | undefined
+  #mayResume = true
+  #acknowledged = false
+  #leaving = false
+  #closed = false
+  readonly #settled = Deferred.makeUnsafe<void>()
+  readonly #scope: Scope.Closeable
+  readonly #journal: Journal["Service"]
+  readonly #bounds: Bounds
+  readonly #listener: ConnectionListener
+
+  constructor(
+    provider: Provider,
+    number: number,
+    parts: { readonly scope: Scope.Scope; readonly journal: Journal["Service"]; readonly bounds: Bounds },
+    listener: ConnectionListener
+  ) {
+    this.provider = provider
+    this.number = number
+    this.#scope = Scope.forkUnsafe(parts.scope)
+    this.#journal = parts.journal
+    this.#bounds = parts.bounds
+    this.#listener = listener
+  }
+
+  /** Connects, and says whether that worked. It gives up when the connection is lost, or is not ready in time. */
+  open(options: Omit<ConnectOptions, "connection">): Effect.Effect<boolean> {
+    const { readyTimeout } = this.#bounds
+    const tooSlow = Effect.sync(() => {
+      const error = providerError(
+        "Timeout",
+        `The provider was not ready within ${readyTimeout} ms (readyTimeout)`,
+        "ready_timeout"
+      )
+      this.#lose("retryable", this.#opened ? "provider_error" : "provider_create_failed", error)
+    })
+    const listener = {
+      emit: (event: ProviderEvent) => this.#emit(event),
+      emitAudio: (chunk: AudioChunk, base64?: string) => this.#emitAudio(chunk, base64)
+    }
+    const connect = Effect.suspend(() => this.provider.connect({ ...options, connection: this.number }, listener)).pipe(
+      Scope.provide(this.#scope),
+      Effect.onExit((exit) => Effect.sync(() => this.#onConnected(exit)))
+    )
+    return Effect.gen({ self: this }, function* () {
+      const settled = Deferred.await(this.#settled)
+      yield* Effect.forkIn(
+        Effect.timeoutOrElse(settled, { duration: readyTimeout, orElse: () => tooSlow }),
+        this.#scope,
+        { startImmediately: true }
+      )
+      // Detached, so that nothing waits for a connect that ignores interruption. What that acquires late is released at
+      // once, because its scope has closed by then.
+      const connecting = yield* Effect.forkDetach(connect, { startImmediately: true })
+      if (connecting.pollUnsafe() === undefined) {
+        yield* Effect.raceFirst(Fiber.await(connecting), settled).pipe(
+          Effect.ensuring(Effect.sync(() => this.#opened ?? connecting.interruptUnsafe()))
+        )
+      }
+      return this.#opened !== undefined
+    })
+  }
+
+  sendAudio(pcm: Uint8Array, base64: string): void {
+    try {
+      this.live?.sendAudio(pcm, base64)
+    } catch (defect) {
+      this.#crash(defect)
+    }
+  }
+
+  /** A defect in the provider fails the command, not the caller's fiber. */
+  send(command: ProviderCommand): Effect.Effect<void, ProviderError> {
+    const { sendTimeout } = this.#bounds
+    return Effect.suspend(
+      () => this.live?.send(command) ?? Effect.fail(providerError("Closed", "The provider's connection has closed"))
+    ).pipe(
+      Effect.catchDefect((defect) =>
+        Effect.fail(providerError("Refused", `The provider failed unexpectedly: ${messageOf(defect)}`))
+      ),
+      Effect.timeoutOrElse({
+        duration: sendTimeout,
+        orElse: () =>
+          Effect.fail(
+            providerError("Timeout", `The provider took no ${command.type} within ${sendTimeout} ms (sendTimeout)`)
+          )
+      })
+    )
+  }
+
+  /** The vendor's conversation has the old instructions and tools. */
+  forbidResuming(): void {
+    this.resumeHandle = undefined
+    this.#mayResume = false
+  }
+
+  /** From now on nothing is sent, and the end is no loss. */
+  leave(): void {
+    this.#leaving = true
+    this.live = undefined
+    Deferred.doneUnsafe(this.#settled, Exit.void)
+  }
+
+  /** Lets the provider say goodbye, takes in what trails, and releases it. */
+  close(reason: string): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      this.leave()
+      return this.#closed || this.#opened === undefined ? Effect.void : this.#opened.close(reason)
+    }).pipe(Effect.ensuring(Scope.close(this.#scope, Exit.void)))
+  }
+
+  /** Stops listening, and logs the close if the provider did not. */
+  seal(reason: string): void {
+    if (!this.#closed && this.#opened !== undefined) this.#journal.record({ type: "provider.closed", reason })
+    this.#closed = true
+  }
+
+  #lose(kind: Loss["kind"], reason: Loss["reason"], error: ProviderError): boolean {
+    if (this.#leaving) return false
+    this.#leaving = true
+    this.live = undefined
+    this.#listener.onLoss({ kind, reason, error })
+    Deferred.doneUnsafe(this.#settled, Exit.void)
+    return true
+  }
+
+  #crash(defect: unknown): void {
+    const message = `The provider ${this.provider.id} failed unexpectedly: ${messageOf(defect)}`
+    this.#lose(
+      "fatal",
+      "provider_error",
+      new ProviderError({ reason: { _tag: "Closed" }, code: "defect", message, cause: defect })
+    )
+  }
+
+  #onConnected(exit: Exit.Exit<ProviderConnection, ProviderError>): void {
+    if (Exit.isSuccess(exit)) {
+      this.#opened = exit.value
+      return this.#goLive()
+    }
+    if (Cause.hasInterruptsOnly(exit.cause)) return
+    const cause = Cause.squash(exit.cause)
+    const message = `The provider ${this.provider.id} could not connect: ${messageOf(cause)}`
+    const error =
+      cause instanceof ProviderError ? cause : new ProviderError({ reason: { _tag: "ConnectFailed" }, message, cause })
+    const mayPass = ["ConnectFailed", "Timeout", "Closed"].includes(error.reason._tag)
+    this.#lose(mayPass ? "retryable" : "fatal", "provider_create_failed", error)
+  }
+
+  // A provider may say that it is ready before `connect` has returned.
+  #goLive(): void {
+    if (!this.#acknowledged || this.#opened === undefined || this.#leaving) return
+    this.live = this.#opened
+    this.readyAtMs = this.#journal.now()
+    this.#listener.onReady()
+    Deferred.doneUnsafe(this.#settled, Exit.void)
+  }
+
+  #dispatch(event: ProviderEvent): void {
+    switch (event.type) {
+      case "provider.ready": {
+        if (this.#acknowledged) return
+        this.#acknowledged = true
+        const { capabilities, id: provider } = this.provider
+        this.#journal.record({ ...event, provider, capabilities, connection: this.number })
+        return this.#goLive()
+      }
+      case "provider.error":
+        if (
+          event.recoverable ||
+          !this.#lose("fatal", "provider_error", providerError("Refused", event.message, event.code))
+        ) {
+          this.#journal.record(event)
+        }
+        return
+      case "provider.closed": {
+        const { finalized, kind, reason } = event
+        const error = providerError("Closed", `The provider closed the connection: ${reason}`, "connection_closed")
+        this.#closed = true
+        this.#lose(kind, kind === "fatal" ? "provider_error" : "provider_closed", error)
+        return void this.#journal.record({ type: "provider.closed", reason, finalized })
+      }
+      case "provider.resumable":
+        return void (this.resumeHandle = this.#mayResume ? event.handle : undefined)
+      case "provider.expiring":
+        return this.#listener.onExpiring(event)
+      default:
+        return this.#listener.onEvent(event)
+    }
+  }
+
+  // These run inside a socket's callback, where an exception would take the whole process down.
+
+  #emit(event: ProviderEvent): void {
+    try {
+      if (!this.#closed) this.#dispatch(vet(event, this.#bounds.maxToolBytes))
+    } catch (defect) {
+      this.#crash(defect)
+    }
+  }
+
+  #emitAudio(chunk: AudioChunk, base64: string | undefined): void {
+    try {
+      if (this.#closed) return
+      if (!isValidChunk(chunk)) return void this.#journal.record(invalid("a chunk of audio is not valid"))
+      const isItsOwn = base64?.length === Math.ceil(chunk.data.length / 3) * 4
+      this.#listener.onAudio(chunk, isItsOwn ? base64 : Base64.encode(chunk.data))
+    } catch (defect) {
+      this.#crash(defect)
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import { Result, Schema } from "effect"
+import { type AudioChunk, EventBody } from "effect-duplex/protocol"
+import { toJson } from "#common/json"
+import { cutUtf8, oneLine } from "#common/text"
+import type { ProviderEvent } from "../../VoiceProvider.ts"
+
+/** The records that a provider may put in the log as they are. */
+const reportedTypes = [
+  "provider.error",
+  "provider.diagnostic",
+  "audio.interrupted",
+  "transcript",
+  "transcript.delta",
+  "transcript.fragment",
+  "response.state",
+  "speech.started",
+  "speech.stopped",
+  "stage.completed",
+  "usage",
+  "usage.duration",
+  "context.delivery",
+  "delegation.created",
+  "backend.response",
+  "backend.tool",
+  "tool.requested"
+] as const
+export type ReportedType = (typeof reportedTypes)[number]
+
+export const isReported = <Event extends { readonly type: string }>(
+  event: Event
+): event is Extract<Event, { readonly type: ReportedType }> => reportedTypes.some((type) => type === event.type)
+
+const { Literal, String, Struct, optional } = Schema
+
+const isCount = (value: number) => Number.isSafeInteger(value) && value >= 0
+
+/** `AudioChunk`'s schema, spelled out because it runs for every frame. */
+export const isValidChunk = (chunk: AudioChunk): boolean =>
+  typeof chunk.streamId === "string" &&
+  chunk.encoding === "pcm_s16le" &&
+  (chunk.channels === 1 || chunk.channels === 2) &&
+  isCount(chunk.sampleRate - 8000) &&
+  chunk.sampleRate <= 96_000 &&
+  isCount(chunk.sequence) &&
+  isCount(chunk.startSample) &&
+  chunk.data instanceof Uint8Array &&
+  chunk.data.length % (chunk.channels * 2) === 0
+
+const decode = Schema.decodeUnknownResult(
+  Schema.Union([
+    ...EventBody.members.filter((member) => reportedTypes.some((type) => type === member.fields.type.literal)),
+    Struct({ type: Literal("provider.ready"), model: optional(String) }),
+    Struct({ type: Literal("provider.resumable"), handle: optional(String) }),
+    Struct({ type: Literal("provider.expiring"), inMs: optional(Schema.Finite), atMs: optional(Schema.Finite) }),
+    Struct({ type: Literal("barge_in") }),
+    Struct({ type: Literal("tool.withdrawn"), callId: String }),
+    Struct({ type: Literal("tool.delivery_failed"), callId: String, error: String }),
+    Struct({
+      type: Literal("provider.closed"),
+      reason: String,
+      kind: Schema.Literals(["retryable", "final", "fatal"]),
+      finalized: optional(Schema.Boolean)
+    })
+  ])
+)
+
+const maxDiagnosticBytes = 16_384
+
+export const invalid = (problem: string): EventBody<"provider.diagnostic"> => ({
+  type: "provider.diagnostic",
+  diagnostic: { kind: "invalid_provider_event", problem: cutUtf8(oneLine(problem), 500) }
+})
+
+/**
+ * An event that is safe to log. Providers are anyone's code, and one bad record would make a whole log unreadable, so
+ * what does not fit the format becomes a diagnostic.
+ */
+export const vet = (event: ProviderEvent, maxToolBytes: number): ProviderEvent => {
+  if (event.type === "provider.diagnostic") {
+    return Result.match(toJson(event.diagnostic, maxDiagnosticBytes), {
+      onSuccess: (diagnostic) => ({ type: "provider.diagnostic" as const, diagnostic }),
+      onFailure: (problem) => invalid(`a diagnostic ${problem.message}`)
+    })
+  }
+  if (event.type === "tool.requested") {
+    // The call still needs its answer. Arguments that are not an object get a failed one.
+    const args = Result.getOrElse(
+      toJson(event.call.arguments, maxToolBytes),
+      (problem) => `(the value ${problem.message})`
+    )
+    event = { type: event.type, call: { ...event.call, arguments: args } }
+  }
+  const decoded = decode(event)
+  // The filter above keeps just the reported types, which the compiler cannot see.
+  return Result.isSuccess(decoded)
+    ? (decoded.success as ProviderEvent)
+    : invalid(`${event.type}: ${decoded.failure.message}`)
+}

@@ -1,0 +1,91 @@
+import { Schema } from "effect"
+import { Chunker } from "#audio/core"
+import { AudioFormat, type SessionError } from "effect-duplex/protocol"
+import * as Base64 from "effect/encoding/Base64"
+import type { AudioInput } from "../../Session.ts"
+import { invalid, overLimit } from "../base/errors.ts"
+import { type Feed, silenceStream } from "./providerFeed.ts"
+import type { Recorder } from "../journal/Journal.ts"
+import type { Bounds } from "../base/limits.ts"
+
+const isFormat = Schema.is(AudioFormat)
+
+/** The caller's audio: checked, and logged as it came. */
+export class Input {
+  #current: Chunker | undefined
+  readonly #streams: Map<string, Chunker>
+  readonly #journal: Recorder
+  readonly #feed: Feed
+  readonly #bounds: Bounds
+
+  constructor(journal: Recorder, feed: Feed, bounds: Bounds) {
+    this.#journal = journal
+    this.#feed = feed
+    this.#bounds = bounds
+    this.#streams = new Map(journal.past?.streams().map((stream) => [stream.streamId, stream]))
+  }
+
+  /** Takes the audio whole, or refuses it whole. */
+  send(input: AudioInput): SessionError | undefined {
+    const streamId = input.streamId ?? "microphone"
+    const stream =
+      this.#current?.streamId === streamId
+        ? this.#current
+        : (this.#streams.get(streamId) ?? this.#open(streamId, input))
+    if (!(stream instanceof Chunker)) return stream
+    const problem = this.#problemWith(input, stream)
+    if (problem !== undefined) return problem
+    if (stream !== this.#current) this.#streams.set(streamId, (this.#current = stream))
+    const chunk = stream.push(input.data, input.startSample)
+    if (chunk === undefined) return undefined
+    const base64 = Base64.encode(chunk.data)
+    this.#journal.recordAudio("audio.input", chunk, base64)
+    this.#feed.push(chunk, base64)
+    return undefined
+  }
+
+  #open(streamId: string, { sampleRate = 24_000, channels = 1 }: AudioInput): Chunker | SessionError {
+    const format = { sampleRate, channels }
+    if (!isFormat(format)) {
+      return invalid(
+        `Audio must be mono or stereo at 8000 to 96000 Hz, and is ${channels} channels at ${sampleRate} Hz`
+      )
+    }
+    if (
+      typeof streamId !== "string" ||
+      streamId === "" ||
+      streamId.length > 256 ||
+      streamId.startsWith(silenceStream)
+    ) {
+      return invalid(`A stream id has 1 to 256 characters, and does not start with "${silenceStream}"`)
+    }
+    if (this.#streams.size >= this.#bounds.maxInputStreams) {
+      return overLimit("Too many input streams", "maxInputStreams", this.#streams.size)
+    }
+    return new Chunker(streamId, format)
+  }
+
+  #problemWith(input: AudioInput, format: Chunker): SessionError | undefined {
+    const { data, startSample } = input
+    if (!(data instanceof Uint8Array) || (input.encoding ?? "pcm_s16le") !== "pcm_s16le") {
+      return invalid("Audio must be a Uint8Array of 16-bit little-endian PCM (pcm_s16le)")
+    }
+    if (
+      (input.sampleRate ?? format.sampleRate) !== format.sampleRate ||
+      (input.channels ?? format.channels) !== format.channels
+    ) {
+      return invalid(
+        `This stream began as ${format.channels} channels at ${format.sampleRate} Hz: give audio in another format a new streamId`
+      )
+    }
+    if (startSample !== undefined && !(Number.isSafeInteger(startSample) && startSample >= format.nextSample)) {
+      return invalid(`startSample must be a whole number from ${format.nextSample}, where this stream has got to`)
+    }
+    if (data.length > this.#bounds.maxAudioChunkBytes) {
+      return overLimit(`${data.length} bytes of audio at once`, "maxAudioChunkBytes", this.#bounds.maxAudioChunkBytes)
+    }
+    return this.#feed.waitingAfter(data.length, format) > this.#bounds.maxHeldAudioBytes
+      ? overLimit("Too much audio is waiting for the provider", "maxHeldAudioBytes", this.#bounds.maxHeldAudioBytes)
+      : undefined
+  }
+}

@@ -1,0 +1,48 @@
+import { Deferred, Effect, Exit } from "effect"
+import { JournalError, type SessionError } from "effect-duplex/protocol"
+import { cutUtf8 } from "#common/text"
+import type { Session, SessionEnd } from "../../Session.ts"
+import { sessionError } from "../base/errors.ts"
+
+/** The reason with which the harness lets go of a session and leaves its log open. */
+export const suspended = "session_suspended"
+
+/** The two signals of a session's end: that it has been asked for, and that it is over. */
+export class Ending {
+  /** Why nothing more can be sent, once that is so. */
+  refusal: SessionError | undefined
+  readonly over = Deferred.makeUnsafe<SessionEnd>()
+  readonly #requested = Deferred.makeUnsafe<SessionEnd>()
+  readonly #sessionId: string
+
+  constructor(sessionId: string) {
+    this.#sessionId = sessionId
+  }
+
+  request(end: SessionEnd): void {
+    if (this.refusal !== undefined) return
+    this.refusal = sessionError(
+      "Ended",
+      `The session ${this.#sessionId} has ended: ${end.error?.message ?? end.reason}`
+    )
+    Deferred.doneUnsafe(this.#requested, Exit.succeed(end))
+  }
+
+  /** Requests come from inside callbacks and the journal. Yielding lets those finish before anything is torn down. */
+  get requested(): Effect.Effect<SessionEnd> {
+    return Effect.tap(Deferred.await(this.#requested), Effect.yieldNow)
+  }
+
+  // A close is never refused, so an odd reason is tidied instead.
+  readonly close: Session["close"] = (reason, options) =>
+    Effect.suspend(() => {
+      this.request({
+        reason: cutUtf8(String(reason ?? ""), 256) || "closed",
+        by: options?.by === "client" ? "client" : "host",
+        ...(options?.error && { error: options.error })
+      })
+      return Effect.flatMap(Deferred.await(this.over), (end) =>
+        end.error instanceof JournalError ? Effect.fail(end.error) : Effect.succeed(end)
+      )
+    })
+}

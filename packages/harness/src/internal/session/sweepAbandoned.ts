@@ -1,0 +1,78 @@
+import { Clock, Effect, Stream } from "effect"
+import type { LogFormat } from "effect-duplex/protocol"
+import type { EventStore } from "../../EventStore.ts"
+import type { Note } from "../journal/Journal.ts"
+import { makePast, outcomeUnknown, type Past, type Unfinished } from "../past.ts"
+
+const reason = "abandoned"
+
+/** The outcome of work that has none yet. */
+const settlement = ({ call: { callId }, last }: Unfinished): ReadonlyArray<Note> => {
+  if (last.type === "tool.started") return [{ type: "tool.failed", callId, ...outcomeUnknown }]
+  if (last.type === "tool.requested" || last.type === "tool.repeated" || last.type === "tool.approval_requested") {
+    return [{ type: "tool.cancelled", callId, reason }]
+  }
+  if (last.type === "task.started") return [{ type: "task.failed", callId, taskId: last.taskId, ...outcomeUnknown }]
+  return last.type === "task.accepted" ? [{ type: "task.cancelled", callId, taskId: last.taskId, reason }] : []
+}
+
+const lastRecords = (past: Past) => [
+  ...[...past.calls.values(), ...past.tasks.values()].flatMap((work) =>
+    settlement(work).map((body) => ({ correlationId: work.call.callId, causationId: work.last.id, ...body }))
+  ),
+  { type: "session.ended", reason, by: "harness" }
+]
+
+const end = Effect.fnUntraced(function* (store: EventStore["Service"], sessionId: string) {
+  const writer = yield* store.takeOver(sessionId, { unlessAlive: true })
+  const past = makePast()
+  yield* Stream.runForEach(store.read(sessionId, { pcm: false }), (event) => Effect.sync(() => past.add(event)))
+  const recordedAtMs = yield* Clock.currentTimeMillis
+  // The call itself was over at its last record.
+  const sessionTimeMs = past.last?.sessionTimeMs ?? 0
+  const batch = lastRecords(past).map((body, index) => {
+    const sequence = writer.lastSequence + 1 + index
+    return {
+      id: `${sessionId}:${sequence}`,
+      sessionId,
+      sequence,
+      recordedAtMs,
+      sessionTimeMs,
+      ...body
+    } as LogFormat.StoredEvent
+  })
+  yield* Effect.andThen(writer.append(batch), writer.flush)
+}, Effect.scoped)
+
+/** Gives what ends the sessions that have had neither a writer nor a record for `graceMs`, and says which those were. */
+export const makeSweep = (store: EventStore["Service"], graceMs: number) => {
+  /** Logs with no record have no time of their own. */
+  let emptySince = new Map<string, number>()
+  return Effect.gen(function* () {
+    const now = yield* Clock.currentTimeMillis
+    const open = yield* Stream.runCollect(
+      Stream.filter(store.unended ?? store.list, (log) => log.endReason === undefined && log.problem === undefined)
+    )
+    emptySince = new Map(
+      open.flatMap(({ sessionId, startedAtMs }) =>
+        startedAtMs === undefined ? [[sessionId, emptySince.get(sessionId) ?? now]] : []
+      )
+    )
+    const ended: Array<string> = []
+    for (const { durationMs = 0, sessionId, startedAtMs } of open) {
+      if ((startedAtMs ?? emptySince.get(sessionId) ?? now) + durationMs + graceMs > now) continue
+      yield* (startedAtMs === undefined ? store.remove(sessionId) : end(store, sessionId)).pipe(
+        Effect.map(() => ended.push(sessionId)),
+        Effect.catch(({ message, reason: { _tag } }) =>
+          _tag === "WriterAlive" || _tag === "Ended" || _tag === "TakenOver"
+            ? Effect.void
+            : Effect.annotateLogs(Effect.logWarning("An abandoned session could not be ended"), {
+                sessionId,
+                cause: message
+              })
+        )
+      )
+    }
+    return ended as ReadonlyArray<string>
+  })
+}

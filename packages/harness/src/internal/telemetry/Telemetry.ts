@@ -1,0 +1,176 @@
+import { Clock, Context, Effect, Exit, Metric, Option, Tracer } from "effect"
+import type { SessionEvent } from "effect-duplex/protocol"
+import type { SessionEnd } from "../../Session.ts"
+import * as Metrics from "./metrics.ts"
+import { Setup } from "../setup.ts"
+
+const vendors: Readonly<Record<string, string>> = {
+  "openai-realtime": "openai",
+  "openai-live": "openai",
+  "grok-voice": "x_ai",
+  "gemini-live": "gcp.gemini"
+}
+
+const turn = "turn"
+
+/** Spans and metrics, folded from the log as it is written. The names follow OpenTelemetry's GenAI conventions. */
+export const makeTelemetry = Effect.gen(function* () {
+  const { sessionId, toolNames, traceContent } = yield* Setup
+  const context = yield* Effect.context()
+  const clock = yield* Clock.Clock
+  const shared: Record<string, unknown> = { "gen_ai.conversation.id": sessionId }
+  const root = yield* Effect.makeSpan("invoke_agent", {
+    attributes: { ...shared, "gen_ai.operation.name": "invoke_agent" }
+  })
+  /** By the id of the call, the task or the backend's response. */
+  const open = new Map<string, { readonly span: Tracer.Span; readonly tool?: string | undefined }>()
+  const used = { input: 0, output: 0 }
+  let model: string | undefined
+
+  const count = (metric: Metric.Counter<number>, attributes: Record<string, string>, by = 1) =>
+    Metric.withAttributes(metric, attributes).updateUnsafe(by, context)
+  const end = (span: Tracer.Span, errorType?: string) => {
+    if (errorType !== undefined) span.attribute("error.type", errorType)
+    span.end(clock.currentTimeNanosUnsafe(), errorType === undefined ? Exit.void : Exit.fail(errorType))
+  }
+  const begin = (key: string, name: string, attributes: object, parent = root, tool?: string) => {
+    const options = { parent, attributes: { ...shared, ...attributes }, captureStackTrace: false }
+    if (!open.has(key)) open.set(key, { tool, span: Effect.runSyncWith(context)(Effect.makeSpan(name, options)) })
+  }
+  const close = (key: string, errorType?: string) => {
+    const found = open.get(key)
+    open.delete(key)
+    if (found !== undefined) end(found.span, errorType)
+    return found
+  }
+  const content = (key: string, name: string, value: unknown) =>
+    traceContent && open.get(key)?.span.attribute(name, JSON.stringify(value))
+  const chat = (key: string) => begin(key, `chat ${model ?? ""}`.trim(), { "gen_ai.operation.name": "chat" })
+
+  /** A stage is logged once it is over, so its span is dated back. */
+  const stageSpan = ({ durationMs, model: engine, stage }: SessionEvent<"stage.completed">) => {
+    const parent = open.get(turn)?.span ?? root
+    const span = Context.get(context, Tracer.Tracer).span({
+      name: stage,
+      parent: Option.some(parent),
+      annotations: Context.empty(),
+      links: [],
+      startTime: clock.currentTimeNanosUnsafe() - BigInt(Math.round(durationMs * 1e6)),
+      kind: "internal",
+      root: false,
+      sampled: true
+    })
+    span.attribute("gen_ai.conversation.id", sessionId)
+    if (engine !== undefined) span.attribute("gen_ai.request.model", engine)
+    end(span)
+  }
+
+  const add = (event: SessionEvent): unknown => {
+    switch (event.type) {
+      case "provider.ready":
+        model = event.model
+        Object.assign(
+          shared,
+          { "gen_ai.provider.name": vendors[event.provider] ?? event.provider },
+          model && { "gen_ai.request.model": model }
+        )
+        return Object.entries(shared).forEach(([name, value]) => root.attribute(name, value))
+      case "response.state":
+        return event.state === "active" ? chat(turn) : close(turn)
+      case "stage.completed":
+        return root.sampled && stageSpan(event)
+      case "backend.response":
+        return event.phase === "started"
+          ? chat(event.responseId)
+          : close(event.responseId, event.error && "backend_failed")
+      case "transcript":
+      case "message.input":
+      case "transcript.fragment": {
+        const message = { role: "role" in event ? event.role : "user", parts: [{ type: "text", content: event.text }] }
+        const name = message.role === "user" ? "gen_ai.input.messages" : "gen_ai.output.messages"
+        return (
+          traceContent &&
+          (open.get(turn)?.span ?? root).event(event.type, clock.currentTimeNanosUnsafe(), {
+            [name]: JSON.stringify([message])
+          })
+        )
+      }
+      case "usage":
+        for (const [direction, tokens] of [
+          ["input", event.usage.inputTokens],
+          ["output", event.usage.outputTokens]
+        ] as const) {
+          count(Metrics.tokens, { direction }, tokens)
+          root.attribute(`gen_ai.usage.${direction}_tokens`, (used[direction] += tokens))
+          if (event.source === "response") open.get(turn)?.span.attribute(`gen_ai.usage.${direction}_tokens`, tokens)
+        }
+        return
+      case "tool.requested": {
+        const { arguments: args, callId, name } = event.call
+        // A model can make up any number of names.
+        const tool = toolNames.includes(name) ? name : "unknown"
+        const attributes = {
+          "gen_ai.operation.name": "execute_tool",
+          "gen_ai.tool.name": tool,
+          "gen_ai.tool.call.id": callId
+        }
+        begin(callId, `execute_tool ${tool}`, attributes, open.get(turn)?.span, tool)
+        return content(callId, "gen_ai.tool.call.arguments", args)
+      }
+      case "tool.completed":
+      case "tool.failed":
+      case "tool.denied":
+      case "tool.cancelled":
+        if (event.type === "tool.completed") content(event.callId, "gen_ai.tool.call.result", event.outcome)
+        return count(Metrics.toolCalls, {
+          tool: close(event.callId, "code" in event ? event.code : undefined)?.tool ?? "unknown",
+          outcome: event.type.slice(5)
+        })
+      case "task.accepted":
+        return begin(
+          event.taskId,
+          `task ${open.get(event.callId)?.tool}`,
+          { "gen_ai.tool.call.id": event.callId },
+          open.get(event.callId)?.span
+        )
+      case "task.completed":
+      case "task.failed":
+      case "task.cancelled":
+        return close(event.taskId, "code" in event ? event.code : undefined)
+      case "audio.interrupted":
+        return Metrics.interruptions.updateUnsafe(1, context)
+      case "provider.reconnecting":
+        return Metrics.reconnects.updateUnsafe(1, context)
+      case "agent.changed":
+        return event.agent && (shared["gen_ai.agent.name"] = event.agent)
+      default:
+        return undefined
+    }
+  }
+
+  let errorType: string | undefined
+  for (const metric of [Metrics.interruptions, Metrics.reconnects]) metric.updateUnsafe(0, context)
+  yield* Effect.acquireRelease(Metric.modify(Metrics.sessionsActive, 1), () =>
+    Effect.sync(() => {
+      Metrics.sessionsActive.modifyUnsafe(-1, context)
+      for (const key of open.keys()) close(key)
+      end(root, errorType)
+    })
+  )
+
+  return {
+    add,
+
+    answered: (latencyMs: number) => Metrics.responseLatency.updateUnsafe(latencyMs / 1000, context),
+    stored: (lagMs: number) => Metrics.storeLag.updateUnsafe(lagMs / 1000, context),
+
+    /** Makes the span of a call or a task the parent of those that its work makes. */
+    within: <A, E, R>(key: string, work: Effect.Effect<A, E, R>) =>
+      Effect.suspend(() => Effect.withParentSpan(work, open.get(key)?.span ?? root)),
+
+    finish({ error, reason }: SessionEnd) {
+      root.attribute("duplex.end.reason", reason)
+      errorType = error && reason
+    }
+  }
+})

@@ -1,0 +1,70 @@
+import { Cause, Deferred, Effect, Exit, Predicate } from "effect"
+import type { ToolCall } from "effect-duplex/protocol"
+import { cutUtf8 } from "#common/text"
+import type { Policy, Verdict } from "../../Policy.ts"
+import { sessionError } from "../base/errors.ts"
+import { type Bounds, checkDuration } from "../base/limits.ts"
+import { detailOf, type makeWorkers } from "./hostCode.ts"
+
+export interface Denial {
+  readonly reason: string
+  readonly detail?: string
+}
+
+/** Anything but a plain yes is a no. */
+const denialOf = (verdict: Verdict | undefined): Denial | undefined => {
+  if (verdict?.type === "allow") return undefined
+  return { reason: Predicate.isString(verdict?.reason) ? cutUtf8(verdict.reason, 2000) : "The call was not allowed" }
+}
+
+const unchecked = (cause: Cause.Cause<unknown>): Denial => ({
+  reason: "The call was not run, because it could not be checked",
+  detail: detailOf(cause)
+})
+
+/** Puts calls to the policy, and to a person if the policy asks for one. */
+export const makeGate = (policy: Policy | undefined, bounds: Bounds, workers: ReturnType<typeof makeWorkers>) => {
+  const awaiting = new Map<string, Deferred.Deferred<Verdict>>()
+
+  const askPerson = (callId: string, timeoutMs: number, onAsk: Effect.Effect<void>) =>
+    Effect.suspend(() => {
+      const verdict = Deferred.makeUnsafe<Verdict>()
+      awaiting.set(callId, verdict)
+      return Effect.andThen(onAsk, Deferred.await(verdict)).pipe(
+        Effect.map(denialOf),
+        Effect.timeoutOrElse({
+          duration: timeoutMs,
+          orElse: () => Effect.succeed({ reason: "No one approved the call in time" })
+        }),
+        Effect.ensuring(Effect.sync(() => awaiting.delete(callId)))
+      )
+    })
+
+  return {
+    /** Why the call may not run, if it may not. */
+    check: Effect.fnUntraced(
+      function* (call: ToolCall, needsApproval: boolean, onAsk: Effect.Effect<void>) {
+        const unlessNeeded = needsApproval ? askPerson(call.callId, bounds.approvalTimeout, onAsk) : Effect.undefined
+        if (policy === undefined) return yield* unlessNeeded
+        const exit = yield* workers.attempt(
+          Effect.suspend(() => policy(structuredClone(call))),
+          bounds.toolTimeout
+        )
+        if (exit === undefined) return unchecked(Cause.fail(`The policy took over ${bounds.toolTimeout} ms`))
+        if (Exit.isFailure(exit)) return unchecked(exit.cause)
+        const decision = exit.value
+        if (decision?.type !== "ask") return denialOf(decision) ?? (yield* unlessNeeded)
+        const timeoutMs = yield* checkDuration("The approval's timeout", decision.timeout ?? bounds.approvalTimeout)
+        return yield* askPerson(call.callId, timeoutMs, onAsk)
+      },
+      Effect.catch((error) => Effect.succeed(unchecked(Cause.fail(error))))
+    ),
+    decide: (callId: string, verdict: Verdict) =>
+      Effect.suspend(() => {
+        const waiting = awaiting.get(callId)
+        return waiting !== undefined && Deferred.doneUnsafe(waiting, Exit.succeed(verdict))
+          ? Effect.void
+          : Effect.fail(sessionError("NotFound", `No call ${callId} is waiting for a decision`))
+      })
+  }
+}
