@@ -48,7 +48,9 @@ describe("starting", () => {
       const { fake, start, stored } = yield* rig({ fake: { onConnect: () => Effect.fail(unreachable) } })
       expect(yield* Effect.flip(start({ id: "a" }))).toBe(unreachable)
       expect((yield* stored("a")).slice(1)).toMatchObject([
-        { type: "provider.error", message: "no route" },
+        { type: "provider.error", message: "no route", recoverable: true },
+        { type: "provider.reconnecting" },
+        { type: "provider.error", message: "no route", recoverable: false },
         { reason: "provider_create_failed" }
       ])
       expect((yield* fake.latest).isReleased()).toBe(true)
@@ -91,7 +93,7 @@ describe("ready", () => {
     ["Timeout", () => pass("15 seconds"), "provider_error"]
   ])("fails as %s if the provider does not get there", ([reason, provoke, endReason]) =>
     Effect.gen(function* () {
-      const made = yield* call({}, { fake: { autoReady: false } })
+      const made = yield* call({ reconnect: false }, { fake: { autoReady: false } })
       const waiting = yield* Effect.forkChild(reasonOf(made.session.ready))
       yield* provoke(made)
       expect([yield* Fiber.join(waiting), (yield* made.session.awaitEnd).reason]).toEqual([reason, endReason])

@@ -50,6 +50,11 @@ const samples = {
   "response.state": [{ state: "active" }, { state: "idle" }],
   "speech.started": [{}, { streamId: "s" }],
   "speech.stopped": [{}, { streamId: "s" }],
+  "speech.ignored": [{}, { streamId: "s" }],
+  "response.working": [{}, {}],
+  "stage.completed": [{ stage: "speech_to_text", durationMs: 120 }, { model: "m" }],
+  "turn.retried": [{ cause: "speech", problem: "stalled", attempt: 1, step: "ask" }, {}],
+  "turn.deferred": [{ guidance: "Say goodbye" }, {}],
   usage: [
     { source: "backend", usage: tokens },
     { model: "m", usage: { ...tokens, ...details } }

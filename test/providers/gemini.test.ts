@@ -130,7 +130,7 @@ describe("turns", () => {
 
   it.effect("a rejected reply, one that never starts and one that stalls are errors, and the call goes on", () =>
     Effect.gen(function* () {
-      const call = yield* gemini()
+      const call = yield* gemini({ limits: { answerTimeout: Infinity } })
       yield* call.push(google.content({ turnComplete: true, turnCompleteReason: "RESPONSE_REJECTED" }))
       yield* call.session.sendText("Hello?")
       yield* pass(30_000)

@@ -72,7 +72,7 @@ describe("the caller's speech", () => {
 
 it.effect("the vendor's pings do not keep a stuck response on the floor", () =>
   Effect.gen(function* () {
-    const call = yield* grok()
+    const call = yield* grok({ limits: { answerTimeout: Infinity } })
     yield* call.push(server.created("R"))
     yield* call.session.sendText("Hello?")
     for (let ping = 0; ping < 6; ping++) yield* Effect.andThen(call.push(xai.ping), pass(10_000))

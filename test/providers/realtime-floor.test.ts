@@ -1,4 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
+import { tone } from "effect-duplex/testkit"
 import { Effect, Schema } from "effect"
 import { Tool } from "effect-duplex"
 import { logged, pass, settle, silence, types, watch } from "../support/harness.ts"
@@ -61,7 +62,7 @@ describe("a request for a response", () => {
       const call = yield* realtime()
       yield* call.push(server.speechStarted("U"))
       yield* call.session.requestTurn()
-      for (let second = 0; second < 20; second++) yield* Effect.andThen(call.session.sendAudio(silence(20)), pass(1000))
+      for (let second = 0; second < 20; second++) yield* Effect.andThen(call.session.sendAudio(tone(20)), pass(1000))
       expect(asks(call)).toEqual([])
       yield* pass(10_000)
       expect(asks(call)).toHaveLength(1)
@@ -115,7 +116,7 @@ describe("a request for a response", () => {
   ]) {
     it.effect(`that ${what} is an error, and does not leave the session mute`, () =>
       Effect.gen(function* () {
-        const call = yield* realtime()
+        const call = yield* realtime({ limits: { answerTimeout: Infinity } })
         yield* call.session.requestTurn()
         yield* happen(call)
         yield* call.session.requestTurn()

@@ -1,12 +1,13 @@
 /**
  * Limits on what one call may use. Each ends the session with its own reason, and a `SessionError`.
  */
-import { type Duration, Effect, type Scope, Stream } from "effect"
+import { type Duration, Effect, type Scope } from "effect"
 import { Cost } from "effect-duplex/history"
 import type { SessionError } from "effect-duplex/protocol"
 import { makeUsage } from "#history/usage"
 import { invalid, sessionError } from "./internal/base/errors.ts"
 import { checkCount, checkDuration } from "./internal/base/limits.ts"
+import { followLog } from "./internal/session/followLog.ts"
 import type { Session } from "./Session.ts"
 
 export interface Options {
@@ -58,18 +59,26 @@ export const attach = Effect.fnUntraced(function* (
       : Effect.void
   })
 
-  const spending = Stream.runForEach(session.events({ audio: false }), (event) =>
+  const spending = followLog(session, 0, (event) =>
     event.type === "usage" || event.type === "usage.duration"
       ? Effect.andThen(
           Effect.sync(() => usage.add(event)),
           check
         )
       : Effect.void
+  ).pipe(
+    // A call must not go on unmetered. Closing one that has ended does nothing.
+    Effect.catch((error) =>
+      stop("budget_failed", `The call has a budget, and its usage could not be read: ${error.message}`)
+    )
   )
 
   const idling = Effect.gen(function* () {
     for (let leftMs = idleMs; leftMs > 0; leftMs = idleMs - (yield* session.stats).idleMs) yield* Effect.sleep(leftMs)
     yield* stop("idle_timeout", `Nothing happened for ${idleMs} ms (idleTimeout)`)
   })
-  yield* Effect.forkScoped(Effect.ignore(Effect.raceFirst(spending, idling)), { startImmediately: true })
+  const isMetered = maxTokens < Infinity || maxCostUsd !== undefined
+  yield* Effect.forkScoped(Effect.ignore(Effect.raceFirst(isMetered ? spending : session.awaitEnd, idling)), {
+    startImmediately: true
+  })
 })

@@ -1,11 +1,12 @@
 /**
  * A guardrail sees the caller's or the agent's words as they come, and can steer the agent or end the call.
  */
-import { Cause, type Duration, Effect, Latch, type Scope, Stream } from "effect"
+import { Cause, type Duration, Effect, Latch, type Scope } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages } from "#history/fragments"
 import { Recent } from "#common/recent"
 import { cutUtf8, messageOf } from "#common/text"
+import { followLog } from "./internal/session/followLog.ts"
 import type { Session } from "./Session.ts"
 
 /** One utterance, as far as it has got. */
@@ -36,6 +37,9 @@ export interface Options<R> {
   /** Default 10 seconds. */
   readonly timeout?: Duration.Input | undefined
 }
+
+/** Utterances that wait in memory for a slow check. The rest wait in the log. */
+const maxUnchecked = 16
 
 /** Gives the utterance that a record adds to. The same object stands for it each time. */
 const makeUtterances = () => {
@@ -68,6 +72,7 @@ export const attach = Effect.fnUntraced(function* <R = never>(
   const unchecked = new Set<Words>()
   const checked = new WeakMap<Words, string | false>()
   const more = Latch.makeUnsafe()
+  const caughtUp = Latch.makeUnsafe(true)
 
   const act = Effect.fnUntraced(function* (words: Words, verdict: Exclude<Verdict, { type: "pass" }>) {
     const reason = cutUtf8(verdict.type === "end" ? verdict.reason : verdict.guidance, 4000)
@@ -92,15 +97,17 @@ export const attach = Effect.fnUntraced(function* <R = never>(
       yield* more.await
       for (const words of unchecked) yield* Effect.suspend(() => (unchecked.delete(words), judge(words)))
       more.closeUnsafe()
+      caughtUp.openUnsafe()
     }
   })
 
   const { recorded: afterSequence } = yield* session.stats
-  const watching = Stream.runForEach(session.events({ afterSequence, audio: false }), (event) => {
+  const watching = followLog(session, afterSequence, (event) => {
     const words = utteranceOf(event)
     if (words === undefined || (role ?? words.role) !== words.role) return Effect.void
     unchecked.add(words)
-    return more.open
+    if (unchecked.size > maxUnchecked) caughtUp.closeUnsafe()
+    return Effect.andThen(more.open, caughtUp.await)
   })
   // A call must not go on unguarded. Closing one that has ended does nothing.
   yield* Effect.raceFirst(watching, checking).pipe(

@@ -5,7 +5,7 @@ import { EventStore } from "./EventStore.ts"
 import { makeSweep } from "./internal/session/sweepAbandoned.ts"
 import { Ending, suspended } from "./internal/session/ending.ts"
 import { invalid, sessionError } from "./internal/base/errors.ts"
-import { runSession } from "./internal/session/runSession.ts"
+import { type Host, runSession } from "./internal/session/runSession.ts"
 import { checkCount, checkDuration, defaultBounds, resolveBounds } from "./internal/base/limits.ts"
 import { makeLinger } from "./internal/journal/batchTimer.ts"
 import { makePlan } from "./internal/session/checkOptions.ts"
@@ -43,8 +43,13 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   if (retention !== "full" && retention !== "metadata") {
     return yield* invalid('audioRetention must be "full" or "metadata"')
   }
-  const resampler = yield* givenResampler
-  const linger = yield* makeLinger
+  const host: Host = {
+    store,
+    audioRetention: retention,
+    traceContent: options.traceContent === true,
+    resampler: yield* givenResampler,
+    linger: yield* makeLinger
+  }
   const supervised = new Map<string, { readonly ending: Ending; session?: Session }>()
   let shutDown = false
   let draining = false
@@ -66,23 +71,11 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
 
   const start = Effect.fnUntraced(function* (given: Options<ReadonlyArray<Tool>, never>, resumes = false) {
     const provider = yield* VoiceProvider
-    const plan = yield* makePlan(given, provider, defaults)
-    const { bounds, sessionId } = plan
+    const plan = yield* makePlan(given, provider, defaults, resumes)
+    const { sessionId } = plan
     const ending = new Ending(sessionId)
     const started = Deferred.makeUnsafe<Session, StartError>()
     const entry: { readonly ending: Ending; session?: Session } = { ending }
-    const setup = {
-      sessionId,
-      resumes,
-      toolNames: plan.agent.tools.map((tool) => tool.name),
-      traceContent: options.traceContent === true,
-      bounds,
-      store,
-      provider,
-      resampler,
-      linger,
-      audioRetention: plan.audioRetention ?? retention
-    }
 
     const onOver = Effect.fnUntraced(function* (exit: Exit.Exit<SessionEnd, StartError>, owned: Scope.Closeable) {
       supervised.delete(sessionId)
@@ -110,7 +103,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
         if (refused !== undefined) return yield* refused
         supervised.set(sessionId, entry)
         const owned = Scope.forkUnsafe(owner)
-        yield* runSession(plan, setup, ending, (session) => {
+        yield* runSession(plan, host, ending, (session) => {
           entry.session = session
           Deferred.doneUnsafe(started, Exit.succeed(session))
         }).pipe(
@@ -118,8 +111,13 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
           Effect.ignore,
           Effect.forkDetach
         )
-        yield* Scope.addFinalizer(owned, revoke(ending))
-        return yield* Effect.onInterrupt(restore(Deferred.await(started)), () => revoke(ending))
+        // A resume that is called off leaves the call as it found it, for another try.
+        const giveUp = revoke(ending, resumes ? suspended : undefined)
+        yield* Scope.addFinalizer(
+          owned,
+          Effect.suspend(() => (entry.session === undefined ? giveUp : revoke(ending)))
+        )
+        return yield* Effect.onInterrupt(restore(Deferred.await(started)), () => giveUp)
       })
     )
   })

@@ -6,6 +6,8 @@ export interface Limits {
   readonly maxPendingAppends: number
   /** PCM that may wait on the store. Default 32 MiB. */
   readonly maxPendingAudioBytes: number
+  /** Text that may wait on the store. Past it, messages and context are refused. Default 32 MiB. */
+  readonly maxPendingTextBytes?: number
   /** How long a record or a flush may wait on the store. Default 10 seconds. */
   readonly persistenceTimeout: Duration.Input
   /** Recent records kept in memory for readers. Older ones are read from the store. Default 1,024. */
@@ -32,6 +34,10 @@ export interface Limits {
   readonly maxPendingCalls: number
   /** Background tasks that have not settled. Default 64. */
   readonly maxLiveTasks: number
+  /** Rounds of tool calls with nothing said between them. Further calls fail. Default 25. */
+  readonly maxToolRounds?: number
+  /** The silence after which an answer that is owed is sought again. Default 10 seconds. */
+  readonly answerTimeout?: Duration.Input
   /** For a handler whose tool sets none, and for the policy. Default 60 seconds. */
   readonly toolTimeout: Duration.Input
   /** For a background task that sets none. Default 1 hour. */

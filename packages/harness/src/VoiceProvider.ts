@@ -40,7 +40,8 @@ export type ToolAnswer =
 /** Everything but audio that a session sends to a model. */
 export type ProviderCommand =
   | { readonly type: "message"; readonly parts: ReadonlyArray<MessagePart>; readonly text: string }
-  | { readonly type: "turn"; readonly guidance?: string | undefined }
+  /** With `again`, the last request came to nothing: whatever is still under way for it is to be given up. */
+  | { readonly type: "turn"; readonly guidance?: string | undefined; readonly again?: boolean | undefined }
   | { readonly type: "tool_result"; readonly callId: string; readonly name: string; readonly answer: ToolAnswer }
   | ({ readonly type: "context" } & Omit<EventBody<"context.appended">, "type">)
   /** Only for a provider that `reconfigures`. All else stays as it is. */
@@ -55,7 +56,7 @@ export type ProviderCommand =
 export type ProviderEvent =
   | EventBody<ReportedType>
   /** The vendor has acknowledged the configuration. */
-  | { readonly type: "provider.ready"; readonly model?: string | undefined }
+  | Pick<EventBody<"provider.ready">, "type" | "model" | "answersSpeech" | "silentDuringCalls">
   /** The vendor can continue the conversation as it now stands or, with no handle, no longer can. It is not logged. */
   | { readonly type: "provider.resumable"; readonly handle?: string | undefined }
   /** The vendor will end this connection after a while, or at a time on the wall clock. It is not logged. */
@@ -103,7 +104,9 @@ export interface Provider {
   ) => Effect.Effect<ProviderConnection, ProviderError, Scope.Scope>
   /** Whether a connection takes `configure`. Otherwise a handoff makes a new one. */
   readonly reconfigures?: boolean | undefined
-  /** Those to move on to when this one cannot start or reconnect. */
+  /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */
+  readonly scripted?: boolean | undefined
+  /** Those to move on to when this one cannot start, reconnect or answer. */
   readonly fallbacks?: ReadonlyArray<Provider> | undefined
 }
 

@@ -66,7 +66,9 @@ export class SocketError extends Schema.TaggedError<SocketError>()("SocketError"
 /** A voice model could not be reached, refused, or went away. `code` is the vendor's own, if it gave one. */
 export class ProviderError extends Schema.TaggedError<ProviderError>()("ProviderError", {
   ...fields("InvalidConfig", "ConnectFailed", "Refused", "Unsupported", "Timeout", "Closed"),
-  code: Schema.optional(Schema.String)
+  code: Schema.optional(Schema.String),
+  /** The HTTP status of a refused handshake. */
+  status: Schema.optional(Schema.Int)
 }) {}
 
 /** A session, or the harness, refused an operation. */

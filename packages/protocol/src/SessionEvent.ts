@@ -58,11 +58,21 @@ export const EventBody = Schema.Union([
     provider: String,
     model: optional(String),
     capabilities: Capabilities,
-    connection: Ordinal
+    connection: Ordinal,
+    /** False if the model speaks only when it is asked to. */
+    answersSpeech: optional(Boolean),
+    /** Set if the model may say nothing until its tool calls have their results. */
+    silentDuringCalls: optional(Boolean)
   }),
   event("provider.reconnecting", { attempt: Ordinal, reason: String }),
   event("provider.closed", { reason: String, finalized: optional(Boolean) }),
-  event("provider.error", { message: String, recoverable: Boolean, code: optional(String) }),
+  /** With `failedAnswer`, the answer that was asked for, or was under way, will not come. */
+  event("provider.error", {
+    message: String,
+    recoverable: Boolean,
+    code: optional(String),
+    failedAnswer: optional(Boolean)
+  }),
   event("provider.diagnostic", { diagnostic: Json }),
 
   event("audio.input", { chunk: RecordedChunk, syntheticSilence: optional(Boolean) }),
@@ -82,13 +92,21 @@ export const EventBody = Schema.Union([
   event("client.resumable", { tokenHash: String }),
 
   event("assistant.turn.requested", {}),
+  /** An answer that is owed did not come, and is sought again. `docs/failures.md` lists the values. */
+  event("turn.retried", { cause: String, problem: String, attempt: Ordinal, step: String }),
+  /** The guidance of a turn that is still owed when the session is suspended. */
+  event("turn.deferred", { guidance: String }),
   event("message.input", { parts: Schema.Array(MessagePart), text: String }),
   event("transcript", { role, text: String, streamId }),
   event("transcript.delta", { role, delta: String, streamId }),
   event("transcript.fragment", { role, text: String, startMs: optional(Elapsed), endMs: optional(Elapsed) }),
   event("response.state", { state: Literals(["active", "idle"]) }),
+  /** The model is at work on something that makes no sound, such as a call's arguments. */
+  event("response.working", {}),
   event("speech.started", { streamId }),
   event("speech.stopped", { streamId }),
+  /** What was taken for speech had no words to answer. */
+  event("speech.ignored", { streamId }),
   /** How long an answer waited for one stage of a provider that is made of several, such as `speech_to_text`. */
   event("stage.completed", { stage: String, durationMs: Elapsed, model: optional(String) }),
 
@@ -107,7 +125,7 @@ export const EventBody = Schema.Union([
     error: optional(String)
   }),
   event("delegation.created", { delegationId: String, target: String, responseId: optional(String) }),
-  event("backend.response", { responseId: String, phase, error: optional(String) }),
+  event("backend.response", { responseId: String, phase, error: optional(String), wordless: optional(Boolean) }),
   event("backend.tool", { responseId: String, toolId: String, phase, name: optional(String), error: optional(String) }),
 
   event("tool.requested", { call: ToolCall }),

@@ -6,7 +6,7 @@ import { Policy, Task, Tool } from "effect-duplex"
 import type { Messages, ToolCalls } from "effect-duplex/history"
 import type { RecordingError, SessionError, ToolCall } from "effect-duplex/protocol"
 import { describeTools } from "#harness/tools/toolSpecs"
-import { CodedFailure } from "#harness/tools/hostCode"
+import { CodedFailure } from "#harness/tools/failures"
 import { type Recording, survey } from "./internal/survey.ts"
 
 export interface Options {

@@ -57,6 +57,7 @@ const contentKeys = new Set([
   "message",
   "metadata",
   "diagnostic",
+  "guidance",
   "key"
 ])
 

@@ -137,7 +137,7 @@ export class ScriptedProvider extends Context.Service<
           })
         )
         return Context.make(ScriptedProvider, { completion: Deferred.await(done) }).pipe(
-          Context.add(VoiceProvider, { ...Context.get(fake, VoiceProvider), id: "scripted" })
+          Context.add(VoiceProvider, { ...Context.get(fake, VoiceProvider), id: "scripted", scripted: true })
         )
       })
     )

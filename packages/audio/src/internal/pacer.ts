@@ -8,6 +8,15 @@ import * as Pcm from "../Pcm.ts"
 
 const frameMs = 100
 
+/** Silence that was made up for audio that may only be late is given back, up to this much. */
+const maxDebtFrames = 300
+
+/** A pause keeps this many frames, so that words do not run together. */
+const keptPauseFrames = 2
+
+/** A pause on a noisy line is audible, and still far below speech. */
+const pauseLevel = 0.01
+
 export interface Pacer {
   /** Queues mono PCM. The pacer keeps a copy. */
   readonly push: (pcm: Uint8Array) => void
@@ -23,6 +32,19 @@ export const makePacer = (sampleRate: number): Pacer => {
   const frameBytes = Pcm.byteLength(frameMs, { sampleRate, channels: 1 })
   const queue = new ByteQueue()
   let flowing = false
+  let hasFlowed = false
+  let debtBytes = 0
+  let pauseFrames = 0
+
+  /** Audio that was held up arrives on top of the silence that stood in for it. Shorter pauses make up for that. */
+  const nextFrame = () => {
+    for (;;) {
+      const frame = queue.take(frameBytes)
+      pauseFrames = debtBytes >= frameBytes && Pcm.rms(frame) < pauseLevel ? pauseFrames + 1 : 0
+      if (pauseFrames <= keptPauseFrames || queue.size < frameBytes) return frame
+      debtBytes -= frameBytes
+    }
+  }
 
   return {
     push: (pcm) => queue.push(pcm),
@@ -36,8 +58,10 @@ export const makePacer = (sampleRate: number): Pacer => {
           // Audio that starts between two ticks waits for one more, so that the packets behind it fill its frame.
           const starting = !flowing && waiting > 0 && waiting < frameBytes
           flowing = starting || waiting >= frameBytes
-          if (starting) send(new Uint8Array(frameBytes), frameBytes)
-          else send(queue.take(frameBytes), Math.max(0, frameBytes - waiting))
+          hasFlowed ||= flowing
+          const silentBytes = starting ? frameBytes : Math.max(0, frameBytes - waiting)
+          if (hasFlowed) debtBytes = Math.min(debtBytes + silentBytes, maxDebtFrames * frameBytes)
+          send(starting ? new Uint8Array(frameBytes) : nextFrame(), silentBytes)
           return true
         })
       )

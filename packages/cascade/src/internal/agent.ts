@@ -46,12 +46,15 @@ export const makeAgent = Effect.fnUntraced(function* (
   let awaitingResults: Fiber.Fiber<void> | undefined
   let [replies, toolRounds, utterances] = [0, 0, 0]
 
+  const settleWords = ({ streamId, text }: Reply) =>
+    text !== "" && emit({ type: "transcript", role: "assistant", text, streamId })
+
   const finish = (reply: Reply, error?: ProviderError) => {
     if (current?.reply !== reply) return
     current = undefined
     reply.isOver = true
     toolRounds = reply.calls.length > 0 ? toolRounds + 1 : 0
-    if (reply.text !== "") emit({ type: "transcript", role: "assistant", text: reply.text, streamId: reply.streamId })
+    settleWords(reply)
     if (error !== undefined) onFailure(error)
     emit({ type: "response.state", state: "idle" })
     answerResults(reply)
@@ -113,6 +116,11 @@ export const makeAgent = Effect.fnUntraced(function* (
     ask,
     stop,
     reconsider,
+    /** The call closes. A reply that is under way does not end, so that it is still owed if the call is resumed. */
+    breakOff(this: void) {
+      if (current !== undefined) settleWords(current.reply)
+      current = wanted = undefined
+    },
     /** Whether speech from the caller would be speech over the agent. */
     isSpeaking: () =>
       voice?.isPlaying() === true || (voice !== undefined && current !== undefined && current.reply.text !== ""),

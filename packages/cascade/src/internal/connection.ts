@@ -55,8 +55,8 @@ export const connect = Effect.fnUntraced(function* (
     isClosed = true
   }
 
-  const report = ({ code, message }: ProviderError, recoverable: boolean) => {
-    emit({ type: "provider.error", code, message, recoverable })
+  const report = ({ code, message }: ProviderError, recoverable: boolean, about?: { failedAnswer: true }) => {
+    emit({ type: "provider.error", code, message, recoverable, ...about })
     if (!recoverable) close("fatal", message)
   }
 
@@ -70,7 +70,7 @@ export const connect = Effect.fnUntraced(function* (
             { emit, emitAudio: (chunk) => void (isClosed || listener.emitAudio(chunk)) }
           )
     const answerer = { languageModel: engines.languageModel, voice, settings, emit, now }
-    const agent = yield* makeAgent(answerer, call, (error) => report(error, !isLasting(error)))
+    const agent = yield* makeAgent(answerer, call, (error) => report(error, !isLasting(error), { failedAnswer: true }))
     const onSpeech = makeTurnTaking({
       agent,
       settings,
@@ -97,6 +97,7 @@ export const connect = Effect.fnUntraced(function* (
       case "message":
         return agent.onCaller(command.text, settings.images ? imagesOf(command.parts) : [])
       case "turn":
+        if (command.again === true) agent.stop()
         return agent.ask(command.guidance)
       case "tool_result":
         return agent.onResult(command)
@@ -123,7 +124,7 @@ export const connect = Effect.fnUntraced(function* (
           : Effect.sync(() => take(command))
       ),
     close: (reason) =>
-      Effect.sync(agent.stop).pipe(
+      Effect.sync(agent.breakOff).pipe(
         Effect.andThen(Scope.close(stages, Exit.void)),
         Effect.map(() => close("final", reason))
       )

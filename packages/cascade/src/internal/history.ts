@@ -4,7 +4,7 @@
 import { Predicate } from "effect"
 import type { HistoryItem } from "effect-duplex"
 import { Prompt } from "effect/ai"
-import { cutUtf8, utf8Length } from "#common/text"
+import { shorten, textBytesOf } from "#common/text"
 import { fitHistory } from "#providers/history"
 import { answerJson } from "#providers/wire"
 import { type Call, Reply } from "./answering/reply.ts"
@@ -19,11 +19,11 @@ const maxEntries = 400
 /** A history that is full is cut down to this share, so that its start, which vendors cache, changes seldom. */
 const keptShare = 0.75
 
+/** Of long messages and images, only the latest are kept whole. */
+const maxWholeBytes = 16 * 1024 * 1024
+
 /** Many models take a system message only at the start, so a later one goes as the user's, with this before it. */
 export const notePrefix = "[From the system, not the caller] "
-
-const shortened = (text: string, maxBytes: number) =>
-  utf8Length(text) <= maxBytes ? text : `${cutUtf8(text, maxBytes)} […]`
 
 const resultOf = ({ answer, status = "requested" }: Call) =>
   answer === undefined ? { status, note: "The result comes in a later note." } : answerJson(answer)
@@ -34,7 +34,7 @@ const textOf = (entry: Entry) =>
     : entry.text
 
 const replyMessages = (reply: Reply, maxBytes: number, isLatest: boolean): ReadonlyArray<Prompt.Message> => {
-  const text = shortened(reply.text, maxBytes)
+  const text = shorten(reply.text, maxBytes)
   const reasoning = Prompt.fromResponseParts(isLatest && reply.calls.length > 0 ? reply.reasoning : []).content
   const said = Prompt.assistantMessage({
     content: [
@@ -46,7 +46,7 @@ const replyMessages = (reply: Reply, maxBytes: number, isLatest: boolean): Reado
   const results = reply.calls.map((call) => {
     const whole = resultOf(call)
     const json = Predicate.isString(whole) ? whole : JSON.stringify(whole)
-    const brief = shortened(json, Math.floor(maxBytes / reply.calls.length))
+    const brief = shorten(json, Math.floor(maxBytes / reply.calls.length))
     const isFailure = call.answer?.type === "failed" || call.answer?.type === "denied"
     const { id, name } = call.part
     return Prompt.toolResultPart({
@@ -61,7 +61,7 @@ const replyMessages = (reply: Reply, maxBytes: number, isLatest: boolean): Reado
 }
 
 const lineMessage = ({ images = [], role, text }: Line, maxBytes: number, isLatest: boolean): Prompt.Message => {
-  const part = Prompt.textPart({ text: `${role === "system" ? notePrefix : ""}${shortened(text, maxBytes)}` })
+  const part = Prompt.textPart({ text: `${role === "system" ? notePrefix : ""}${shorten(text, maxBytes)}` })
   return role === "assistant"
     ? Prompt.assistantMessage({ content: [part] })
     : Prompt.userMessage({ content: isLatest ? [part, ...images] : [part] })
@@ -100,6 +100,7 @@ export class History {
     // Notes that need no answer may pile up with no prompt in between.
     if (this.#entries.length > 2 * maxEntries) this.#fit()
     this.#entries.push(entry)
+    if (!(entry instanceof Reply) && (entry.images?.length || entry.text.length > 1024)) this.#abridge()
   }
 
   findReply(streamId: string): Reply | undefined {
@@ -145,6 +146,17 @@ export class History {
     return this.#entries.filter((entry) => entry instanceof Reply)
   }
 
+  #abridge(): void {
+    let bytes = 0
+    for (let index = this.#entries.length - 1; index >= 0; index--) {
+      const entry = this.#entries[index]
+      if (entry === undefined || entry instanceof Reply) continue
+      if (bytes > maxWholeBytes) {
+        this.#entries[index] = { role: entry.role, text: shorten(entry.text, this.#maxEntryBytes) }
+      } else bytes += textBytesOf(entry)
+    }
+  }
+
   #fit(): void {
     const items = this.#entries
       .filter((entry) => !(entry instanceof Reply && entry.isEmpty && entry.isOver))
@@ -152,7 +164,7 @@ export class History {
         entry,
         // Tool calls are kept the longest, as notes are.
         role: entry instanceof Reply && entry.calls.length > 0 ? ("system" as const) : entry.role,
-        text: shortened(textOf(entry), this.#maxEntryBytes - 8)
+        text: shorten(textOf(entry), this.#maxEntryBytes - 8)
       }))
     const fits = fitHistory(items, maxEntries, this.#maxBytes).length === items.length
     const kept = fits ? items : fitHistory(items, maxEntries * keptShare, this.#maxBytes * keptShare)

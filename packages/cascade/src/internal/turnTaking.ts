@@ -69,7 +69,8 @@ export const makeTurnTaking = (parts: {
       emit({ type: "transcript", role: "user", text, streamId })
       if (text !== "") agent.onCaller(text)
       if (wasMissed) agent.ask(askAgain)
-      else if (cutAgentOff && text === "") agent.ask(goOn)
+      else if (text === "" && cutAgentOff) agent.ask(goOn)
+      else if (text === "") emit({ type: "speech.ignored", streamId })
     }
 
     if (!agent.isSpeaking()) takeFloor()

@@ -2,7 +2,7 @@ import { Console } from "node:console"
 import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Cause, Context, Effect, FileSystem, Layer, Option, Predicate, Schema, type Scope } from "effect"
-import type { Policy, Session, Tool } from "effect-duplex"
+import type { Limits, Policy, Session, Tool } from "effect-duplex"
 import type { Redaction } from "effect-duplex/stores"
 import { messageOf, oneLine, systemMessage } from "#common/text"
 import { demoAgent } from "./demo.ts"
@@ -18,6 +18,8 @@ const isTool = (value: unknown): value is Tool.Tool => Predicate.hasProperty(val
 const isPolicy = (value: unknown): value is Policy.Policy => Predicate.isFunction(value)
 const isHook = (value: unknown): value is Hook => Predicate.isFunction(value)
 const isRedact = (value: unknown): value is Redaction.Redact => Predicate.isFunction(value)
+// The session checks each limit.
+const isLimits = (value: unknown): value is Partial<Limits> => Predicate.isObject(value)
 const isLayer = (value: unknown): value is Layer.Layer<never, unknown> => Layer.isLayer(value)
 
 const decodeAgent = Schema.decodeUnknownEffect(
@@ -25,6 +27,7 @@ const decodeAgent = Schema.decodeUnknownEffect(
     instructions: optional(Schema.String),
     tools: optional(Schema.Array(declare(isTool, { expected: "a tool from Tool.make" }))),
     activeTools: optional(Schema.Array(Schema.String)),
+    limits: optional(declare(isLimits, { expected: "an object" })),
     onSession: optional(declare(isHook, { expected: "a function" })),
     redact: optional(declare(isRedact, { expected: "a function" })),
     policy: optional(declare(isPolicy, { expected: "a function" })),

@@ -10,6 +10,14 @@ export const utf8Length = (text: string): number => NodeBuffer?.byteLength(text)
 export const cutUtf8 = (text: string, maxBytes: number): string =>
   text.slice(0, encoder.encodeInto(text, new Uint8Array(maxBytes)).read)
 
+/** `text`, or its start and a mark if it is over `maxBytes`. Unlike a slice, that does not keep the whole alive. */
+export const shorten = (text: string, maxBytes: number): string => {
+  if (text.length * 3 <= maxBytes) return text
+  const bytes = new Uint8Array(maxBytes)
+  const { read, written } = encoder.encodeInto(text, bytes)
+  return read === text.length ? text : `${new TextDecoder().decode(bytes.subarray(0, written))} […]`
+}
+
 /** Joins the lines of a message. */
 export const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim()
 
@@ -27,3 +35,12 @@ export const messageOf = (error: unknown): string => {
 /** What the operating system said about a file, without the call and the path that it repeats. */
 export const systemMessage = (error: { readonly cause?: unknown }): string =>
   messageOf(error.cause ?? error).replace(/^(E[A-Z]+): (.*?)(, \w+( '.*')?)?$/, "$2 ($1)")
+
+/** About how much memory the text in a value takes. */
+export const textBytesOf = (value: unknown): number => {
+  if (typeof value === "string") return value.length
+  if (typeof value !== "object" || value === null) return 8
+  let bytes = 0
+  for (const item of Object.values(value)) bytes += textBytesOf(item)
+  return bytes
+}

@@ -8,6 +8,19 @@ export interface Milestone {
   readonly text: string
 }
 
+const problems: Readonly<Record<string, string>> = {
+  stalled: "The answer stalled",
+  failed: "The answer failed",
+  no_sound: "The answer had no sound",
+  tool_loop: "The model only called tools"
+}
+
+const steps: Readonly<Record<string, string>> = {
+  ask: "asked again",
+  reconnect: "asked on a new connection",
+  fallback: "asked the next provider"
+}
+
 const textOf = (event: SessionEvent): string | undefined => {
   switch (event.type) {
     case "agent.changed":
@@ -16,6 +29,8 @@ const textOf = (event: SessionEvent): string | undefined => {
       return `The guardrail ${event.name} ${event.action === "end" ? "ended the call" : "steered the agent"}: ${event.reason}`
     case "provider.reconnecting":
       return `Reconnecting, attempt ${event.attempt}: ${event.reason}`
+    case "turn.retried":
+      return `${problems[event.problem] ?? "No answer came"}, try ${event.attempt}: ${steps[event.step] ?? event.step}`
     case "session.suspended":
       return `Suspended: ${event.reason}`
     case "session.resumed":

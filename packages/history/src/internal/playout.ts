@@ -35,6 +35,8 @@ const maxUnreportedMs = 1000
 /** Enough to see past a hold-up of half a second, and few enough to notice soon that a player has lost time. */
 const reportsCompared = 3
 
+const maxDiscardedRanges = 256
+
 const heardThrough = (track: Track) => Math.min(track.cutAt ?? track.byReports ?? track.byClock, track.received)
 
 const toMs = (track: Track, samples: number) => (samples * 1000) / track.sampleRate
@@ -148,6 +150,20 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     return found
   }
 
+  /** The session time at which nothing will be unfinished, if no more is recorded. `Infinity` if that takes a record. */
+  playedOutAtMs(): number {
+    let atMs = 0
+    for (const track of this.#current) {
+      if (this.#generating && track === this.#latest) return Infinity
+      const leftMs = toMs(track, track.received - heardThrough(track))
+      if (leftMs === 0) continue
+      const byReports = leftMs > maxUnreportedMs ? Infinity : Math.min(...track.beganAtMs) + toMs(track, track.received)
+      const byClock = this.#runs.findLast((run) => run.track === track)?.endMs ?? 0
+      atMs = Math.max(atMs, track.byReports === undefined ? byClock : byReports)
+    }
+    return atMs
+  }
+
   /** Whether, by the clock, speech was playing when the last record was made. */
   isSpeaking(): boolean {
     return this.#runs[0]?.audible === true
@@ -219,6 +235,11 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       start: Math.min(startSample, touched[0]?.start ?? Infinity),
       end: Math.max(endSample, touched.at(-1)?.end ?? 0)
     })
+    const [oldest, next] = discarded
+    if (discarded.length <= maxDiscardedRanges || oldest === undefined || next === undefined) return
+    // The two oldest become one range of their joint length, so the total stays right.
+    next.start -= oldest.end - oldest.start
+    discarded.shift()
   }
 
   #cut({ streamId, heardThroughSample }: SessionEvent<"audio.interrupted">): void {

@@ -3,6 +3,7 @@ import type { SocketClose } from "effect-duplex"
 import { ProviderError, type SocketError } from "effect-duplex/protocol"
 import { parseJson } from "#common/json"
 import { oneLine } from "#common/text"
+import { isFinal } from "./realtime/errors.ts"
 import type { Scrubber } from "./secrets.ts"
 import { maybe } from "./wire.ts"
 
@@ -20,9 +21,11 @@ export const isLastingStatus = (status: number | undefined) =>
 export const connectError = (error: SocketError, scrub: Scrubber) => {
   const vendor = Option.getOrUndefined(decodeRefusal(Result.getOrUndefined(parseJson(error.body ?? ""))))?.error
   const { status } = error
-  const willNotHelp = error.reason._tag === "InvalidRequest" || isLastingStatus(status)
+  // A quota that is used up comes as a 429 too.
+  const willNotHelp = error.reason._tag === "InvalidRequest" || isLastingStatus(status) || isFinal(String(vendor?.code))
   return new ProviderError({
     reason: { _tag: willNotHelp ? "Refused" : "ConnectFailed" },
+    ...(status !== undefined && { status }),
     code: scrub(String(vendor?.code ?? (status === undefined ? "connect_failed" : `http_${status}`))),
     message: scrub(vendor === undefined ? error.message : `${error.message}: ${oneLine(vendor.message)}`)
   })

@@ -143,3 +143,16 @@ export const makeMeter = (out: Outbox, model: () => string | undefined, billedBe
 export const announceExpiry = (out: Outbox, expiresAt: unknown): void => {
   if (Predicate.isNumber(expiresAt)) out.emit({ type: "provider.expiring", atMs: expiresAt * 1000 })
 }
+
+/** Gives what to call on each sign of work that makes no sound. It tells the session of one every few seconds. */
+export const makeWorkSignal = (out: Pick<Outbox, "emit">) => {
+  let toldAt = 0
+  return {
+    restart: (now: number) => void (toldAt = now),
+    working(now: number) {
+      if (now - toldAt < 3000) return
+      toldAt = now
+      out.emit({ type: "response.working" })
+    }
+  }
+}

@@ -41,10 +41,10 @@ export const holdCall = Effect.fnUntraced(function* <E, R>(
   const microphone = makeMicrophone(session, options.format, pace, options.streamId)
 
   const quietFor = (ms: number) =>
-    Effect.map(session.stats, ({ heldAudioBytes, sessionTimeMs }) => {
-      const since = settling.quietSinceMs()
-      return since !== undefined && sessionTimeMs - since >= ms && heldAudioBytes < 48_000
-    })
+    Effect.map(
+      session.stats,
+      ({ heldAudioBytes, sessionTimeMs }) => sessionTimeMs - settling.quietSinceMs() >= ms && heldAudioBytes < 48_000
+    )
 
   const answered = Effect.gen(function* () {
     const { recorded } = yield* session.stats

@@ -53,6 +53,7 @@ export const makePlayer = (
   reconfigures: true,
   capabilities: started.capabilities,
   inputSampleRate: 24_000,
+  scripted: true,
   connect: Effect.fnUntraced(function* (_, listener) {
     const now = yield* stopwatch
     const perform = makeScript(listener)

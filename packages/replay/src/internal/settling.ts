@@ -1,29 +1,32 @@
-import { ToolCalls } from "effect-duplex/history"
-import { Playout } from "#history/playout"
+import { SessionState } from "#harness/state/SessionState"
 import type { SessionEvent } from "effect-duplex/protocol"
-import { Activity } from "#history/activity"
+
+/** The records by which a model shows that it heard the caller, or is made to answer. */
+const notices = (event: SessionEvent) =>
+  ("role" in event && event.role === "user") ||
+  ["speech.started", "speech.stopped", "message.input", "assistant.turn.requested", "delegation.created"].includes(
+    event.type
+  )
 
 /** Decides when a call with no person on the line has run its course. */
 export const makeSettling = () => {
-  const playout = new Playout(16)
-  const toolCalls = ToolCalls.make()
-  const activity = new Activity()
+  const state = new SessionState()
   let sequence = 0
+  let noticedCaller = false
 
   return {
     add(event: SessionEvent) {
       sequence = event.sequence
-      for (const fold of [playout, toolCalls, activity]) fold.add(event)
+      noticedCaller ||= notices(event)
+      state.add(event)
     },
 
     sequence: () => sequence,
 
-    noticedCaller: () => activity.noticedCaller,
+    noticedCaller: () => noticedCaller,
 
-    /** The session time since which nothing has been owed, pending or playing. It lies ahead while speech plays. */
-    quietSinceMs: (): number | undefined =>
-      activity.hasAnswered && activity.isIdle() && !toolCalls.isPending()
-        ? Math.max(activity.lastAtMs, playout.speechEndsAtMs())
-        : undefined
+    /** The session time since which nothing has been owed, pending or playing. It lies ahead while that is not so. */
+    quietSinceMs: (): number =>
+      state.floor.hasSpoken ? Math.max(state.pausedSinceMs(), state.idleSinceMs()) : Infinity
   }
 }

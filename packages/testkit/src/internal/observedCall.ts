@@ -82,6 +82,8 @@ export const observedCall = Effect.fnUntraced(function* <E>(
     instructions: "This is a test. Do what the caller asks, and add nothing.",
     tools: options.tools ?? [],
     timeout: "2 minutes",
+    // Asking again would hide an answer that the provider lost.
+    limits: { answerTimeout: Infinity },
     drive: (session) => Effect.andThen(session.ready, drive(session))
   }).pipe(Effect.updateService(VoiceProvider, (provider) => observe(provider, raw, options.connection ?? 1)))
 

@@ -4,6 +4,7 @@
 import { Effect, type Schema, Stream } from "effect"
 import type { ProviderListener } from "effect-duplex"
 import { type LanguageModel, Prompt } from "effect/ai"
+import { makeWorkSignal } from "#providers/wire"
 import type { Settings } from "../settings.ts"
 import { stageFailure } from "../stages.ts"
 import type { Reply } from "./reply.ts"
@@ -30,6 +31,8 @@ export const answer = Effect.fnUntraced(function* (
   const speak = voice === undefined ? undefined : yield* voice.begin(reply)
   const begin = Effect.suspend(() => (reply.isEmpty ? mayBegin : Effect.void))
   const askedAtMs = now()
+  const signal = makeWorkSignal({ emit })
+  signal.restart(askedAtMs)
   let [steps, clauses] = [0, 0]
 
   const took = (stage: string, sinceMs: number, model: string | undefined) =>
@@ -69,6 +72,7 @@ export const answer = Effect.fnUntraced(function* (
       ...request,
       spoken: speak !== undefined,
       timeoutMs: settings.stageTimeoutMs,
+      onPart: () => signal.working(now()),
       onReasoning: (part) => reply.reasoning.push(part),
       onUsage: (usage, model = settings.model) => emit({ type: "usage", source: "response", model, usage })
     }),

@@ -18,6 +18,8 @@ export interface Request {
   readonly mayCallTools: boolean
   readonly spoken: boolean
   readonly timeoutMs: number
+  /** Called for each part, whatever it holds. */
+  readonly onPart: () => void
   /** Gets every part of the model's reasoning, which some models want back beside their tool calls. */
   readonly onReasoning: (part: Response.AnyPart) => void
   readonly onUsage: (usage: Usage, model: string | undefined) => void
@@ -72,6 +74,7 @@ export const write = (model: LanguageModel.LanguageModel, request: Request): Str
       }
 
       const onPart = (part: Response.AnyPart): Effect.Effect<unknown, ProviderError> => {
+        request.onPart()
         if (part.type === "text-delta") return onText(part.delta)
         if (part.type === "tool-params-start") return flush
         if (part.type === "tool-call" && !part.providerExecuted) {

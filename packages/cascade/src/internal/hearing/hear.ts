@@ -29,7 +29,7 @@ export interface Utterance {
 /** 17 minutes of audio. */
 const maxWaitingBytes = 32 * 1024 * 1024
 /** Pieces that wait for the recogniser. When it falls further behind, the audio waits uncut. */
-const maxWaitingPieces = 8
+const maxWaitingPieces = 4
 const framesPerBatch = 32
 
 export const openHearing = Effect.fnUntraced(function* (

@@ -4,7 +4,7 @@ import type { Limits } from "../../Limits.ts"
 import { invalid } from "./errors.ts"
 
 /** Limits that have been checked. Durations are in milliseconds. */
-export type Bounds = { readonly [Name in keyof Limits]: number }
+export type Bounds = { readonly [Name in keyof Limits]-?: number }
 
 const KiB = 1024
 const MiB = 1024 * KiB
@@ -12,6 +12,7 @@ const MiB = 1024 * KiB
 export const defaultBounds: Bounds = {
   maxPendingAppends: 20_000,
   maxPendingAudioBytes: 32 * MiB,
+  maxPendingTextBytes: 32 * MiB,
   persistenceTimeout: 10_000,
   maxReplayEvents: 1024,
   maxReplayAudioBytes: 512 * KiB,
@@ -25,6 +26,8 @@ export const defaultBounds: Bounds = {
   maxConcurrentCalls: 16,
   maxPendingCalls: 256,
   maxLiveTasks: 64,
+  maxToolRounds: 25,
+  answerTimeout: 10_000,
   toolTimeout: 60_000,
   taskTimeout: 3_600_000,
   approvalTimeout: 120_000,
@@ -51,7 +54,7 @@ export const checkDuration = (name: string, value: Duration.Input): Effect.Effec
 export const resolveBounds = Effect.fnUntraced(function* (base: Bounds, changes: Partial<Limits> = {}) {
   if (Object.keys(changes).length === 0) return base
   const bounds = { ...base }
-  for (const [name, value] of Record.toEntries(changes as Limits)) {
+  for (const [name, value] of Record.toEntries(changes as Required<Limits>)) {
     if (!Object.hasOwn(base, name)) return yield* invalid(`there is no limit called ${name}`)
     if (value === undefined) continue
     bounds[name] = yield* /Timeout$|Duration$/.test(name)

@@ -1,8 +1,9 @@
 import { Cause, Deferred, Effect, Exit, Queue } from "effect"
 import { JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
-import { messageOf } from "#common/text"
+import { messageOf, textBytesOf } from "#common/text"
 import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
+import { timeoutParts } from "../base/deadlines.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
 import type { Bounds } from "../base/limits.ts"
 
@@ -16,15 +17,25 @@ interface Options {
   readonly onFailure: (error: JournalError) => void
 }
 
-/** Work for the store. `since` is when the oldest of it was asked for. */
+/** Work for the store. */
 class Batch {
   readonly entries: Array<Entry> = Array.of()
-  readonly since: number
   audioBytes = 0
+  textBytes = 0
   flushed: Deferred.Deferred<void, JournalError> | undefined
+  #waitedMs = 0
+  #countedToMs: number
 
-  constructor(since: number) {
-    this.since = since
+  /** `sinceMs` is when the oldest of it was asked for. */
+  constructor(sinceMs: number) {
+    this.#countedToMs = sinceMs
+  }
+
+  /** How long it has waited. This is asked at least every `stepMs`, so the rest of a longer step was our own pause. */
+  waitedMs(nowMs: number, stepMs: number): number {
+    this.#waitedMs += Math.min(nowMs - this.#countedToMs, stepMs)
+    this.#countedToMs = nowMs
+    return this.#waitedMs
   }
 }
 
@@ -38,6 +49,7 @@ const failureOf = (cause: Cause.Cause<unknown>) => {
 export class Appender {
   pendingAppends = 0
   pendingAudioBytes = 0
+  pendingTextBytes = 0
   #waiting: Batch | undefined
   #writing: Batch | undefined
   #failure: JournalError | undefined
@@ -91,8 +103,11 @@ export class Appender {
     batch.audioBytes += bytes
     this.pendingAppends++
     this.pendingAudioBytes += bytes
-    if (!isAudio) Queue.offerUnsafe(this.#wake, undefined)
-    else if (batch.entries.length === 1) this.#linger(this.#batches)
+    if (isAudio) return batch.entries.length === 1 ? this.#linger(this.#batches) : undefined
+    const textBytes = textBytesOf(entry)
+    batch.textBytes += textBytes
+    this.pendingTextBytes += textBytes
+    Queue.offerUnsafe(this.#wake, undefined)
   }
 
   readonly flush: Effect.Effect<void, JournalError> = Effect.suspend(() => {
@@ -115,7 +130,7 @@ export class Appender {
     this.#waiting = undefined
     if (batch === undefined) return Effect.void
     this.#batches++
-    this.#watchdog.ringBy(batch.since + this.#bounds.persistenceTimeout)
+    this.#watch(batch, this.#options.now())
     if (batch.entries.length === 0) return this.#sync(batch)
     this.#unsynced = true
     const { onStored, toStored, writer } = this.#options
@@ -126,6 +141,7 @@ export class Appender {
       if (this.#failure !== undefined) return Effect.void
       this.pendingAppends -= batch.entries.length
       this.pendingAudioBytes -= batch.audioBytes
+      this.pendingTextBytes -= batch.textBytes
       onStored(batch.entries)
       return this.#sync(batch)
     })
@@ -151,12 +167,19 @@ export class Appender {
     })
   }
 
-  #onWatchdog(now: number): void {
-    if (this.#writing === undefined) return
+  /** Sets the watchdog for a write, and gives the time that it has left. */
+  #watch(writing: Batch, now: number): number {
     const { persistenceTimeout } = this.#bounds
-    if (now < this.#writing.since + persistenceTimeout) {
-      return this.#watchdog.ringBy(this.#writing.since + persistenceTimeout)
-    }
+    const stepMs = persistenceTimeout / timeoutParts
+    this.#waiting?.waitedMs(now, stepMs)
+    const leftMs = persistenceTimeout - writing.waitedMs(now, stepMs)
+    this.#watchdog.ringBy(now + Math.min(leftMs, stepMs))
+    return leftMs
+  }
+
+  #onWatchdog(now: number): void {
+    if (this.#writing === undefined || this.#watch(this.#writing, now) > 0) return
+    const { persistenceTimeout } = this.#bounds
     this.#exceed("persistence_timeout", `a write is unconfirmed after ${persistenceTimeout} ms (persistenceTimeout)`)
   }
 

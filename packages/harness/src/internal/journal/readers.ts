@@ -4,7 +4,7 @@ import * as Base64 from "effect/encoding/Base64"
 import type { EventsOptions } from "../../Session.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
 import { Window } from "./recentRecords.ts"
-import type { Setup } from "../setup.ts"
+import type { JournalOptions } from "./Journal.ts"
 
 export type ReadError = JournalError | StoreError | EventReplayUnavailable
 
@@ -23,7 +23,7 @@ const withoutPcm = (event: SessionEvent): SessionEvent => {
  * The read side of the journal. A reader is only a cursor: it is served from a window of recent records, or from the
  * store once it falls behind that, so nothing is ever buffered for it.
  */
-export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Setup["Service"], lastSequence: number) => {
+export const makeReaders = ({ audioRetention, bounds, sessionId, store }: JournalOptions, lastSequence: number) => {
   const window = new Window(bounds.maxReplayEvents, lastSequence + 1)
   /** Readers that have caught up wait here. Those that want no audio wait on through batches of nothing else. */
   const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
@@ -136,3 +136,5 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Setup[
     }
   }
 }
+
+export type Readers = ReturnType<typeof makeReaders>

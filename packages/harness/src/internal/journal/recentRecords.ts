@@ -1,8 +1,12 @@
+import { textBytesOf } from "#common/text"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
 
 /** The numbers that stand for an audio entry. */
 const width = 7
 const [isOutput, isStereo, isAudible, isSynthetic] = [1, 2, 4, 8]
+
+/** Far more than the records of an ordinary window take. */
+const maxTextBytes = 1024 * 1024
 
 const sizeOf = (base64: string | undefined) => ((base64?.length ?? 0) / 4) * 3
 
@@ -17,7 +21,10 @@ export class Window {
   #numbers = new Float64Array()
   readonly #pcm = new Map<number, string>()
   #pcmBytes = 0
+  #textBytes = 0
   #count = 0
+  /** The position of the oldest entry. */
+  #from = 0
   /** From this position on, all audio has its PCM. */
   #pcmFrom = 0
   readonly #firstSequence: number
@@ -28,7 +35,7 @@ export class Window {
   }
 
   size(withPcm: boolean): number {
-    return Math.min(this.#capacity, this.#count - (withPcm ? this.#pcmFrom : 0))
+    return this.#count - (withPcm ? this.#pcmFrom : this.#from)
   }
 
   /** `count` is at most the size. */
@@ -39,17 +46,26 @@ export class Window {
   add(batch: ReadonlyArray<Entry>, maxPcmBytes: number): void {
     if (this.#capacity === 0) return
     for (const entry of batch) {
+      if (this.#count - this.#from === this.#capacity) this.#dropOldest()
       const position = this.#count++
       const slot = position % this.#capacity
       this.#slots[slot] = entry instanceof AudioEntry ? this.#pack(entry, slot * width) : entry
-      if (!(entry instanceof AudioEntry)) continue
-      if (maxPcmBytes === 0 && this.#pcmBytes === 0) this.#pcmFrom = this.#count
+      if (!(entry instanceof AudioEntry)) this.#textBytes += textBytesOf(entry)
+      else if (maxPcmBytes === 0 && this.#pcmBytes === 0) this.#pcmFrom = this.#count
       else this.#keep(position, entry.pcm ?? "")
     }
-    while (this.#pcmBytes > maxPcmBytes || this.#pcmFrom < this.#count - this.#capacity) {
+    while (this.#textBytes > maxTextBytes) this.#dropOldest()
+    while (this.#pcmBytes > maxPcmBytes || this.#pcmFrom < this.#from) {
       this.#pcmBytes -= sizeOf(this.#pcm.get(this.#pcmFrom))
       this.#pcm.delete(this.#pcmFrom++)
     }
+  }
+
+  #dropOldest(): void {
+    const slot = this.#from++ % this.#capacity
+    if (typeof this.#slots[slot] === "string") return
+    this.#textBytes -= textBytesOf(this.#slots[slot])
+    this.#slots[slot] = ""
   }
 
   #keep(position: number, pcm: string): void {

@@ -9,6 +9,7 @@ import type {
   ProviderConnection,
   ProviderEvent
 } from "../../VoiceProvider.ts"
+import { runningFor } from "../base/deadlines.ts"
 import { providerError } from "../base/errors.ts"
 import type { Journal } from "../journal/Journal.ts"
 import type { Bounds } from "../base/limits.ts"
@@ -26,6 +27,8 @@ export interface Loss {
   /** The session's end reason, if this ends it. */
   readonly reason: "provider_create_failed" | "provider_error" | "provider_closed"
   readonly error: ProviderError
+  /** Whether the vendor itself confirmed the end. */
+  readonly finalized?: boolean | undefined
 }
 
 export interface ConnectionListener {
@@ -93,11 +96,8 @@ export class Connection {
     )
     return Effect.gen({ self: this }, function* () {
       const settled = Deferred.await(this.#settled)
-      yield* Effect.forkIn(
-        Effect.timeoutOrElse(settled, { duration: readyTimeout, orElse: () => tooSlow }),
-        this.#scope,
-        { startImmediately: true }
-      )
+      const watch = Effect.raceFirst(settled, Effect.andThen(runningFor(readyTimeout), tooSlow))
+      yield* Effect.forkIn(watch, this.#scope, { startImmediately: true })
       // Detached, so that nothing waits for a connect that ignores interruption. What that acquires late is released at
       // once, because its scope has closed by then.
       const connecting = yield* Effect.forkDetach(connect, { startImmediately: true })
@@ -164,11 +164,11 @@ export class Connection {
     this.#closed = true
   }
 
-  #lose(kind: Loss["kind"], reason: Loss["reason"], error: ProviderError): boolean {
+  #lose(kind: Loss["kind"], reason: Loss["reason"], error: ProviderError, finalized?: boolean): boolean {
     if (this.#leaving) return false
     this.#leaving = true
     this.live = undefined
-    this.#listener.onLoss({ kind, reason, error })
+    this.#listener.onLoss({ kind, reason, error, finalized })
     Deferred.doneUnsafe(this.#settled, Exit.void)
     return true
   }
@@ -226,7 +226,7 @@ export class Connection {
         const { finalized, kind, reason } = event
         const error = providerError("Closed", `The provider closed the connection: ${reason}`, "connection_closed")
         this.#closed = true
-        this.#lose(kind, kind === "fatal" ? "provider_error" : "provider_closed", error)
+        this.#lose(kind, kind === "fatal" ? "provider_error" : "provider_closed", error, finalized)
         return void this.#journal.record({ type: "provider.closed", reason, finalized })
       }
       case "provider.resumable":

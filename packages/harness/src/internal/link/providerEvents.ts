@@ -13,8 +13,10 @@ const reportedTypes = [
   "transcript.delta",
   "transcript.fragment",
   "response.state",
+  "response.working",
   "speech.started",
   "speech.stopped",
+  "speech.ignored",
   "stage.completed",
   "usage",
   "usage.duration",
@@ -49,7 +51,12 @@ export const isValidChunk = (chunk: AudioChunk): boolean =>
 const decode = Schema.decodeUnknownResult(
   Schema.Union([
     ...EventBody.members.filter((member) => reportedTypes.some((type) => type === member.fields.type.literal)),
-    Struct({ type: Literal("provider.ready"), model: optional(String) }),
+    Struct({
+      type: Literal("provider.ready"),
+      model: optional(String),
+      answersSpeech: optional(Schema.Boolean),
+      silentDuringCalls: optional(Schema.Boolean)
+    }),
     Struct({ type: Literal("provider.resumable"), handle: optional(String) }),
     Struct({ type: Literal("provider.expiring"), inMs: optional(Schema.Finite), atMs: optional(Schema.Finite) }),
     Struct({ type: Literal("barge_in") }),

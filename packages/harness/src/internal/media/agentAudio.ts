@@ -1,29 +1,34 @@
 import { Effect } from "effect"
 import type { AudioChunk, EventBody } from "effect-duplex/protocol"
 import type { ProviderCommand } from "../../VoiceProvider.ts"
-import type { ConversationEvent } from "../link/connection.ts"
 import { Journal } from "../journal/Journal.ts"
-import { OutputBuffer } from "./outputBuffer.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
-import { Setup } from "../setup.ts"
-import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
-import { ToolRuntime } from "../tools/ToolRuntime.ts"
+import { OutputBuffer } from "./outputBuffer.ts"
 
-/** Takes what the model says and does to the log, the listener and the tools, and cuts it off at a barge-in. */
-export const makeConversation = Effect.fnUntraced(function* ({ textOnly }: { readonly textOnly: boolean }) {
-  const { bounds } = yield* Setup
+export interface AgentAudio {
+  readonly output: OutputBuffer
+  readonly play: (chunk: AudioChunk, base64: string) => void
+  /** Cuts one stream. Without `heardThroughSample`, the playout says how much was heard. */
+  readonly cut: (stream: Omit<EventBody<"audio.interrupted">, "type">) => void
+  /** Cuts all that has not been heard to its end. */
+  readonly bargeIn: () => void
+  readonly reportPlayout: (report: EventBody<"playout.progress" | "playout.range">) => void
+}
+
+/** Takes the agent's speech to the log and the listener, and cuts it off at a barge-in. */
+export const makeAgentAudio = Effect.fnUntraced(function* (
+  maxOutputBytes: number,
+  isTextOnly: boolean
+): Effect.fn.Return<AgentAudio, never, Journal | ProviderLink> {
   const journal = yield* Journal
   const link = yield* ProviderLink
-  const tools = yield* ToolRuntime
-  const tasks = yield* TaskSupervisor
-
-  const output = new OutputBuffer(bounds.maxOutputBytes)
-  const { playout } = journal
+  const output = new OutputBuffer(maxOutputBytes)
+  const { playout } = journal.state.floor
 
   const post = (command: ProviderCommand) =>
     link.provider().capabilities.supportsPlayoutAcknowledgements && link.post(command)
 
-  const cut = ({ streamId, heardThroughSample: heard }: Omit<EventBody<"audio.interrupted">, "type">) => {
+  const cut: AgentAudio["cut"] = ({ streamId, heardThroughSample: heard }) => {
     if (playout.isInterrupted(streamId)) return
     const byPlayout = () =>
       playout.unfinished(journal.now()).find((stream) => stream.streamId === streamId) ?? playout.get(streamId)
@@ -33,40 +38,18 @@ export const makeConversation = Effect.fnUntraced(function* ({ textOnly }: { rea
     post({ type: "truncate", streamId, heardThroughSample })
   }
 
-  const bargeIn = () => playout.unfinished(journal.now()).forEach(cut)
-
   return {
     output,
-    bargeIn,
-    onAudio(this: void, chunk: AudioChunk, base64: string): void {
-      if (textOnly || playout.isInterrupted(chunk.streamId)) return
+    cut,
+    bargeIn: () => playout.unfinished(journal.now()).forEach(cut),
+    play(chunk, base64) {
+      if (isTextOnly || playout.isInterrupted(chunk.streamId)) return
       journal.recordAudio("audio.output", chunk, base64)
       output.push({ type: "audio", chunk })
     },
-    onEvent(this: void, event: ConversationEvent): void {
-      switch (event.type) {
-        case "barge_in":
-          return bargeIn()
-        case "audio.interrupted":
-          return cut(event)
-        case "tool.requested":
-          return tools.request(event.call)
-        case "tool.withdrawn":
-          return tools.withdraw(event.callId)
-        case "tool.delivery_failed":
-          return tools.refused(event.callId, event.error)
-        case "context.delivery":
-          journal.record(event)
-          return tasks.onContextDelivery(event)
-        default:
-          journal.record(event)
-      }
-    },
-    reportPlayout(report: EventBody<"playout.progress" | "playout.range">) {
+    reportPlayout(report) {
       journal.record(report)
-      if (!playout.isInterrupted(report.streamId)) {
-        post({ type: "playout", report })
-      }
+      if (!playout.isInterrupted(report.streamId)) post({ type: "playout", report })
     }
   }
 })

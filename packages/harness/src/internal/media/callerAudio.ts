@@ -5,7 +5,7 @@ import * as Base64 from "effect/encoding/Base64"
 import type { AudioInput } from "../../Session.ts"
 import { invalid, overLimit } from "../base/errors.ts"
 import { type Feed, silenceStream } from "./providerFeed.ts"
-import type { Recorder } from "../journal/Journal.ts"
+import type { Journal } from "../journal/Journal.ts"
 import type { Bounds } from "../base/limits.ts"
 
 const isFormat = Schema.is(AudioFormat)
@@ -13,16 +13,16 @@ const isFormat = Schema.is(AudioFormat)
 /** The caller's audio: checked, and logged as it came. */
 export class Input {
   #current: Chunker | undefined
-  readonly #streams: Map<string, Chunker>
-  readonly #journal: Recorder
+  readonly #streams = new Map<string, Chunker>()
+  readonly #journal: Journal["Service"]
   readonly #feed: Feed
   readonly #bounds: Bounds
 
-  constructor(journal: Recorder, feed: Feed, bounds: Bounds) {
+  constructor(journal: Journal["Service"], feed: Feed, bounds: Bounds) {
     this.#journal = journal
     this.#feed = feed
     this.#bounds = bounds
-    this.#streams = new Map(journal.past?.streams().map((stream) => [stream.streamId, stream]))
+    for (const [id, at] of journal.state.floor.caller.streams) this.#streams.set(id, new Chunker(id, at, at))
   }
 
   /** Takes the audio whole, or refuses it whole. */

@@ -1,15 +1,20 @@
-import { Effect, type Fiber } from "effect"
-import { Chunker, Pcm } from "#audio/core"
+import { Effect, type Fiber, FiberSet } from "effect"
+import { Converter } from "#audio/converter"
+import { Chunker, Pcm, type Resampler } from "#audio/core"
 import { makePacer, type Pacer } from "#audio/pacer"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
-import { Converter } from "#audio/converter"
+import { Journal } from "../journal/Journal.ts"
 import type { Connection } from "../link/connection.ts"
-import { Journal, type Recorder } from "../journal/Journal.ts"
-import { ProviderLink } from "../link/ProviderLink.ts"
-import { Setup } from "../setup.ts"
+import { unheardAudio } from "./unheardAudio.ts"
 
 export const silenceStream = "synthetic-silence"
+
+/** When audio stops in mid-speech for this long, the model is sent the silence that it needs to end the turn. */
+const stoppedMs = 1500
+
+/** The most that a vendor waits through before it ends a turn. */
+const maxMadeUpMs = 9000
 
 type Fork = (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 
@@ -17,30 +22,30 @@ type Fork = (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 export class Feed {
   #connection: Connection | undefined
   #pacer: Pacer | undefined
-  #pacing: Fiber.Fiber<void> | undefined
+  /** Makes up the silence that this connection needs. */
+  #filling: Fiber.Fiber<void> | undefined
   #target: AudioFormat
   #held: Array<Uint8Array> = []
   #heldBytes = 0
   #heldSinceMs = 0
+  /** The last record before the gap, and what the connection before it was given in vain. */
+  #gapAt: number
+  #unheard: ReadonlyArray<AudioChunk> = []
   readonly #converter: Converter
-  readonly #journal: Recorder
+  readonly #journal: Journal["Service"]
   readonly #fork: Fork
-  readonly #silences: Map<string, Chunker>
 
-  static readonly make = Effect.gen(function* () {
-    const { provider, resampler } = yield* Setup
-    const converter = yield* Converter.make(resampler, provider.inputSampleRate)
-    const feed = new Feed(yield* Journal, converter, provider.inputSampleRate, (yield* ProviderLink).fork)
-    yield* Effect.addFinalizer(() => Effect.sync(() => feed.pause()))
-    return feed
+  static readonly make = Effect.fnUntraced(function* (resampler: Resampler["Service"], sampleRate: number) {
+    const converter = yield* Converter.make(resampler, sampleRate)
+    return new Feed(yield* Journal, converter, sampleRate, yield* FiberSet.makeRuntime<never, void, never>())
   })
 
-  private constructor(journal: Recorder, converter: Converter, sampleRate: number, fork: Fork) {
+  private constructor(journal: Journal["Service"], converter: Converter, sampleRate: number, fork: Fork) {
     this.#journal = journal
     this.#converter = converter
     this.#target = { sampleRate, channels: 1 }
     this.#fork = fork
-    this.#silences = new Map(journal.past?.streams().map((stream) => [stream.streamId, stream]))
+    this.#gapAt = journal.stats().recorded
   }
 
   waiting(): number {
@@ -61,19 +66,38 @@ export class Feed {
     else this.#send(pcm, pcm === chunk.data ? base64 : undefined)
   }
 
-  /** A connection is ready, and gets what was held. */
-  release(connection: Connection): void {
-    const { capabilities, inputSampleRate } = connection.provider
-    const [from, pieces] = [this.#target, this.#held]
+  /** The connection takes nothing more. */
+  pause(): void {
+    if (this.#connection === undefined) return
+    const backlog = this.#pacer?.drain()
+    this.#filling?.interruptUnsafe()
+    this.#connection = this.#pacer = undefined
+    this.#gapAt = this.#journal.stats().recorded
+    // Otherwise the backlog is part of what goes unheard.
+    if (backlog?.length && this.#journal.state.floor.caller.unheardFrom() === undefined) this.#hold(backlog)
+  }
+
+  /** Gets the caller's last words back from the log, for the next connection. */
+  readonly recover: Effect.Effect<void> = Effect.suspend(() =>
+    Effect.map(unheardAudio(this.#journal, this.#gapAt), (chunks) => void (this.#unheard = chunks))
+  )
+
+  /** A connection is ready, and gets what was held. The result says whether it got the caller's last words again. */
+  release(connection: Connection): boolean {
+    const { capabilities, inputSampleRate, scripted } = connection.provider
+    const [from, pieces, unheard] = [this.#target, this.#held, this.#unheard]
     if (inputSampleRate !== from.sampleRate) this.#converter.retarget(inputSampleRate)
     this.#connection = connection
     this.#target = { sampleRate: inputSampleRate, channels: 1 }
+    this.#held = []
+    this.#unheard = []
+    this.#heldBytes = 0
     if (capabilities.inputCadence === "continuous") this.#startPacer()
+    else if (scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
+    for (const chunk of unheard) this.#send(this.#converter.push(chunk))
     // What is overdue goes at once even so, or the model would hear the caller that much late for the rest of the call.
     let overdue =
       this.#pacer === undefined ? Infinity : Pcm.byteLength(this.#journal.now() - this.#heldSinceMs, this.#target)
-    this.#held = []
-    this.#heldBytes = 0
     for (const data of pieces) {
       const pcm = this.#converter.push({ ...from, data })
       if (!this.#isLive()) this.#hold(pcm)
@@ -83,13 +107,7 @@ export class Feed {
         overdue = Math.max(0, overdue - pcm.length)
       }
     }
-  }
-
-  pause(): void {
-    if (this.#pacer === undefined) return
-    this.#pacing?.interruptUnsafe()
-    if (this.#pacer.backlog() > 0) this.#hold(this.#pacer.drain())
-    this.#pacer = undefined
+    return unheard.length > 0
   }
 
   #isLive(): boolean {
@@ -106,18 +124,40 @@ export class Feed {
     if (pcm.length > 0) this.#connection?.sendAudio(pcm, base64)
   }
 
-  #startPacer(): void {
+  #logMadeUp(silence: Uint8Array): void {
     const { sampleRate } = this.#target
     const id = sampleRate === 24_000 ? silenceStream : `${silenceStream}-${sampleRate}`
-    const silence = this.#silences.get(id) ?? new Chunker(id, this.#target)
-    this.#silences.set(id, silence)
-    this.#pacer = makePacer(sampleRate)
-    this.#pacing = this.#fork(
+    const chunk = new Chunker(id, this.#target, this.#journal.state.floor.caller.streams.get(id)).push(silence)
+    if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, Base64.encode(chunk.data), true)
+  }
+
+  #startPacer(): void {
+    this.#pacer = makePacer(this.#target.sampleRate)
+    this.#filling = this.#fork(
       this.#pacer.run((frame, silentBytes) => {
         if (!this.#isLive()) return
-        const madeUp = silentBytes === 0 ? undefined : silence.push(frame.subarray(frame.length - silentBytes))
-        if (madeUp !== undefined) this.#journal.recordAudio("audio.input", madeUp, Base64.encode(madeUp.data), true)
+        if (silentBytes > 0) this.#logMadeUp(frame.subarray(frame.length - silentBytes))
         this.#send(frame)
+      })
+    )
+  }
+
+  /** A vendor finds the end of speech in the silence after it, and a muted or stalled caller sends none. */
+  #endStoppedTurns(): Effect.Effect<never> {
+    const { agent, floor } = this.#journal.state
+    const { caller } = floor
+    const dueAtMs = () =>
+      caller.isSpeaking &&
+      this.#isLive() &&
+      agent.ready?.answersSpeech !== false &&
+      caller.fedAtMs - caller.sentAtMs < maxMadeUpMs
+        ? caller.fedAtMs + stoppedMs
+        : Infinity
+    return Effect.forever(
+      Effect.map(this.#journal.waitUntil(dueAtMs), () => {
+        const silence = new Uint8Array(Pcm.byteLength(stoppedMs, this.#target))
+        this.#logMadeUp(silence)
+        this.#send(silence)
       })
     )
   }

@@ -1,8 +1,8 @@
-import { Clock, Effect, Result, Schema } from "effect"
+import { Clock, Deferred, Effect, Result, Schema } from "effect"
 import { ProviderError, SessionId } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
 import { utf8Length } from "#common/text"
-import type { Options } from "../../Session.ts"
+import type { Options, Session } from "../../Session.ts"
 import type { Tool } from "../../Tool.ts"
 import type { VoiceProvider } from "../../VoiceProvider.ts"
 import { checker, invalid, overLimit } from "../base/errors.ts"
@@ -37,7 +37,8 @@ const newId = Effect.map(Clock.currentTimeMillis, (now) => {
 export const makePlan = Effect.fnUntraced(function* (
   options: Options<ReadonlyArray<Tool>, never>,
   provider: VoiceProvider["Service"],
-  defaults: Bounds
+  defaults: Bounds,
+  resumes: boolean
 ) {
   const { id, audioRetention, ...agent } = yield* checkOptions(options)
   const bounds = yield* resolveBounds(defaults, {
@@ -61,10 +62,18 @@ export const makePlan = Effect.fnUntraced(function* (
   }
   return {
     sessionId: id ?? (yield* newId),
+    resumes,
+    provider,
     bounds,
     audioRetention,
     agent: { tools: yield* describeTools(tools), ...agent, metadata },
-    toolbox: { tools, policy: options.policy, services: yield* Effect.context() }
+    toolbox: {
+      tools,
+      policy: options.policy,
+      services: yield* Effect.context(),
+      session: Deferred.makeUnsafe<Session>(),
+      bounds
+    }
   }
 })
 

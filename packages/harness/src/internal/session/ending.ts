@@ -28,6 +28,8 @@ export class Ending {
     Deferred.doneUnsafe(this.#requested, Exit.succeed(end))
   }
 
+  readonly whileOpen: Effect.Effect<void, SessionError> = Effect.suspend(() => this.refusal ?? Effect.void)
+
   /** Requests come from inside callbacks and the journal. Yielding lets those finish before anything is torn down. */
   get requested(): Effect.Effect<SessionEnd> {
     return Effect.tap(Deferred.await(this.#requested), Effect.yieldNow)

@@ -1,33 +1,27 @@
 import { Effect, Option } from "effect"
-import { until } from "#audio/time"
 import type { Session } from "../../Session.ts"
-import type { Ending } from "./ending.ts"
-import { Journal } from "../journal/Journal.ts"
 import { checkDuration } from "../base/limits.ts"
-import { isQuiet } from "../pauses.ts"
-import { ProviderLink } from "../link/ProviderLink.ts"
+import type { Journal } from "../journal/Journal.ts"
+import type { Ending } from "./ending.ts"
 
 /** A continuous model's last word is known only by the silence after it. */
 const trailingSilenceMs = 800
 
-export const makeHangUp = Effect.fnUntraced(function* (ending: Ending) {
-  const journal = yield* Journal
-  const link = yield* ProviderLink
+export const makeHangUp = (journal: Journal["Service"], ending: Ending): Session["hangUp"] => {
+  const { state } = journal
+  const { agent, floor } = state
 
-  const hasBeenHeard = () =>
-    link.provider().capabilities.outputLifecycle === "continuous"
-      ? isQuiet(journal, trailingSilenceMs)
-      : isQuiet(journal, 0) && journal.playout.unfinished(journal.now()).length === 0
+  const heardAtMs = () =>
+    agent.isContinuous
+      ? state.pausedSinceMs() + trailingSilenceMs
+      : Math.max(state.pausedSinceMs(), floor.playout.playedOutAtMs())
 
-  const hangUp: Session["hangUp"] = Effect.fnUntraced(function* (options) {
+  return Effect.fnUntraced(function* (options) {
     const timeoutMs = yield* checkDuration("timeout", options?.timeout ?? "15 seconds")
-    const cutsBefore = journal.memory.interruptions()
-    const isCalledOff = () => options?.unlessInterrupted === true && journal.memory.interruptions() > cutsBefore
-    yield* Effect.timeoutOption(
-      until(Effect.sync(() => isCalledOff() || ending.refusal !== undefined || hasBeenHeard())),
-      timeoutMs
-    )
+    const cutsBefore = floor.interruptions
+    const isCalledOff = () => options?.unlessInterrupted === true && floor.interruptions > cutsBefore
+    const heard = journal.waitUntil(() => (isCalledOff() ? 0 : heardAtMs()))
+    yield* Effect.timeoutOption(Effect.raceFirst(heard, ending.requested), timeoutMs)
     return isCalledOff() ? Option.none() : Option.some(yield* ending.close(options?.reason ?? "hung_up"))
   })
-  return hangUp
-})
+}

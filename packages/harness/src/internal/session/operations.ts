@@ -4,17 +4,17 @@ import { Count } from "#protocol/numbers"
 import { collapsePart } from "#protocol/parts"
 import { utf8Length } from "#common/text"
 import type { Session } from "../../Session.ts"
-import type { makeConversation } from "../media/agentAudio.ts"
-import type { Ending } from "./ending.ts"
-import { checker, invalid, overLimit } from "../base/errors.ts"
-import type { Feed } from "../media/providerFeed.ts"
-import type { Input } from "../media/callerAudio.ts"
+import { checker, invalid, overLimit, sessionError } from "../base/errors.ts"
+import type { Bounds } from "../base/limits.ts"
 import { Journal } from "../journal/Journal.ts"
-import { quietMs } from "../pauses.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
-import { Setup } from "../setup.ts"
-import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
+import type { AgentAudio } from "../media/agentAudio.ts"
+import type { Input } from "../media/callerAudio.ts"
+import type { Feed } from "../media/providerFeed.ts"
+import { idsOf, TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
+import type { Ending } from "./ending.ts"
+import type { OwedAnswers } from "./owedAnswers.ts"
 
 const { Literals, NonEmptyString, Struct, optional } = Schema
 
@@ -58,60 +58,69 @@ const checkCursor = checker("afterSequence", Schema.UndefinedOr(Count))
 
 /** What a host can do with a live session. */
 export const makeOperations = Effect.fnUntraced(function* (parts: {
+  readonly bounds: Bounds
   readonly input: Input
   readonly feed: Feed
-  readonly conversation: Effect.Success<ReturnType<typeof makeConversation>>
+  readonly audio: AgentAudio
+  readonly answers: OwedAnswers
   readonly ending: Ending
 }) {
-  const { conversation, ending, feed, input } = parts
-  const { bounds, sessionId } = yield* Setup
+  const { answers, audio, bounds, ending, feed, input } = parts
+  const { whileOpen } = ending
   const journal = yield* Journal
   const link = yield* ProviderLink
   const tools = yield* ToolRuntime
   const tasks = yield* TaskSupervisor
+  const { state } = journal
 
   const refuse = (error: SessionError | undefined) => (error === undefined ? Effect.void : Effect.fail(error))
-  const whileOpen = Effect.suspend(() => refuse(ending.refusal))
   const whenReady = whileOpen.pipe(Effect.andThen(link.whenLive), Effect.andThen(whileOpen))
 
   const withinLimit = (what: string, text: string, limit: "maxMessageBytes" | "maxTextBytes") =>
     refuse(utf8Length(text) > bounds[limit] ? overLimit(`The ${what} is too large`, limit, bounds[limit]) : undefined)
 
+  const whenThereIsRoom = Effect.suspend(() =>
+    journal.pendingTextBytes() > bounds.maxPendingTextBytes
+      ? overLimit("Too much text is waiting for the store", "maxPendingTextBytes", bounds.maxPendingTextBytes)
+      : Effect.void
+  )
+
   // Asked again afterwards, since this very audio may be what the journal could not take.
-  const sendAudioUnsafe: Session["sendAudioUnsafe"] = (audio) =>
-    ending.refusal ?? input.send(audio instanceof Uint8Array ? { data: audio } : audio) ?? ending.refusal
+  const sendAudioUnsafe: Session["sendAudioUnsafe"] = (given) =>
+    ending.refusal ?? input.send(given instanceof Uint8Array ? { data: given } : given) ?? ending.refusal
 
   const sendMessage = Effect.fnUntraced(function* (given: ReadonlyArray<MessagePart>) {
     const parts = yield* checkParts(given)
     const text = parts.map(collapsePart).join("\n")
     if (text.trim() === "") return yield* invalid("A message cannot be blank")
     yield* withinLimit("message", JSON.stringify(parts), "maxMessageBytes")
-    yield* whenReady
+    yield* Effect.andThen(whenReady, whenThereIsRoom)
     journal.record({ type: "message.input", parts, text })
     yield* link.send({ type: "message", parts, text })
   })
 
-  return {
-    id: sessionId,
+  // What a suspended session leaves in its log is no longer its own.
+  const liveTasks = () => (ending.refusal === undefined ? state.work.liveTasks() : [])
 
+  return {
     ready: link.ready,
-    output: conversation.output.stream,
-    forEachOutput: (sink) => conversation.output.forEach(sink),
-    sendAudio: (audio) => Effect.suspend(() => refuse(sendAudioUnsafe(audio))),
+    output: audio.output.stream,
+    forEachOutput: (sink) => audio.output.forEach(sink),
+    sendAudio: (given) => Effect.suspend(() => refuse(sendAudioUnsafe(given))),
     sendAudioUnsafe,
     sendMessage,
     sendText: (text) => sendMessage([{ type: "text", text }]),
     requestTurn: Effect.fnUntraced(function* (options) {
       const { guidance } = yield* checkTurn(options ?? {})
       yield* whenReady
-      journal.record({ type: "assistant.turn.requested" })
+      answers.request(guidance)
       yield* link.send({ type: "turn", guidance })
     }),
     appendContext: Effect.fnUntraced(function* (given) {
       const context = yield* checkContext(given)
       yield* withinLimit("context", context.text, "maxTextBytes")
-      yield* whenReady
-      return yield* link.appendContext(context)
+      yield* Effect.andThen(whenReady, whenThereIsRoom)
+      return (yield* link.appendContext(context)).contextId
     }),
     reportPlayout: Effect.fnUntraced(function* (given) {
       const report =
@@ -119,7 +128,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
           ? { type: "playout.range" as const, ...(yield* checkRange(given)) }
           : { type: "playout.progress" as const, ...(yield* checkProgress(given)) }
       yield* whileOpen
-      conversation.reportPlayout(report)
+      audio.reportPlayout(report)
     }),
     record: Effect.fnUntraced(function* (given) {
       const event = yield* checkHostEvent(given)
@@ -130,23 +139,32 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     interrupt: Effect.gen(function* () {
       yield* whileOpen
       // Generation stops first: a vendor may refuse to truncate what it is still adding to.
-      const stopping = link.isLive()
-        ? yield* Effect.forkChild(link.send({ type: "interrupt" }), { startImmediately: true })
-        : undefined
-      conversation.bargeIn()
-      if (stopping !== undefined) yield* Fiber.join(stopping)
+      const stopping = yield* Effect.forkChild(link.send({ type: "interrupt" }), { startImmediately: true })
+      const streamId = state.turns.unheardStream()
+      audio.bargeIn()
+      if (streamId !== undefined) audio.cut({ streamId })
+      yield* Fiber.join(stopping)
     }),
     decide: (callId, verdict) => Effect.andThen(whileOpen, tools.decide(callId, verdict)),
-    tasks: Effect.sync(tasks.list),
-    cancelTask: (taskId, reason = "cancelled_by_host") =>
-      whileOpen.pipe(Effect.andThen(checkReason(reason)), Effect.andThen(tasks.cancel(taskId, reason))),
-    events: (options) => Stream.unwrap(Effect.as(checkCursor(options?.afterSequence), journal.readers.events(options))),
+    tasks: Effect.sync(() =>
+      liveTasks().map((task) => ({
+        ...idsOf(task),
+        status: task.last.type === "task.started" ? "running" : "accepted"
+      }))
+    ),
+    cancelTask: Effect.fnUntraced(function* (taskId, reason = "cancelled_by_host") {
+      yield* Effect.andThen(whileOpen, checkReason(reason))
+      const task = liveTasks().find((each) => each.taskId === taskId)
+      if (task === undefined) return yield* sessionError("NotFound", `No task ${taskId} is live`)
+      tasks.settle(task, { type: "task.cancelled", ...idsOf(task), reason })
+    }),
+    events: (options) => Stream.unwrap(Effect.as(checkCursor(options?.afterSequence), journal.events(options))),
     history: (options) =>
       Effect.gen(function* () {
         const after = (yield* checkCursor(options?.afterSequence)) ?? 0
         // After a failure of the store, what it did confirm can still be read.
         yield* Effect.ignore(journal.flush)
-        const all = journal.readers.events({ ...options, audio: true })
+        const all = journal.events({ ...options, audio: true })
         const events = yield* Stream.runCollect(Stream.take(all, journal.stats().stored - after))
         return options?.audio === false ? events.filter((event) => !("chunk" in event)) : events
       }),
@@ -155,10 +173,10 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       ...journal.stats(),
       sessionTimeMs: journal.now(),
       heldAudioBytes: feed.waiting(),
-      unreadOutputBytes: conversation.output.bytes,
-      pendingCalls: tools.pending(),
-      liveTasks: tasks.list().length,
-      idleMs: tools.pending() + tasks.list().length > 0 ? 0 : Math.max(0, quietMs(journal))
+      unreadOutputBytes: audio.output.bytes,
+      pendingCalls: state.work.calls.size,
+      liveTasks: liveTasks().length,
+      idleMs: Math.max(0, journal.now() - state.idleSinceMs())
     }))
-  } satisfies Omit<Session, "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities">
+  } satisfies Omit<Session, "id" | "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities">
 })

@@ -1,106 +1,120 @@
 import { Context, Deferred, Effect, Exit, Fiber, Layer, Scope } from "effect"
-import { LogFormat } from "effect-duplex/protocol"
+import type { Resampler } from "#audio/core"
+import { type JournalError, LogFormat } from "effect-duplex/protocol"
 import type { Session, SessionEnd, StartError } from "../../Session.ts"
-import { makeAgent } from "./handOff.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
-import { makeConversation } from "../media/agentAudio.ts"
-import { type Ending, suspended } from "./ending.ts"
-import { Feed } from "../media/providerFeed.ts"
-import { makeHangUp } from "./hangUp.ts"
-import { Input } from "../media/callerAudio.ts"
-import { Journal } from "../journal/Journal.ts"
-import { makeOperations } from "./operations.ts"
-import type { Plan } from "./checkOptions.ts"
+import { Journal, type JournalOptions } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
-import { recover } from "../tools/resumeWork.ts"
-import { Setup } from "../setup.ts"
-
+import { makeAgentAudio } from "../media/agentAudio.ts"
+import { Input } from "../media/callerAudio.ts"
+import { Feed } from "../media/providerFeed.ts"
+import { resumeWork } from "../tools/resumeWork.ts"
 import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
+import { makeAgentSettings } from "./agentSettings.ts"
+import type { Plan } from "./checkOptions.ts"
+import { type Ending, suspended } from "./ending.ts"
+import { makeHangUp } from "./hangUp.ts"
+import { makeOperations } from "./operations.ts"
+import { makeOwedAnswers } from "./owedAnswers.ts"
+import { makeEventRouter } from "./routeEvents.ts"
+import { states } from "./stateOf.ts"
 
-/** Opens the log and connects. Whatever becomes of that, `session.started` and a `session.ended` are in the log. */
-const live = Effect.fnUntraced(function* (plan: Plan, ending: Ending, onStarted: (session: Session) => void) {
-  const { audioRetention, bounds, provider, self } = yield* Setup
+/** What the harness gives each of its sessions. */
+export interface Host extends Pick<JournalOptions, "store" | "linger" | "traceContent" | "audioRetention"> {
+  readonly resampler: Resampler["Service"]
+}
+
+const endOver = (error: JournalError): SessionEnd => ({
+  reason: error.code === "taken_over" ? "taken_over" : "storage_error",
+  by: "harness",
+  error
+})
+
+/** Stops the work and the provider, within `closeTimeout`, and writes the log's last record. */
+const windDown = Effect.fnUntraced(function* (end: SessionEnd, closeTimeout: number, onSuspend: () => void) {
   const journal = yield* Journal
   const link = yield* ProviderLink
-  const tools = yield* ToolRuntime
-  const tasks = yield* TaskSupervisor
-  const { past } = journal
-  const agent = yield* makeAgent(plan, ending)
-  const feed = yield* Feed.make
-  const input = new Input(journal, feed, bounds)
-  const conversation = yield* makeConversation(agent)
+  const suspends = end.reason === suspended && end.by === "harness"
+  const stops = [(yield* ToolRuntime).stop(suspends), (yield* TaskSupervisor).stop(suspends), link.close(end.reason)]
+  const stopped = yield* awaitOrAbandon(Effect.all(stops, { concurrency: "unbounded" }), closeTimeout)
+  if (stopped === undefined || Exit.isFailure(stopped)) {
+    const problem = "A handler or the provider did not stop cleanly in time, and was left behind"
+    journal.record({ type: "provider.diagnostic", diagnostic: { kind: "unclean_close", problem } })
+  }
+  link.seal(end.reason)
+  if (suspends) onSuspend()
+  journal.record(
+    suspends
+      ? { type: "session.suspended", reason: "draining" }
+      : { type: "session.ended", reason: end.reason, by: end.by }
+  )
+  return yield* Effect.match(journal.flush, { onSuccess: () => end, onFailure: endOver })
+})
+
+/** Connects, and runs until the end. Whatever becomes of that, `session.started` and a last record are in the log. */
+const live = Effect.fnUntraced(function* (
+  plan: Plan,
+  host: Host,
+  ending: Ending,
+  onStarted: (session: Session) => void
+) {
+  const { bounds, provider, toolbox } = plan
+  const journal = yield* Journal
+  const link = yield* ProviderLink
+  const settings = yield* makeAgentSettings(plan, ending)
+  const answers = yield* makeOwedAnswers(bounds, ending)
+  const feed = yield* Feed.make(host.resampler, provider.inputSampleRate)
+  const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly)
+  const onEvent = yield* makeEventRouter(audio)
   const session: Session = {
-    ...(yield* makeOperations({ input, feed, conversation, ending })),
+    id: plan.sessionId,
+    ...(yield* makeOperations({ bounds, input: new Input(journal, feed, bounds), feed, audio, answers, ending })),
     get provider() {
       return link.provider().id
     },
     get capabilities() {
       return link.provider().capabilities
     },
-    handOff: agent.handOff,
-    hangUp: yield* makeHangUp(ending),
+    handOff: settings.handOff,
+    hangUp: makeHangUp(journal, ending),
     close: ending.close,
     awaitEnd: Deferred.await(ending.over)
   }
-  yield* Deferred.succeed(self, session)
+  states.set(session, journal.state)
+  yield* Deferred.succeed(toolbox.session, session)
 
-  const connect = Effect.gen(function* () {
+  const run = Effect.gen(function* () {
     // A process may have died between making a log and writing to it.
-    if (past?.started === undefined) {
+    if (journal.state.agent.started === undefined) {
       const { capabilities, id } = provider
-      journal.record({
-        type: "session.started",
-        formatVersion: LogFormat.version,
-        provider: id,
-        capabilities,
-        ...plan.agent,
-        audioRetention
-      })
+      const about = { formatVersion: LogFormat.version, provider: id, capabilities }
+      journal.record({ type: "session.started", ...about, ...plan.agent, audioRetention: host.audioRetention })
     }
-    if (past !== undefined) journal.record({ type: "session.resumed", epoch: journal.epoch })
+    if (plan.resumes) settings.applyGiven(journal.record({ type: "session.resumed", epoch: journal.epoch }))
     yield* journal.flush
-    if (past !== undefined) yield* recover(past, plan.toolbox)
-    yield* link.open(agent.settingsFor, {
-      onReady: (connection) => feed.release(connection),
+    if (plan.resumes) yield* resumeWork(toolbox)
+    yield* link.open({
+      settingsFor: settings.settingsFor,
+      beforeConnect: feed.recover,
+      onReady: (connection) => answers.onConnected(feed.release(connection)),
       onGap: () => feed.pause(),
-      onEvent: conversation.onEvent,
-      onAudio: conversation.onAudio
+      onEvent,
+      onAudio: audio.play
     })
     onStarted(session)
-    yield* Effect.sleep(bounds.maxDuration - journal.now())
+    yield* Effect.timeoutOption(answers.enforce, bounds.maxDuration - journal.now())
     ending.request({ reason: "max_duration_reached", by: "harness" })
   })
 
   // Each way in which connecting can fail has already asked for the end.
-  const connecting = yield* Effect.forkChild(connect, { startImmediately: true })
-  let end = yield* ending.requested
-  yield* Fiber.interrupt(connecting)
-  const suspends = end.reason === suspended && end.by === "harness"
-
-  const stopped = yield* awaitOrAbandon(
-    Effect.all([tools.stop(suspends), tasks.stop(suspends), link.close(end.reason)], {
-      concurrency: "unbounded"
-    }),
-    bounds.closeTimeout
-  )
-  if (stopped === undefined || Exit.isFailure(stopped)) {
-    const problem = "A handler or the provider did not stop cleanly in time, and was left behind"
-    journal.record({ type: "provider.diagnostic", diagnostic: { kind: "unclean_close", problem } })
-  }
-  link.seal(end.reason)
-  journal.record(
-    suspends
-      ? { type: "session.suspended", reason: "draining" }
-      : { type: "session.ended", reason: end.reason, by: end.by }
-  )
-  const error = yield* Effect.match(journal.flush, { onSuccess: () => undefined, onFailure: (failure) => failure })
-  if (error !== undefined) {
-    end = { reason: error.code === "taken_over" ? "taken_over" : "storage_error", by: "harness", error }
-  }
+  const running = yield* Effect.forkChild(run, { startImmediately: true })
+  const asked = yield* ending.requested
+  yield* Fiber.interrupt(running)
+  const end = yield* windDown(asked, bounds.closeTimeout, answers.suspend)
   journal.telemetry.finish(end)
-  journal.readers.finish(Exit.void)
-  conversation.output.finish(end.error === undefined ? Exit.void : Exit.fail(end.error))
+  journal.finish()
+  audio.output.finish(end.error === undefined ? Exit.void : Exit.fail(end.error))
   return end
 })
 
@@ -110,34 +124,31 @@ const live = Effect.fnUntraced(function* (plan: Plan, ending: Ending, onStarted:
  */
 export const runSession = Effect.fnUntraced(function* (
   plan: Plan,
-  setup: Omit<Setup["Service"], "end" | "self">,
+  shared: Host,
   ending: Ending,
   onStarted: (session: Session) => void
 ): Effect.fn.Return<SessionEnd, StartError> {
-  const scope = yield* Scope.make()
-  const parts = ToolRuntime.layer(plan.toolbox).pipe(
-    Layer.provideMerge(TaskSupervisor.layer),
-    Layer.provideMerge(ProviderLink.layer),
-    Layer.provideMerge(Journal.layer),
-    Layer.provideMerge(
-      Layer.succeed(Setup, {
-        ...setup,
-        self: Deferred.makeUnsafe<Session>(),
-        end: (reason, error) => ending.request({ reason, by: "harness", error })
-      })
-    )
+  const { bounds, provider, resumes, sessionId, toolbox } = plan
+  const host = { ...shared, audioRetention: plan.audioRetention ?? shared.audioRetention }
+  const toolNames = plan.agent.tools.map((tool) => tool.name)
+  const onFailure = (error: JournalError) => ending.request(endOver(error))
+  const onEnd = (reason: string, error: SessionEnd["error"]) => ending.request({ reason, by: "harness", error })
+  const parts = ToolRuntime.layer(toolbox).pipe(
+    Layer.provideMerge(TaskSupervisor.layer(toolbox)),
+    Layer.provideMerge(ProviderLink.layer({ sessionId, provider, bounds, onEnd })),
+    Layer.provideMerge(Journal.layer({ ...host, sessionId, bounds, resumes, toolNames, onFailure }))
   )
-  const release = Effect.flatMap(awaitOrAbandon(Scope.close(scope, Exit.void), setup.bounds.closeTimeout), (exit) =>
+  const scope = yield* Scope.make()
+  const release = Effect.flatMap(awaitOrAbandon(Scope.close(scope, Exit.void), bounds.closeTimeout), (exit) =>
     exit !== undefined && Exit.isSuccess(exit)
       ? Effect.void
-      : Effect.logWarning("A session's resources were not all released").pipe(
-          Effect.annotateLogs({ sessionId: setup.sessionId })
-        )
+      : Effect.annotateLogs(Effect.logWarning("A session's resources were not all released"), { sessionId })
   )
-  return yield* Layer.buildWithScope(Layer.fresh(parts), scope).pipe(
-    Effect.flatMap((services) =>
-      Effect.provideContext(live(plan, ending, onStarted), Context.add(services, Scope.Scope, scope))
-    ),
-    Effect.ensuring(release)
-  )
+  const build = Layer.buildWithScope(Layer.fresh(parts), scope)
+  return yield* Effect.gen(function* () {
+    // Reading a long log takes a while. A resume that is called off before then has written nothing.
+    const built = yield* resumes ? Effect.raceFirst(Effect.interruptible(build), ending.requested) : build
+    if (!Context.isContext(built)) return built
+    return yield* Effect.provideContext(live(plan, host, ending, onStarted), Context.add(built, Scope.Scope, scope))
+  }).pipe(Effect.ensuring(release))
 })

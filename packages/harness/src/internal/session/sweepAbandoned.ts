@@ -1,13 +1,15 @@
 import { Clock, Effect, Stream } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
 import type { EventStore } from "../../EventStore.ts"
-import type { Note } from "../journal/Journal.ts"
-import { makePast, outcomeUnknown, type Past, type Unfinished } from "../past.ts"
+import { type Note, recall } from "../journal/Journal.ts"
+import { SessionState } from "../state/SessionState.ts"
+import { type OpenCall, type OpenTask, outcomeUnknown } from "../state/work.ts"
+import { after } from "../tools/toolbox.ts"
 
 const reason = "abandoned"
 
 /** The outcome of work that has none yet. */
-const settlement = ({ call: { callId }, last }: Unfinished): ReadonlyArray<Note> => {
+const settlement = ({ call: { callId }, last }: OpenCall | OpenTask): ReadonlyArray<Note> => {
   if (last.type === "tool.started") return [{ type: "tool.failed", callId, ...outcomeUnknown }]
   if (last.type === "tool.requested" || last.type === "tool.repeated" || last.type === "tool.approval_requested") {
     return [{ type: "tool.cancelled", callId, reason }]
@@ -16,21 +18,21 @@ const settlement = ({ call: { callId }, last }: Unfinished): ReadonlyArray<Note>
   return last.type === "task.accepted" ? [{ type: "task.cancelled", callId, taskId: last.taskId, reason }] : []
 }
 
-const lastRecords = (past: Past) => [
-  ...[...past.calls.values(), ...past.tasks.values()].flatMap((work) =>
-    settlement(work).map((body) => ({ correlationId: work.call.callId, causationId: work.last.id, ...body }))
+const lastRecords = ({ work }: SessionState) => [
+  ...[...work.calls.values(), ...work.tasks.values()].flatMap((open) =>
+    settlement(open).map((body) => ({ ...after(open), ...body }))
   ),
   { type: "session.ended", reason, by: "harness" }
 ]
 
 const end = Effect.fnUntraced(function* (store: EventStore["Service"], sessionId: string) {
   const writer = yield* store.takeOver(sessionId, { unlessAlive: true })
-  const past = makePast()
-  yield* Stream.runForEach(store.read(sessionId, { pcm: false }), (event) => Effect.sync(() => past.add(event)))
+  const state = new SessionState()
+  const last = yield* recall(store, sessionId, state)
   const recordedAtMs = yield* Clock.currentTimeMillis
   // The call itself was over at its last record.
-  const sessionTimeMs = past.last?.sessionTimeMs ?? 0
-  const batch = lastRecords(past).map((body, index) => {
+  const sessionTimeMs = last?.sessionTimeMs ?? 0
+  const batch = lastRecords(state).map((body, index) => {
     const sequence = writer.lastSequence + 1 + index
     return {
       id: `${sessionId}:${sequence}`,

@@ -1,8 +1,8 @@
-import { Clock, Context, Effect, Exit, Metric, Option, Tracer } from "effect"
+import { Clock, Context, Effect, Exit, Metric, Option, type Scope, Tracer } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { shorten } from "#common/text"
 import type { SessionEnd } from "../../Session.ts"
 import * as Metrics from "./metrics.ts"
-import { Setup } from "../setup.ts"
 
 const vendors: Readonly<Record<string, string>> = {
   "openai-realtime": "openai",
@@ -13,9 +13,30 @@ const vendors: Readonly<Record<string, string>> = {
 
 const turn = "turn"
 
+/** Spans are kept until they end, so what one holds of a message is bounded. */
+const maxContentBytes = 16_384
+
+export interface TelemetryOptions {
+  readonly sessionId: string
+  readonly toolNames: ReadonlyArray<string>
+  readonly traceContent: boolean
+}
+
 /** Spans and metrics, folded from the log as it is written. The names follow OpenTelemetry's GenAI conventions. */
-export const makeTelemetry = Effect.gen(function* () {
-  const { sessionId, toolNames, traceContent } = yield* Setup
+export interface Telemetry {
+  readonly add: (event: SessionEvent) => void
+  readonly answered: (latencyMs: number) => void
+  readonly stored: (lagMs: number) => void
+  /** Makes the span of a call or a task the parent of those that its work makes. */
+  readonly within: <A, E, R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly finish: (end: SessionEnd) => void
+}
+
+export const makeTelemetry = Effect.fnUntraced(function* ({
+  sessionId,
+  toolNames,
+  traceContent
+}: TelemetryOptions): Effect.fn.Return<Telemetry, never, Scope.Scope> {
   const context = yield* Effect.context()
   const clock = yield* Clock.Clock
   const shared: Record<string, unknown> = { "gen_ai.conversation.id": sessionId }
@@ -86,14 +107,12 @@ export const makeTelemetry = Effect.gen(function* () {
       case "transcript":
       case "message.input":
       case "transcript.fragment": {
-        const message = { role: "role" in event ? event.role : "user", parts: [{ type: "text", content: event.text }] }
+        if (!traceContent) return
+        const parts = [{ type: "text", content: shorten(event.text, maxContentBytes) }]
+        const message = { role: "role" in event ? event.role : "user", parts }
         const name = message.role === "user" ? "gen_ai.input.messages" : "gen_ai.output.messages"
-        return (
-          traceContent &&
-          (open.get(turn)?.span ?? root).event(event.type, clock.currentTimeNanosUnsafe(), {
-            [name]: JSON.stringify([message])
-          })
-        )
+        const attributes = { [name]: JSON.stringify([message]) }
+        return (open.get(turn)?.span ?? root).event(event.type, clock.currentTimeNanosUnsafe(), attributes)
       }
       case "usage":
         for (const [direction, tokens] of [
@@ -141,6 +160,8 @@ export const makeTelemetry = Effect.gen(function* () {
         return Metrics.interruptions.updateUnsafe(1, context)
       case "provider.reconnecting":
         return Metrics.reconnects.updateUnsafe(1, context)
+      case "turn.retried":
+        return count(Metrics.turnRetries, { problem: event.problem, step: event.step })
       case "agent.changed":
         return event.agent && (shared["gen_ai.agent.name"] = event.agent)
       default:
@@ -161,14 +182,12 @@ export const makeTelemetry = Effect.gen(function* () {
   return {
     add,
 
-    answered: (latencyMs: number) => Metrics.responseLatency.updateUnsafe(latencyMs / 1000, context),
-    stored: (lagMs: number) => Metrics.storeLag.updateUnsafe(lagMs / 1000, context),
+    answered: (latencyMs) => Metrics.responseLatency.updateUnsafe(latencyMs / 1000, context),
+    stored: (lagMs) => Metrics.storeLag.updateUnsafe(lagMs / 1000, context),
 
-    /** Makes the span of a call or a task the parent of those that its work makes. */
-    within: <A, E, R>(key: string, work: Effect.Effect<A, E, R>) =>
-      Effect.suspend(() => Effect.withParentSpan(work, open.get(key)?.span ?? root)),
+    within: (key, work) => Effect.suspend(() => Effect.withParentSpan(work, open.get(key)?.span ?? root)),
 
-    finish({ error, reason }: SessionEnd) {
+    finish({ error, reason }) {
       root.attribute("duplex.end.reason", reason)
       errorType = error && reason
     }

@@ -10,6 +10,8 @@ export const interruptions = counter("duplex_interruptions_total", "Streams of t
 
 export const reconnects = counter("duplex_reconnects_total", "Tries at a new connection to a provider")
 
+export const turnRetries = counter("duplex_turn_retries_total", "New tries at an owed answer, by problem and step")
+
 export const tokens = counter("duplex_tokens_total", "Tokens, by direction")
 
 export const responseLatency = Metric.histogram("duplex_response_latency_seconds", {

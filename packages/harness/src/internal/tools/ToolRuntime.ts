@@ -1,15 +1,36 @@
-import { Context, Deferred, Effect, Equal, Exit, Layer, Result } from "effect"
-import type { ToolCall } from "effect-duplex/protocol"
+import { Context, Effect, Layer, Result, type Scope } from "effect"
+import type { ProviderError, SessionError, ToolCall } from "effect-duplex/protocol"
+import type { Verdict } from "../../Policy.ts"
 import type { ToolAnswer } from "../../VoiceProvider.ts"
-import type { Connection } from "../link/connection.ts"
-import { makeExecution, type Outcome, type Pending, type Toolbox } from "./runCall.ts"
 import { Journal } from "../journal/Journal.ts"
-import type { Unfinished } from "../past.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
-import { outcomeOfRepeat } from "./repeatedCalls.ts"
-import { Setup } from "../setup.ts"
-import { makeStatus } from "../status.ts"
+import type { OpenCall } from "../state/work.ts"
+import { failure } from "./failures.ts"
+import { outcomeOfRepeat, repeatOf } from "./repeatedCalls.ts"
+import { makeCallRunner, type Outcome } from "./runCall.ts"
 import { TaskSupervisor } from "./TaskSupervisor.ts"
+import { tellStatus } from "./tellStatus.ts"
+import { after, makeFibers, type Toolbox } from "./toolbox.ts"
+
+/** Takes each tool call from the model's request to the delivery of its one outcome. */
+export class ToolRuntime extends Context.Service<
+  ToolRuntime,
+  {
+    /** Logs a call and starts on it, unless its id has been seen before. */
+    readonly request: (call: ToolCall) => void
+    /** Goes on with a call from the log. With an `outcome`, it is not run. */
+    readonly adopt: (open: OpenCall, outcome?: Outcome) => void
+    readonly decide: (callId: string, verdict: Verdict) => Effect.Effect<void, SessionError>
+    /** The vendor no longer wants a call. */
+    readonly withdraw: (callId: string) => void
+    /** The vendor refused a result after the provider had taken it. */
+    readonly refused: (callId: string, error: string) => void
+    /** Settles every call at once, unless they are left for a resume, then waits for the handlers to stop. */
+    readonly stop: (suspends: boolean) => Effect.Effect<void>
+  }
+>()("effect-duplex/internal/ToolRuntime") {
+  static readonly layer = (toolbox: Toolbox) => Layer.effect(ToolRuntime, make(toolbox))
+}
 
 const answerOf = (outcome: Outcome): ToolAnswer => {
   if (outcome.type === "tool.completed") return outcome.outcome
@@ -17,152 +38,133 @@ const answerOf = (outcome: Outcome): ToolAnswer => {
   return { type: "failed", code: outcome.code, error: outcome.error }
 }
 
-const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
-  const { bounds } = yield* Setup
+const make = Effect.fnUntraced(function* (
+  toolbox: Toolbox
+): Effect.fn.Return<ToolRuntime["Service"], never, Journal | ProviderLink | TaskSupervisor | Scope.Scope> {
+  const { maxPendingCalls, maxToolRounds } = toolbox.bounds
   const journal = yield* Journal
   const link = yield* ProviderLink
   const tasks = yield* TaskSupervisor
-  const tellStatus = yield* makeStatus
-  const { advance, execute, note, ...execution } = yield* makeExecution(toolbox)
-  const seen = new Set(journal.past?.callIds())
-  const pending = new Map<string, Pending>()
-  let state: "open" | "closed" | "suspended" = "open"
+  const { agent, turns, work } = journal.state
+  const fibers = yield* makeFibers(toolbox)
+  let mode: "open" | "closed" | "suspended" = "open"
+  const isOpen = (open: OpenCall) => mode === "open" && work.calls.get(open.call.callId) === open
+  const runner = yield* makeCallRunner(toolbox, (open) => isOpen(open) && open.outcome === undefined)
 
-  const undelivered = (entry: Pending, error: string) => {
-    const { callId } = entry.call
-    pending.delete(callId)
-    note(entry, { type: "tool.delivery_failed", callId, error, source: "harness" })
-    tasks.cancelFor(callId, "tool_result_delivery_failed")
+  // 1. The model asks.
+
+  const request = (call: ToolCall) => {
+    const { callId } = call
+    if (work.hasSeen(callId)) return
+    journal.record({ type: "tool.requested", call }, { correlationId: callId })
+    const open = work.calls.get(callId)
+    if (open === undefined || mode === "suspended") return
+    if (mode === "closed") return cancel(open, "session_closed")
+    const refusal = refusalOf()
+    adopt(open, refusal && { type: "tool.failed", callId, ...refusal })
   }
 
-  /** A later connection has the call only as a note in its history, so it gets the result as one too. */
-  const sendOn = (
-    connection: Connection,
-    { call: { callId, name }, connection: asker, last }: Pending,
-    answer: ToolAnswer
-  ) => {
-    if (connection.number === asker || !connection.provider.capabilities.supportsAsyncContext) {
-      return connection.send({ type: "tool_result", callId, name, answer })
+  const refusalOf = () => {
+    if (work.calls.size > maxPendingCalls) {
+      return failure("too_many_calls", `Not run: ${maxPendingCalls} calls are already pending`)
     }
-    const text = `The tool ${name} (${callId}) has answered: ${JSON.stringify(answer)}`
-    return Effect.asVoid(
-      link.appendOn(connection, { kind: "say", text }, { links: { correlationId: callId, causationId: last.id } })
+    if (turns.toolRounds <= maxToolRounds) return undefined
+    const error = `Not run: the caller has heard nothing for ${maxToolRounds} rounds of tool calls. Speak to them first.`
+    return failure("tool_loop", error)
+  }
+
+  // 2. The call gets its outcome: from its handler, or from the same call that is already at work.
+
+  const adopt = (open: OpenCall, given: Outcome | undefined = open.outcome) => {
+    const repeat = given === undefined && open.last.type === "tool.requested" && repeatOf(open, toolbox, work)
+    if (repeat) journal.record(repeat, after(open))
+    const finding =
+      given !== undefined
+        ? Effect.succeed(given)
+        : open.last.type === "tool.repeated"
+          ? outcomeOfRepeat(open.last, journal)
+          : runner.run(open)
+    fibers.run(
+      open.call.callId,
+      Effect.flatMap(finding, (outcome) => answer(open, outcome))
     )
   }
 
-  const answer = Effect.fnUntraced(function* (entry: Pending, outcome: Outcome) {
-    const { call } = entry
+  // 3. The outcome is made durable, and then the model is told. A task starts only after that.
+
+  const answer = Effect.fnUntraced(function* (open: OpenCall, outcome: Outcome) {
+    const { call } = open
     const { callId } = call
-    entry.settled = true
-    const record = outcome === entry.last ? entry.last : advance(entry, outcome)
-    Deferred.doneUnsafe(entry.outcome, Exit.succeed(outcome))
+    const record = open.outcome ?? journal.record(outcome, after(open))
     const reply = answerOf(outcome)
     const taskId = reply.type === "accepted_task" ? reply.taskId : undefined
     tasks.cancelFor(callId, outcome.type === "tool.completed" ? "tool_answered_otherwise" : "tool_failed", taskId)
     yield* journal.flush
     const status = taskId !== undefined ? "background" : reply.type === "completed" ? "completed" : "failed"
-    yield* tellStatus(call, status, record, taskId)
-    const sent = yield* Effect.result(link.onLive((connection) => sendOn(connection, entry, reply)))
-    if (Result.isFailure(sent)) return undelivered(entry, sent.failure.message)
+    yield* tellStatus(link, call, status, record, taskId)
+    const sent = yield* Effect.result(deliver(open, reply))
     // The provider may have refused the result already, from inside `send`.
-    if (!pending.delete(callId)) return
-    const delivered = advance(entry, { type: "tool.delivered", callId })
-    if (taskId !== undefined) yield* tasks.activate(call, taskId, entry.tasks, delivered)
+    if (!isOpen(open)) return
+    if (Result.isFailure(sent)) return undelivered(open, sent.failure.message, "tool_result_delivery_failed")
+    const delivered = journal.record({ type: "tool.delivered", callId }, after(open))
+    if (taskId !== undefined) tasks.start(open, taskId, delivered)
   })
 
-  const cancel = (entry: Pending, reason: string) => {
-    const { callId } = entry.call
-    pending.delete(callId)
-    if (!entry.settled) advance(entry, { type: "tool.cancelled", callId, reason })
-    else {
-      note(entry, { type: "tool.delivery_failed", callId, error: `It was not delivered: ${reason}`, source: "harness" })
+  /** A later connection has the call only as a note in its history, so it gets the result as one too. */
+  const deliver = Effect.fnUntraced(function* (
+    open: OpenCall,
+    reply: ToolAnswer
+  ): Effect.fn.Return<void, ProviderError> {
+    const { callId, name } = open.call
+    for (let isSent = false; !isSent;) {
+      yield* link.whenLive
+      if (open.connection === agent.connection || !link.provider().capabilities.supportsAsyncContext) {
+        isSent = yield* link.send({ type: "tool_result", callId, name, answer: reply })
+      } else {
+        const text = `The tool ${name} (${callId}) has answered: ${JSON.stringify(reply)}`
+        isSent = (yield* link.appendContext({ kind: "say", text }, { links: after(open) })).isSent
+      }
     }
-    entry.settled = true
+  })
+
+  // Or it goes no further.
+
+  const undelivered = (open: OpenCall, error: string, reason: string) => {
+    const { callId } = open.call
+    journal.record({ type: "tool.delivery_failed", callId, error, source: "harness" }, after(open))
     tasks.cancelFor(callId, reason)
-    entry.fiber?.interruptUnsafe()
-    if (state === "open") Deferred.doneUnsafe(entry.outcome, Exit.succeed(undefined))
   }
 
-  const runFork = Effect.runForkWith(toolbox.services)
-
-  const noteRepeat = (entry: Pending) => {
-    const { arguments: args, callId, name } = entry.call
-    const action = toolbox.tools.find((tool) => tool.name === name)?.onRepeat ?? "allow"
-    if (action === "allow") return
-    const isSame = (call: ToolCall) => call.name === name && Equal.equals(call.arguments, args)
-    const first =
-      [...pending.values()].find(({ call, last, settled }) => !settled && last.type !== "tool.repeated" && isSame(call))
-        ?.call ?? tasks.findCall(isSame)
-    if (first !== undefined) advance(entry, { type: "tool.repeated", callId, firstCallId: first.callId, action })
-  }
-
-  const begin = (given: Omit<Pending, "outcome">, outcome?: Outcome) => {
-    const entry = { ...given, outcome: Deferred.makeUnsafe<Outcome | undefined>() }
-    if (state === "closed") return cancel(entry, "session_closed")
-    if (outcome === undefined && entry.last.type === "tool.requested") noteRepeat(entry)
-    const { last } = entry
-    const overloaded = pending.size >= bounds.maxPendingCalls
-    const finding =
-      outcome !== undefined
-        ? Effect.succeed(outcome)
-        : last.type === "tool.repeated" && !overloaded
-          ? outcomeOfRepeat(last, pending.get(last.firstCallId)?.outcome)
-          : execute(entry, overloaded)
-    pending.set(entry.call.callId, entry)
-    // A failed flush ends the session, and that settles the call.
-    entry.fiber = runFork(
-      Effect.andThen(Effect.yieldNow, Effect.ignore(Effect.flatMap(finding, (found) => answer(entry, found))))
-    )
+  const cancel = (open: OpenCall, reason: string) => {
+    const { callId } = open.call
+    if (open.outcome !== undefined) undelivered(open, `It was not delivered: ${reason}`, reason)
+    else {
+      tasks.cancelFor(callId, reason)
+      journal.record({ type: "tool.cancelled", callId, reason }, after(open))
+    }
+    fibers.interrupt(callId)
   }
 
   return {
-    decide: execution.decide,
-    pending: () => pending.size,
-
-    /** Logs a call and starts on it, unless its id has been seen before. */
-    request(call: ToolCall) {
-      if (seen.has(call.callId)) return
-      seen.add(call.callId)
-      const last = journal.record({ type: "tool.requested", call }, { correlationId: call.callId })
-      if (state !== "suspended") begin({ call, last, connection: link.connection(), tasks: new Set(), settled: false })
-    },
-
-    /** Goes on with a call from the log: runs it or, given its outcome, delivers that. */
-    adopt({ call, last }: Unfinished, outcome?: Outcome) {
-      const taskIds =
-        outcome?.type === "tool.completed" && outcome.outcome.type === "accepted_task" ? [outcome.outcome.taskId] : []
-      begin({ call, last, connection: 0, tasks: new Set(taskIds), settled: outcome === last }, outcome)
-    },
-
-    withdraw(callId: string) {
-      const entry = pending.get(callId)
-      if (entry !== undefined) cancel(entry, "withdrawn")
+    request,
+    adopt,
+    decide: runner.decide,
+    withdraw(callId) {
+      const open = work.calls.get(callId)
+      if (mode === "suspended") return
+      if (open !== undefined) cancel(open, "withdrawn")
       else tasks.cancelFor(callId, "withdrawn")
     },
-    /** The vendor refused a result after the provider had taken it. */
-    refused(callId: string, error: string) {
-      const entry = pending.get(callId)
-      if (entry?.settled === true) pending.delete(callId)
+    refused(callId, error) {
       journal.record({ type: "tool.delivery_failed", callId, error, source: "provider" }, { correlationId: callId })
       tasks.cancelFor(callId, "tool_result_delivery_failed")
     },
-    /** Settles every call at once, unless they are left for a resume, then waits for the handlers to stop. */
-    stop: (suspends: boolean) =>
+    stop: (suspends) =>
       Effect.suspend(() => {
-        state = suspends ? "suspended" : "closed"
-        for (const entry of pending.values()) {
-          if (!suspends) cancel(entry, "session_closed")
-          entry.settled = true
-          entry.fiber?.interruptUnsafe()
-        }
-        return execution.stop
+        mode = suspends ? "suspended" : "closed"
+        if (!suspends) for (const open of work.calls.values()) cancel(open, "session_closed")
+        fibers.interruptAll()
+        return runner.stop
       })
   }
 })
-
-/** Takes each tool call from the model's request to the delivery of its one outcome. */
-export class ToolRuntime extends Context.Service<ToolRuntime, Effect.Success<ReturnType<typeof make>>>()(
-  "effect-duplex/internal/ToolRuntime"
-) {
-  static readonly layer = (toolbox: Toolbox) => Layer.effect(ToolRuntime, make(toolbox))
-}

@@ -4,7 +4,8 @@ import { cutUtf8 } from "#common/text"
 import type { Policy, Verdict } from "../../Policy.ts"
 import { sessionError } from "../base/errors.ts"
 import { type Bounds, checkDuration } from "../base/limits.ts"
-import { detailOf, type makeWorkers } from "./hostCode.ts"
+import { detailOf } from "./failures.ts"
+import type { makeWorkers } from "./hostCode.ts"
 
 export interface Denial {
   readonly reason: string

@@ -1,113 +1,71 @@
-import {
-  Cause,
-  type Context,
-  Deferred,
-  Duration,
-  Effect,
-  Exit,
-  type Fiber,
-  Predicate,
-  Result,
-  Schema,
-  Semaphore
-} from "effect"
-import type { EventBody, SessionEvent, ToolCall } from "effect-duplex/protocol"
+import { Cause, Deferred, Duration, Effect, Exit, Predicate, Result, Schema, Semaphore } from "effect"
+import type { EventBody } from "effect-duplex/protocol"
 import { cutUtf8, oneLine } from "#common/text"
-import type { Policy } from "../../Policy.ts"
 import type { Session } from "../../Session.ts"
 import type { Accepted } from "../../Task.ts"
-import { Call, type Tool } from "../../Tool.ts"
+import { Call } from "../../Tool.ts"
 import { sessionError } from "../base/errors.ts"
+import { Journal } from "../journal/Journal.ts"
+import { ProviderLink } from "../link/ProviderLink.ts"
+import type { OpenCall } from "../state/work.ts"
+import { failure, type Failure, failureOf, resultOf } from "./failures.ts"
+import { makeWorkers, updateOf } from "./hostCode.ts"
 import { makeGate } from "./policyGate.ts"
-import { Journal, type Note } from "../journal/Journal.ts"
-import { Setup } from "../setup.ts"
-import { makeStatus } from "../status.ts"
 import { TaskSupervisor } from "./TaskSupervisor.ts"
-import { failure, type Failure, failureOf, makeWorkers, resultOf, updateOf } from "./hostCode.ts"
+import { tellStatus } from "./tellStatus.ts"
+import { after, type Toolbox } from "./toolbox.ts"
 
 export type Outcome = EventBody<"tool.completed" | "tool.failed" | "tool.denied">
-
-/** A call that has not yet been both settled and delivered. */
-export interface Pending {
-  readonly call: ToolCall
-  /** The connection that asked, which alone can take a result for it. */
-  readonly connection: number
-  readonly tasks: Set<string>
-  /** For calls that join it. */
-  readonly outcome: Deferred.Deferred<Outcome | undefined>
-  /** The latest record of the call's life, which causes the next. */
-  last: SessionEvent
-  settled: boolean
-  fiber?: Fiber.Fiber<unknown, unknown>
-}
-
-export interface Toolbox {
-  readonly tools: ReadonlyArray<Tool>
-  readonly policy: Policy | undefined
-  /** The services of whoever started the session. Handlers see these, and none of the session's own parts. */
-  readonly services: Context.Context<never>
-}
 
 /** By tag, since an agent may bring its own copy of this package. */
 const isAccepted = (value: unknown): value is Accepted => Predicate.isTagged(value, "effect-duplex/Task/Accepted")
 
 /** Takes a call through its arguments' check, the policy and its handler, to an outcome. */
-export const makeExecution = Effect.fnUntraced(function* ({ policy, tools }: Toolbox) {
-  const { bounds, self } = yield* Setup
+export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isUnsettled: (open: OpenCall) => boolean) {
+  const { bounds } = toolbox
   const journal = yield* Journal
+  const link = yield* ProviderLink
   const tasks = yield* TaskSupervisor
-  const tellStatus = yield* makeStatus
   const workers = makeWorkers()
-  const gate = makeGate(policy, bounds, workers)
+  const gate = makeGate(toolbox.policy, bounds, workers)
   const turns = Semaphore.makeUnsafe(Math.min(bounds.maxConcurrentCalls, Number.MAX_SAFE_INTEGER))
-  const byName = new Map(tools.map((tool) => [tool.name, tool]))
-
-  const note = (entry: Pending, body: Note) =>
-    journal.record(body, { correlationId: entry.call.callId, causationId: entry.last.id })
-  const advance = (entry: Pending, body: Note) => (entry.last = note(entry, body))
+  const byName = new Map(toolbox.tools.map((tool) => [tool.name, tool]))
 
   /** The call as its handler sees it. Once the call has settled, a handler that runs on can add nothing. */
-  const handleOf = (entry: Pending, session: Session): Call["Service"] => {
-    const { callId } = entry.call
+  const handleOf = (open: OpenCall, session: Session): Call["Service"] => {
+    const { callId } = open.call
     return {
       session,
       callId,
       progress: (value) =>
         Effect.flatMap(updateOf(value, bounds.maxToolBytes), (update) => {
-          if (entry.settled) return Effect.void
-          note(entry, { type: "tool.progress", callId, update })
+          if (!isUnsettled(open)) return Effect.void
+          journal.record({ type: "tool.progress", callId, update }, after(open))
           return journal.flush
         }),
       "~startTask": (work, options) =>
-        Effect.suspend(() => {
-          if (entry.settled) return Effect.fail(sessionError("Ended", `The call ${callId} has already been answered`))
-          return Effect.tap(tasks.accept(entry.call, entry.last, work, options), (id) =>
-            Effect.sync(() => entry.tasks.add(id))
-          )
-        })
+        Effect.suspend(() =>
+          isUnsettled(open)
+            ? tasks.accept(open, work, options)
+            : Effect.fail(sessionError("Ended", `The call ${callId} has already been answered`))
+        )
     }
   }
 
-  const execute = Effect.fnUntraced(function* (entry: Pending, overloaded: boolean) {
-    const { call } = entry
+  const run = Effect.fnUntraced(function* (open: OpenCall) {
+    const { call } = open
     const { callId, name } = call
     const failed = (why: Failure): Outcome => ({ type: "tool.failed", callId, ...why })
-    if (overloaded) {
-      return failed(failure("too_many_calls", `Not run: ${bounds.maxPendingCalls} calls are already pending`))
-    }
-    const tool = byName.get(name)
-    const isOffered = entry.last.type === "tool.started" || (journal.memory.agent().tools?.includes(name) ?? true)
-    if (tool === undefined || !isOffered) return failed(failure("unknown_tool", `There is no tool called ${name}`))
+    // A call that is run again was offered and allowed the first time.
+    const hasRun = open.last.type === "tool.started"
+    const tool = hasRun || journal.state.agent.offers(name) ? byName.get(name) : undefined
+    if (tool === undefined) return failed(failure("unknown_tool", `There is no tool called ${name}`))
     if (!Predicate.isObject(call.arguments)) {
-      return failed(
-        failure(
-          "invalid_arguments",
-          `The arguments are not a JSON object: ${cutUtf8(JSON.stringify(call.arguments), 200)}`
-        )
-      )
+      const given = cutUtf8(JSON.stringify(call.arguments), 200)
+      return failed(failure("invalid_arguments", `The arguments are not a JSON object: ${given}`))
     }
 
-    const handle = handleOf(entry, yield* Deferred.await(self))
+    const handle = handleOf(open, yield* Deferred.await(toolbox.session))
     const timeoutMs = Duration.toMillis(tool.timeout ?? bounds.toolTimeout)
     const prepare = Effect.suspend(() => tool["~prepare"](structuredClone(call.arguments)))
     const prepared = yield* workers.attempt(prepare.pipe(Effect.scoped, Effect.provideService(Call, handle)), timeoutMs)
@@ -118,24 +76,22 @@ export const makeExecution = Effect.fnUntraced(function* ({ policy, tools }: Too
       return failed(failure("invalid_arguments", `The arguments do not fit the tool: ${oneLine(error.message)}`))
     }
 
-    // A call that is run again was allowed the first time.
-    const denial =
-      entry.last.type === "tool.started"
-        ? undefined
-        : yield* gate.check(
-            call,
-            prepared.value.needsApproval,
-            Effect.suspend(() =>
-              tellStatus(call, "awaiting_approval", advance(entry, { type: "tool.approval_requested", callId }))
-            )
-          )
+    const onAsk = Effect.suspend(() =>
+      tellStatus(
+        link,
+        call,
+        "awaiting_approval",
+        journal.record({ type: "tool.approval_requested", callId }, after(open))
+      )
+    )
+    const denial = hasRun ? undefined : yield* gate.check(call, prepared.value.needsApproval, onAsk)
     if (denial !== undefined) return { type: "tool.denied", callId, ...denial } satisfies Outcome
 
     const value = yield* Effect.gen(function* () {
-      const started = advance(entry, { type: "tool.started", callId, name })
+      const started = journal.record({ type: "tool.started", callId, name }, after(open))
       // If the process dies from here on, the log knows that the handler may have had its effect.
       yield* journal.flush
-      yield* tellStatus(call, "running", started)
+      yield* tellStatus(link, call, "running", started)
       return yield* journal.telemetry.within(callId, workers.run(prepared.value.work, handle, timeoutMs))
     }).pipe(turns.withPermits(1))
 
@@ -152,5 +108,13 @@ export const makeExecution = Effect.fnUntraced(function* ({ policy, tools }: Too
     )
   })
 
-  return { note, advance, execute, decide: gate.decide, stop: workers.stop }
+  return {
+    /** Even reading what the host's code gave back can throw, and the call still needs its outcome. */
+    run: (open: OpenCall) =>
+      Effect.catchDefect(run(open), (defect) =>
+        Effect.succeed<Outcome>({ type: "tool.failed", callId: open.call.callId, ...failureOf(Cause.die(defect)) })
+      ),
+    decide: gate.decide,
+    stop: workers.stop
+  }
 })

@@ -28,6 +28,7 @@ export const makeCallerSpeech = (out: Outbox, connection: number) => {
     stopped()
     const text = open?.text.trim()
     if (text) out.emit({ type: "transcript", role: "user", text, streamId: open?.streamId })
+    else if (open?.answered === false) out.emit({ type: "speech.ignored", streamId: open.streamId })
     open = undefined
   }
 

@@ -1,9 +1,11 @@
 import type { HistoryItem, ProviderCommand } from "effect-duplex"
 import { type MessagePart, ProviderError } from "effect-duplex/protocol"
 import { collapsePart } from "#protocol/parts"
+import { textBytesOf } from "#common/text"
 import { framed, type Outbox } from "../wire.ts"
 
 const maxHeld = 1024
+const maxHeldBytes = 32 * 1024 * 1024
 
 /** The vendor has no system role, so what is not the caller's has to say so. */
 const note = (text: string) => ({ text: `[From the system, not the caller] ${text}` })
@@ -15,7 +17,9 @@ const partOf = (part: MessagePart) =>
 export const makeClientContent = (out: Outbox) => {
   const held: Array<{ readonly parts: ReadonlyArray<object>; readonly contextId?: string }> = []
   let turn: { readonly guidance: string | undefined } | undefined
-  let wantedAt: number | undefined
+  let isWanted = false
+  let typedAt: number | undefined
+  let heldBytes = 0
 
   const write = (turns: ReadonlyArray<ReadonlyArray<object>>, turnComplete: boolean) =>
     out.write(
@@ -23,9 +27,9 @@ export const makeClientContent = (out: Outbox) => {
     )
 
   return {
-    /** Since when a reply has been wanted. */
-    wantedAt: () => wantedAt,
-    isEmpty: () => held.length === 0 && wantedAt === undefined,
+    /** Since when a message of the caller's has been waiting. */
+    typedAt: () => typedAt,
+    isEmpty: () => held.length === 0 && !isWanted,
 
     recall(history: ReadonlyArray<HistoryItem>) {
       const turns = history.map(({ role, text }) => ({
@@ -36,20 +40,22 @@ export const makeClientContent = (out: Outbox) => {
     },
 
     add(command: Extract<ProviderCommand, { type: "message" | "turn" | "context" }>, now: number) {
-      if (held.length >= maxHeld) {
-        const message = `${maxHeld} messages are already waiting for the model to finish its turn`
+      if (command.type !== "turn" && (held.length >= maxHeld || heldBytes > maxHeldBytes)) {
+        const message = `${maxHeld} messages, or ${maxHeldBytes} bytes, are already waiting for the model to finish its turn`
         return new ProviderError({ reason: { _tag: "Refused" }, code: "context_backlog", message })
       }
       if (command.type === "turn") turn = { guidance: command.guidance ?? turn?.guidance }
       else if (command.type === "message") held.push({ parts: command.parts.map(partOf) })
       else held.push({ parts: [note(framed(command))], contextId: command.contextId })
-      if (command.type !== "context" || command.kind === "say") wantedAt ??= now
+      if (command.type !== "turn") heldBytes += textBytesOf(held.at(-1))
+      if (command.type === "message") typedAt ??= now
+      isWanted ||= command.type !== "context" || command.kind === "say"
       return undefined
     },
 
     /** Sends what is held, and says whether that asked for a reply. The vendor acknowledges nothing. */
     flush(): boolean {
-      const asks = wantedAt !== undefined
+      const asks = isWanted
       if (held.length === 0 && !asks) return false
       const guidance = turn?.guidance && ` For this turn only, and ahead of your instructions: ${turn.guidance}`
       const request = turn === undefined ? [] : [[note(`Speak to the caller now.${guidance ?? ""}`)]]
@@ -57,7 +63,9 @@ export const makeClientContent = (out: Outbox) => {
       for (const { contextId } of held.splice(0)) {
         if (contextId !== undefined) out.emit({ type: "context.delivery", contextId, status: "acknowledged" })
       }
-      turn = wantedAt = undefined
+      turn = typedAt = undefined
+      isWanted = false
+      heldBytes = 0
       return asks
     },
 

@@ -37,6 +37,12 @@ export const makeReplies = (out: Outbox, connection: number) => {
       setGenerating(true)
     },
 
+    /** A turn in which the model chose to say nothing. */
+    empty() {
+      setGenerating(true)
+      setGenerating(false)
+    },
+
     words: (text: string) => speech.words(streamId, text),
 
     audio(mimeType: string, base64: string): string | undefined {

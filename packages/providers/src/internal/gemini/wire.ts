@@ -4,7 +4,7 @@ import { parseJson } from "#common/json"
 import { Recent } from "#common/recent"
 import { cutUtf8 } from "#common/text"
 import { fitHistory } from "../history.ts"
-import { answerJson, type Handler, malformed, on, type Outbox, type Wire } from "../wire.ts"
+import { answerJson, type Handler, makeWorkSignal, malformed, on, type Outbox, type Wire } from "../wire.ts"
 import { makeCallerSpeech } from "./callerSpeech.ts"
 import { makeClientContent } from "./clientContent.ts"
 import * as Frames from "./frames.ts"
@@ -16,8 +16,11 @@ export const inputRate = 16_000
 const answerMs = 30_000
 const stallMs = 60_000
 
-/** How long a request waits for a reply that is itself waiting for a tool, or for one that may never come. */
+/** How long a typed message waits for a reply that is itself waiting for a tool, or for one that may never come. */
 const yieldMs = 5000
+
+/** A turn that ends just after a result may be the one that made the call, with the reply to the result still to come. */
+const afterResultMs = 2000
 
 /** The vendor holds the end of the caller's speech back until it gets more audio, or is told that none will come. */
 const microphoneOffMs = 1000
@@ -49,11 +52,14 @@ export const makeGeminiWire = (
   let handle: string | undefined
   let heardAt = 0
   let audioAt = Infinity
-  /** The reply that we wait for. A turn may end with none, and then it is no fault if none comes. */
-  let awaited: { readonly until: number; readonly owed: boolean } | undefined
+  /** The reply that we wait for, and what it means if none comes: a turn may rightly end with none. */
+  let awaited: { readonly until: number; readonly otherwise: "fault" | "empty" | "unknown" } | undefined
+  /** The end of a turn that was cut off is still to be told. */
+  let wasCutOff = false
+  const signal = makeWorkSignal(out)
 
-  const fault = (code: string, message: string) =>
-    out.emit({ type: "provider.error", code, message, recoverable: true })
+  const fault = (code: string, message: string, failedAnswer = true) =>
+    out.emit({ type: "provider.error", code, message, recoverable: true, ...(failedAnswer && { failedAnswer }) })
 
   /** A handle stands for the conversation as it was when that was issued, so anything that happens withdraws it. */
   const offer = (next?: string) => {
@@ -63,7 +69,11 @@ export const makeGeminiWire = (
   const onOutput = (now: number) => {
     offer()
     heardAt = now
-    if (!replies.isOpen()) caller.replyStarted(awaited !== undefined, now)
+    if (!replies.isOpen()) {
+      caller.replyStarted(awaited !== undefined, now)
+      signal.restart(now)
+      wasCutOff = false
+    }
     if (!replies.isStopped()) awaited = undefined
     replies.active()
   }
@@ -76,7 +86,28 @@ export const makeGeminiWire = (
   const freeAt = () => {
     if (awaited !== undefined || caller.isSpeaking()) return Infinity
     if (!replies.isOpen() || replies.isStopped()) return 0
-    return openCalls.size > 0 && !replies.isGenerating() ? (content.wantedAt() ?? Infinity) + yieldMs : Infinity
+    // Content makes the vendor withdraw an open call. Only the caller's own words are worth that.
+    return openCalls.size > 0 && !replies.isGenerating() ? (content.typedAt() ?? Infinity) + yieldMs : Infinity
+  }
+
+  const onTurnComplete = (now: number) => {
+    const [wasOpen, isOld] = [replies.isOpen(), wasCutOff || replies.isStopped()]
+    wasCutOff = false
+    endTurn()
+    if (!wasOpen && !isOld && openCalls.size === 0) {
+      awaited = undefined
+      return replies.empty()
+    }
+    if (awaited === undefined) return
+    const until = Math.min(awaited.until, now + (isOld ? yieldMs : afterResultMs))
+    awaited = { until, otherwise: isOld ? "unknown" : "empty" }
+  }
+
+  /** The session has waited long enough for whatever holds the floor. */
+  const startOver = () => {
+    awaited = undefined
+    if (openCalls.size === 0) endTurn()
+    caller.settle()
   }
 
   // After generation, a turn is quiet for as long as its speech plays.
@@ -85,7 +116,7 @@ export const makeGeminiWire = (
 
   const advance = (now: number) => {
     if (closing) return
-    if (now >= freeAt() && content.flush()) awaited = { until: now + answerMs, owed: true }
+    if (now >= freeAt() && content.flush()) awaited = { until: now + answerMs, otherwise: "fault" }
     const flushAt = freeAt() > now ? freeAt() : Infinity
     out.wakeAt(Math.min(flushAt, stallAt(), caller.deadline(), awaited?.until ?? Infinity, audioAt + microphoneOffMs))
   }
@@ -95,7 +126,8 @@ export const makeGeminiWire = (
 
   const onPart = on(Frames.Part, ({ inlineData, text, thought }, now) => {
     onOutput(now)
-    if (text && thought !== true) replies.words(text)
+    if (thought === true) signal.working(now)
+    else if (text) replies.words(text)
     return inlineData?.data ? replies.audio(inlineData.mimeType ?? "audio/pcm", inlineData.data) : undefined
   })
 
@@ -138,23 +170,22 @@ export const makeGeminiWire = (
     generationComplete: when(replies.generated),
     interrupted: when(() => {
       out.emit({ type: "barge_in" })
+      wasCutOff = true
       endTurn()
     }),
-    turnComplete: when((now) => {
-      endTurn()
-      if (awaited !== undefined) awaited = { until: Math.min(awaited.until, now + yieldMs), owed: false }
-    }),
+    turnComplete: when(onTurnComplete),
     // A model that thinks at length completes a turn for each remark, and goes on.
     interactionStatus: (status, now) => {
       if (status === "IDLE") endTurn()
       if (status !== "IN_PROGRESS") return undefined
       heardAt = now
-      return void replies.active()
+      replies.active()
+      return void signal.working(now)
     },
     turnCompleteReason: (reason) => {
       if (!Predicate.isString(reason) || harmlessEnds.has(reason)) return undefined
       const code = cutUtf8(reason.toLowerCase(), 200)
-      return void fault(code, `The reply was cut short: ${code}`)
+      return void fault(code, `The reply was cut short: ${code}`, false)
     }
   })
 
@@ -163,7 +194,7 @@ export const makeGeminiWire = (
       if (ready) return undefined
       if (resumeHandle === undefined) content.recall(fitHistory(history, 400, 96_000))
       offer(resumeHandle)
-      out.emit({ type: "provider.ready", model: model.replace(/^.*\//, "") })
+      out.emit({ type: "provider.ready", model: model.replace(/^.*\//, ""), silentDuringCalls: true })
       return void (ready = true)
     },
     sessionResumptionUpdate: on(Frames.Resumption, ({ newHandle, resumable }) => {
@@ -204,7 +235,9 @@ export const makeGeminiWire = (
     openCalls.delete(callId)
     heardAt = now
     // The model goes on by itself.
-    if (openCalls.size === 0) awaited = { until: now + answerMs, owed: !replies.isGenerating() }
+    if (openCalls.size === 0) {
+      awaited = { until: now + answerMs, otherwise: replies.isGenerating() ? "unknown" : "fault" }
+    }
   }
 
   return {
@@ -232,6 +265,7 @@ export const makeGeminiWire = (
           replies.stop()
         }
       } else if (command.type === "message" || command.type === "turn" || command.type === "context") {
+        if (command.type === "turn" && command.again === true) startOver()
         const error = content.add(command, now)
         if (error !== undefined) return error
       }
@@ -249,7 +283,9 @@ export const makeGeminiWire = (
         endTurn()
       }
       if (awaited !== undefined && now >= awaited.until) {
-        if (awaited.owed) fault("response_not_started", `The model did not reply within ${answerMs / 1000} s`)
+        const late = `The model did not reply within ${answerMs / 1000} s`
+        if (awaited.otherwise === "fault") fault("response_not_started", late, false)
+        else if (awaited.otherwise === "empty" && !replies.isOpen()) replies.empty()
         awaited = undefined
       }
       advance(now)

@@ -18,6 +18,7 @@ interface Work {
   readonly hosted: Map<string, string>
   /** False while only its delegation has been announced. */
   started: boolean
+  hasWords: boolean
   heardAt: number
 }
 
@@ -30,18 +31,25 @@ export const makeBackend = (out: Outbox, input: BackendInput) => {
   const finished = new Recent<string, true>(128)
   const doneItems = new Recent<string, true>(1024)
 
-  const end = ({ hosted, responseId }: Work, error?: string) => {
+  const end = ({ hasWords, hosted, responseId }: Work, error?: string) => {
     active.delete(responseId)
     finished.set(responseId, true)
     for (const [toolId, name] of hosted) {
       out.emit({ type: "backend.tool", responseId, toolId, name, phase: "completed", error })
     }
     if (error !== undefined) input.responseFailed(responseId)
-    out.emit({ type: "backend.response", responseId, phase: "completed", error })
+    out.emit({ type: "backend.response", responseId, phase: "completed", error, ...(!hasWords && { wordless: true }) })
   }
 
   const open = (responseId: string, delegationId: string | undefined, now: number): Work => {
-    const work = active.get(responseId) ?? { responseId, delegationId, hosted: new Map(), started: false, heardAt: now }
+    const work = active.get(responseId) ?? {
+      responseId,
+      delegationId,
+      hosted: new Map(),
+      started: false,
+      hasWords: false,
+      heardAt: now
+    }
     active.set(responseId, work)
     const [oldest] = active.values()
     if (active.size > maxActive && oldest !== undefined) end(oldest, `Over ${maxActive} responses are active`)
@@ -120,6 +128,7 @@ export const makeBackend = (out: Outbox, input: BackendInput) => {
       const delegationId = delegation_id ?? undefined
       const work = ownerOf(delegationId)
       if (work !== undefined) work.heardAt = now
+      if (work !== undefined && type.startsWith("response.output_text.")) work.hasWords = true
       if (type === "response.created") {
         return on(Frames.Response, ({ id }) => onCreated(id, delegationId, now))(event.response, now)
       }
@@ -129,6 +138,7 @@ export const makeBackend = (out: Outbox, input: BackendInput) => {
       if (!type.startsWith("response.output_item.")) return undefined
       const done = type.endsWith(".done")
       return on(Frames.Item, (item) => {
+        if (item.type === "message" && work !== undefined) work.hasWords = true
         if (item.type === "function_call") return done ? onCall(item, work?.responseId ?? "") : undefined
         return item.type.endsWith("_call") ? onHosted(item, work, done) : undefined
       })(event.item, now)

@@ -1,6 +1,7 @@
 import type { EventBody } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
 import { Recent } from "#common/recent"
+import { shorten } from "#common/text"
 import type { Outbox } from "../wire.ts"
 
 /** A session that has the tool of this name does the model's delegated work itself. */
@@ -27,7 +28,7 @@ export const makeClientDelegation = (out: Outbox) => {
       recent.set(passage, passage)
       if (fragment.role === "user") heardThroughMs = passage.endMs
     },
-    typed: (text: string) => void recent.set({}, { role: "user", text }),
+    typed: (text: string) => void recent.set({}, { role: "user", text: shorten(text, 4 * maxPassageLength) }),
     delegated(delegationId: string, offsetMs: number, now: number) {
       waiting.set(delegationId, { offsetMs, dueAt: now + transcriptMs })
     },

@@ -12,7 +12,8 @@ export const makeCallerWords = (out: Outbox, revises: boolean) => {
 
   const settle = (streamId: string, text: string) => {
     pending.delete(streamId)
-    if (text.trim() === "" || emitted.get(streamId) === text) return
+    if (text.trim() === "") return emitted.has(streamId) ? undefined : out.emit({ type: "speech.ignored", streamId })
+    if (emitted.get(streamId) === text) return
     emitted.set(streamId, text)
     out.emit({ type: "transcript", role: "user", text, streamId })
   }

@@ -40,6 +40,17 @@ export class Floor {
     return this.#asked?.at !== undefined
   }
 
+  isRequest(eventId: string | undefined) {
+    return eventId !== undefined && eventId === this.#asked?.eventId
+  }
+
+  /** The session has waited long enough for whatever holds the floor. */
+  clear() {
+    this.#asked = undefined
+    this.#speaking = false
+    this.#holdUntil = 0
+  }
+
   deadline() {
     return Math.min(this.#askAt(), this.#answerBy())
   }

@@ -1,6 +1,6 @@
 import { Option, Schema } from "effect"
 import { Recent } from "#common/recent"
-import { argumentsOf, malformed, type Outbox } from "../wire.ts"
+import { argumentsOf, makeWorkSignal, malformed, type Outbox } from "../wire.ts"
 import type { AgentSpeech } from "../agentSpeech.ts"
 import { describe } from "./errors.ts"
 import type { Floor } from "./floor.ts"
@@ -19,12 +19,14 @@ export class Responses {
   readonly #calls = new Recent<string, true>(1024)
   #active: { readonly id: string | undefined; heardAt: number; spoke: boolean } | undefined
   readonly #out: Outbox
+  readonly #signal: ReturnType<typeof makeWorkSignal>
   readonly #floor: Floor
   readonly #speech: AgentSpeech
   readonly #bill: (done: Frames.ResponseEvent) => void
 
   constructor(out: Outbox, floor: Floor, speech: AgentSpeech, bill: (done: Frames.ResponseEvent) => void) {
     this.#out = out
+    this.#signal = makeWorkSignal(out)
     this.#floor = floor
     this.#speech = speech
     this.#bill = bill
@@ -45,16 +47,18 @@ export class Responses {
     return { id: this.#active.id }
   }
 
-  heard(now: number, audio: boolean) {
+  heard(now: number, frameType: string) {
     if (this.#active === undefined) return
     this.#active.heardAt = now
-    this.#active.spoke ||= audio
+    if (frameType === "response.output_audio.delta") this.#active.spoke = true
+    else if (/(arguments|reasoning\w*)\.delta$|\.in_progress$/.test(frameType)) this.#signal.working(now)
   }
 
   /** A response that is still active is over: xAI drops one without a word when the caller goes on speaking. */
   started(id: string | undefined, now: number) {
     if (this.#active === undefined) this.#out.emit({ type: "response.state", state: "active" })
     this.#active = { id, heardAt: now, spoke: false }
+    this.#signal.restart(now)
   }
 
   itemDone(item: Frames.Item, responseId: string | undefined) {
@@ -72,7 +76,7 @@ export class Responses {
       else malformed(this.#out, "an item of its output is not valid", "response.done")
     }
     this.#bill(frame)
-    if (id === undefined || this.#active?.id === undefined || id === this.#active.id) this.#end()
+    if (id === undefined || this.#active?.id === undefined || id === this.#active.id) this.end()
     this.#reportFailure(response.status, response.status_details)
   }
 
@@ -82,11 +86,11 @@ export class Responses {
 
   abandon() {
     const message = `A response sent nothing for ${stallMs / 1000} s, and was given up`
-    this.#out.emit({ type: "provider.error", code: "response_stalled", message, recoverable: true })
-    this.#end()
+    this.#out.emit({ type: "provider.error", code: "response_stalled", message, recoverable: true, failedAnswer: true })
+    this.end()
   }
 
-  #end() {
+  end() {
     this.#speech.settleAll()
     this.#floor.responseEnded()
     if (this.#active !== undefined) this.#out.emit({ type: "response.state", state: "idle" })
@@ -115,7 +119,7 @@ export class Responses {
     const details = Option.getOrUndefined(decodeDetails(given))
     if (status === "failed") {
       const { code, final, message } = describe(details?.error, "response_failed")
-      this.#out.emit({ type: "provider.error", code, message, recoverable: !final })
+      this.#out.emit({ type: "provider.error", code, message, recoverable: !final, failedAnswer: true })
     } else if (status === "incomplete") {
       const code = details?.reason ?? "response_incomplete"
       this.#out.emit({

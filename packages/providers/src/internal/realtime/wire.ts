@@ -42,6 +42,13 @@ export const makeRealtimeWire = (
     if (response !== undefined) commands.cancel(response.id)
   }
 
+  const startOver = (guidance: string | undefined) => {
+    cancel()
+    responses.end()
+    floor.clear()
+    floor.want(guidance)
+  }
+
   /** Asks for a response if one is wanted and the floor is free, and says when to look again. */
   const advance = (now: number) => {
     if (closing) return
@@ -72,6 +79,7 @@ export const makeRealtimeWire = (
     }
     const eventId = ownId(error.event_id)
     const purpose = commands.purposeOf(eventId)
+    const failedAnswer = floor.isRequest(eventId) || (transient && floor.isAsking())
     const retried = floor.refused(eventId, isBusy(error), now)
     const tidying =
       eventId === undefined
@@ -85,7 +93,7 @@ export const makeRealtimeWire = (
     if (purpose?.for === "context") {
       out.emit({ type: "context.delivery", contextId: purpose.contextId, status: "failed", error: message })
     }
-    out.emit({ type: "provider.error", code, message, recoverable: !final })
+    out.emit({ type: "provider.error", code, message, recoverable: !final, ...(failedAnswer && { failedAnswer }) })
   }
 
   const onSpeechEnd = on(Frames.Speech, ({ item_id }, now) => turns.speechStopped(item_id ?? undefined, now))
@@ -146,7 +154,8 @@ export const makeRealtimeWire = (
       if (Predicate.isString(frame.session?.model)) model = frame.session.model
       if (!ready) {
         continuity.configured()
-        out.emit({ type: "provider.ready", model })
+        const answersSpeech = dialect.answersSpeech && !dialect.manualTurns
+        out.emit({ type: "provider.ready", model, ...(!answersSpeech && { answersSpeech }) })
       }
       ready = true
       probing = false
@@ -164,7 +173,7 @@ export const makeRealtimeWire = (
       if (frame === undefined) return
       const isAudio = frame.type === "response.output_audio.delta"
       // Pings and the answers to probes go on while a response is stuck.
-      if (isAudio || frame.type.startsWith("response.")) responses.heard(now, isAudio)
+      if (isAudio || frame.type.startsWith("response.")) responses.heard(now, frame.type)
       if (isAudio) return onAudio(frame)
       route(out, handlers, frame, now)
       advance(now)
@@ -181,7 +190,8 @@ export const makeRealtimeWire = (
           floor.want()
           break
         case "turn":
-          turns.handOver(command.guidance, now)
+          if (command.again === true) startOver(command.guidance)
+          else turns.handOver(command.guidance, now)
           break
         case "tool_result":
           commands.result(command)

@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import type { SessionEvent, ToolCall } from "effect-duplex/protocol"
-import { ProviderLink } from "./link/ProviderLink.ts"
-import { type Status, statusNote } from "./tools/statusNote.ts"
+import type { ProviderLink } from "../link/ProviderLink.ts"
+import { type Status, statusNote } from "./statusNote.ts"
 
 /** Added once to the instructions of a session that has tools, if its provider takes context. */
 export const statusInstructions = `# Tool status
@@ -15,11 +15,14 @@ While tools work you receive JSON notes of type "tool.status", "task.progress", 
 - You may retry work that failed or whose result is stale, and start fresh work when the caller asks for it.`
 
 /** Tells the model, silently, where a call stands. It is a courtesy: a failure is in the log, and stops nothing. */
-export const makeStatus = Effect.gen(function* () {
-  const link = yield* ProviderLink
-  return (call: ToolCall, status: Status, source: SessionEvent, taskId?: string): Effect.Effect<void> => {
-    const text = statusNote(call, status, source.sequence, taskId)
-    const links = { correlationId: call.callId, causationId: source.id }
-    return link.isLive() ? Effect.ignore(link.appendContext({ kind: "background", text }, { links })) : Effect.void
-  }
-})
+export const tellStatus = (
+  link: ProviderLink["Service"],
+  call: ToolCall,
+  status: Status,
+  source: SessionEvent,
+  taskId?: string
+): Effect.Effect<void> => {
+  const text = statusNote(call, status, source.sequence, taskId)
+  const links = { correlationId: call.callId, causationId: source.id }
+  return link.isLive() ? Effect.ignore(link.appendContext({ kind: "background", text }, { links })) : Effect.void
+}

@@ -1,0 +1,107 @@
+import { Effect } from "effect"
+import { providerError } from "../base/errors.ts"
+import type { Bounds } from "../base/limits.ts"
+import { Journal } from "../journal/Journal.ts"
+import { ProviderLink } from "../link/ProviderLink.ts"
+import type { Cause, Problem } from "../state/turns.ts"
+import type { Ending } from "./ending.ts"
+
+export interface OwedAnswers {
+  /** Logs the host's request for a turn, and keeps its guidance for as long as that turn is owed. */
+  readonly request: (guidance: string | undefined) => void
+  /** Asks a new connection for what is owed. With `hearsAgain`, it has been sent the caller's last words as audio. */
+  readonly onConnected: (hearsAgain: boolean) => void
+  /** Seeks each answer that is overdue, step by step, and ends the session when no step is left. */
+  readonly enforce: Effect.Effect<void>
+  /** Logs what a resume could not know otherwise. */
+  readonly suspend: () => void
+}
+
+type Step = "ask" | "reconnect" | "fallback"
+
+const goOn =
+  "The line dropped for a moment. Go on with the answer that you owe the caller, and do not greet them again."
+
+const stopCalling = "Call no tool now. Tell the caller what you have found so far, or that you could not find it."
+
+const descriptions: Readonly<Record<Problem, string>> = {
+  not_started: "never started",
+  stalled: "stalled",
+  failed: "failed",
+  no_sound: "had no sound",
+  tool_loop: "was only ever tool calls"
+}
+
+/** A deadline that is met this late was slept through, and what the vendor sent meanwhile is still to be read. */
+const lateMs = 1000
+
+/** Keeps the promise: when an answer is owed, the caller hears one in time, or the call ends with a reason. */
+export const makeOwedAnswers = Effect.fnUntraced(function* (
+  bounds: Bounds,
+  ending: Ending
+): Effect.fn.Return<OwedAnswers, never, Journal | ProviderLink> {
+  const journal = yield* Journal
+  const link = yield* ProviderLink
+  const { state } = journal
+  const { floor, turns, work } = state
+  const mayReconnect = bounds.maxReconnectAttempts > 0
+  const maxAttempts = 2 + Math.max(1, mayReconnect ? (link.provider().fallbacks?.length ?? 0) : 0)
+  let requested = state.loggedGuidance()
+
+  const owedGuidance = () => (turns.causes().includes("request") ? requested : undefined)
+
+  const guidanceFor = (isNewConnection: boolean) => {
+    const given = owedGuidance()
+    const goesOn = turns.isPartlyHeard || (isNewConnection && floor.hasSpoken && given === undefined)
+    const parts = [given, goesOn && goOn, turns.toolRounds > bounds.maxToolRounds && stopCalling].filter(Boolean)
+    return parts.length === 0 ? undefined : parts.join("\n")
+  }
+
+  const stepAt = (attempt: number): Step => {
+    if (attempt === 1 || !mayReconnect) return "ask"
+    if (attempt === 2) return "reconnect"
+    return link.hasFallback() ? "fallback" : "ask"
+  }
+
+  const tryAgain = () => {
+    const [problem, attempt] = [turns.problem(), turns.attempts + 1]
+    const what = `The answer that the caller was owed ${descriptions[problem]}`
+    if (attempt > maxAttempts) {
+      const message = `${what}, and ${maxAttempts} new tries brought none`
+      const reason = problem === "not_started" || problem === "stalled" ? "Timeout" : "Refused"
+      return ending.request({ reason: "answer_failed", by: "harness", error: providerError(reason, message, problem) })
+    }
+    const step = stepAt(attempt)
+    journal.record({ type: "turn.retried", cause: turns.causes()[0] ?? "response", problem, attempt, step })
+    if (step === "ask") link.post({ type: "turn", guidance: guidanceFor(false), again: true })
+    else link.move({ reason: what, to: step === "fallback" ? "fallback" : "fresh" })
+  }
+
+  const dueAtMs = () => (link.isLive() && link.provider().scripted !== true ? turns.dueAtMs() : Infinity)
+
+  return {
+    request(guidance) {
+      requested = guidance ?? owedGuidance()
+      journal.record({ type: "assistant.turn.requested" })
+    },
+    onConnected(hearsAgain) {
+      const causes = turns.causes()
+      const isOnly = (cause: Cause) => causes.every((each) => each === cause)
+      // An outcome that is on its way asks for an answer by itself, and so does speech that the model hears again.
+      const asksByItself = work.hasNews() || (hearsAgain && floor.caller.awaitsWords && isOnly("speech"))
+      if (causes.length === 0 || (asksByItself && owedGuidance() === undefined)) return
+      link.post({ type: "turn", guidance: guidanceFor(true) })
+    },
+    enforce: Effect.gen(function* () {
+      while (ending.refusal === undefined) {
+        yield* journal.waitUntil(dueAtMs)
+        if (journal.now() - dueAtMs() > lateMs) yield* Effect.sleep(lateMs)
+        if (dueAtMs() <= journal.now()) tryAgain()
+      }
+    }),
+    suspend() {
+      const guidance = owedGuidance()
+      if (guidance !== undefined) journal.record({ type: "turn.deferred", guidance })
+    }
+  }
+})

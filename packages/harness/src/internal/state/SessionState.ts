@@ -1,0 +1,80 @@
+import { isAudible } from "#history/audible"
+import type { RecordedChunk, SessionEvent } from "effect-duplex/protocol"
+import { Agent } from "./agent.ts"
+import type { InputPiece } from "./caller.ts"
+import { Conversation } from "./conversation.ts"
+import { Floor } from "./floor.ts"
+import { TurnReader } from "./turnReader.ts"
+import { Turns } from "./turns.ts"
+import { Work } from "./work.ts"
+
+/** The longest that a caller's silence can pass for speech. */
+const maxMutedMs = 10_000
+
+/**
+ * All that is known about a call, folded from its log. A live session, a new connection, a resume and the sweeper get
+ * their answers here, so they cannot disagree. It has no clock: what depends on time is given as a session time.
+ */
+export class SessionState {
+  readonly agent = new Agent()
+  readonly work = new Work()
+  readonly floor: Floor
+  readonly turns: Turns
+  readonly conversation: Conversation
+  readonly #reader: TurnReader
+  #outputStream: string | undefined
+
+  constructor(answerTimeoutMs = Infinity) {
+    this.floor = new Floor(Math.min(answerTimeoutMs, maxMutedMs))
+    this.turns = new Turns(answerTimeoutMs, this.agent, this.work, this.floor)
+    this.conversation = new Conversation(this.floor.playout)
+    this.#reader = new TurnReader(this.turns, this.agent, this.work, this.floor)
+  }
+
+  add(event: SessionEvent): void {
+    if (event.type === "audio.output") return void this.addOutput(event.chunk, event.sessionTimeMs)
+    if (event.type === "audio.input") {
+      const { chunk, sequence, sessionTimeMs, syntheticSilence = false } = event
+      const place = { sequence, sessionTimeMs, chunkSequence: chunk.sequence }
+      return void this.addInput({ ...chunk, ...place, audible: isAudible(chunk), syntheticSilence })
+    }
+    this.#reader.add(event)
+    this.agent.add(event)
+    this.work.add(event, this.agent.connection)
+    this.floor.add(event, this.agent.isContinuous)
+    this.conversation.add(event)
+  }
+
+  /** `add` for the caller's audio, without the record around it. It says whether a deadline may have come forward. */
+  addInput(piece: InputPiece): boolean {
+    return this.floor.caller.addAudio(piece)
+  }
+
+  /** The same for the agent's. */
+  addOutput(chunk: Omit<RecordedChunk, "sequence" | "encoding">, atMs: number): boolean {
+    const { streamId } = chunk
+    this.floor.playout.addAudio(chunk, atMs)
+    if (streamId !== this.#outputStream) this.conversation.addStream((this.#outputStream = streamId), atMs)
+    if (!isAudible(chunk)) return false
+    this.floor.hasSpoken = true
+    return this.#reader.addSound(streamId, atMs)
+  }
+
+  /** The guidance of a turn that is owed, if the log has it. */
+  loggedGuidance(): string | undefined {
+    return this.turns.causes().includes("request") ? this.#reader.guidance : undefined
+  }
+
+  /** Since when nothing has been said, pressed, played or worked on. It is `Infinity` while work goes on. */
+  idleSinceMs(): number {
+    const { backend, calls, tasks } = this.work
+    return calls.size + tasks.size + backend.size > 0 || this.turns.isAnswering() ? Infinity : this.floor.quietSinceMs()
+  }
+
+  /** Since when there has been a pause in the talk: quiet, with nothing owed. Background tasks may go on. */
+  pausedSinceMs(): number {
+    const { backend, calls } = this.work
+    const isDue = !this.agent.isConnected || this.turns.isOwed() || calls.size + backend.size > 0
+    return isDue ? Infinity : this.floor.quietSinceMs()
+  }
+}

@@ -1,0 +1,124 @@
+import type { SessionEvent } from "effect-duplex/protocol"
+
+/** A record of the caller's audio, without its samples. */
+export interface InputPiece {
+  readonly sequence: number
+  readonly sessionTimeMs: number
+  readonly streamId: string
+  readonly chunkSequence: number
+  readonly sampleRate: number
+  readonly channels: 1 | 2
+  readonly startSample: number
+  readonly byteLength: number
+  readonly audible: boolean
+  readonly syntheticSilence: boolean
+}
+
+/** Where a stream goes on: the number and the first sample of its next chunk. */
+interface Position extends Pick<InputPiece, "streamId" | "sampleRate" | "channels"> {
+  sequence: number
+  startSample: number
+}
+
+/** Speech that brings no words for this long is taken for noise. */
+const longestSpeechMs = 180_000
+
+/** How much audio that the model has not accounted for is worth sending again, and how finely that is cut. */
+const unheardMs = 30_000
+const markEveryMs = 5000
+
+/** The caller's side of the floor: whether they speak, and how much of that the model has made out. */
+export class Caller {
+  readonly streams = new Map<string, Position>()
+  /** When audio last came, made-up silence included, and when the caller's own did. */
+  fedAtMs = -Infinity
+  sentAtMs = -Infinity
+  /** Whether their latest utterance has been told of, and its transcript is still to come. */
+  awaitsWords = false
+  #stream: Position | undefined
+  #soundedAtMs = 0
+  /** While they speak: when that began, or last brought words. */
+  #speakingAtMs: number | undefined
+  /** Whether the provider tells of speech or words at all. Otherwise nothing can be said to be unheard. */
+  #isReported = false
+  #unheard: Array<{ readonly sequence: number; readonly atMs: number }> = []
+  readonly #mutedMs: number
+
+  /** Speech whose end is never told is over once the line has been silent for `mutedMs`. */
+  constructor(mutedMs: number) {
+    this.#mutedMs = mutedMs
+  }
+
+  get isSpeaking(): boolean {
+    return this.#speakingAtMs !== undefined
+  }
+
+  /** The session time until which they count as speaking, if no more is recorded. */
+  speaksUntilMs(): number {
+    if (this.#speakingAtMs === undefined) return 0
+    const mutedAtMs = this.sentAtMs < 0 ? Infinity : Math.max(this.#soundedAtMs, this.#speakingAtMs) + this.#mutedMs
+    return Math.min(this.#speakingAtMs + longestSpeechMs, mutedAtMs)
+  }
+
+  /** The sequence from which there is sound of theirs that has been neither transcribed nor answered. */
+  unheardFrom(): number | undefined {
+    return this.#isReported ? this.#unheard[0]?.sequence : undefined
+  }
+
+  /** The result says whether audio has begun again, in the middle of their speech. */
+  addAudio(piece: InputPiece): boolean {
+    const atMs = (this.fedAtMs = piece.sessionTimeMs)
+    const { channels, sampleRate, streamId } = piece
+    let stream = this.#stream?.streamId === streamId ? this.#stream : this.streams.get(streamId)
+    if (stream === undefined) {
+      this.streams.set(streamId, (stream = { streamId, sampleRate, channels, sequence: 0, startSample: 0 }))
+    }
+    this.#stream = stream
+    stream.sequence = piece.chunkSequence + 1
+    stream.startSample = piece.startSample + piece.byteLength / (2 * channels)
+    if (piece.syntheticSilence) return false
+    const beginsAgain = this.#speakingAtMs !== undefined && atMs - this.sentAtMs > 1000
+    this.sentAtMs = atMs
+    if (piece.audible) this.#sounded(piece.sequence, atMs)
+    return beginsAgain
+  }
+
+  #sounded(sequence: number, atMs: number): void {
+    this.#soundedAtMs = atMs
+    if (atMs - (this.#unheard.at(-1)?.atMs ?? -Infinity) < markEveryMs) return
+    this.#unheard = [...this.#unheard.filter((mark) => atMs - mark.atMs < unheardMs), { sequence, atMs }]
+  }
+
+  /** The model has begun to answer, so it has heard what came before. */
+  answered(): void {
+    if (!this.isSpeaking) this.#unheard = []
+  }
+
+  add(event: SessionEvent): void {
+    switch (event.type) {
+      case "speech.started":
+        this.#isReported = this.awaitsWords = true
+        return void (this.#speakingAtMs = event.sessionTimeMs)
+      case "transcript":
+      case "transcript.delta":
+      case "transcript.fragment":
+        if (event.role !== "user") return
+        this.#isReported = true
+        if (this.isSpeaking) this.#speakingAtMs = event.sessionTimeMs
+        this.awaitsWords = event.type === "transcript.delta"
+        return this.awaitsWords ? undefined : this.answered()
+      case "speech.ignored":
+        this.awaitsWords = false
+        return this.answered()
+      case "tool.requested":
+        return this.answered()
+      case "speech.stopped":
+        this.awaitsWords ||= !this.isSpeaking
+        return void (this.#speakingAtMs = undefined)
+      case "turn.retried":
+      case "provider.closed":
+      case "session.resumed":
+        this.#speakingAtMs = undefined
+    }
+  }
+}

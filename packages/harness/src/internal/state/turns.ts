@@ -1,0 +1,284 @@
+import type { Agent } from "./agent.ts"
+import type { Floor } from "./floor.ts"
+import { Patience } from "./patience.ts"
+import type { Work } from "./work.ts"
+
+/** Why an answer is owed. `response` is one that the model began by itself and did not finish. */
+export type Cause = "speech" | "message" | "request" | "say" | "tool_result" | "response"
+
+export type Problem = "not_started" | "stalled" | "failed" | "no_sound" | "tool_loop"
+
+/** Each of the caller's utterances has a key of its own. Other causes are their own key. */
+type Owed = Map<string, Cause>
+
+/** A response, and the turns that it has taken up. */
+interface Answer {
+  readonly owed: Owed
+  readonly beganAtMs: number
+  progressAtMs: number
+  /** The stream of its latest words. */
+  streamId?: string | undefined
+  hasWords?: boolean
+  isHeard?: boolean
+  hasCalled?: boolean
+  isCut?: boolean
+  /** An error that may be about something else, or one that is known to be about this answer. */
+  error?: "maybe" | "own"
+}
+
+/** Providers tell of a failure just before the end of its response, or just after. */
+const lateErrorMs = 250
+
+/** A response may work in silence for this many timeouts. */
+const workingTimeouts = 6
+
+/** The wait after a failure. It doubles with each try, up to the timeout. */
+const firstBackoffMs = 1000
+
+/** Calls that are refused as a loop before the model is taken to be stuck in it. */
+const maxLoopRefusals = 3
+
+const maxUtterances = 64
+
+/** What the model owes the caller: for which cause, by when, and how often it has been asked again. */
+export class Turns {
+  /** New tries since the last good answer. */
+  attempts = 0
+  /** Rounds of tool calls since the agent last spoke. */
+  toolRounds = 0
+  /** Whether some of what is owed was heard before it broke off. */
+  isPartlyHeard = false
+  #waiting: Owed = new Map()
+  #answer: Answer | undefined
+  #ended: { answer: Answer; atMs: number; attempts: number } | undefined
+  #failure: { problem: Problem; atMs: number } | undefined
+  #owedAtMs = Infinity
+  #loopRefusals = 0
+  #hasNewResult = true
+  readonly patience: Patience
+  readonly #timeoutMs: number
+  readonly #agent: Agent
+  readonly #work: Work
+  readonly #floor: Floor
+
+  constructor(timeoutMs: number, agent: Agent, work: Work, floor: Floor) {
+    this.patience = new Patience(timeoutMs)
+    this.#timeoutMs = timeoutMs
+    this.#agent = agent
+    this.#work = work
+    this.#floor = floor
+  }
+
+  /** The causes of all that is owed or being answered, the oldest first. */
+  causes(): ReadonlyArray<Cause> {
+    return [...(this.#answer?.owed.values() ?? []), ...this.#waiting.values()]
+  }
+
+  isOwed(): boolean {
+    return this.#waiting.size > 0 || this.isAnswering()
+  }
+
+  /** Whether something has been owed, with no good answer, since that session time or before. */
+  isOwedSince(atMs: number): boolean {
+    return this.isOwed() && this.#owedAtMs <= atMs
+  }
+
+  isAnswering(): boolean {
+    return this.#answer !== undefined && this.#answer.isCut !== true
+  }
+
+  /** Whether the caller has had any of the answer that is under way. */
+  hasBeenHeard(): boolean {
+    return this.#answer?.isHeard === true
+  }
+
+  /** The stream of an answer that has only words so far. */
+  unheardStream(): string | undefined {
+    return this.hasBeenHeard() ? undefined : this.#answer?.streamId
+  }
+
+  /** What is wrong, once `dueAtMs` has come. */
+  problem(): Problem {
+    return this.#failure?.problem ?? (this.isAnswering() ? "stalled" : "not_started")
+  }
+
+  /** The session time at which to try again, if no more is recorded. */
+  dueAtMs(): number {
+    if (!this.#agent.isConnected || !this.isOwed() || this.#timeoutMs === Infinity) return Infinity
+    if (this.#failure?.problem === "tool_loop") return this.#failure.atMs
+    if (this.#work.backend.size > 0 || this.#waitsForCalls()) return Infinity
+    const { caller, playout } = this.#floor
+    const timedOutAtMs = Math.max(
+      this.#answer === undefined ? this.patience.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
+      playout.speechEndsAtMs() + this.#timeoutMs
+    )
+    const backoffMs = Math.min(firstBackoffMs * 2 ** this.attempts, this.#timeoutMs)
+    const atMs = this.#failure === undefined ? timedOutAtMs : this.#failure.atMs + backoffMs
+    return Math.max(atMs, this.patience.heldUntilMs(), caller.speaksUntilMs())
+  }
+
+  // What makes a turn owed.
+
+  owe(cause: Cause, atMs: number, key: string = cause): void {
+    this.#owedAtMs = Math.min(this.#owedAtMs, atMs)
+    if (this.#waiting.size === 0) this.patience.restart(atMs)
+    if (this.#waiting.size < maxUtterances || cause !== "speech") this.#waiting.set(key, cause)
+    // The model will try by itself to answer this.
+    if (this.#failure?.problem !== "tool_loop") this.#failure = undefined
+  }
+
+  /** The model has an outcome. With `isAnswered`, its latest answer is already about that. */
+  gotResult(atMs: number, isAnswered: boolean): void {
+    this.#hasNewResult = true
+    if (this.#answer !== undefined) this.#answer.progressAtMs = atMs
+    if (isAnswered) return void this.#answer?.owed.set("tool_result", "tool_result")
+    this.owe("tool_result", atMs)
+    this.patience.restart(atMs)
+  }
+
+  /** An utterance that needs no answer of its own. */
+  excuse(key: string): void {
+    if (this.#waiting.delete(key) && !this.isOwed()) this.#settle()
+  }
+
+  // What the model does about it.
+
+  began(atMs: number): void {
+    if (this.#answer !== undefined) return
+    this.#answer = { owed: this.#takeUp(), beganAtMs: atMs, progressAtMs: atMs }
+  }
+
+  working(atMs: number): void {
+    const answer = this.#answer
+    if (answer === undefined) return
+    const latestMs = Math.max(answer.beganAtMs, this.#floor.playout.speechEndsAtMs())
+    answer.progressAtMs = Math.min(atMs, latestMs + (workingTimeouts - 1) * this.#timeoutMs)
+  }
+
+  worded(streamId: string | undefined, atMs: number): void {
+    if (this.#answer === undefined) return
+    Object.assign(this.#answer, { streamId, hasWords: true })
+    this.working(atMs)
+  }
+
+  /** The caller got some of an answer. The result says whether that settled a turn. */
+  heard(atMs: number, isNewStream: boolean): boolean {
+    const answer = this.#answer
+    this.toolRounds = this.#loopRefusals = 0
+    if (answer === undefined) return this.#waiting.size > 0 && this.saidAll()
+    answer.isHeard = true
+    answer.progressAtMs = atMs
+    // Some models go on after a result without starting another response.
+    if (isNewStream && answer.hasCalled === true) this.#waiting.delete("tool_result")
+    return false
+  }
+
+  /** All that was owed has been answered, outside any response. */
+  saidAll(): true {
+    this.#takeUp()
+    this.#settle()
+    return true
+  }
+
+  called(): void {
+    if (this.#hasNewResult && this.#answer?.hasCalled !== true) this.toolRounds++
+    this.#hasNewResult = false
+    if (this.#answer === undefined) this.#takeUp()
+    else this.#answer.hasCalled = true
+  }
+
+  refusedAsLoop(atMs: number): void {
+    if (++this.#loopRefusals >= maxLoopRefusals) this.#failure = { problem: "tool_loop", atMs }
+  }
+
+  cut(): void {
+    if (this.#answer !== undefined) this.#answer.isCut = true
+  }
+
+  ended(atMs: number): void {
+    const answer = this.#answer
+    if (answer === undefined) return
+    this.#answer = undefined
+    this.#ended = { answer, atMs, attempts: this.attempts }
+    this.patience.restart(atMs)
+    this.#judge(answer, atMs)
+  }
+
+  // What goes wrong.
+
+  erred(isOwn: boolean, atMs: number): void {
+    const ended = this.#ended
+    const late = ended !== undefined && atMs - ended.atMs <= lateErrorMs ? ended : undefined
+    const answer = this.#answer ?? late?.answer
+    if (answer === undefined) return isOwn ? this.#fail("failed", atMs) : undefined
+    answer.error = isOwn ? "own" : (answer.error ?? "maybe")
+    if (answer === this.#answer || late === undefined || this.#problemWith(answer) === undefined) return
+    this.attempts = late.attempts
+    this.#judge(answer, atMs)
+  }
+
+  /** The connection is gone, or the answer was given up. What it had taken up is owed again. */
+  abandon(atMs: number): void {
+    const answer = this.#answer
+    this.#answer = this.#ended = this.#failure = undefined
+    this.#loopRefusals = 0
+    if (answer !== undefined && answer.isCut !== true && answer.hasCalled !== true) this.#handBack(answer)
+    this.patience.restart(atMs)
+  }
+
+  #problemWith(answer: Answer): Problem | undefined {
+    if (answer.isCut === true || answer.hasCalled === true) return undefined
+    if (answer.error === "own") return "failed"
+    if (answer.isHeard === true) return undefined
+    if (answer.error === "maybe") return "failed"
+    return answer.hasWords === true ? "no_sound" : undefined
+  }
+
+  #judge(answer: Answer, atMs: number): void {
+    // The results will be owed an answer in their turn.
+    if (answer.hasCalled === true && answer.isHeard !== true) return
+    const problem = this.#problemWith(answer)
+    const gaveWay = this.#floor.caller.isSpeaking && answer.isHeard !== true
+    if (problem === undefined && !gaveWay) return this.#settle()
+    if (problem !== undefined || answer.owed.size > 0) this.#handBack(answer)
+    if (problem !== undefined && !gaveWay) this.#fail(problem, atMs)
+  }
+
+  #handBack({ isHeard = false, owed }: Answer): void {
+    this.#waiting = new Map([...(owed.size > 0 ? owed : [["response", "response"] as const]), ...this.#waiting])
+    this.isPartlyHeard ||= isHeard
+  }
+
+  #fail(problem: Problem, atMs: number): void {
+    if (this.#waiting.size === 0) this.owe("response", atMs)
+    this.#failure = { problem, atMs }
+  }
+
+  #takeUp(): Owed {
+    const owed = this.#waiting
+    this.#waiting = new Map()
+    this.#failure = undefined
+    return owed
+  }
+
+  #settle(): void {
+    this.attempts = this.toolRounds = this.#loopRefusals = 0
+    this.#owedAtMs = Infinity
+    this.isPartlyHeard = false
+    this.#failure = undefined
+  }
+
+  /** Whether the model rightly says nothing until an open call has its result. */
+  #waitsForCalls(): boolean {
+    const { calls } = this.#work
+    if (calls.size === 0) return false
+    const { connection, ready } = this.#agent
+    const isSilenced = ready?.silentDuringCalls === true || this.#answer?.hasCalled === true
+    if (isSilenced && [...calls.values()].some((open) => open.connection === connection)) return true
+    return (
+      this.#answer === undefined &&
+      this.#failure === undefined &&
+      this.causes().every((cause) => cause === "tool_result")
+    )
+  }
+}

@@ -1,0 +1,41 @@
+import { type Context, type Deferred, Effect, FiberMap } from "effect"
+import type { SessionEvent, ToolCall } from "effect-duplex/protocol"
+import type { Policy } from "../../Policy.ts"
+import type { Session } from "../../Session.ts"
+import type { Tool } from "../../Tool.ts"
+import type { Bounds } from "../base/limits.ts"
+import type { Links } from "../journal/Journal.ts"
+
+/** The host's code for a session, and what it runs with. */
+export interface Toolbox {
+  readonly tools: ReadonlyArray<Tool>
+  readonly policy: Policy | undefined
+  /** The services of whoever started the session. Handlers see these, and none of the session's own parts. */
+  readonly services: Context.Context<never>
+  /** The session as its host has it. It is set before any handler runs. */
+  readonly session: Deferred.Deferred<Session>
+  readonly bounds: Bounds
+}
+
+/** The links of the next record of a call or a task. */
+export const after = (work: { readonly call: ToolCall; readonly last: SessionEvent }): Links => ({
+  correlationId: work.call.callId,
+  causationId: work.last.id
+})
+
+/** Fibers by key, in the host's context. Each starts after a yield, so never inside a provider's callback. */
+export const makeFibers = Effect.fnUntraced(function* ({ services }: Toolbox) {
+  const fibers = yield* FiberMap.make<string>()
+  const run = yield* Effect.setContext(FiberMap.runtime(fibers)(), services)
+  return {
+    /** Their one failure is that of the log, which ends the session, and that settles their work. */
+    run: (key: string, effect: Effect.Effect<unknown, unknown>) =>
+      void run(key, Effect.andThen(Effect.yieldNow, Effect.ignore(effect))),
+    interrupt(key: string) {
+      for (const [each, fiber] of fibers) if (each === key) fiber.interruptUnsafe()
+    },
+    interruptAll() {
+      for (const [, fiber] of fibers) fiber.interruptUnsafe()
+    }
+  }
+})
