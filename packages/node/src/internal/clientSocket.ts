@@ -30,6 +30,22 @@ const adapt = (socket: WebSocket, onSign: () => void): ClientSocket => ({
   unsentBytes: () => socket.bufferedAmount
 })
 
+/** While one pong is unsent, only the latest ping is kept, so a client that pings and never reads costs no memory. */
+const answerPings = (socket: WebSocket) => {
+  let isSending = false
+  let unanswered: Buffer | undefined
+  const answer = () => {
+    const data = unanswered
+    unanswered = undefined
+    isSending = data !== undefined
+    if (isSending) socket.pong(data, false, answer)
+  }
+  socket.on("ping", (data) => {
+    unanswered = data
+    if (!isSending) answer()
+  })
+}
+
 /**
  * Effect's server shuts down by ending each upgraded connection, before its routes are released, and nothing could be
  * sent after that. So the end is held back, and this gives the wait for it. `ws` itself never ends an open socket.
@@ -54,6 +70,7 @@ export const makeUpgrade = (maxFrameBytes: number) => {
   const server = new WebSocketServer({
     noServer: true,
     clientTracking: false,
+    autoPong: false,
     maxPayload: Math.min(4 * maxFrameBytes, 2 ** 30)
   })
   return Effect.fnUntraced(function* (
@@ -75,6 +92,7 @@ export const makeUpgrade = (maxFrameBytes: number) => {
     const upgraded = Effect.callback<WebSocket>((resume) =>
       server.handleUpgrade(request, connection, Buffer.alloc(0), (socket) => {
         socket.on("error", () => {}).pause()
+        answerPings(socket)
         resume(Effect.succeed(socket))
       })
     )
