@@ -125,6 +125,20 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
     })
   )
 
+  it.live("fails Twilio's webhook while it has all the calls that it takes", () =>
+    Effect.gen(function* () {
+      const { url } = yield* serve(["--max-sessions", "1"], { cwd: yield* folderWith() })
+      const ring = statusOf(`${url}twilio`, { method: "POST", body: "From=1" })
+      const client = yield* dial(`${url}voice`)
+      client.send(start)
+      yield* client.until("started")
+      expect(yield* ring).toBe(503)
+      client.send({ type: "stop" })
+      yield* client.until("closed")
+      expect(yield* ring).toBe(200)
+    })
+  )
+
   it.live("with a token guards the console, its data and calls, and lets Twilio in by its signature", () =>
     Effect.gen(function* () {
       const env = { DUPLEX_TOKEN: "open-sesame", TWILIO_AUTH_TOKEN: "twilio-secret" }

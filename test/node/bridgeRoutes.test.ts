@@ -7,20 +7,26 @@ import { BridgeRoutes } from "effect-duplex/node"
 import { MemoryStore } from "effect-duplex/stores"
 import { Simulator } from "effect-duplex/testkit"
 import { HttpRouter } from "effect/http"
-import { dial } from "../support/server.ts"
+import { dial, eventually, http as request } from "../support/server.ts"
 
-/** A server of a user's own, and a client of it. */
-const connect = Effect.gen(function* () {
+/** A server of a user's own. */
+const listen = Effect.fnUntraced(function* (routes) {
   const http = createServer()
   const scope = yield* Scope.fork(yield* Effect.scope)
-  const voice = BridgeRoutes.voice({ authorize: () => Effect.void, start: () => Session.start() })
-  const services = yield* HttpRouter.serve(voice, { disableLogger: true, disableListenLog: true }).pipe(
+  const services = yield* HttpRouter.serve(routes, { disableLogger: true, disableListenLog: true }).pipe(
     Layer.provideMerge([Harness.layer(), Simulator.layerProvider()]),
     Layer.provide([MemoryStore.layer, NodeHttpServer.layer(() => http, { host: "127.0.0.1", port: 0 })]),
     Layer.buildWithScope(scope)
   )
-  const client = yield* dial(`ws://127.0.0.1:${http.address().port}/voice`)
-  return { client, harness: Context.get(services, Harness), shutDown: Scope.close(scope, Exit.void) }
+  const host = `127.0.0.1:${http.address().port}`
+  return { http, host, harness: Context.get(services, Harness), shutDown: Scope.close(scope, Exit.void) }
+})
+
+const voice = BridgeRoutes.voice({ authorize: () => Effect.void, start: () => Session.start() })
+
+const connect = Effect.gen(function* () {
+  const server = yield* listen(voice)
+  return { ...server, client: yield* dial(`ws://${server.host}/voice`) }
 })
 
 const hangUpWhileDraining = (harness) =>
@@ -62,3 +68,44 @@ describe("a server that shuts down", () => {
     })
   )
 })
+
+it.live.each([
+  { state: "draining", fill: ({ harness }) => harness.drain(0) },
+  { state: "at its connection limit", fill: ({ host }) => dial(`ws://${host}/twilio`) },
+  { state: "full by the host's own count", fill: (_, room) => Effect.sync(() => (room.isLeft = false)) }
+])("a server that is $state fails Twilio's webhook, so that the fallback is tried", ({ fill }) =>
+  Effect.gen(function* () {
+    const room = { isLeft: true }
+    const server = yield* listen(
+      BridgeRoutes.twilio({
+        publicUrl: "https://voice.example/twilio",
+        authToken: null,
+        start: () => Session.start(),
+        limits: { maxConnections: 1 },
+        hasRoom: Effect.sync(() => room.isLeft)
+      })
+    )
+    const ring = request(`http://${server.host}/twilio`, { method: "POST", body: "CallSid=CA1" })
+    expect(yield* ring).toMatchObject({ status: 200, text: expect.stringContaining("<Stream") })
+    yield* fill(server, room)
+    expect((yield* ring).status).toBe(503)
+  })
+)
+
+it.live("pongs do not pile up for a client that pings and does not read, and its last ping is answered", () =>
+  Effect.gen(function* () {
+    const { host, http } = yield* listen(voice)
+    let connection
+    http.on("connection", (given) => (connection = given))
+    const { socket } = yield* dial(`ws://${host}/voice`)
+    const [pings, payload] = [100_000, Buffer.alloc(125)]
+    let lastPong
+    socket.on("pong", (data) => (lastPong = String(data))).pause()
+    for (let sent = 0; sent < pings; sent++) socket.ping(payload)
+    socket.ping("last")
+    yield* eventually(() => connection.bytesRead > pings * 131)
+    expect(connection.writableLength).toBeLessThan(1000)
+    socket.resume()
+    yield* eventually(() => lastPong === "last")
+  })
+)

@@ -1,7 +1,16 @@
 import { Effect } from "effect"
 import { Session } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
-import { rig, settle } from "./harness.ts"
+import { pass, rig, settle } from "./harness.ts"
+
+/** Moves the clock a little at a time, so that timers which are set on the way fire too. */
+export const passInSteps = (ms) => Effect.replicateEffect(pass(100), ms / 100, { discard: true })
+
+/** Waits in real time, and at most `ms`, for what takes the platform's cryptography. */
+export const untilReally = (isDone, ms) =>
+  Effect.promise(async () => {
+    for (const end = performance.now() + ms; !isDone() && performance.now() < end;) await new Promise(setImmediate)
+  }).pipe(Effect.andThen(pass(0)), Effect.andThen(pass(0)))
 
 /** An audio frame from the server, taken apart as the documentation says. */
 export const parseAudio = (bytes) => {
@@ -32,12 +41,11 @@ export const connect = Effect.fnUntraced(function* (server, identity) {
       Effect.sync(() => listener.onClose()),
       settle
     ),
-    /** Waits, in real time, for what takes the platform's cryptography. */
     until: (type) =>
-      Effect.promise(async () => {
-        while (client.of(type).length === 0) await new Promise(setImmediate)
-        return client.of(type)[0]
-      }).pipe(Effect.tap(settle))
+      Effect.map(
+        untilReally(() => client.of(type).length > 0, Infinity),
+        () => client.of(type)[0]
+      )
   }
   const socket = {
     listen: (given) => (listener = given),

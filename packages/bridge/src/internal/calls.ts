@@ -1,97 +1,79 @@
-import { Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
-import { Harness, type Session } from "effect-duplex"
-import * as Base64Url from "effect/encoding/Base64Url"
-import * as Hex from "effect/encoding/Hex"
+import { Deferred, Effect, Exit, Scope } from "effect"
+import type { Session } from "effect-duplex"
 import type { Hook } from "./host.ts"
+
+/** Whatever has a call now: a connection's relay, or the wait for its client to come back. */
+interface Holder {
+  readonly rank: number
+  readonly evict: Effect.Effect<void>
+}
 
 /** A session, and what a bridge keeps with it. It can outlive a connection. */
 export interface Call {
   readonly session: Session.Session
   readonly scope: Scope.Closeable
   tokenHash?: string
-  /** Stops whatever has the call now: a connection's relay, or the wait for its client to come back. */
-  evict?: Effect.Effect<void>
+  /** Waits for as long as another node may be about to take the call. */
+  awaitHandover?: Effect.Effect<unknown>
+  holder?: Holder | undefined
 }
 
-const hashOf = (token: string) =>
-  Effect.map(
-    Effect.promise(() => crypto.subtle.digest("SHA-256", new TextEncoder().encode(token))),
-    (digest) => Hex.encode(new Uint8Array(digest))
-  )
+/** Below that of any connection. */
+const parkedRank = 0
 
-/** The token is made right after the start, so it is among a log's first records. */
-const tokenWithin = 10_000
-
+/** Opens and ends a bridge's calls, and sees that each has one holder at a time. */
 export const makeCalls = Effect.fnUntraced(function* (graceMs: number) {
-  const { store } = yield* Harness
   const parent = yield* Effect.scope
-  const resumable = new Map<string, Call>()
+  let lastRank = parkedRank
 
-  const remember = (call: Call, tokenHash: string) => {
-    call.tokenHash = tokenHash
-    resumable.set(call.session.id, call)
-    return Scope.addFinalizer(
-      call.scope,
-      Effect.sync(() => resumable.get(call.session.id) === call && resumable.delete(call.session.id))
-    )
-  }
-
-  const open = Effect.fnUntraced(function* (begin: Hook<Session.Session>) {
+  const open = Effect.fnUntraced(function* (begin: Hook<Session.Session>): Effect.fn.Return<Call, unknown> {
     const scope = yield* Scope.fork(parent)
     const session = yield* Effect.onError(Scope.provide(begin, scope), () => Scope.close(scope, Exit.void))
-    return { session, scope } as Call
+    return { session, scope }
   })
 
-  const end = (call: Call, reason: string) =>
-    Effect.andThen(Effect.ignore(call.session.close(reason, { by: "client" })), Scope.close(call.scope, Exit.void))
+  /** `onClosed` runs once the session is over, and before the call's scope is closed. */
+  const end = Effect.fnUntraced(function* (call: Call, reason: string, onClosed?: () => void) {
+    yield* Effect.ignore(call.session.close(reason, { by: "client" }))
+    onClosed?.()
+    yield* Scope.close(call.scope, Exit.void)
+  })
+
+  /** Runs `work` as the call's one holder. It gives nothing if one of a higher rank has the call, or takes it. */
+  const hold = <A>(call: Call, rank: number, work: Effect.Effect<A>): Effect.Effect<A | undefined> =>
+    Effect.suspend(() => {
+      const previous = call.holder
+      if (previous !== undefined && previous.rank > rank) return Effect.undefined
+      const [evicted, done] = [Deferred.makeUnsafe<undefined>(), Deferred.makeUnsafe<void>()]
+      const holder = { rank, evict: Effect.andThen(Deferred.succeed(evicted, undefined), Deferred.await(done)) }
+      call.holder = holder
+      const release = Effect.suspend(() => {
+        if (call.holder === holder) call.holder = undefined
+        return Deferred.succeed(done, undefined)
+      })
+      return Effect.andThen(previous?.evict ?? Effect.void, Effect.raceFirst(Deferred.await(evicted), work)).pipe(
+        Effect.ensuring(release)
+      )
+    })
+
+  /** Keeps a call for its client to come back to, unless the client already has. */
+  const park = (call: Call) => {
+    const grace = Effect.andThen(Effect.sleep(graceMs), call.awaitHandover ?? Effect.void)
+    const waiting = hold(call, parkedRank, Effect.as(Effect.raceFirst(call.session.awaitEnd, grace), true))
+    return Effect.forkIn(
+      Effect.flatMap(waiting, (isOver) => (isOver ? Effect.uninterruptible(end(call, "socket_closed")) : Effect.void)),
+      parent,
+      { startImmediately: true }
+    )
+  }
 
   return {
     open,
     end,
-
-    /** Makes a call resumable. The log gets only the token's hash, and has it before the client has the token. */
-    issueToken: Effect.fnUntraced(function* (call: Call) {
-      const token = Base64Url.encode(crypto.getRandomValues(new Uint8Array(32)))
-      const tokenHash = yield* hashOf(token)
-      yield* call.session.record({ type: "client.resumable", tokenHash })
-      yield* Effect.andThen(call.session.flush, remember(call, tokenHash))
-      return token
-    }),
-
-    /** The call that a token is for: the live one, or the stored one, continued by `resume`. */
-    find: Effect.fnUntraced(function* (sessionId: string, token: string, resume: Hook<Session.Session> | undefined) {
-      const tokenHash = yield* hashOf(token)
-      const live = resumable.get(sessionId)
-      if (live !== undefined) return live.tokenHash === tokenHash ? live : undefined
-      if (resume === undefined) return undefined
-      const logged = yield* store.read(sessionId).pipe(
-        Stream.take(tokenWithin),
-        Stream.filter((event) => event.type === "client.resumable"),
-        Stream.runHead
-      )
-      if (Option.getOrUndefined(logged)?.tokenHash !== tokenHash) return undefined
-      return yield* Effect.tap(open(resume), (call) => remember(call, tokenHash))
-    }),
-
-    /** Runs `work` as the call's one holder. It gives nothing if another takes the call first. */
-    hold: Effect.fnUntraced(function* <A>(call: Call, work: Effect.Effect<A>) {
-      const previous = call.evict ?? Effect.void
-      const [evicted, done] = [Deferred.makeUnsafe<undefined>(), Deferred.makeUnsafe<void>()]
-      call.evict = Effect.andThen(Deferred.succeed(evicted, undefined), Deferred.await(done))
-      return yield* Effect.andThen(previous, Effect.raceFirst(Deferred.await(evicted), work)).pipe(
-        Effect.ensuring(Deferred.succeed(done, undefined))
-      )
-    }),
-
-    /** Keeps a call for its client to come back to. */
-    park: Effect.fnUntraced(function* (call: Call) {
-      const over = Effect.timeoutOption(call.session.awaitEnd, graceMs)
-      const waiting = yield* Effect.forkIn(
-        Effect.andThen(over, Effect.uninterruptible(end(call, "socket_closed"))),
-        parent
-      )
-      call.evict = Fiber.interrupt(waiting)
-    })
+    hold,
+    park,
+    /** Connections rank in the order in which they asked, so one that was slow to resume cannot replace a newer one. */
+    nextRank: () => ++lastRank
   }
 })
 

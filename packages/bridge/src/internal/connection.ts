@@ -6,6 +6,7 @@ import type { Call, Calls } from "./calls.ts"
 import { type Loss, makeGuard } from "./guard.ts"
 import type { Bounds, Hook, Outcome, Refusal } from "./host.ts"
 import { makeInbox } from "./inbox.ts"
+import type { Resumes } from "./resumes.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
 
 /** The host's hooks, for one client. */
@@ -16,7 +17,19 @@ export interface Host<Request> {
   readonly onError: (error: unknown) => void
 }
 
+/** What the connections of one bridge have in common. */
+interface Shared {
+  readonly bounds: Bounds
+  readonly calls: Calls
+  readonly resumes: Resumes
+}
+
 type End = Loss & Partial<Outcome>
+
+interface Begun {
+  readonly call: Call
+  readonly token: string | undefined
+}
 
 const isRefusal = (error: unknown): error is Refusal => Predicate.isTagged(error, "BridgeRefusal")
 
@@ -52,13 +65,14 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   socket: ClientSocket,
   makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
   host: Host<Request>,
-  { bounds, calls, hasRoom }: { readonly bounds: Bounds; readonly calls: Calls; readonly hasRoom: boolean }
+  { bounds, calls, resumes }: Shared,
+  hasRoom: boolean
 ): Effect.fn.Return<Outcome, never, Scope.Scope> {
   const guard = yield* makeGuard(socket, bounds, host.onError)
   const opening = Deferred.makeUnsafe<Opening<Request>>()
   const isOpened = () => Deferred.isDoneUnsafe(opening)
-  const inbox = yield* makeInbox({
-    overflow: () => guard.lose("rate_exceeded", "Too much is waiting for the session"),
+  const inbox = yield* makeInbox(bounds.maxWaitingBytes, {
+    overflow: () => guard.lose("rate_exceeded", `At most ${bounds.maxWaitingBytes} bytes may wait for the session`),
     refused(error) {
       host.onError(error)
       wire.error(error instanceof SessionError ? error.message : "The voice model did not take that")
@@ -71,18 +85,32 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     isOpened,
     open: (asked) => Deferred.doneUnsafe(opening, Exit.succeed(asked)),
     audio: (audio) => void (isOpened() && inbox.audio(audio)),
-    command: (run) => void (isOpened() && inbox.command(run))
+    command: (run) => void (isOpened() && inbox.command(run)),
+    text: inbox.text,
+    stop: (reason) => (isOpened() ? inbox.stop(reason || "client_stopped") : guard.lose("client_stopped"))
   })
   guard.listen(wire.receive)
 
+  const part = ({ message, reason }: Loss) =>
+    guard.part(reason, Object.hasOwn(closeCodes, reason) ? (closeCodes[reason] ?? 1000) : 1000, () => {
+      if (message !== undefined) wire.error(message)
+      wire.closed(reason)
+    })
+
+  /** A client that closes its socket right after a stop has still stopped the call. */
+  const lost = Effect.map(guard.lost, (loss): Loss => {
+    const reason = inbox.stopReason()
+    return reason !== undefined && loss.reason === "socket_closed" ? { reason } : loss
+  })
+
   const begin = Effect.fnUntraced(function* (asked: Opening<Request>) {
     if (asked.type === "resume") {
-      const call = yield* calls.find(asked.sessionId, asked.resumeToken, host.resume?.(asked.sessionId))
+      const call = yield* resumes.find(asked, host.resume?.(asked.sessionId))
       return call && { call, token: asked.resumeToken }
     }
     const call = yield* calls.open(host.start(asked.request))
     const token = asked.resumable
-      ? yield* Effect.onError(calls.issueToken(call), () => calls.end(call, "start_failed"))
+      ? yield* Effect.onError(resumes.issueToken(call), () => calls.end(call, "start_failed"))
       : undefined
     return { call, token }
   })
@@ -103,9 +131,9 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
         () => Effect.void
       )
     )
-    return Effect.all([played, told], {
-      concurrency: 2
-    }).pipe(
+    // Events may have to come from a slow store, which must not keep the client from learning of the end.
+    const overdue = Effect.andThen(session.awaitEnd, Effect.sleep(bounds.abortTimeout))
+    return Effect.raceFirst(Effect.all([played, told], { concurrency: 2 }), overdue).pipe(
       Effect.andThen(session.awaitEnd),
       Effect.map(({ error, reason }) => ({
         reason,
@@ -118,10 +146,13 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     )
   }
 
-  const leave = (call: Call, reason: string) =>
-    reason === "socket_closed" && call.tokenHash !== undefined ? calls.park(call) : calls.end(call, reason)
+  /** The client is told before the host's hooks and finalizers are waited for, as those may take any time. */
+  const leave = (call: Call, end: End) =>
+    end.reason === "socket_closed" && call.tokenHash !== undefined && inbox.stopReason() === undefined
+      ? calls.park(call)
+      : calls.end(call, end.reason, () => part(end))
 
-  const attend = Effect.fnUntraced(function* (call: Call, token: string | undefined, asked: Opening<Request>) {
+  const attend = Effect.fnUntraced(function* ({ call, token }: Begun, asked: Opening<Request>, rank: number) {
     const { session } = call
     const hook = Effect.raceFirst(
       Effect.suspend(() => host.onStarted(session)),
@@ -132,14 +163,15 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     )
     const end = yield* calls.hold(
       call,
+      rank,
       Effect.gen(function* () {
         wire.started(session, token)
         if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
         const after = asked.type === "resume" ? asked.afterSequence : undefined
-        return yield* Effect.raceAllFirst([inbox.run(session), relay(session, after), guard.lost])
+        return yield* Effect.raceAllFirst([inbox.run(session), relay(session, after), lost])
       })
     )
-    if (end !== undefined) yield* leave(call, end.reason)
+    if (end !== undefined) yield* leave(call, end)
     return { ...(end ?? { reason: "replaced" }), sessionId: session.id }
   })
 
@@ -162,27 +194,32 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.as(Effect.sleep(bounds.startTimeout), late)
     ])
     if ("reason" in asked) return asked
+    const rank = calls.nextRank()
 
     // The result is caught as it comes, since a start-up that ignores interruption may yet give a session.
-    const begun = Deferred.makeUnsafe<Effect.Success<ReturnType<typeof begin>>, unknown>()
+    const begun = Deferred.makeUnsafe<Begun | undefined, unknown>()
     const starting = yield* Effect.forkDetach(
       Effect.onExit(begin(asked), (exit) => Deferred.done(begun, exit)),
       { startImmediately: true }
     )
-    const abort = Effect.forkDetach(
-      Effect.andThen(
-        Fiber.interrupt(starting),
-        Effect.flatMap(Deferred.await(begun), (made) => {
-          if (made === undefined || made.call.evict !== undefined) return Effect.void
-          return asked.type === "resume" ? calls.park(made.call) : calls.end(made.call, "socket_closed")
-        })
-      ).pipe(Effect.ignoreCause)
+    // A call that was being resumed waits for its client to try again, unless the client has stopped it.
+    const unwanted =
+      asked.type === "start"
+        ? Effect.map(Deferred.await(begun), (made) => made?.call)
+        : Effect.suspend(() => (inbox.stopReason() === undefined ? Effect.undefined : resumes.find(asked, undefined)))
+    const abort = Fiber.interrupt(starting).pipe(
+      Effect.andThen(unwanted),
+      Effect.flatMap((call) => (call ? calls.end(call, inbox.stopReason() ?? "socket_closed") : Effect.void)),
+      Effect.ignoreCause,
+      Effect.forkDetach
     )
+    const stopOverdue = Effect.map(inbox.stopOverdue, (reason): Loss => ({ reason }))
     const first = yield* Effect.onInterrupt(
-      Effect.raceFirst(Effect.exit(Deferred.await(begun)), guard.lost),
+      Effect.raceAllFirst([Effect.exit(Deferred.await(begun)), lost, stopOverdue]),
       () => abort
     )
     if (!Exit.isExit(first)) {
+      part(first)
       const stopped = yield* Effect.timeoutOption(Effect.flatMap(abort, Fiber.await), bounds.abortTimeout)
       return { ...first, cleanup: Option.isSome(stopped) ? "settled" : "unconfirmed" }
     }
@@ -193,19 +230,14 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       return loss
     }
     if (first.value === undefined) return cannotResume
-    const { call, token } = first.value
+    const { call } = first.value
     return yield* Effect.acquireUseRelease(
-      Effect.forkChild(attend(call, token, asked), { startImmediately: true }),
+      Effect.forkChild(attend(first.value, asked, rank), { startImmediately: true }),
       Fiber.join,
       (attending, exit) => (Exit.hasInterrupts(exit) ? seeOff(call, attending) : Effect.void)
     )
   })
 
-  const part = ({ message, reason }: Loss) =>
-    guard.part(reason, Object.hasOwn(closeCodes, reason) ? (closeCodes[reason] ?? 1000) : 1000, () => {
-      if (message !== undefined) wire.error(message)
-      wire.closed(reason)
-    })
   const {
     cleanup = "settled",
     reason,

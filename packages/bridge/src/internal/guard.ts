@@ -21,6 +21,7 @@ export const makeGuard = Effect.fnUntraced(function* (
   const now = yield* stopwatch
   const lost = Deferred.makeUnsafe<Loss>()
   let state: "open" | "lost" | "parting" = "open"
+  let hasParted = false
   // When what the client has sent so far would have been on time.
   let framesDueAt = 0
   let bytesDueAt = 0
@@ -79,8 +80,10 @@ export const makeGuard = Effect.fnUntraced(function* (
       }
     },
 
-    /** Sends the last words, and closes. */
+    /** Sends the last words, and closes. Only the first call counts. */
     part(reason: string, code: number, lastWords: () => void) {
+      if (hasParted) return
+      hasParted = true
       state = "parting"
       lastWords()
       state = "lost"

@@ -17,12 +17,19 @@ export interface Limits {
   readonly maxBytesPerSecond: number
   /** Sent and not yet read by the client. Default 8 MiB, which is nearly three minutes of speech. */
   readonly maxUnsentBytes: number
+  /** Received and not yet taken by the session: typed messages, and audio while it starts. Default 8 MiB. */
+  readonly maxWaitingBytes?: number | undefined
   /** For the client to ask for a session. Default 10 seconds. */
   readonly startTimeout: Duration.Input
-  /** For a start-up to stop once its client has gone, and for last events at a shutdown. Default 5 seconds. */
+  /** For a start-up to stop once its client has gone, and for a call's last events. Default 5 seconds. */
   readonly abortTimeout: Duration.Input
   /** For a resumable client to come back. Default 1 minute. */
   readonly resumeTimeout: Duration.Input
+  /**
+   * For a running tool to finish on the node that a client has left, before another node takes the call. Default
+   * 1 minute. With `0` the call is taken at once.
+   */
+  readonly handoverTimeout?: Duration.Input | undefined
 }
 
 const MiB = 1024 * 1024
@@ -33,20 +40,22 @@ const defaultLimits = {
   maxFramesPerSecond: 500,
   maxBytesPerSecond: MiB,
   maxUnsentBytes: 8 * MiB,
+  maxWaitingBytes: 8 * MiB,
   startTimeout: 10_000,
   abortTimeout: 5000,
-  resumeTimeout: 60_000
+  resumeTimeout: 60_000,
+  handoverTimeout: 60_000
 } satisfies Limits
 
 export type Bounds = typeof defaultLimits
 
 export const resolveLimits = (given: Partial<Limits> = {}) =>
   Effect.all(
-    Record.map(defaultLimits, (fallback, name) =>
-      name.endsWith("Timeout")
-        ? checkDuration(name, given[name] ?? fallback)
-        : checkCount(name, given[name] ?? fallback, 1)
-    )
+    Record.map(defaultLimits, (fallback, name) => {
+      const value = given[name] ?? fallback
+      if (name === "handoverTimeout" && value === 0) return Effect.succeed(0)
+      return name.endsWith("Timeout") ? checkDuration(name, value) : checkCount(name, value, 1)
+    })
   )
 
 /** What the host decides, on any wire. `Client` is whatever it knows of a connection, such as who signed in. */

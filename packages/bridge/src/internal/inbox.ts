@@ -1,47 +1,119 @@
-import { Effect, Predicate, Queue } from "effect"
+import { Deferred, Effect, Exit, Predicate, Queue } from "effect"
 import type { Session } from "effect-duplex"
-import type { Line } from "./wire.ts"
+import { utf8Length } from "#common/text"
+import type { Command } from "./wire.ts"
 
 const maxCommands = 4096
-const maxHeldBytes = 8 * 1024 * 1024
 
-type Command = Parameters<Line<unknown>["command"]>[0]
+/** What keeping an item costs besides its content, so that empty frames count too. */
+const itemBytes = 512
+
+/** How long a stop waits for the messages before it, or for a session that is still starting. */
+const stopPatienceMs = 1000
+
+interface Item {
+  readonly run: Command
+  readonly bytes: number
+  /** Whether it may have to wait for the model. */
+  readonly isSlow: boolean
+}
 
 const isAfterTheEnd = (error: unknown) =>
   Predicate.hasProperty(error, "reason") && Predicate.isTagged(error.reason, "Ended")
 
-/** What a client sends, on its way to a session that may still be starting. */
-export const makeInbox = Effect.fnUntraced(function* (on: {
-  readonly refused: (error: { readonly message: string }) => void
-  readonly overflow: () => void
-}) {
-  const commands = yield* Queue.dropping<Command>(maxCommands)
+const close = (session: Session.Session, reason: string) => session.close(reason, { by: "client" })
+
+/**
+ * What a client sends, on its way to a session that may still be starting. Typed messages may wait for the model, so
+ * they leave the main queue for one of their own, and hold up neither playout reports nor the end of the call.
+ */
+export const makeInbox = Effect.fnUntraced(function* (
+  maxBytes: number,
+  on: {
+    readonly refused: (error: { readonly message: string }) => void
+    readonly overflow: () => void
+  }
+) {
+  const commands = yield* Queue.dropping<Item>(maxCommands)
+  const messages = yield* Queue.dropping<Item>(maxCommands)
   const held: Array<Session.AudioInput> = []
-  let heldBytes = 0
+  const stopAsked = Deferred.makeUnsafe<string>()
+  const stopOverdue = Deferred.makeUnsafe<string>()
+  let waitingBytes = 0
+  let stopReason: string | undefined
   let target: Session.Session | undefined
+
+  yield* Effect.forkScoped(
+    Effect.flatMap(Deferred.await(stopAsked), (reason) =>
+      Effect.delay(Deferred.succeed(stopOverdue, reason), stopPatienceMs)
+    )
+  )
 
   const refused = (error: { readonly message: string } | undefined) => {
     if (error !== undefined && !isAfterTheEnd(error)) on.refused(error)
   }
 
+  /** One item alone always fits, since the frame limit has bounded it. */
+  const reserve = (bytes: number) => {
+    const fits = waitingBytes === 0 || waitingBytes + bytes <= maxBytes
+    if (fits) waitingBytes += bytes
+    else on.overflow()
+    return fits
+  }
+
+  const offer = (queue: Queue.Queue<Item>, item: Item) => void (Queue.offerUnsafe(queue, item) || on.overflow())
+
+  const add = (item: Item) => void (stopReason === undefined && reserve(item.bytes) && offer(commands, item))
+
+  const perform = (session: Session.Session, { bytes, run }: Item) =>
+    run(session).pipe(
+      Effect.catch((error) => Effect.sync(() => refused(error))),
+      Effect.map(() => void (waitingBytes -= bytes))
+    )
+
   return {
     audio(audio: Session.AudioInput) {
+      if (stopReason !== undefined) return
       if (target !== undefined) return refused(target.sendAudioUnsafe(audio))
-      if ((heldBytes += audio.data.length) > maxHeldBytes) return on.overflow()
-      held.push({ ...audio, data: new Uint8Array(audio.data) })
+      if (reserve(itemBytes + audio.data.length)) held.push({ ...audio, data: new Uint8Array(audio.data) })
     },
 
-    command(command: Command) {
-      if (!Queue.offerUnsafe(commands, command)) on.overflow()
+    command: (run: Command) => add({ run, bytes: itemBytes, isSlow: false }),
+
+    text: (text: string) =>
+      add({ run: (session) => session.sendText(text), bytes: itemBytes + utf8Length(text), isSlow: true }),
+
+    stop(reason: string) {
+      if (stopReason !== undefined) return
+      stopReason = reason
+      offer(commands, { run: (session) => close(session, reason), bytes: 0, isSlow: true })
+      Deferred.doneUnsafe(stopAsked, Exit.succeed(reason))
     },
+
+    /** Set once the client has asked for the end. */
+    stopReason: () => stopReason,
+
+    /** Gives a stop's reason when it has waited long enough. */
+    stopOverdue: Deferred.await(stopOverdue),
 
     /** Delivers until interrupted. */
     run: (session: Session.Session): Effect.Effect<never> =>
       Effect.suspend(() => {
         target = session
-        for (const audio of held.splice(0)) refused(session.sendAudioUnsafe(audio))
-        const next = Effect.flatMap(Queue.take(commands), (command) => command(session))
-        return Effect.forever(Effect.catch(next, (error) => Effect.sync(() => refused(error))))
+        for (const audio of held.splice(0)) {
+          waitingBytes -= itemBytes + audio.data.length
+          refused(session.sendAudioUnsafe(audio))
+        }
+        const nextCommand = Effect.flatMap(Queue.take(commands), (item) =>
+          item.isSlow ? Effect.sync(() => offer(messages, item)) : perform(session, item)
+        )
+        const nextMessage = Effect.flatMap(Queue.take(messages), (item) => perform(session, item))
+        const forceStop = Effect.flatMap(Deferred.await(stopOverdue), (reason) => Effect.ignore(close(session, reason)))
+        return Effect.raceAllFirst([
+          Effect.forever(nextCommand),
+          Effect.forever(nextMessage),
+          Effect.andThen(forceStop, Effect.never)
+        ])
       })
   }
 })

@@ -51,13 +51,9 @@ export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): 
         request: options.allowInstructions === true ? request : { ...request, instructions: undefined }
       })
     }
-    if (!line.isOpened()) {
-      return frame.type === "stop" ? line.lose("client_stopped") : error(`Send start before ${frame.type}`)
-    }
-    if (frame.type === "text") return line.command((session) => session.sendText(frame.text))
-    if (frame.type === "stop") {
-      return line.command((session) => session.close(frame.reason || "client_stopped", { by: "client" }))
-    }
+    if (frame.type === "stop") return line.stop(frame.reason)
+    if (!line.isOpened()) return error(`Send start before ${frame.type}`)
+    if (frame.type === "text") return line.text(frame.text)
     return line.command((session) => session.reportPlayout(frame))
   }
 

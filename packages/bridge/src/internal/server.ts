@@ -1,11 +1,12 @@
 import { Context, Effect, Scope } from "effect"
-import type { Harness, Session } from "effect-duplex"
+import { Harness, type Session } from "effect-duplex"
 import type { SessionError } from "effect-duplex/protocol"
 import { messageOf } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import { makeCalls } from "./calls.ts"
 import { serveConnection } from "./connection.ts"
 import { type Hook, type HostOptions, type Outcome, resolveLimits } from "./host.ts"
+import { makeResumes } from "./resumes.ts"
 import type { Line, Wire } from "./wire.ts"
 
 /** Serves clients for as long as the scope that it was made in. */
@@ -14,7 +15,12 @@ export interface Server<Client> {
   readonly serve: (socket: ClientSocket, client: Client) => Effect.Effect<Outcome>
   /** For a platform that can refuse a large frame before it has all of it. */
   readonly maxFrameBytes: number
+  /** False while the harness drains, or the bridge has all the connections that it takes. */
+  readonly hasRoom: Effect.Effect<boolean>
 }
+
+/** Runs of the host's `onError` at once. A client can cause errors faster than a slow hook takes them. */
+const maxReports = 256
 
 const logError = (error: unknown) =>
   Effect.annotateLogs(Effect.logWarning("A bridge connection met an error"), { cause: messageOf(error) })
@@ -28,15 +34,26 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   const { onError = logError, onStarted, resume, start } = options
   const bounds = yield* resolveLimits(options.limits)
   const calls = yield* makeCalls(bounds.resumeTimeout)
+  // With no `resume`, no other node takes a call over.
+  const resumes = yield* makeResumes(calls, bounds, resume === undefined ? 0 : bounds.handoverTimeout)
+  const { isDraining } = yield* Harness
   // The hooks get the services that the bridge was made with, but the scope of their call.
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Exclude<R, Scope.Scope>>()) as Context.Context<R>
   const hook = <A>(run: () => Effect.Effect<A, unknown, R>): Hook<A> =>
     Effect.provideContext(Effect.suspend(run), services)
   const runFork = Effect.runForkWith(services)
   let connections = 0
+  let reports = 0
+
+  const report = (error: unknown) => {
+    if (reports >= maxReports) return void runFork(logError(error))
+    reports++
+    runFork(Effect.scoped(hook(() => onError(error)))).addObserver(() => reports--)
+  }
 
   return {
     maxFrameBytes: bounds.maxFrameBytes,
+    hasRoom: Effect.map(isDraining, (draining) => !draining && connections < bounds.maxConnections),
     serve: (socket, client) =>
       Effect.acquireUseRelease(
         Effect.sync(() => ++connections <= bounds.maxConnections),
@@ -48,9 +65,10 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
               start: (request) => hook(() => start(request, client)),
               resume: resume && ((sessionId) => hook(() => resume(sessionId, client))),
               onStarted: (session) => hook(() => onStarted?.(session, client) ?? Effect.void),
-              onError: (error) => void runFork(Effect.scoped(hook(() => onError(error))))
+              onError: report
             },
-            { bounds, calls, hasRoom }
+            { bounds, calls, resumes },
+            hasRoom
           ),
         () => Effect.sync(() => connections--)
       )

@@ -16,7 +16,7 @@ const decode = Schema.decodeUnknownResult(
   Schema.Union([
     Struct({ event: Literal("media"), media: Struct({ payload: String, track: optional(String) }) }),
     Struct({ event: Literal("mark"), mark: Struct({ name: String }) }),
-    Struct({ event: Literal("dtmf"), dtmf: Struct({ digit: String }) }),
+    Struct({ event: Literal("dtmf"), dtmf: Struct({ digit: Id }) }),
     Struct({ event: Literal("stop") }),
     Struct({
       event: Literal("start"),
@@ -167,9 +167,7 @@ export const makeTwilioWire = Effect.fnUntraced(function* (line: Line<Call>, res
       case "dtmf":
         return line.command((session) => session.record({ type: "key.pressed", key: frame.dtmf.digit }))
       case "stop":
-        return line.isOpened()
-          ? line.command((session) => session.close("client_stopped", { by: "client" }))
-          : line.lose("client_stopped")
+        return line.stop()
       case "start": {
         const { customParameters: parameters = {}, mediaFormat: format, ...ids } = frame.start
         if (

@@ -12,6 +12,8 @@ export type Opening<Request> =
       readonly afterSequence?: number | undefined
     }
 
+export type Command = (session: Session.Session) => Effect.Effect<unknown, { readonly message: string }>
+
 /** What a wire can do with its connection. */
 export interface Line<Request> {
   readonly send: (data: string | Uint8Array) => void
@@ -20,8 +22,12 @@ export interface Line<Request> {
   readonly isOpened: () => boolean
   /** Audio is held while the session starts, and dropped before that and after its end. */
   readonly audio: (audio: Session.AudioInput) => void
-  /** Commands run in order, once there is a session. */
-  readonly command: (run: (session: Session.Session) => Effect.Effect<unknown, { readonly message: string }>) => void
+  /** Commands run in order, once there is a session. They must be small, and must not wait. */
+  readonly command: (run: Command) => void
+  /** A typed message. It follows the commands and messages before it. */
+  readonly text: (text: string) => void
+  /** Ends the call for the client, in bounded time. What the client sends after that is dropped. */
+  readonly stop: (reason?: string) => void
   readonly report: (error: unknown) => void
   /** Ends the connection, for a fault that it cannot go on from. */
   readonly lose: (reason: string, message?: string) => void

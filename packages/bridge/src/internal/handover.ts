@@ -1,0 +1,123 @@
+/**
+ * A tool's result is lost if its call is taken over while it runs, so the node that a client comes back through waits
+ * for it first. The nodes share only the store: the old one shows that it is alive by keeping the log growing.
+ */
+import { Effect, Latch, Stream } from "effect"
+import type { EventStore, Session } from "effect-duplex"
+import type { SessionEvent } from "effect-duplex/protocol"
+import { stopwatch, until } from "#audio/time"
+
+/** While work runs, a record is added after each such period that had none. */
+const beatMs = 500
+
+/** A node whose log has not grown for this long is taken to be dead. */
+export const silenceMs = 4 * beatMs
+
+const pollMs = 100
+
+/** A background task may run for an hour while the call goes on, so only a young one is worth a silent line. */
+const taskPatienceMs = 15_000
+
+/** Twice what a call with audio both ways logs. It turns a time into a number of records to look back. */
+const recordsPerMs = 0.2
+
+/** Folds a log into the session time until which its tools and tasks are waited for. */
+const makeWork = (limitMs: number) => {
+  const deadlines = new Map<string, number>()
+  let settledAtMs = -Infinity
+
+  const settle = (key: string, atMs: number) => {
+    settledAtMs = Math.max(settledAtMs, Math.min(atMs, deadlines.get(key) ?? -Infinity))
+    deadlines.delete(key)
+  }
+
+  return {
+    awaitedUntilMs: () => Math.max(settledAtMs, ...deadlines.values()),
+
+    add(event: SessionEvent): void {
+      const atMs = event.sessionTimeMs
+      switch (event.type) {
+        case "tool.requested":
+          return void deadlines.set(`call ${event.call.callId}`, atMs + limitMs)
+        case "tool.started":
+          return void deadlines.set(`call ${event.callId}`, atMs + limitMs)
+        case "task.accepted":
+          return void deadlines.set(`task ${event.taskId}`, atMs + Math.min(limitMs, taskPatienceMs))
+        // The first two run nothing yet, so the next node can take them up.
+        case "tool.approval_requested":
+        case "tool.repeated":
+        case "tool.completed":
+        case "tool.failed":
+        case "tool.denied":
+        case "tool.cancelled":
+          return settle(`call ${event.callId}`, atMs)
+        case "task.completed":
+        case "task.failed":
+        case "task.cancelled":
+          return settle(`task ${event.taskId}`, atMs)
+        case "session.suspended":
+        case "session.resumed":
+        case "session.ended":
+          return deadlines.clear()
+      }
+    }
+  }
+}
+
+/**
+ * The old node's part, for the scope: it runs `beat` while work runs in a quiet log. The result waits until another
+ * node that is waiting for that work has had the time to take the call.
+ */
+export const signalWork = Effect.fnUntraced(function* (
+  session: Session.Session,
+  options: { readonly afterSequence: number; readonly limitMs: number; readonly beat: Effect.Effect<unknown, unknown> }
+) {
+  const work = makeWork(options.limitMs)
+  const working = Latch.makeUnsafe()
+  const follow = Stream.runForEach(session.events({ afterSequence: options.afterSequence, audio: false }), (event) =>
+    Effect.sync(() => {
+      work.add(event)
+      if (work.awaitedUntilMs() > event.sessionTimeMs) working.openUnsafe()
+    })
+  )
+  const tick = Effect.gen(function* () {
+    yield* working.await
+    const before = yield* session.stats
+    const after = yield* Effect.delay(session.stats, beatMs)
+    if (work.awaitedUntilMs() <= after.sessionTimeMs) working.closeUnsafe()
+    else if (after.recorded === before.recorded) yield* options.beat
+  })
+  yield* Effect.forkScoped(Effect.ignoreCause(Effect.raceFirst(follow, Effect.forever(tick))))
+
+  const isPast = Effect.map(session.stats, ({ sessionTimeMs }) => sessionTimeMs >= work.awaitedUntilMs() + silenceMs)
+  return Effect.timeoutOption(until(isPast), options.limitMs + silenceMs)
+})
+
+/** The new node's part: waits while a live node runs work for the call, and gives the last sequence that it read. */
+export const awaitWork = Effect.fnUntraced(function* (
+  store: EventStore["Service"],
+  sessionId: string,
+  options: { readonly seenSequence: number; readonly limitMs: number; readonly isCalledOff: Effect.Effect<boolean> }
+) {
+  const { isCalledOff, limitMs, seenSequence } = options
+  const work = makeWork(limitMs)
+  const now = yield* stopwatch
+  // Work that began over `limitMs` before the client's last event no longer counts, so a long log is not read whole.
+  let afterSequence = Math.max(0, seenSequence - Math.ceil(Math.max(limitMs, 10_000) * recordsPerMs))
+  let sessionTimeMs = 0
+  let grewAtMs = 0
+  while (!(yield* isCalledOff)) {
+    const askedAtMs = now()
+    yield* Stream.runForEach(store.read(sessionId, { afterSequence, pcm: false }), (event) =>
+      Effect.sync(() => {
+        work.add(event)
+        afterSequence = event.sequence
+        sessionTimeMs = event.sessionTimeMs
+        grewAtMs = now()
+      })
+    )
+    if (work.awaitedUntilMs() <= sessionTimeMs || askedAtMs - grewAtMs >= silenceMs || now() >= limitMs) break
+    yield* Effect.sleep(pollMs)
+  }
+  return afterSequence
+})
