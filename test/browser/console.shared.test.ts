@@ -154,6 +154,27 @@ it.live.each(["SIGTERM", "SIGKILL"])(
     })
 )
 
+it.live("in Chromium a call can be ended while its server is frozen", () =>
+  Effect.gen(function* () {
+    const { child, url } = yield* serve([], { cwd: yield* folderWith() })
+    const { page } = yield* openPage()
+    yield* Effect.promise(async () => {
+      await page.goto(url)
+      await page.getByLabel("Message", { exact: true }).fill("Hello")
+      await page.keyboard.press("Enter")
+      await page.getByText("find_table").waitFor()
+    })
+    yield* Effect.acquireRelease(
+      Effect.sync(() => child.kill("SIGSTOP")),
+      () => Effect.sync(() => child.kill("SIGCONT"))
+    )
+    yield* Effect.promise(async () => {
+      await page.getByRole("button", { name: "End call" }).click()
+      await page.getByText("The call has ended.").waitFor({ timeout: 15_000 })
+    })
+  })
+)
+
 it.live("a call that needs approval is approved in the console", () =>
   Effect.gen(function* () {
     const agent = `import { Effect } from ${JSON.stringify(import.meta.resolve("effect"))}

@@ -5,6 +5,9 @@ const worthAnotherTry = new Set(["session_suspended", "resume_failed", "taken_ov
 
 const retryForMs = 60_000
 
+/** For the server's last events after a stop. A dead network or a frozen server never sends them. */
+const stopWithinMs = 10_000
+
 /** About ten seconds of audio, kept while there is no connection. */
 const maxHeld = 500
 
@@ -30,7 +33,7 @@ export const openLink = (
   let started = false
   let lostAt: number | undefined
   let attempt = 0
-  let retry: number | undefined
+  let timer: number | undefined
 
   const write = (frame: Outgoing) => socket?.send(frame instanceof Int16Array ? frame : JSON.stringify(frame))
 
@@ -39,7 +42,7 @@ export const openLink = (
     socket?.close()
     socket = undefined
     started = false
-    window.clearTimeout(retry)
+    window.clearTimeout(timer)
   }
 
   const lost = (reason: string) => {
@@ -50,7 +53,7 @@ export const openLink = (
       return on.closed(reason)
     }
     on.reconnecting()
-    retry = window.setTimeout(connect, Math.min(2000, 100 * 2 ** attempt++) * (0.5 + Math.random() / 2))
+    timer = window.setTimeout(connect, Math.min(2000, 100 * 2 ** attempt++) * (0.5 + Math.random() / 2))
   }
 
   const receive = (frame: ServerFrame) => {
@@ -94,9 +97,11 @@ export const openLink = (
     /** Asks the server to end the call, or gives it up if there is no server to ask. */
     stop(reason: string | undefined) {
       resume = undefined
-      if (started) return write({ type: "stop", reason })
-      drop()
-      on.closed(reason ?? "client_stopped")
+      const giveUp = () => lost(reason ?? "client_stopped")
+      if (!started) return giveUp()
+      write({ type: "stop", reason })
+      window.clearTimeout(timer)
+      timer = window.setTimeout(giveUp, stopWithinMs)
     }
   }
 }
