@@ -161,6 +161,8 @@ describe("a client that comes back through another node", () => {
     },
     { why: "the old node has drained", tools: [tool(Effect.never)], ms: 0, before: (home) => home.harness.drain(0) },
     { why: "the tool awaits approval", tools: [tool(Effect.never, { needsApproval: true })], ms: 0 },
+    { why: "the tool is repeatable", tools: [tool(Effect.never, { repeatable: true })], ms: 0 },
+    { why: "the task is repeatable", tools: [tool(Task.start(Effect.never), { repeatable: true })], ms: 0 },
     { why: "the tool has finished", tools: [tool(Effect.void)], ms: 0 },
     { why: "the task is old", tools: [tool(Task.start(Effect.never))], ms: 2100, before: () => passInSteps(16_000) },
     { why: "the limit is 5 s", tools: [tool(Effect.never)], ms: 5100, limits: { handoverTimeout: 5000 } },

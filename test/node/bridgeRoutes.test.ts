@@ -10,16 +10,16 @@ import { HttpRouter } from "effect/http"
 import { dial, eventually, http as request } from "../support/server.ts"
 
 /** A server of a user's own. */
-const listen = Effect.fnUntraced(function* (routes) {
+const listen = Effect.fnUntraced(function* (routes, harness?) {
   const http = createServer()
   const scope = yield* Scope.fork(yield* Effect.scope)
   const services = yield* HttpRouter.serve(routes, { disableLogger: true, disableListenLog: true }).pipe(
-    Layer.provideMerge([Harness.layer(), Simulator.layerProvider()]),
+    Layer.provideMerge([Harness.layer(harness), Simulator.layerProvider()]),
     Layer.provide([MemoryStore.layer, NodeHttpServer.layer(() => http, { host: "127.0.0.1", port: 0 })]),
     Layer.buildWithScope(scope)
   )
   const host = `127.0.0.1:${http.address().port}`
-  return { http, host, harness: Context.get(services, Harness), shutDown: Scope.close(scope, Exit.void) }
+  return { http, host, services, harness: Context.get(services, Harness), shutDown: Scope.close(scope, Exit.void) }
 })
 
 const voice = BridgeRoutes.voice({ authorize: () => Effect.void, start: () => Session.start() })
@@ -72,22 +72,24 @@ describe("a server that shuts down", () => {
 it.live.each([
   { state: "draining", fill: ({ harness }) => harness.drain(0) },
   { state: "at its connection limit", fill: ({ host }) => dial(`ws://${host}/twilio`) },
-  { state: "full by the host's own count", fill: (_, room) => Effect.sync(() => (room.isLeft = false)) }
+  {
+    state: "at its limit of sessions",
+    fill: ({ services }) => Effect.provideContext(Session.start(), Context.omit(Scope.Scope)(services))
+  }
 ])("a server that is $state fails Twilio's webhook, so that the fallback is tried", ({ fill }) =>
   Effect.gen(function* () {
-    const room = { isLeft: true }
     const server = yield* listen(
       BridgeRoutes.twilio({
         publicUrl: "https://voice.example/twilio",
         authToken: null,
         start: () => Session.start(),
-        limits: { maxConnections: 1 },
-        hasRoom: Effect.sync(() => room.isLeft)
-      })
+        limits: { maxConnections: 1 }
+      }),
+      { maxSessions: 1 }
     )
     const ring = request(`http://${server.host}/twilio`, { method: "POST", body: "CallSid=CA1" })
     expect(yield* ring).toMatchObject({ status: 200, text: expect.stringContaining("<Stream") })
-    yield* fill(server, room)
+    yield* fill(server)
     expect((yield* ring).status).toBe(503)
   })
 )

@@ -149,6 +149,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     sweep,
     drain,
     isDraining: Effect.sync(() => draining),
+    hasRoom: Effect.sync(() => refusal("") === undefined),
     "~start": start,
     sessions: Effect.sync(() => [...supervised.values()].flatMap(({ session }) => session ?? []))
   })
@@ -170,6 +171,8 @@ export class Harness extends Context.Service<
      */
     readonly drain: (timeout: Duration.Input) => Effect.Effect<ReadonlyArray<string>>
     readonly isDraining: Effect.Effect<boolean>
+    /** Whether a new session would be taken: the harness is neither draining nor at `maxSessions`. */
+    readonly hasRoom: Effect.Effect<boolean>
     /** Ends the store's abandoned sessions now, and gives their ids. */
     readonly sweep: Effect.Effect<ReadonlyArray<string>, StoreError>
     /** The sessions that have started and are not over. */

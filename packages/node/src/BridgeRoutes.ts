@@ -72,15 +72,13 @@ export interface TwilioOptions<R> extends Twilio.Options<void, R> {
   readonly publicUrl: string
   /** The account's. With `null`, nothing is checked. */
   readonly authToken: Redacted.Redacted | null
-  /** Asked at each webhook. If it is false the answer is a 503, as it is while draining or at `maxConnections`. */
-  readonly hasRoom?: Effect.Effect<boolean> | undefined
 }
 
 /** The routes for a Twilio number: a POST is its webhook, and gets the TwiML that opens the socket on the same path. */
 export const twilio = <R = never>(options: TwilioOptions<R>): Routes<R> =>
   Layer.effectDiscard(
     Effect.gen(function* () {
-      const { authToken, hasRoom = Effect.succeed(true), path = "/twilio", publicUrl } = options
+      const { authToken, path = "/twilio", publicUrl } = options
       const server = yield* Twilio.make(options)
       const accept = yield* makeAccept(server)
       const router = yield* HttpRouter.HttpRouter
@@ -107,7 +105,7 @@ export const twilio = <R = never>(options: TwilioOptions<R>): Routes<R> =>
           const form = new URLSearchParams(body.success)
           if (!(yield* isSigned(request, publicUrl + request.url.replace(/^[^?]*/, ""), form))) return unsigned
           // Twilio tries the number's fallback URL only if the webhook fails. A stream that is refused drops the caller.
-          if (!(yield* server.hasRoom) || !(yield* hasRoom)) return refuse(503, "There is no room for another call")
+          if (!(yield* server.hasRoom)) return refuse(503, "There is no room for another call")
           const parameters = { from: (form.get("From") ?? "").slice(0, 256), to: (form.get("To") ?? "").slice(0, 256) }
           return HttpServerResponse.text(Twilio.twiml(socketUrl, parameters), { contentType: "text/xml" })
         })

@@ -132,7 +132,8 @@ export const EventBody = Schema.Union([
   /** The same call, under another id, is still at work. */
   event("tool.repeated", { ...call, firstCallId: String, action: Literals(["join", "refuse"]) }),
   event("tool.approval_requested", call),
-  event("tool.started", { ...call, name: String }),
+  /** With `repeatable`, a resume can run it again, and the task that it starts. */
+  event("tool.started", { ...call, name: String, repeatable: optional(Boolean) }),
   event("tool.progress", { ...call, update: Json }),
   event("tool.denied", { ...call, reason: String, detail: optional(String) }),
   event("tool.cancelled", { ...call, reason: String }),

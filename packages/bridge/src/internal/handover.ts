@@ -40,8 +40,11 @@ const makeWork = (limitMs: number) => {
         case "tool.requested":
           return void deadlines.set(`call ${event.call.callId}`, atMs + limitMs)
         case "tool.started":
+          if (event.repeatable === true) return settle(`call ${event.callId}`, -Infinity)
           return void deadlines.set(`call ${event.callId}`, atMs + limitMs)
         case "task.accepted":
+          // A task is repeatable if its call is.
+          if (!deadlines.has(`call ${event.callId}`)) return
           return void deadlines.set(`task ${event.taskId}`, atMs + Math.min(limitMs, taskPatienceMs))
         // The first two run nothing yet, so the next node can take them up.
         case "tool.approval_requested":

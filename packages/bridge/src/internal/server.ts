@@ -15,7 +15,7 @@ export interface Server<Client> {
   readonly serve: (socket: ClientSocket, client: Client) => Effect.Effect<Outcome>
   /** For a platform that can refuse a large frame before it has all of it. */
   readonly maxFrameBytes: number
-  /** False while the harness drains, or the bridge has all the connections that it takes. */
+  /** False while the harness drains or is full, or the bridge has all the connections that it takes. */
   readonly hasRoom: Effect.Effect<boolean>
 }
 
@@ -36,7 +36,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   const calls = yield* makeCalls(bounds.resumeTimeout)
   // With no `resume`, no other node takes a call over.
   const resumes = yield* makeResumes(calls, bounds, resume === undefined ? 0 : bounds.handoverTimeout)
-  const { isDraining } = yield* Harness
+  const harness = yield* Harness
   // The hooks get the services that the bridge was made with, but the scope of their call.
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Exclude<R, Scope.Scope>>()) as Context.Context<R>
   const hook = <A>(run: () => Effect.Effect<A, unknown, R>): Hook<A> =>
@@ -53,7 +53,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
 
   return {
     maxFrameBytes: bounds.maxFrameBytes,
-    hasRoom: Effect.map(isDraining, (draining) => !draining && connections < bounds.maxConnections),
+    hasRoom: Effect.map(harness.hasRoom, (room) => room && connections < bounds.maxConnections),
     serve: (socket, client) =>
       Effect.acquireUseRelease(
         Effect.sync(() => ++connections <= bounds.maxConnections),

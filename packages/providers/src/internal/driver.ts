@@ -11,6 +11,7 @@ import type {
   SocketRequest
 } from "effect-duplex"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
+import { Pcm } from "#audio/core"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "#harness/base/alarm"
 import { cutUtf8, messageOf } from "#common/text"
@@ -22,6 +23,11 @@ import type { Outbox, Wire } from "./wire.ts"
 const silenceMs = 10_000
 /** The same for a vendor that can be neither pinged nor probed, and so may be quiet for as long as its caller is. */
 const unprobedSilenceMs = 300_000
+/** A vendor that is silent while the caller makes a sound is pinged this soon, and given this long to answer. */
+const unheardMs = 3000
+const unheardPongMs = 7000
+/** How often the caller's audio is checked for a sound. */
+const listenEveryMs = 100
 /** For a protocol's own goodbye. */
 const goodbyeMs = 4000
 /** For the socket's closing handshake. */
@@ -43,6 +49,9 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   #closed = false
   #heardAt = 0
   #pingedAt: number | undefined
+  /** When the caller first made a sound since the vendor was last heard from. */
+  #soundedAt = Infinity
+  #listenAt = 0
   #giveUpAt = Infinity
   /** Why this side is ending the connection. */
   #ownReason: string | undefined
@@ -99,6 +108,7 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   onPong(): void {
     this.#heardAt = this.#now()
     this.#pingedAt = undefined
+    this.#soundedAt = Infinity
   }
 
   onMessage(frame: string): void {
@@ -120,7 +130,7 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
     if (now >= this.#silenceDeadline()) {
       if (this.#pingedAt !== undefined) {
         const asked = this.#socket?.ping === undefined ? "" : ", and answered no ping"
-        return this.#terminate(`the vendor sent nothing for ${(2 * this.#patienceMs()) / 1000} s${asked}`)
+        return this.#terminate(`the vendor sent nothing for ${Math.round((now - this.#heardAt) / 1000)} s${asked}`)
       }
       this.#pingedAt = now
       if (this.#socket?.ping === undefined) this.#step(() => this.#wire.probe?.())
@@ -134,7 +144,9 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
 
   sendAudio(pcm: Uint8Array, base64: string): void {
     if (this.#closed) return
-    const frame = this.#wire.audio(pcm, base64, this.#now())
+    const now = this.#now()
+    if (now >= this.#listenAt) this.#listen(pcm, now)
+    const frame = this.#wire.audio(pcm, base64, now)
     if (this.#draining) this.write(frame)
     else this.#socket?.send(frame)
   }
@@ -188,7 +200,16 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   }
 
   #silenceDeadline(): number {
-    return (this.#pingedAt ?? this.#heardAt) + this.#patienceMs()
+    if (this.#pingedAt === undefined) return Math.min(this.#heardAt + this.#patienceMs(), this.#soundedAt + unheardMs)
+    return Math.min(this.#pingedAt + this.#patienceMs(), Math.max(this.#pingedAt, this.#soundedAt) + unheardPongMs)
+  }
+
+  /** A caller who speaks into a dead line is owed an answer that no one knows of, so that must be found out sooner. */
+  #listen(pcm: Uint8Array, now: number): void {
+    this.#listenAt = now + listenEveryMs
+    if (this.#soundedAt < Infinity || this.#socket?.ping === undefined || !Pcm.isAudible(pcm)) return
+    this.#soundedAt = now
+    this.wakeAt(this.#silenceDeadline())
   }
 
   #giveUpIn(ms: number, reason: string): void {

@@ -89,7 +89,7 @@ export const serve = Effect.fnUntraced(
     const address = http.address()
     const url = `http://${given.host.includes(":") ? `[${given.host}]` : given.host}:${typeof address === "object" ? address?.port : given.port}`
     const core = yield* openCore(given, store, loaded)
-    const { drain, isDraining, sessions } = Context.get(core, Harness)
+    const { drain, isDraining } = Context.get(core, Harness)
 
     yield* Metric.modify(sessionsActive, 0)
 
@@ -115,7 +115,6 @@ export const serve = Effect.fnUntraced(
       BridgeRoutes.twilio({
         publicUrl: `${given.publicUrl?.replace(/\/$/, "") ?? url}/twilio`,
         authToken: twilioToken ?? null,
-        hasRoom: Effect.map(sessions, (live) => live.length < (given.maxSessions ?? 1000)),
         start: ({ callSid, parameters }) =>
           Effect.tap(
             Session.start({ ...agent, voice: given.voice, metadata: { twilio: { callSid, ...parameters } } }),

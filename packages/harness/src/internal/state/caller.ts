@@ -39,7 +39,7 @@ export class Caller {
   #soundedAtMs = 0
   /** While they speak: when that began, or last brought words. */
   #speakingAtMs: number | undefined
-  /** Whether the provider tells of speech or words at all. Otherwise nothing can be said to be unheard. */
+  /** Whether the provider has shown that it tells of speech, or answers. Until then nothing is known to be unheard. */
   #isReported = false
   #unheard: Array<{ readonly sequence: number; readonly atMs: number }> = []
   readonly #mutedMs: number
@@ -91,6 +91,7 @@ export class Caller {
 
   /** The model has begun to answer, so it has heard what came before. */
   answered(): void {
+    this.#isReported = true
     if (!this.isSpeaking) this.#unheard = []
   }
 

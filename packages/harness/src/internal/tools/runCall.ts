@@ -88,7 +88,8 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
     if (denial !== undefined) return { type: "tool.denied", callId, ...denial } satisfies Outcome
 
     const value = yield* Effect.gen(function* () {
-      const started = journal.record({ type: "tool.started", callId, name }, after(open))
+      const repeatable = tool.repeatable ? { repeatable: true } : undefined
+      const started = journal.record({ type: "tool.started", callId, name, ...repeatable }, after(open))
       // If the process dies from here on, the log knows that the handler may have had its effect.
       yield* journal.flush
       yield* tellStatus(link, call, "running", started)
