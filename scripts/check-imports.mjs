@@ -1,4 +1,4 @@
-// Checks that packages import in one direction, and that the portable ones stay free of Node.
+// Checks that packages, and the folders inside the harness, import in one direction, and that the portable ones stay free of Node.
 // Usage: node scripts/check-imports.mjs [packages folder]
 import { readdirSync, readFileSync } from "node:fs"
 import { isBuiltin } from "node:module"
@@ -19,16 +19,43 @@ const rows = [
   ["console"],
   ["cli"]
 ]
+/** The same for the folders of `harness/src/internal`. */
+const folders = ["base", "state", "telemetry", "journal", "link", "media", "tools", "session"]
+
+/** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
+const shared = {
+  protocol: "capabilities numbers parts",
+  audio: "byteQueue converter core pacer samples speex time wavHeader",
+  history: "audible fragments heardText latencyMeter milestones playout projector toolCalls usage",
+  harness:
+    "base/alarm base/errors base/limits base/sockets link/providerEvents state/SessionState telemetry/metrics " +
+    "tools/failures tools/statusNote tools/toolSpecs",
+  stores: "jsonlLock sqlClaims sqlErrors",
+  providers: "endpoint failures history realtime/errors realtime/frames secrets wire",
+  replay: "caller lines rerun sideBySide stereo survey timeline track",
+  cascade: "history",
+  speech: "audioApi",
+  node: "origin",
+  console: "access routes"
+}
+
 const mayUseNode = new Set(["node", "local", "console", "cli"])
 
 const root = process.argv[2] ?? "packages"
 const rowOf = (name) => rows.findIndex((row) => row.includes(name))
 const packageOf = (file) => relative(root, file).split(sep)[0]
 
+const folderOf = (file) => /^harness\/src\/internal\/([^/]+)/.exec(relative(root, file).replaceAll(sep, "/"))?.[1]
+
 function problem(file, specifier) {
   const own = packageOf(file)
+  const folder = folderOf(file)
+  if (folder === "state" && specifier === "effect") return "is not for the state, which is pure"
   if (specifier.startsWith(".")) {
-    return packageOf(join(dirname(file), specifier)) === own ? undefined : "crosses packages by a relative path"
+    const target = join(dirname(file), specifier)
+    if (packageOf(target) !== own) return "crosses packages by a relative path"
+    const isBelow = folder !== undefined && folders.indexOf(folderOf(target)) > folders.indexOf(folder)
+    return isBelow ? `is not above ${folder}` : undefined
   }
   if (isBuiltin(specifier) || /^(ws$|@effect\/platform-node)/.test(specifier)) {
     return mayUseNode.has(own) ? undefined : "needs Node"
@@ -36,7 +63,10 @@ function problem(file, specifier) {
   const target =
     specifier === "effect-duplex" ? "harness" : /^(?:effect-duplex\/|#)([a-z]+)(?:\/|$)/.exec(specifier)?.[1]
   if (target === undefined) return undefined
-  return rowOf(target) >= 0 && rowOf(target) < rowOf(own) ? undefined : `is not above ${own}`
+  if (rowOf(target) < 0 || rowOf(target) >= rowOf(own)) return `is not above ${own}`
+  const inside = /^#[a-z]+\/(.*)/.exec(specifier)?.[1]
+  const isShared = inside === undefined || target === "common" || shared[target]?.split(" ").includes(inside)
+  return isShared ? undefined : `is not among what ${target} shares`
 }
 
 const problems = readdirSync(root, { recursive: true })
@@ -44,6 +74,7 @@ const problems = readdirSync(root, { recursive: true })
   .map((name) => join(root, name))
   .flatMap((file) => {
     if (rowOf(packageOf(file)) < 0) return [`${file}: its package has no row in check-imports.mjs`]
+    if (!folders.includes(folderOf(file) ?? "base")) return [`${file}: its folder has no place in check-imports.mjs`]
     const imports = readFileSync(file, "utf8").matchAll(/(?:\bfrom |\bimport ?\(?)["']([^"']+)["']/g)
     return [...imports].flatMap(([, specifier]) => {
       const found = problem(file, specifier)

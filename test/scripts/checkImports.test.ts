@@ -17,6 +17,10 @@ it.live("the import check names each file that breaks a rule, and no other", () 
       "packages/harness/src/builtin.ts": 'import {\n  join\n} from "node:path"',
       "packages/harness/src/ws.ts": 'import "ws"',
       "packages/harness/src/relative.ts": 'import type { Pcm } from "../../audio/src/index.ts"',
+      "packages/harness/src/internal/link/circle.ts": 'import "../journal/Journal.ts"\nimport "../tools/runCall.ts"',
+      "packages/harness/src/internal/state/impure.ts": 'import { Clock } from "effect"',
+      "packages/harness/src/internal/loose.ts": "",
+      "packages/node/src/prying.ts": 'import "#harness/journal/appender"\nimport "#harness/base/alarm"',
       "packages/stray/src/index.ts": "",
       "packages/node/src/fine.ts": 'import "node:fs"\nimport "effect-duplex"\nimport "./internal/ws.ts"'
     })
@@ -27,8 +31,12 @@ it.live("the import check names each file that breaks a rule, and no other", () 
       'packages/audio/src/lazy.ts: "effect-duplex/stores" is not above audio',
       'packages/audio/src/upward.ts: "effect-duplex" is not above audio',
       'packages/harness/src/builtin.ts: "node:path" needs Node',
+      'packages/harness/src/internal/link/circle.ts: "../tools/runCall.ts" is not above link',
+      "packages/harness/src/internal/loose.ts: its folder has no place in check-imports.mjs",
+      'packages/harness/src/internal/state/impure.ts: "effect" is not for the state, which is pure',
       'packages/harness/src/relative.ts: "../../audio/src/index.ts" crosses packages by a relative path',
       'packages/harness/src/ws.ts: "ws" needs Node',
+      'packages/node/src/prying.ts: "#harness/journal/appender" is not among what harness shares',
       "packages/stray/src/index.ts: its package has no row in check-imports.mjs"
     ])
   })

@@ -1,13 +1,12 @@
 /**
  * Limits on what one call may use. Each ends the session with its own reason, and a `SessionError`.
  */
-import { type Duration, Effect, type Scope } from "effect"
+import { type Duration, Effect, type Scope, Stream } from "effect"
 import { Cost } from "effect-duplex/history"
 import type { SessionError } from "effect-duplex/protocol"
 import { makeUsage } from "#history/usage"
 import { invalid, sessionError } from "./internal/base/errors.ts"
 import { checkCount, checkDuration } from "./internal/base/limits.ts"
-import { followLog } from "./internal/session/followLog.ts"
 import type { Session } from "./Session.ts"
 
 export interface Options {
@@ -59,7 +58,7 @@ export const attach = Effect.fnUntraced(function* (
       : Effect.void
   })
 
-  const spending = followLog(session, 0, (event) =>
+  const spending = Stream.runForEach(session.events({ audio: false }), (event) =>
     event.type === "usage" || event.type === "usage.duration"
       ? Effect.andThen(
           Effect.sync(() => usage.add(event)),

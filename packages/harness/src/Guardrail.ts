@@ -1,12 +1,11 @@
 /**
  * A guardrail sees the caller's or the agent's words as they come, and can steer the agent or end the call.
  */
-import { Cause, type Duration, Effect, Latch, type Scope } from "effect"
+import { Cause, type Duration, Effect, Latch, type Scope, Stream } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages } from "#history/fragments"
 import { Recent } from "#common/recent"
 import { cutUtf8, messageOf } from "#common/text"
-import { followLog } from "./internal/session/followLog.ts"
 import type { Session } from "./Session.ts"
 
 /** One utterance, as far as it has got. */
@@ -102,7 +101,7 @@ export const attach = Effect.fnUntraced(function* <R = never>(
   })
 
   const { recorded: afterSequence } = yield* session.stats
-  const watching = followLog(session, afterSequence, (event) => {
+  const watching = Stream.runForEach(session.events({ afterSequence, audio: false }), (event) => {
     const words = utteranceOf(event)
     if (words === undefined || (role ?? words.role) !== words.role) return Effect.void
     unchecked.add(words)

@@ -7,7 +7,7 @@ import { Ending, suspended } from "./internal/session/ending.ts"
 import { invalid, sessionError } from "./internal/base/errors.ts"
 import { type Host, runSession } from "./internal/session/runSession.ts"
 import { checkCount, checkDuration, defaultBounds, resolveBounds } from "./internal/base/limits.ts"
-import { makeLinger } from "./internal/journal/batchTimer.ts"
+import { makeBatchTimer } from "./internal/journal/batchTimer.ts"
 import { makePlan } from "./internal/session/checkOptions.ts"
 import type { Limits } from "./Limits.ts"
 import type { Options, Session, SessionEnd, StartError } from "./Session.ts"
@@ -48,7 +48,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     audioRetention: retention,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
-    linger: yield* makeLinger
+    linger: yield* makeBatchTimer
   }
   const supervised = new Map<string, { readonly ending: Ending; session?: Session }>()
   let shutDown = false

@@ -122,7 +122,7 @@ export interface Session {
   readonly sendText: (text: string) => Effect.Effect<void, SendError>
   /** `sendText`, with images and files. */
   readonly sendMessage: (parts: ReadonlyArray<MessagePart>) => Effect.Effect<void, SendError>
-  /** Asks the model to speak. Guidance (1 to 4,000 characters) holds for that turn alone, and is never logged. */
+  /** Asks the model to speak. Guidance (1 to 4,000 characters) holds for that turn alone. Only a suspend logs it. */
   readonly requestTurn: (options?: { readonly guidance?: string | undefined }) => Effect.Effect<void, SendError>
   /** Gives the model `instructions`, silent `background`, or something to `say`. The result is the context's id. */
   readonly appendContext: (
@@ -194,8 +194,9 @@ export const start: <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
   })
 
 /**
- * Continues a session that has not ended, and fences its last writer off. The instructions, the voice and the
- * modalities are the recorded ones unless given. Tools and the policy are code, so they must be given again.
+ * Continues a session that has not ended, and fences its last writer off. The instructions, the active tools, the voice
+ * and the modalities are the recorded ones unless others are given. Tools and the policy are code, so they must be given
+ * again. If it is interrupted, the session is left for another try.
  */
 export const resume: <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
   id: string,

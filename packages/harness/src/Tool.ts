@@ -61,7 +61,7 @@ const NoParameters = Schema.Struct({})
 
 /**
  * Defines a tool. What the handler succeeds with is its result, and must be JSON. If it fails, the model is told the
- * error's message; if it dies, only that it failed.
+ * error's message, and a tagged error's fields; if it dies or throws, only that it failed.
  */
 export const make = <Parameters extends Schema.Top = typeof NoParameters, R = never>(
   name: string,

@@ -15,6 +15,11 @@ interface Log {
 
 const hasEnded = (log: Log) => log.records.at(-1)?.type === "session.ended"
 
+const withoutSamples = (record: LogFormat.StoredEvent) =>
+  "chunk" in record && record.chunk.audible !== undefined
+    ? { ...record, chunk: { ...record.chunk, data: undefined } }
+    : record
+
 const make = (): EventStore["Service"] => {
   const logs = new Map<string, Log>()
 
@@ -45,6 +50,7 @@ const make = (): EventStore["Service"] => {
 
   const read: EventStore["Service"]["read"] = (sessionId, options) =>
     Stream.fromArrayEffect(Effect.map(find(sessionId), (log) => log.records.slice(options?.afterSequence ?? 0))).pipe(
+      Stream.map((record) => (options?.pcm === false ? withoutSamples(record) : record)),
       // Through text, as with any other store, so that what a reader gets is its own.
       Stream.mapEffect((record) => Effect.fromResult(LogFormat.decode(JSON.parse(JSON.stringify(record)))))
     )

@@ -26,7 +26,7 @@ const spokenStyle =
 /** The results of calls that were made together are answered together, unless one takes this much longer. */
 const resultsWaitMs = 3000
 /** A model that has called tools this many times in a row, with nothing new from the caller, is made to speak. */
-const maxToolRounds = 16
+const roundsBeforeSpeaking = 16
 const maxAddedInstructions = 64
 
 export const makeAgent = Effect.fnUntraced(function* (
@@ -72,7 +72,7 @@ export const makeAgent = Effect.fnUntraced(function* (
     history.add(reply)
     const started: Answering = { reply, guidance }
     current = started
-    const request = { prompt, tools: configuration.tools, mayCallTools: toolRounds < maxToolRounds }
+    const request = { prompt, tools: configuration.tools, mayCallTools: toolRounds < roundsBeforeSpeaking }
     emit({ type: "response.state", state: "active" })
     // A command has to be taken before any of its answer comes.
     started.fiber = fork(

@@ -144,13 +144,13 @@ export const announceExpiry = (out: Outbox, expiresAt: unknown): void => {
   if (Predicate.isNumber(expiresAt)) out.emit({ type: "provider.expiring", atMs: expiresAt * 1000 })
 }
 
-/** Gives what to call on each sign of work that makes no sound. It tells the session of one every few seconds. */
+/** Gives what to call on each sign of work that makes no sound. It tells the session of one every 1.5 s at most. */
 export const makeWorkSignal = (out: Pick<Outbox, "emit">) => {
   let toldAt = 0
   return {
     restart: (now: number) => void (toldAt = now),
     working(now: number) {
-      if (now - toldAt < 3000) return
+      if (now - toldAt < 1500) return
       toldAt = now
       out.emit({ type: "response.working" })
     }

@@ -9,7 +9,7 @@ const lingerMs = 100
 const slackMs = 8
 
 /** Gives what calls back once a batch has waited long enough. All sessions share it, and so one timer. */
-export const makeLinger = Effect.gen(function* () {
+export const makeBatchTimer = Effect.gen(function* () {
   const now = yield* stopwatch
   const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
   const alarm: Alarm = yield* Alarm.make(now, (at) => {

@@ -1,4 +1,4 @@
-import { Array as Arr, Cause, Deferred, Effect, Exit, Result, Stream } from "effect"
+import { Array as Arr, Cause, Deferred, Effect, Exit, Result, Schedule, Stream } from "effect"
 import { EventReplayUnavailable, type JournalError, type SessionEvent, type StoreError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import type { EventsOptions } from "../../Session.ts"
@@ -10,6 +10,12 @@ export type ReadError = JournalError | StoreError | EventReplayUnavailable
 
 /** How much of the audio a reader wants. */
 type Detail = "none" | "metadata" | "pcm"
+
+/** A reader outlasts about six seconds of a store that is away. */
+const whileUnavailable = Schedule.exponential(100).pipe(
+  Schedule.setInputType<StoreError>(),
+  Schedule.while(({ attempt, input }) => attempt <= 6 && input.reason._tag === "Unavailable")
+)
 
 const isAudio = (event: SessionEvent) => event.type === "audio.input" || event.type === "audio.output"
 
@@ -69,7 +75,8 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Journa
         ? Effect.fail(unavailable(event.sequence, "was stored without its audio"))
         : Effect.succeed(event)
     }
-    return store.read(sessionId, { afterSequence: after, pcm }).pipe(
+    return Stream.suspend(() => store.read(sessionId, { afterSequence: last, pcm })).pipe(
+      Stream.retry(whileUnavailable),
       Stream.takeUntil((event) => event.sequence >= through),
       Stream.mapEffect(check),
       Stream.onEnd(Effect.suspend(() => (last < through ? unavailable(last + 1, "is not in the store") : Effect.void)))

@@ -4,21 +4,21 @@ import { AudioFormat, type SessionError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import type { AudioInput } from "../../Session.ts"
 import { invalid, overLimit } from "../base/errors.ts"
-import { type Feed, silenceStream } from "./providerFeed.ts"
+import { type ProviderFeed, silenceStream } from "./providerFeed.ts"
 import type { Journal } from "../journal/Journal.ts"
 import type { Bounds } from "../base/limits.ts"
 
 const isFormat = Schema.is(AudioFormat)
 
 /** The caller's audio: checked, and logged as it came. */
-export class Input {
+export class CallerAudio {
   #current: Chunker | undefined
   readonly #streams = new Map<string, Chunker>()
   readonly #journal: Journal["Service"]
-  readonly #feed: Feed
+  readonly #feed: ProviderFeed
   readonly #bounds: Bounds
 
-  constructor(journal: Journal["Service"], feed: Feed, bounds: Bounds) {
+  constructor(journal: Journal["Service"], feed: ProviderFeed, bounds: Bounds) {
     this.#journal = journal
     this.#feed = feed
     this.#bounds = bounds

@@ -19,7 +19,7 @@ const maxMadeUpMs = 9000
 type Fork = (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 
 /** The caller's audio on its way to the provider: converted, held while there is no connection, and paced if need be. */
-export class Feed {
+export class ProviderFeed {
   #connection: Connection | undefined
   #pacer: Pacer | undefined
   /** Makes up the silence that this connection needs. */
@@ -37,7 +37,7 @@ export class Feed {
 
   static readonly make = Effect.fnUntraced(function* (resampler: Resampler["Service"], sampleRate: number) {
     const converter = yield* Converter.make(resampler, sampleRate)
-    return new Feed(yield* Journal, converter, sampleRate, yield* FiberSet.makeRuntime<never, void, never>())
+    return new ProviderFeed(yield* Journal, converter, sampleRate, yield* FiberSet.makeRuntime<never, void, never>())
   })
 
   private constructor(journal: Journal["Service"], converter: Converter, sampleRate: number, fork: Fork) {

@@ -9,8 +9,8 @@ import type { Bounds } from "../base/limits.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import type { AgentAudio } from "../media/agentAudio.ts"
-import type { Input } from "../media/callerAudio.ts"
-import type { Feed } from "../media/providerFeed.ts"
+import type { CallerAudio } from "../media/callerAudio.ts"
+import type { ProviderFeed } from "../media/providerFeed.ts"
 import { idsOf, TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
 import type { Ending } from "./ending.ts"
@@ -59,8 +59,8 @@ const checkCursor = checker("afterSequence", Schema.UndefinedOr(Count))
 /** What a host can do with a live session. */
 export const makeOperations = Effect.fnUntraced(function* (parts: {
   readonly bounds: Bounds
-  readonly input: Input
-  readonly feed: Feed
+  readonly input: CallerAudio
+  readonly feed: ProviderFeed
   readonly audio: AgentAudio
   readonly answers: OwedAnswers
   readonly ending: Ending

@@ -20,7 +20,7 @@ export interface OwedAnswers {
 type Step = "ask" | "reconnect" | "fallback"
 
 const goOn =
-  "The line dropped for a moment. Go on with the answer that you owe the caller, and do not greet them again."
+  "There was a short technical break. Go on with the answer that you owe the caller, and do not greet them again."
 
 const stopCalling = "Call no tool now. Tell the caller what you have found so far, or that you could not find it."
 
@@ -52,8 +52,8 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
 
   const guidanceFor = (isNewConnection: boolean) => {
     const given = owedGuidance()
-    const goesOn = turns.isPartlyHeard || (isNewConnection && floor.hasSpoken && given === undefined)
-    const parts = [given, goesOn && goOn, turns.toolRounds > bounds.maxToolRounds && stopCalling].filter(Boolean)
+    const goesOn = turns.tally.isPartlyHeard || (isNewConnection && floor.hasSpoken && given === undefined)
+    const parts = [given, goesOn && goOn, turns.tally.toolRounds > bounds.maxToolRounds && stopCalling].filter(Boolean)
     return parts.length === 0 ? undefined : parts.join("\n")
   }
 
@@ -64,7 +64,7 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
   }
 
   const tryAgain = () => {
-    const [problem, attempt] = [turns.problem(), turns.attempts + 1]
+    const [problem, attempt] = [turns.problem(), turns.tally.attempts + 1]
     const what = `The answer that the caller was owed ${descriptions[problem]}`
     if (attempt > maxAttempts) {
       const message = `${what}, and ${maxAttempts} new tries brought none`
@@ -77,7 +77,7 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
     else link.move({ reason: what, to: step === "fallback" ? "fallback" : "fresh" })
   }
 
-  const dueAtMs = () => (link.isLive() && link.provider().scripted !== true ? turns.dueAtMs() : Infinity)
+  const dueAtMs = () => (link.provider().scripted === true ? Infinity : turns.dueAtMs())
 
   return {
     request(guidance) {
@@ -96,7 +96,8 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
       while (ending.refusal === undefined) {
         yield* journal.waitUntil(dueAtMs)
         if (journal.now() - dueAtMs() > lateMs) yield* Effect.sleep(lateMs)
-        if (dueAtMs() <= journal.now()) tryAgain()
+        if (!link.isLive()) yield* Effect.catch(link.whenLive, () => Effect.never)
+        else if (dueAtMs() <= journal.now()) tryAgain()
       }
     }),
     suspend() {

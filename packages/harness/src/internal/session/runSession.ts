@@ -6,8 +6,8 @@ import { awaitOrAbandon } from "../base/deadlines.ts"
 import { Journal, type JournalOptions } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import { makeAgentAudio } from "../media/agentAudio.ts"
-import { Input } from "../media/callerAudio.ts"
-import { Feed } from "../media/providerFeed.ts"
+import { CallerAudio } from "../media/callerAudio.ts"
+import { ProviderFeed } from "../media/providerFeed.ts"
 import { resumeWork } from "../tools/resumeWork.ts"
 import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
@@ -64,12 +64,12 @@ const live = Effect.fnUntraced(function* (
   const link = yield* ProviderLink
   const settings = yield* makeAgentSettings(plan, ending)
   const answers = yield* makeOwedAnswers(bounds, ending)
-  const feed = yield* Feed.make(host.resampler, provider.inputSampleRate)
+  const feed = yield* ProviderFeed.make(host.resampler, provider.inputSampleRate)
   const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly)
   const onEvent = yield* makeEventRouter(audio)
   const session: Session = {
     id: plan.sessionId,
-    ...(yield* makeOperations({ bounds, input: new Input(journal, feed, bounds), feed, audio, answers, ending })),
+    ...(yield* makeOperations({ bounds, input: new CallerAudio(journal, feed, bounds), feed, audio, answers, ending })),
     get provider() {
       return link.provider().id
     },

@@ -91,7 +91,7 @@ export class TurnReader {
         return this.#cutsTheAnswer(event.streamId) ? turns.cut() : undefined
       case "tool.requested":
         this.#backendCalled = true
-        return turns.called()
+        return turns.called(atMs)
       case "tool.failed":
         return event.code === "tool_loop" ? turns.refusedAsLoop(atMs) : undefined
       case "tool.delivered":
@@ -100,12 +100,13 @@ export class TurnReader {
       case "tool.delivery_failed":
         return turns.gotResult(atMs, false)
       case "backend.response":
-        return event.phase === "completed" ? this.#onBackendEnd(event) : void (this.#backendCalled = false)
+        if (event.phase === "completed") return this.#onBackendEnd(event)
+        return void (this.#backendCalled = false)
 
       case "provider.error":
         return turns.erred(event.failedAnswer === true, atMs)
       case "turn.retried":
-        turns.attempts = event.attempt
+        turns.tally.attempts = event.attempt
         return turns.abandon(atMs)
       case "provider.closed":
       case "session.resumed":
@@ -186,6 +187,6 @@ export class TurnReader {
     if (this.#backendCalled) return
     if (error !== undefined) this.#turns.erred(true, atMs)
     else if (wordless !== true) this.#turns.gotResult(atMs, false)
-    else this.#turns.saidAll()
+    else for (const cause of ["message", "tool_result"]) this.#turns.excuse(cause)
   }
 }

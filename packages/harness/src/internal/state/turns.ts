@@ -26,14 +26,28 @@ interface Answer {
   error?: "maybe" | "own"
 }
 
-/** Providers tell of a failure just before the end of its response, or just after. */
-const lateErrorMs = 250
+/** What has happened since the last good answer. */
+const noTally = () => ({
+  owedAtMs: Infinity,
+  /** New tries. */
+  attempts: 0,
+  toolRounds: 0,
+  /** Calls that were refused as a loop. */
+  loopRefusals: 0,
+  /** Whether some of what is owed was heard before it broke off. */
+  isPartlyHeard: false
+})
+type Tally = ReturnType<typeof noTally>
+
+/** Providers tell of a response's failure, or of its calls, just before its end or just after. */
+const lateMs = 250
 
 /** A response may work in silence for this many timeouts. */
 const workingTimeouts = 6
 
-/** The wait after a failure. It doubles with each try, up to the timeout. */
+/** The wait after a failure, which doubles with each try. */
 const firstBackoffMs = 1000
+const maxBackoffMs = 4000
 
 /** Calls that are refused as a loop before the model is taken to be stuck in it. */
 const maxLoopRefusals = 3
@@ -42,18 +56,12 @@ const maxUtterances = 64
 
 /** What the model owes the caller: for which cause, by when, and how often it has been asked again. */
 export class Turns {
-  /** New tries since the last good answer. */
-  attempts = 0
-  /** Rounds of tool calls since the agent last spoke. */
-  toolRounds = 0
-  /** Whether some of what is owed was heard before it broke off. */
-  isPartlyHeard = false
+  tally = noTally()
   #waiting: Owed = new Map()
   #answer: Answer | undefined
-  #ended: { answer: Answer; atMs: number; attempts: number } | undefined
+  /** The last answer, with the counts from before its end, in case what follows shows that it settled nothing. */
+  #ended: { readonly answer: Answer; readonly atMs: number; readonly tally: Tally } | undefined
   #failure: { problem: Problem; atMs: number } | undefined
-  #owedAtMs = Infinity
-  #loopRefusals = 0
   #hasNewResult = true
   readonly patience: Patience
   readonly #timeoutMs: number
@@ -80,7 +88,7 @@ export class Turns {
 
   /** Whether something has been owed, with no good answer, since that session time or before. */
   isOwedSince(atMs: number): boolean {
-    return this.isOwed() && this.#owedAtMs <= atMs
+    return this.isOwed() && this.tally.owedAtMs <= atMs
   }
 
   isAnswering(): boolean {
@@ -106,13 +114,13 @@ export class Turns {
   dueAtMs(): number {
     if (!this.#agent.isConnected || !this.isOwed() || this.#timeoutMs === Infinity) return Infinity
     if (this.#failure?.problem === "tool_loop") return this.#failure.atMs
-    if (this.#work.backend.size > 0 || this.#waitsForCalls()) return Infinity
+    if (this.#waitsForCalls()) return Infinity
     const { caller, playout } = this.#floor
     const timedOutAtMs = Math.max(
       this.#answer === undefined ? this.patience.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
       playout.speechEndsAtMs() + this.#timeoutMs
     )
-    const backoffMs = Math.min(firstBackoffMs * 2 ** this.attempts, this.#timeoutMs)
+    const backoffMs = Math.min(firstBackoffMs * 2 ** this.tally.attempts, maxBackoffMs, this.#timeoutMs)
     const atMs = this.#failure === undefined ? timedOutAtMs : this.#failure.atMs + backoffMs
     return Math.max(atMs, this.patience.heldUntilMs(), caller.speaksUntilMs())
   }
@@ -120,7 +128,7 @@ export class Turns {
   // What makes a turn owed.
 
   owe(cause: Cause, atMs: number, key: string = cause): void {
-    this.#owedAtMs = Math.min(this.#owedAtMs, atMs)
+    this.tally.owedAtMs = Math.min(this.tally.owedAtMs, atMs)
     if (this.#waiting.size === 0) this.patience.restart(atMs)
     if (this.#waiting.size < maxUtterances || cause !== "speech") this.#waiting.set(key, cause)
     // The model will try by itself to answer this.
@@ -136,7 +144,7 @@ export class Turns {
     this.patience.restart(atMs)
   }
 
-  /** An utterance that needs no answer of its own. */
+  /** A turn that turns out to need no answer of its own. */
   excuse(key: string): void {
     if (this.#waiting.delete(key) && !this.isOwed()) this.#settle()
   }
@@ -164,8 +172,13 @@ export class Turns {
   /** The caller got some of an answer. The result says whether that settled a turn. */
   heard(atMs: number, isNewStream: boolean): boolean {
     const answer = this.#answer
-    this.toolRounds = this.#loopRefusals = 0
-    if (answer === undefined) return this.#waiting.size > 0 && this.saidAll()
+    this.tally.toolRounds = this.tally.loopRefusals = 0
+    if (answer === undefined) {
+      if (this.#waiting.size === 0) return false
+      this.#takeUp()
+      this.#settle()
+      return true
+    }
     answer.isHeard = true
     answer.progressAtMs = atMs
     // Some models go on after a result without starting another response.
@@ -173,22 +186,17 @@ export class Turns {
     return false
   }
 
-  /** All that was owed has been answered, outside any response. */
-  saidAll(): true {
-    this.#takeUp()
-    this.#settle()
-    return true
-  }
-
-  called(): void {
-    if (this.#hasNewResult && this.#answer?.hasCalled !== true) this.toolRounds++
+  called(atMs: number): void {
+    const ended = this.#justEnded(atMs)
+    if (this.#answer === undefined && ended !== undefined && ended.answer.isHeard !== true) this.tally = ended.tally
+    if (this.#hasNewResult && this.#answer?.hasCalled !== true) this.tally.toolRounds++
     this.#hasNewResult = false
     if (this.#answer === undefined) this.#takeUp()
     else this.#answer.hasCalled = true
   }
 
   refusedAsLoop(atMs: number): void {
-    if (++this.#loopRefusals >= maxLoopRefusals) this.#failure = { problem: "tool_loop", atMs }
+    if (++this.tally.loopRefusals >= maxLoopRefusals) this.#failure = { problem: "tool_loop", atMs }
   }
 
   cut(): void {
@@ -199,7 +207,7 @@ export class Turns {
     const answer = this.#answer
     if (answer === undefined) return
     this.#answer = undefined
-    this.#ended = { answer, atMs, attempts: this.attempts }
+    this.#ended = { answer, atMs, tally: this.tally }
     this.patience.restart(atMs)
     this.#judge(answer, atMs)
   }
@@ -207,13 +215,12 @@ export class Turns {
   // What goes wrong.
 
   erred(isOwn: boolean, atMs: number): void {
-    const ended = this.#ended
-    const late = ended !== undefined && atMs - ended.atMs <= lateErrorMs ? ended : undefined
+    const late = this.#justEnded(atMs)
     const answer = this.#answer ?? late?.answer
     if (answer === undefined) return isOwn ? this.#fail("failed", atMs) : undefined
     answer.error = isOwn ? "own" : (answer.error ?? "maybe")
     if (answer === this.#answer || late === undefined || this.#problemWith(answer) === undefined) return
-    this.attempts = late.attempts
+    this.tally = late.tally
     this.#judge(answer, atMs)
   }
 
@@ -221,9 +228,13 @@ export class Turns {
   abandon(atMs: number): void {
     const answer = this.#answer
     this.#answer = this.#ended = this.#failure = undefined
-    this.#loopRefusals = 0
+    this.tally.loopRefusals = 0
     if (answer !== undefined && answer.isCut !== true && answer.hasCalled !== true) this.#handBack(answer)
     this.patience.restart(atMs)
+  }
+
+  #justEnded(atMs: number) {
+    return this.#ended !== undefined && atMs - this.#ended.atMs <= lateMs ? this.#ended : undefined
   }
 
   #problemWith(answer: Answer): Problem | undefined {
@@ -238,7 +249,8 @@ export class Turns {
     // The results will be owed an answer in their turn.
     if (answer.hasCalled === true && answer.isHeard !== true) return
     const problem = this.#problemWith(answer)
-    const gaveWay = this.#floor.caller.isSpeaking && answer.isHeard !== true
+    // Something newer came first, and the next response is to answer both.
+    const gaveWay = answer.isHeard !== true && (this.#floor.caller.isSpeaking || (!problem && this.#waiting.size > 0))
     if (problem === undefined && !gaveWay) return this.#settle()
     if (problem !== undefined || answer.owed.size > 0) this.#handBack(answer)
     if (problem !== undefined && !gaveWay) this.#fail(problem, atMs)
@@ -246,7 +258,7 @@ export class Turns {
 
   #handBack({ isHeard = false, owed }: Answer): void {
     this.#waiting = new Map([...(owed.size > 0 ? owed : [["response", "response"] as const]), ...this.#waiting])
-    this.isPartlyHeard ||= isHeard
+    this.tally.isPartlyHeard ||= isHeard
   }
 
   #fail(problem: Problem, atMs: number): void {
@@ -262,9 +274,7 @@ export class Turns {
   }
 
   #settle(): void {
-    this.attempts = this.toolRounds = this.#loopRefusals = 0
-    this.#owedAtMs = Infinity
-    this.isPartlyHeard = false
+    this.tally = noTally()
     this.#failure = undefined
   }
 

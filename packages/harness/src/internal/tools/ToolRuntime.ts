@@ -68,7 +68,7 @@ const make = Effect.fnUntraced(function* (
     if (work.calls.size > maxPendingCalls) {
       return failure("too_many_calls", `Not run: ${maxPendingCalls} calls are already pending`)
     }
-    if (turns.toolRounds <= maxToolRounds) return undefined
+    if (turns.tally.toolRounds <= maxToolRounds) return undefined
     const error = `Not run: the caller has heard nothing for ${maxToolRounds} rounds of tool calls. Speak to them first.`
     return failure("tool_loop", error)
   }

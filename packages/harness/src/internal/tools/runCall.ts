@@ -28,7 +28,7 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
   const tasks = yield* TaskSupervisor
   const workers = makeWorkers()
   const gate = makeGate(toolbox.policy, bounds, workers)
-  const turns = Semaphore.makeUnsafe(Math.min(bounds.maxConcurrentCalls, Number.MAX_SAFE_INTEGER))
+  const slots = Semaphore.makeUnsafe(Math.min(bounds.maxConcurrentCalls, Number.MAX_SAFE_INTEGER))
   const byName = new Map(toolbox.tools.map((tool) => [tool.name, tool]))
 
   /** The call as its handler sees it. Once the call has settled, a handler that runs on can add nothing. */
@@ -94,7 +94,7 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
       yield* journal.flush
       yield* tellStatus(link, call, "running", started)
       return yield* journal.telemetry.within(callId, workers.run(prepared.value.work, handle, timeoutMs))
-    }).pipe(turns.withPermits(1))
+    }).pipe(slots.withPermits(1))
 
     if (Result.isSuccess(value) && isAccepted(value.success)) {
       const outcome = { type: "accepted_task", taskId: String(value.success.taskId) } as const

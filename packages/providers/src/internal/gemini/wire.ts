@@ -185,7 +185,8 @@ export const makeGeminiWire = (
     turnCompleteReason: (reason) => {
       if (!Predicate.isString(reason) || harmlessEnds.has(reason)) return undefined
       const code = cutUtf8(reason.toLowerCase(), 200)
-      return void fault(code, `The reply was cut short: ${code}`, false)
+      fault(code, `The reply was cut short: ${code}`, awaited?.otherwise === "empty")
+      return void (awaited?.otherwise === "empty" && (awaited = undefined))
     }
   })
 

@@ -46,7 +46,10 @@ export const liveVendor: Vendor = (backstage) => {
         : started.actor.answer(cue, {
             textOnly: false,
             fault: backstage.inject,
-            say: () => voice.utterance(() => bargeIns === before),
+            say() {
+              const utterance = voice.utterance(() => bargeIns === before)
+              return { ...utterance, words: (text) => (backend.said(text), utterance.words(text)) }
+            },
             call: started.toClient ? delegateToClient : backend.call
           })
       return Effect.map(performance, backend.finish)

@@ -30,6 +30,10 @@ export const makeLiveBackend = (backstage: Backstage, emit: (type: string, field
 
   return {
     begin,
+    /** What the voice says during a response is the backend's text. */
+    said(delta: string) {
+      if (active !== undefined) nested("response.output_text.delta", { delta })
+    },
     call(this: void, name: string, args: Schema.Json) {
       const text = Predicate.isString(args) ? args : JSON.stringify(args)
       const item = { id: backstage.newId("fc"), type: "function_call", call_id: backstage.newId("call"), name }
