@@ -1,28 +1,11 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Fiber, Layer, Stream } from "effect"
-import { EventStore, Harness, Policy, Session, Task, Tool } from "effect-duplex"
-import { MemoryStore } from "effect-duplex/stores"
-import { FakeProvider, tone } from "effect-duplex/testkit"
+import { Effect, Fiber } from "effect"
+import { Policy, Session, Task, Tool } from "effect-duplex"
+import { tone } from "effect-duplex/testkit"
 import { bridged, connect } from "../support/bridge.ts"
 import { logged, pass, reasonOf, settle, types } from "../support/harness.ts"
+import { fleet } from "../support/nodes.ts"
 import { reportOf } from "../support/recordings.ts"
-
-/** Gives what starts one more process on the same store. */
-const fleet = Effect.gen(function* () {
-  const store = yield* Layer.build(Layer.fresh(MemoryStore.layer))
-  const boot = Effect.fnUntraced(function* (options) {
-    const services = yield* Layer.build(
-      Layer.merge(FakeProvider.layer(), Layer.provide(Harness.layer(options), Layer.succeedContext(store)))
-    )
-    return {
-      services,
-      harness: Context.get(services, Harness),
-      model: Context.get(services, FakeProvider).latest,
-      run: Effect.provideContext(services)
-    }
-  })
-  return { boot, read: Stream.runCollect(Context.get(store, EventStore).read("a")) }
-})
 
 const toolbox = () => {
   const runs = []

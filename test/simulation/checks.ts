@@ -110,15 +110,13 @@ const checkWork = ({ connections, latest, log, runs }) => {
 }
 
 /** What a live session knew at a record is what a session that resumes from that record would know. */
-const checkStates = ({ log, sessions, views }) => {
+const checkStates = ({ epochs, log, views }) => {
   const resumes = log.filter(is(/^session.resumed/))
   const state = new SessionState(10_000)
   let next = 0
   for (const { sequence, session, view } of views) {
     // The last records of a writer that was killed, or fenced off, never reached the log.
-    const isStored =
-      resumes.length === sessions.length - 1 &&
-      sequence < (resumes[sessions.indexOf(session)]?.sequence ?? log.length + 1)
+    const isStored = sequence < (resumes.find(({ epoch }) => epoch > epochs.get(session))?.sequence ?? log.length + 1)
     if (!isStored || sequence < next) continue
     while (next < sequence) state.add(log[next++])
     expect(viewOf(state), `the state at record ${sequence}`).toEqual(view)
@@ -136,7 +134,7 @@ export const check = (call, toolTimeoutMs) => {
     connections.filter(({ isOpen }) => isOpen),
     "every connection is released"
   ).toEqual([])
-  if (call.sessions.length === 0) return expect(log.at(-1).reason).toMatch(/provider_create_failed|owner_revoked/)
+  if (call.epochs.size === 0) return expect(log.at(-1).reason).toMatch(/provider_create_failed|owner_revoked/)
   checkPromise(call, toolTimeoutMs)
   checkWork(call)
   checkStates(call)

@@ -40,7 +40,7 @@ const toolsOf = (runs) => {
 
 /** One server: a harness and a bridge on the shared store, through a disk that can be slow or die. */
 const bootNode = Effect.fnUntraced(function* ({ onSession, provider, store, tools }) {
-  const node = { isDead: false, lagMs: 0, failsRead: false }
+  const node = { isDead: false, lagMs: 0, failsRead: false, epoch: 0 }
   const io = (effect) =>
     Effect.suspend(() =>
       Effect.andThen(
@@ -48,7 +48,10 @@ const bootNode = Effect.fnUntraced(function* ({ onSession, provider, store, tool
         Effect.suspend(() => (node.isDead ? Effect.fail(diskFull) : effect))
       )
     )
-  const mortal = (writer) => ({ ...writer, append: (batch) => io(writer.append(batch)), flush: io(writer.flush) })
+  const mortal = (writer) => {
+    node.epoch = writer.epoch
+    return { ...writer, append: (batch) => io(writer.append(batch)), flush: io(writer.flush) }
+  }
   const disk = Layer.succeed(EventStore, {
     ...store,
     create: (id) => Effect.map(store.create(id), mortal),
@@ -108,7 +111,7 @@ const makeCaller = Effect.fnUntraced(function* (node) {
 
 /** One whole call, with things going wrong at random moments. It gives the log, and what was seen from outside. */
 export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
-  const seen = { runs: [], connections: [], views: [], sessions: [], steps: [] }
+  const seen = { runs: [], connections: [], views: [], epochs: new Map(), steps: [] }
   const tools = toolsOf(seen.runs)
   const about = { roll, time, connections: seen.connections, toolNames: tools.map(({ name }) => name) }
   const vendors = [yield* makeVendor(wires[seed % wires.length], about)]
@@ -116,7 +119,11 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   const provider = { ...vendors[0].provider, fallbacks: vendors.slice(1).map((vendor) => vendor.provider) }
   const store = Context.get(yield* Layer.build(Layer.fresh(MemoryStore.layer)), EventStore)
   let [session, home] = [undefined, undefined]
-  const onSession = (started, node) => void seen.sessions.push(([session, home] = [started, node])[0])
+  const onSession = (started, node) => {
+    // Of two resumes that race, the one that was fenced off may be the last to return.
+    if (node.epoch > (seen.epochs.get(session) ?? 0)) [session, home] = [started, node]
+    seen.epochs.set(started, node.epoch)
+  }
   const boot = bootNode({ provider, store, tools, onSession })
   let node = yield* boot
   if (roll.chance(0.15)) yield* vendors[0].faults.refusal

@@ -44,14 +44,17 @@ const onSockets = Effect.fnUntraced(function* (wire, turns, roll, time, trouble)
     const status = trouble.refusals.shift()
     if (status !== undefined) return yield* new SocketError({ reason: { _tag: "Rejected" }, message: "no", status })
     const line = trouble.open()
-    let isOpen = true
+    let [isOpen, isTurnLost] = [true, false]
     const whileOpen = (act) => late((...given) => isOpen && act(...given))
     yield* Effect.addFinalizer(() => Effect.sync(() => (isOpen = false)))
     const socket = yield* Context.get(services, RealtimeSocket).connect(request, {
       onPong: whileOpen(listener.onPong.bind(listener)),
       onClose: whileOpen(listener.onClose.bind(listener)),
       onMessage: whileOpen((frame) => {
-        if (!(line.is("mute") ? isAnswer(frame) : line.is("soundless") && isSound(frame))) listener.onMessage(frame)
+        const isLost = (line.is("mute") || isTurnLost) && isAnswer(frame)
+        // The end of a turn alone would say that the model chose silence.
+        if (isLost && wire === "gemini-live") isTurnLost = !frame.includes("turnComplete")
+        if (!isLost && !(line.is("soundless") && isSound(frame))) listener.onMessage(frame)
       })
     })
     return { ...socket, send: whileOpen(socket.send), close: whileOpen(socket.close) }

@@ -56,7 +56,14 @@ export type ProviderCommand =
 export type ProviderEvent =
   | EventBody<ReportedType>
   /** The vendor has acknowledged the configuration. */
-  | Pick<EventBody<"provider.ready">, "type" | "model" | "answersSpeech" | "silentDuringCalls">
+  | {
+      readonly type: "provider.ready"
+      readonly model?: string | undefined
+      /** False if the model speaks only when it is asked to. */
+      readonly answersSpeech?: boolean | undefined
+      /** Set if the model may say nothing until its tool calls have their results. */
+      readonly silentDuringCalls?: boolean | undefined
+    }
   /** The vendor can continue the conversation as it now stands or, with no handle, no longer can. It is not logged. */
   | { readonly type: "provider.resumable"; readonly handle?: string | undefined }
   /** The vendor will end this connection after a while, or at a time on the wall clock. It is not logged. */

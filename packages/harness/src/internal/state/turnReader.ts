@@ -141,8 +141,7 @@ export class TurnReader {
     this.#known.set(key, true)
     this.#turns.patience.hold(atMs, !this.#floor.caller.isSpeaking)
     if (type === "speech.started") return this.#oweSpeech(key, atMs)
-    // An answer that goes on past the end of the speech is the answer to it, or was not meant to give way.
-    if (this.#turns.isAnswering()) this.#turns.excuse(key)
+    if (this.#turns.isAnswering()) this.#turns.spokeOver(key)
     else if (!this.#floor.caller.isSpeaking || this.#floor.playout.speechEndsAtMs() <= atMs) this.#oweSpeech(key, atMs)
   }
 

@@ -22,6 +22,8 @@ interface Answer {
   isHeard?: boolean
   hasCalled?: boolean
   isCut?: boolean
+  /** Whether the caller spoke during it, which may be why it ends with nothing. */
+  isOverlapped?: boolean
   /** An error that may be about something else, or one that is known to be about this answer. */
   error?: "maybe" | "own"
 }
@@ -146,7 +148,15 @@ export class Turns {
 
   /** A turn that turns out to need no answer of its own. */
   excuse(key: string): void {
+    this.#answer?.owed.delete(key)
     if (this.#waiting.delete(key) && !this.isOwed()) this.#settle()
+  }
+
+  /** Speech has ended while an answer goes on. That is the answer to it, or was not meant to give way. */
+  spokeOver(key: string): void {
+    if (this.#answer === undefined) return
+    this.#answer.isOverlapped = true
+    if (this.#waiting.delete(key)) this.#answer.owed.set(key, "speech")
   }
 
   // What the model does about it.
@@ -250,7 +260,8 @@ export class Turns {
     if (answer.hasCalled === true && answer.isHeard !== true) return
     const problem = this.#problemWith(answer)
     // Something newer came first, and the next response is to answer both.
-    const gaveWay = answer.isHeard !== true && (this.#floor.caller.isSpeaking || (!problem && this.#waiting.size > 0))
+    const isOvertaken = problem === undefined && (this.#waiting.size > 0 || answer.isOverlapped === true)
+    const gaveWay = answer.isHeard !== true && (this.#floor.caller.isSpeaking || isOvertaken)
     if (problem === undefined && !gaveWay) return this.#settle()
     if (problem !== undefined || answer.owed.size > 0) this.#handBack(answer)
     if (problem !== undefined && !gaveWay) this.#fail(problem, atMs)
