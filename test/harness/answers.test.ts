@@ -72,6 +72,14 @@ describe("an answer that never comes", () => {
     })
   )
 
+  it.effect("ends no session that has had nothing but tool calls", () =>
+    Effect.gen(function* () {
+      const { request, session } = yield* call({ tools: [tool("look", Effect.void)] })
+      yield* Effect.andThen(request("look"), wait(60_000))
+      expect(yield* tries(session)).toEqual(["10000 not_started ask"])
+    })
+  )
+
   it.effect("stays on its connection without reconnection, and on the timeout that was set", () =>
     Effect.gen(function* () {
       const { fake, session } = yield* call({ reconnect: false, limits: { answerTimeout: 2000 } })

@@ -84,11 +84,9 @@ it.effect("audio that the vendor splits in the middle of a sample loses nothing"
   })
 )
 
-it.effect("an unknown frame is ignored, a malformed one is a diagnostic, and neither ends the session", () =>
+it.effect("a malformed frame is a diagnostic, and never ends the session", () =>
   Effect.gen(function* () {
     const call = yield* realtime()
-    yield* call.push({ type: "from.the.future" }, { type: "constructor" })
-    expect(yield* logged(call.session, "provider.diagnostic")).toEqual([])
     const malformed = [
       "{ a secret",
       "null",

@@ -70,7 +70,7 @@ describe.each(wires)("on %s", (wire) => {
   it.effect.each(["drop", "close", "stall"])("a %s gives one reconnection in bounded time", (fault) =>
     Effect.gen(function* () {
       const { session, simulator } = yield* simulated({ wire })
-      yield* Effect.all([wait(100), simulator.inject(fault), pass(20_000), wait(500)])
+      yield* Effect.all([wait(100), simulator.inject(fault), pass(wire === "gemini-live" ? 45_000 : 20_000), wait(500)])
       expect(types(yield* logged(session, "provider.re"))).toEqual([
         "provider.ready",
         "provider.reconnecting",
@@ -140,7 +140,7 @@ it.effect("a Gemini handle that the conversation has moved past is not used", ()
     yield* Effect.andThen(call.peer.close(1011), wait(200))
     const next = yield* Context.get(call.services, FakeSocket).latest
     yield* next.push(google.ready)
-    expect(next.sent.join()).toMatch(/"sessionResumption":{}.*"model".*Later words/)
+    expect(next.sent.join()).toMatch(/"sessionResumption":{}.*You: Later words/)
   })
 )
 

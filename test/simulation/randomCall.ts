@@ -115,7 +115,8 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   const tools = toolsOf(seen.runs)
   const about = { roll, time, connections: seen.connections, toolNames: tools.map(({ name }) => name) }
   const vendors = [yield* makeVendor(wires[seed % wires.length], about)]
-  if (roll.chance(0.4)) vendors.push(yield* makeVendor(roll.pick(wires), about))
+  // A simulator makes its ids from the time at which it starts.
+  if (roll.chance(0.4)) vendors.push(yield* Effect.delay(makeVendor(roll.pick(wires), about), 1))
   const provider = { ...vendors[0].provider, fallbacks: vendors.slice(1).map((vendor) => vendor.provider) }
   const store = Context.get(yield* Layer.build(Layer.fresh(MemoryStore.layer)), EventStore)
   let [session, home] = [undefined, undefined]

@@ -53,9 +53,8 @@ describe("a call with the Grok simulator", () => {
       expect(report.messages.flatMap((message, at) => (message.interrupted ? at : []))).toEqual([3])
       expect(report.usage).toMatchObject([{ seconds: Math.ceil(1 + report.audio.outputMs / 1000) }])
       const deliveries = yield* logged(call.session, "context.delivery")
-      expect(deliveries).toMatchObject(
-        (yield* logged(call.session, "context.appended")).map(() => ({ status: "acknowledged" }))
-      )
+      const told = (yield* logged(call.session, "context.appended")).filter(({ text }) => !text.includes("tool.status"))
+      expect(deliveries).toMatchObject(told.map(({ contextId }) => ({ contextId, status: "acknowledged" })))
       expect([yield* call.problems, yield* call.simulator.refusals]).toEqual([["harmless_refusal"], []])
     })
   )
@@ -77,7 +76,7 @@ describe("a call with the Grok simulator", () => {
   )
 
   for (const [fault, problems] of [
-    ["junk", ["malformed_frame", "malformed_frame", "malformed_frame"]],
+    ["junk", ["malformed_frame", "malformed_frame", "malformed_frame", "unknown_event"]],
     ["failed_response", ["simulated_failure"]]
   ]) {
     it.effect(`goes on after the fault ${fault}`, () =>

@@ -121,7 +121,7 @@ describe("a fault on request", () => {
   }
 
   for (const [fault, expected] of [
-    ["junk", ["malformed_frame", "malformed_frame", "malformed_frame"]],
+    ["junk", ["malformed_frame", "malformed_frame", "malformed_frame", "unknown_event"]],
     ["failed_response", ["simulated_failure"]]
   ]) {
     for (const how of ["injected", "in the scenario"]) {

@@ -1,7 +1,7 @@
 /**
  * A session is one conversation with a voice model, and the log of everything that happens in it.
  */
-import { type Duration, Effect, type Option, type Scope, type Stream } from "effect"
+import { type Duration, Effect, type Option, type Schema, type Scope, type Stream } from "effect"
 import type {
   AudioChunk,
   Capabilities,
@@ -19,7 +19,7 @@ import type { Limits } from "./Limits.ts"
 import type { Policy, Verdict } from "./Policy.ts"
 import type * as Task from "./Task.ts"
 import type * as Tool from "./Tool.ts"
-import type { VoiceProvider } from "./VoiceProvider.ts"
+import type { ProviderSettings, VoiceProvider } from "./VoiceProvider.ts"
 
 export interface Options<Tools, R> {
   /** 1 to 128 letters, digits, hyphens or underscores. By default, the time and a random part. */
@@ -40,6 +40,19 @@ export interface Options<Tools, R> {
   /** With `false`, a lost connection ends the session. */
   readonly reconnect?: boolean | undefined
   readonly limits?: Partial<Limits> | undefined
+  /** Such as `[OpenAiRealtime.settings({ speed: 1.2 })]`. They are not logged, so a resume needs them again. */
+  readonly providerSettings?: ReadonlyArray<ProviderSettings> | undefined
+  /** Turns `session.vendorEvents` on. */
+  readonly vendorEvents?: boolean | undefined
+}
+
+/** A frame that the vendor sent, without keys or audio. */
+export interface VendorEvent {
+  /** From 1. A gap shows that the reader fell behind. */
+  readonly sequence: number
+  readonly sessionTimeMs: number
+  readonly provider: string
+  readonly frame: Schema.Json
 }
 
 /** A change of agent. What it leaves out stays as it is. */
@@ -138,6 +151,8 @@ export interface Session {
   readonly record: (
     event: EventBody<"key.pressed" | "client.resumable" | "guardrail.tripped">
   ) => Effect.Effect<void, SessionError>
+  /** Sends a frame of the vendor's own protocol to the provider in use. Only its type is logged, and it is not sent again. */
+  readonly sendFrame: (frame: object) => Effect.Effect<void, SendError>
   /** Stops the agent's speech, as a barge-in does. Tools and tasks go on. */
   readonly interrupt: Effect.Effect<void, SendError>
 
@@ -157,6 +172,8 @@ export interface Session {
   ) => Effect.Effect<void, SessionError | JournalError | ProviderError>
   /** The log, past and future, for any number of readers. A record shows only once the store has accepted it. */
   readonly events: (options?: EventsOptions) => Stream.Stream<SessionEvent, ReadError>
+  /** What the vendor sends, for one reader, if the option `vendorEvents` is set. The latest 4,096 or 8 MiB wait for it. */
+  readonly vendorEvents: Stream.Stream<VendorEvent, SessionError>
   /** The log so far. */
   readonly history: (options?: EventsOptions) => Effect.Effect<ReadonlyArray<SessionEvent>, ReadError>
   /** Waits until everything recorded so far would outlive a power cut. */

@@ -1,4 +1,4 @@
-import { Context, Effect, Layer, type Scope } from "effect"
+import { Context, Effect, Layer, type Schema, type Scope } from "effect"
 import type {
   AudioChunk,
   Capabilities,
@@ -16,6 +16,12 @@ export interface HistoryItem {
   readonly text: string
 }
 
+/** One provider's options for one session, as a function such as `OpenAiRealtime.settings` makes them. */
+export interface ProviderSettings {
+  readonly provider: string
+  readonly settings: object
+}
+
 /** What a session asks of a new connection. */
 export interface ConnectOptions {
   readonly sessionId: string
@@ -29,6 +35,8 @@ export interface ConnectOptions {
   readonly history: ReadonlyArray<HistoryItem>
   /** The last connection's `provider.resumable` handle, which the provider may use in place of `history`. */
   readonly resumeHandle?: string | undefined
+  /** The session's settings for all providers. Each picks its own. */
+  readonly providerSettings?: ReadonlyArray<ProviderSettings> | undefined
 }
 
 /** The answer to a tool call, as the model is to be told it. */
@@ -87,6 +95,8 @@ export interface ProviderListener {
   readonly emit: (event: ProviderEvent) => void
   /** A provider that has `chunk.data` as base64 already can pass that along, and save the log the work. */
   readonly emitAudio: (chunk: AudioChunk, base64?: string) => void
+  /** Set only if someone wants to see the vendor's protocol. A frame must hold neither keys nor audio. */
+  readonly onFrame?: ((from: "client" | "server", frame: Schema.Json) => void) | undefined
 }
 
 export interface ProviderConnection {
@@ -97,6 +107,8 @@ export interface ProviderConnection {
   readonly sendAudio: (pcm: Uint8Array, base64: string) => void
   /** Succeeds once the command has been taken, and before the model's answer to it is emitted. */
   readonly send: (command: ProviderCommand) => Effect.Effect<void, ProviderError>
+  /** Sends a frame of the host's own, as it is. */
+  readonly sendFrame?: ((frame: Schema.JsonObject) => Effect.Effect<void, ProviderError>) | undefined
   /** Ends the conversation politely, and emits whatever trails it. The scope closes afterwards in any case. */
   readonly close: (reason: string) => Effect.Effect<void>
 }
@@ -109,6 +121,8 @@ export interface Provider {
     options: ConnectOptions,
     listener: ProviderListener
   ) => Effect.Effect<ProviderConnection, ProviderError, Scope.Scope>
+  /** Refuses settings that it does not take, before a session starts. */
+  readonly checkSettings?: ((all: ReadonlyArray<ProviderSettings>) => Effect.Effect<void, ProviderError>) | undefined
   /** Whether a connection takes `configure`. Otherwise a handoff makes a new one. */
   readonly reconfigures?: boolean | undefined
   /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */

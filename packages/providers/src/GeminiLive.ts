@@ -1,13 +1,22 @@
 /**
  * Google's Gemini Live API.
  */
-import { Effect, Layer, Redacted } from "effect"
-import { type ConnectOptions, RealtimeSocket, VoiceProvider } from "effect-duplex"
+import { type Duration, Effect, Layer, Result, Schema } from "effect"
+import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import { turnBased } from "#protocol/capabilities"
-import { drive } from "./internal/driver.ts"
-import { type EndpointOptions, resolveEndpoint, withEnvironment } from "./internal/endpoint.ts"
+import { type Adapter, makeAdapter } from "./internal/adapter.ts"
+import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
 import { inputRate, makeGeminiWire } from "./internal/gemini/wire.ts"
+import {
+  atLeast,
+  between,
+  commonSettings,
+  type Configure,
+  HostedTools,
+  type LayerOnly,
+  Words
+} from "./internal/settings.ts"
 
 type Sensitivity = "low" | "high"
 
@@ -20,7 +29,7 @@ export interface Options extends EndpointOptions {
   readonly resumption?: boolean | undefined
   /** The version in the default URL. Default `v1beta`. */
   readonly apiVersion?: "v1" | "v1beta" | "v1alpha" | undefined
-  /** The extended-thinking models need one, and the others refuse it. */
+  /** For 3.1 and the extended-thinking models, where the default is `low`. */
   readonly thinkingLevel?: "minimal" | "low" | "medium" | "high" | undefined
   /** Settings that are left out are the vendor's. */
   readonly turnDetection?:
@@ -33,9 +42,75 @@ export interface Options extends EndpointOptions {
         readonly interruptResponse?: boolean
       }
     | undefined
+  /** In tokens, for the 2.5 models. 0 turns thinking off. */
+  readonly thinkingBudget?: number | undefined
+  /** From 0 to 2. */
+  readonly temperature?: number | undefined
+  readonly topP?: number | undefined
+  readonly maxOutputTokens?: number | undefined
+  /** The language that the agent speaks, such as `de-DE`. */
+  readonly language?: string | undefined
+  /** The languages that the caller may speak, and names and terms to listen for. */
+  readonly transcription?:
+    | { readonly languages?: ReadonlyArray<string>; readonly keywords?: ReadonlyArray<string> }
+    | undefined
+  /** When the conversation has `triggerTokens`, the vendor cuts it down to `targetTokens`. */
+  readonly truncation?: { readonly triggerTokens?: number; readonly targetTokens?: number } | undefined
+  /** Tools that the vendor runs, in its own form, such as `{ googleSearch: {} }`. */
+  readonly hostedTools?: ReadonlyArray<Schema.JsonObject> | undefined
+  /** Lets the model ignore speech that is not meant for it. It needs `apiVersion: "v1alpha"`. */
+  readonly proactiveAudio?: boolean | undefined
+  /** How long the vendor may take to answer a ping. Default 35 seconds. */
+  readonly pingTimeout?: Duration.Input | undefined
+  /** Changes the `setup` frame, for a setting that has no option here. */
+  readonly configure?: Configure | undefined
 }
 
-const names = { keyVariable: "GEMINI_API_KEY", prefix: "GEMINI_LIVE" }
+const { Boolean, Literals, Struct, optional } = Schema
+
+const sensitivity = optional(Literals(["low", "high"]))
+
+const settingSchemas = {
+  ...commonSettings,
+  resumption: optional(Boolean),
+  thinkingLevel: optional(Literals(["minimal", "low", "medium", "high"])),
+  turnDetection: optional(
+    Struct({
+      // It is the only kind, and settings that are shared with other adapters name it.
+      type: optional(Schema.Literal("server")),
+      startSensitivity: sensitivity,
+      endSensitivity: sensitivity,
+      prefixPaddingMs: optional(atLeast(0)),
+      silenceDurationMs: optional(atLeast(0)),
+      interruptResponse: optional(Boolean)
+    })
+  ),
+  thinkingBudget: optional(atLeast(-1)),
+  temperature: optional(between(0, 2)),
+  topP: optional(between(0, 1)),
+  maxOutputTokens: optional(atLeast(1)),
+  language: optional(Schema.String),
+  transcription: optional(Struct({ languages: optional(Words), keywords: optional(Words) })),
+  truncation: optional(Struct({ triggerTokens: optional(atLeast(1)), targetTokens: optional(atLeast(1)) })),
+  hostedTools: optional(HostedTools),
+  proactiveAudio: optional(Boolean)
+}
+
+const modelOf = (options: Options) => options.model ?? "gemini-3.8-live"
+const isSecondGeneration = (model: string) => /gemini-(live-)?2\./.test(model)
+const thinksAtLength = (model: string) => model.includes("extended-thinking")
+
+const problemWith = (options: Options) => {
+  const model = modelOf(options)
+  const hasNoLevels = isSecondGeneration(model) || (model.includes("gemini-3.8") && !thinksAtLength(model))
+  if (options.thinkingLevel && hasNoLevels) return `does not take thinkingLevel with the model ${model}`
+  if (options.thinkingBudget !== undefined && model.includes("gemini-3")) {
+    return `does not take thinkingBudget with the model ${model}`
+  }
+  return options.proactiveAudio === true && options.url === undefined && options.apiVersion !== "v1alpha"
+    ? 'takes proactiveAudio only with apiVersion: "v1alpha"'
+    : undefined
+}
 
 const urlOf = (version: string, method: string) =>
   `wss://generativelanguage.googleapis.com/ws/google.ai.generativelanguage.${version}.GenerativeService.${method}`
@@ -51,69 +126,90 @@ const detectionOf = (turns: NonNullable<Options["turnDetection"]>) => ({
 })
 
 const setupOf = (options: Options, model: string, session: ConnectOptions) => {
+  const { language: languageCode, thinkingBudget, transcription, truncation } = options
   const voiceName = session.voice ?? options.voice
+  const voiceConfig = voiceName && { prebuiltVoiceConfig: { voiceName } }
+  const thinkingLevel = (options.thinkingLevel ?? (thinksAtLength(model) ? "low" : undefined))?.toUpperCase()
   const functionDeclarations = session.tools.map(({ description, name, parameters }) => ({
     name,
     description,
-    parametersJsonSchema: parameters
+    // The default differs between the models, and those that think at length cannot block.
+    behavior: thinksAtLength(model) ? "NON_BLOCKING" : "BLOCKING",
+    // The 2.x models do not read a JSON Schema, and would call the tool with no arguments.
+    [isSecondGeneration(model) ? "parameters" : "parametersJsonSchema"]: parameters
   }))
+  const tools = [...(functionDeclarations.length > 0 ? [{ functionDeclarations }] : []), ...(options.hostedTools ?? [])]
   return {
     model: model.includes("/") ? model : `models/${model}`,
     generationConfig: {
       // These models refuse to answer in text. For a text-only session the harness drops their audio.
       responseModalities: ["AUDIO"],
-      speechConfig: voiceName && { voiceConfig: { prebuiltVoiceConfig: { voiceName } } },
-      thinkingConfig: options.thinkingLevel && { thinkingLevel: options.thinkingLevel.toUpperCase() }
+      speechConfig: voiceConfig || languageCode ? { voiceConfig, languageCode } : undefined,
+      thinkingConfig: (thinkingLevel ?? thinkingBudget) === undefined ? undefined : { thinkingLevel, thinkingBudget },
+      temperature: options.temperature,
+      topP: options.topP,
+      maxOutputTokens: options.maxOutputTokens
     },
     systemInstruction: session.instructions ? { parts: [{ text: session.instructions }] } : undefined,
-    tools: functionDeclarations.length > 0 ? [{ functionDeclarations }] : undefined,
+    tools: tools.length > 0 ? tools : undefined,
     realtimeInputConfig: options.turnDetection && detectionOf(options.turnDetection),
-    inputAudioTranscription: {},
+    inputAudioTranscription: { languageCodes: transcription?.languages, customVocabulary: transcription?.keywords },
     outputAudioTranscription: {},
+    proactivity: options.proactiveAudio === true ? { proactiveAudio: true } : undefined,
     sessionResumption: options.resumption === false ? undefined : { handle: session.resumeHandle },
     // Without it a conversation ends after about 15 minutes.
-    contextWindowCompression: { slidingWindow: {} }
+    contextWindowCompression: {
+      triggerTokens: truncation?.triggerTokens?.toString(),
+      slidingWindow: { targetTokens: truncation?.targetTokens?.toString() }
+    }
   }
 }
 
-const make = Effect.fnUntraced(function* (options: Options) {
-  const sockets = yield* RealtimeSocket
-  const key = options.apiKey === undefined ? "" : Redacted.value(options.apiKey).trim()
-  const isEphemeral = key.startsWith("auth_tokens/")
-  const { request, url } = yield* resolveEndpoint(options, {
-    ...names,
-    url: isEphemeral
-      ? urlOf("v1alpha", "BidiGenerateContentConstrained")
-      : urlOf(options.apiVersion ?? "v1beta", "BidiGenerateContent")
-  })
-  const hasOwnKey = url.searchParams.has("key") || url.searchParams.has("access_token")
-  if (key !== "" && !hasOwnKey) url.searchParams.set(isEphemeral ? "access_token" : "key", key)
-  const model = options.model ?? "gemini-3.8-live"
-  return VoiceProvider.of({
-    id: "gemini-live",
-    capabilities: { ...turnBased, supportsPlayoutAcknowledgements: false },
-    inputSampleRate: inputRate,
-    connect: (session, listener) =>
-      drive(
-        sockets,
-        { ...request, apiKey: undefined, url: Redacted.make(url.href) },
-        (out) =>
-          makeGeminiWire(
-            { setup: setupOf(options, model, session), model, session, resumes: options.resumption !== false },
-            out
-          ),
-        listener
-      )
-  })
+const adapter: Adapter<Options> = {
+  id: "gemini-live",
+  url: urlOf("v1beta", "BidiGenerateContent"),
+  keyVariable: "GEMINI_API_KEY",
+  prefix: "GEMINI_LIVE",
+  capabilities: { ...turnBased, supportsPlayoutAcknowledgements: false },
+  inputSampleRate: inputRate,
+  // Its pongs have been seen to take 30 seconds.
+  pongMs: 35_000,
+  settings: settingSchemas,
+  layerOnly: { apiVersion: optional(Literals(["v1", "v1beta", "v1alpha"])) },
+  problemWith,
+  plan(options, session, url, key) {
+    const isEphemeral = key?.startsWith("auth_tokens/") === true
+    if (options.url === undefined) {
+      const version = options.apiVersion ?? "v1beta"
+      url.href = isEphemeral
+        ? urlOf("v1alpha", "BidiGenerateContentConstrained")
+        : urlOf(version, "BidiGenerateContent")
+    }
+    const hasOwnKey = url.searchParams.has("key") || url.searchParams.has("access_token")
+    if (key !== undefined && !hasOwnKey) url.searchParams.set(isEphemeral ? "access_token" : "key", key)
+    const model = modelOf(options)
+    const about = { model, session, resumes: options.resumption !== false, blocks: !thinksAtLength(model) }
+    return Result.succeed({
+      frame: { setup: setupOf(options, model, session) },
+      makeWire: (frame, out) => makeGeminiWire({ ...about, frame }, out),
+      isKeyInUrl: true
+    })
+  }
+}
+
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
+  provider: adapter.id,
+  settings: given
 })
 
 /** Gemini Live, with no setting but `options`. */
 export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, make(options))
+  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `GEMINI_API_KEY`, `GEMINI_LIVE_URL`, `GEMINI_LIVE_MODEL`
  * and `GEMINI_LIVE_VOICE`.
  */
 export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, Effect.flatMap(withEnvironment(options, names), make))
+  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))

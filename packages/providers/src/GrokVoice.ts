@@ -1,12 +1,22 @@
 /**
  * xAI's Grok Voice API, which speaks a dialect of OpenAI's Realtime protocol.
  */
-import { Effect, Layer, Redacted } from "effect"
-import { type ConnectOptions, type RealtimeSocket, VoiceProvider } from "effect-duplex"
+import { type Duration, Effect, Layer, Redacted, Schema } from "effect"
+import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
+import { type Adapter, makeAdapter } from "./internal/adapter.ts"
 import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
 import { type Dialect, format, toolsOf } from "./internal/realtime/dialect.ts"
-import { makeProvider } from "./internal/realtime/provider.ts"
+import { realtimeAdapter } from "./internal/realtime/provider.ts"
+import {
+  atLeast,
+  between,
+  commonSettings,
+  type Configure,
+  HostedTools,
+  type LayerOnly,
+  Words
+} from "./internal/settings.ts"
 
 /** What ends the caller's turn. Settings that are left out are the vendor's. */
 export type TurnDetection =
@@ -33,6 +43,40 @@ export interface Options extends EndpointOptions {
     | false
     | { readonly model?: string; readonly language?: string; readonly keyterms?: ReadonlyArray<string> }
     | undefined
+  /** The vendor's default is `high`. */
+  readonly reasoningEffort?: "none" | "high" | undefined
+  /** From 0.7 to 1.5. */
+  readonly speed?: number | undefined
+  /** Tools that the vendor runs, in its own form, such as `{ type: "web_search" }`. */
+  readonly hostedTools?: ReadonlyArray<Schema.JsonObject> | undefined
+  /** How long the vendor may take to answer a ping. Default 10 seconds. */
+  readonly pingTimeout?: Duration.Input | undefined
+  /** Changes the `session.update` frame, for a setting that has no option here. */
+  readonly configure?: Configure | undefined
+}
+
+const { Boolean, Literal, Literals, String, Struct, Union, optional } = Schema
+
+const settingSchemas = {
+  ...commonSettings,
+  resumption: optional(Boolean),
+  turnDetection: optional(
+    Union([
+      Struct({
+        type: Literal("server"),
+        threshold: optional(between(0, 1)),
+        prefixPaddingMs: optional(atLeast(0)),
+        silenceDurationMs: optional(atLeast(0))
+      }),
+      Struct({ type: Literal("manual") })
+    ])
+  ),
+  transcription: optional(
+    Union([Literal(false), Struct({ model: optional(String), language: optional(String), keyterms: optional(Words) })])
+  ),
+  reasoningEffort: optional(Literals(["none", "high"])),
+  speed: optional(between(0.7, 1.5)),
+  hostedTools: optional(HostedTools)
 }
 
 const detectionOf = (turns: TurnDetection) =>
@@ -49,19 +93,18 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
   const detection = detectionOf(options.turnDetection ?? { type: "server" })
   const { keyterms, language, model = "grok-transcribe" } = options.transcription || {}
   const transcription = options.transcription === false ? undefined : { model, language_hint: language, keyterms }
-  const instructions = session.instructions ?? ""
   return {
     session: {
-      instructions,
+      instructions: session.instructions ?? "",
       voice: session.voice ?? options.voice,
       // Unless it is asked to, the vendor never ends a turn.
       turn_detection: detection,
-      audio: { input: { format, transcription }, output: { format } },
-      tools: toolsOf(session),
+      audio: { input: { format, transcription }, output: { format, speed: options.speed } },
+      tools: toolsOf(session, options.hostedTools),
+      reasoning: options.reasoningEffort && { effort: options.reasoningEffort },
       resumption: options.resumption === false ? undefined : { enabled: true }
     },
     noChange: {},
-    instructions,
     transcriptionModel: model,
     manualTurns: detection === null,
     answersSpeech: true,
@@ -69,28 +112,36 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
     announcesSpeechLate: true,
     revisesTranscripts: true,
     takesImages: false,
+    billsItems: true,
+    forcesCalls: false,
     resumes: options.resumption !== false,
     lifetimeMs: 7_200_000
   }
 }
 
-const vendor = {
+const adapter: Adapter<Options> = {
+  ...realtimeAdapter("grok-voice-latest", dialectOf),
   id: "grok-voice",
   url: "wss://api.x.ai/v1/realtime",
-  defaultModel: "grok-voice-latest",
   keyVariable: "XAI_API_KEY",
   prefix: "GROK_VOICE",
   protocols: (key: string) => [Redacted.make(`xai-client-secret.${key}`)],
-  dialectOf
+  settings: settingSchemas
 }
+
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
+  provider: adapter.id,
+  settings: given
+})
 
 /** Grok Voice, with no setting but `options`. */
 export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, makeProvider(options, vendor))
+  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `XAI_API_KEY`, `GROK_VOICE_URL`, `GROK_VOICE_MODEL` and
  * `GROK_VOICE_VOICE`.
  */
 export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.unwrap(Effect.map(withEnvironment(options, vendor), layer))
+  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))

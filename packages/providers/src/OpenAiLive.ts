@@ -1,15 +1,24 @@
 /**
  * OpenAI Live: a voice model that listens and speaks at once, and delegates its work to a backend.
  */
-import { type Duration, Effect, Layer, Redacted, Schema } from "effect"
-import { type ConnectOptions, RealtimeSocket, Tool, VoiceProvider } from "effect-duplex"
+import { type Duration, Effect, Layer, Result, Schema } from "effect"
+import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, Tool, VoiceProvider } from "effect-duplex"
 import { type Capabilities, ProviderError } from "effect-duplex/protocol"
-import { drive } from "./internal/driver.ts"
-import { type EndpointOptions, resolveEndpoint, withEnvironment } from "./internal/endpoint.ts"
-import { fitHistory, messageOf } from "./internal/history.ts"
+import { type Adapter, makeAdapter } from "./internal/adapter.ts"
+import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
 import { delegateName } from "./internal/live/clientDelegation.ts"
+import { inputOf, voiceInstructions } from "./internal/live/startingText.ts"
 import { sampleRate } from "./internal/live/voice.ts"
-import { type LiveSetup, makeLiveWire } from "./internal/live/wire.ts"
+import { makeLiveWire } from "./internal/live/wire.ts"
+import {
+  atLeast,
+  choiceOf,
+  commonSettings,
+  type Configure,
+  HostedTools,
+  type LayerOnly,
+  ToolChoice
+} from "./internal/settings.ts"
 
 export interface Options extends EndpointOptions {
   /** Default `gpt-live-1.1`. */
@@ -28,11 +37,44 @@ export interface Options extends EndpointOptions {
         readonly reasoningEffort?: string
         /** Tools that the vendor runs, in its own form, such as `{ type: "web_search" }`. */
         readonly hostedTools?: ReadonlyArray<Schema.JsonObject>
+        /** It holds for every response, so a forced call is forced again on its result. */
+        readonly toolChoice?: ToolChoice
+        readonly parallelToolCalls?: boolean
+        readonly maxOutputTokens?: number
+        readonly serviceTier?: "auto" | "default" | "flex" | "priority"
+        readonly verbosity?: "low" | "medium" | "high"
       }
     | undefined
+  /** A stable id of the end user, for the vendor's abuse detection. */
+  readonly safetyIdentifier?: string | undefined
+  /** How long the vendor may take to answer a ping. Default 10 seconds. */
+  readonly pingTimeout?: Duration.Input | undefined
+  /** Changes the `session.start` frame, for a setting that has no option here. */
+  readonly configure?: Configure | undefined
 }
 
-const vendor = { url: "wss://api.openai.com/v1/live/sessions", keyVariable: "OPENAI_API_KEY", prefix: "OPENAI_LIVE" }
+const { Boolean, Literals, String, Struct, optional } = Schema
+
+const level = optional(Literals(["low", "medium", "high"]))
+
+const settingSchemas = {
+  ...commonSettings,
+  speechEagerness: level,
+  safetyIdentifier: optional(String),
+  backend: optional(
+    Struct({
+      model: optional(String),
+      instructions: optional(String),
+      reasoningEffort: optional(Literals(["none", "minimal", "low", "medium", "high", "xhigh"])),
+      hostedTools: optional(HostedTools),
+      toolChoice: optional(ToolChoice),
+      parallelToolCalls: optional(Boolean),
+      maxOutputTokens: optional(atLeast(1)),
+      serviceTier: optional(Literals(["auto", "default", "flex", "priority"])),
+      verbosity: level
+    })
+  )
+}
 
 const capabilities: Capabilities = {
   continuousInputDuringOutput: true,
@@ -63,71 +105,68 @@ export const delegate = <R = never>(definition: {
   readonly timeout?: Duration.Input
 }) => Tool.make(delegateName, { ...definition, parameters: Delegation })
 
-/** The voice model never sees the tools, so it has to be told what is worth delegating. */
-const voiceInstructions = ({ instructions, tools }: ConnectOptions) =>
-  [
-    instructions,
-    tools.length > 0 &&
-      `# Delegation\nYou call no tools yourself. Delegate any request that needs one of these, and tell the caller that you are working on it:\n${tools.map((tool) => `- ${tool.name}: ${tool.description}`).join("\n")}`
-  ]
-    .filter(Boolean)
-    .join("\n\n")
+const responsesOf = ({ backend = {} }: Options, session: ConnectOptions) => ({
+  model: backend.model ?? "gpt-5.6-sol",
+  instructions: backend.instructions ?? session.instructions,
+  reasoning: backend.reasoningEffort && { effort: backend.reasoningEffort },
+  // Strict mode takes only a part of JSON Schema, and the harness checks arguments anyway.
+  tools: [
+    ...session.tools.map((tool) => ({ type: "function", ...tool, strict: false })),
+    ...(backend.hostedTools ?? [])
+  ],
+  tool_choice: choiceOf(backend.toolChoice, session.tools),
+  parallel_tool_calls: backend.parallelToolCalls,
+  max_output_tokens: backend.maxOutputTokens,
+  service_tier: backend.serviceTier,
+  text: backend.verbosity && { verbosity: backend.verbosity }
+})
 
-const setupOf = (options: Options, session: ConnectOptions): LiveSetup => {
-  const { backend = {}, model = "gpt-live-1.1" } = options
-  const delegatesToClient = session.tools.some((tool) => tool.name === delegateName)
-  const history = fitHistory(session.history, 128, 16_000)
-  const voice = session.voice ?? options.voice
-  const responses = {
-    model: backend.model ?? "gpt-5.6-sol",
-    instructions: backend.instructions ?? session.instructions,
-    reasoning: backend.reasoningEffort && { effort: backend.reasoningEffort },
-    // Strict mode takes only a part of JSON Schema, and the harness checks arguments anyway.
-    tools: [
-      ...session.tools.map((tool) => ({ type: "function", ...tool, strict: false })),
-      ...(backend.hostedTools ?? [])
-    ]
-  }
-  return {
-    session: {
+const adapter: Adapter<Options> = {
+  id: "openai-live",
+  url: "wss://api.openai.com/v1/live/sessions",
+  keyVariable: "OPENAI_API_KEY",
+  prefix: "OPENAI_LIVE",
+  capabilities,
+  inputSampleRate: sampleRate,
+  settings: settingSchemas,
+  plan(options, session) {
+    const { model = "gpt-live-1.1" } = options
+    const delegatesToClient = session.tools.some((tool) => tool.name === delegateName)
+    if (delegatesToClient && session.tools.length > 1) {
+      const message = "With OpenAiLive.delegate there is no backend to call other tools: use it alone, or not at all"
+      return Result.fail(new ProviderError({ reason: { _tag: "Unsupported" }, message }))
+    }
+    const voice = session.voice ?? options.voice
+    const settings = {
       model,
       instructions: voiceInstructions(session) || undefined,
       audio: { format: { type: "audio/pcm", rate: sampleRate }, output: voice && { voice } },
       speech_eagerness: options.speechEagerness,
-      // The vendor takes 128 messages and 8,192 tokens.
-      input: history.length === 0 ? undefined : history.map((item) => messageOf(item, "developer")),
-      delegation: delegatesToClient ? { type: "client" } : { type: "responses", responses }
-    },
-    model,
-    connection: session.connection,
-    delegatesToClient
+      safety_identifier: options.safetyIdentifier,
+      input: inputOf(session.history),
+      delegation: delegatesToClient
+        ? { type: "client" }
+        : { type: "responses", responses: responsesOf(options, session) }
+    }
+    return Result.succeed({
+      frame: { type: "session.start", session: settings },
+      makeWire: (frame, out) => makeLiveWire({ frame, model, connection: session.connection, delegatesToClient }, out)
+    })
   }
 }
 
-const make = Effect.fnUntraced(function* (options: Options) {
-  const sockets = yield* RealtimeSocket
-  const { request, url } = yield* resolveEndpoint(options, vendor)
-  return VoiceProvider.of({
-    id: "openai-live",
-    capabilities,
-    inputSampleRate: sampleRate,
-    connect(session, listener) {
-      const setup = setupOf(options, session)
-      if (setup.delegatesToClient && session.tools.length > 1) {
-        const message = "With OpenAiLive.delegate there is no backend to call other tools: use it alone, or not at all"
-        return Effect.fail(new ProviderError({ reason: { _tag: "Unsupported" }, message }))
-      }
-      return drive(sockets, { ...request, url: Redacted.make(url.href) }, (out) => makeLiveWire(setup, out), listener)
-    }
-  })
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
+  provider: adapter.id,
+  settings: given
 })
 
 export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, make(options))
+  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `OPENAI_API_KEY`, `OPENAI_LIVE_URL`, `OPENAI_LIVE_MODEL`
  * and `OPENAI_LIVE_VOICE`.
  */
 export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, Effect.flatMap(withEnvironment(options, vendor), make))
+  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))

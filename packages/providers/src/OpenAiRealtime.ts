@@ -1,12 +1,24 @@
 /**
  * OpenAI's Realtime API, and servers that speak its protocol, such as Azure OpenAI and the simulator.
  */
-import { Effect, Layer, Redacted } from "effect"
-import { type ConnectOptions, type RealtimeSocket, VoiceProvider } from "effect-duplex"
+import { type Duration, Effect, Layer, Predicate, Redacted, Schema } from "effect"
+import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
+import { type Adapter, makeAdapter } from "./internal/adapter.ts"
 import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
 import { type Dialect, format, toolsOf } from "./internal/realtime/dialect.ts"
-import { makeProvider } from "./internal/realtime/provider.ts"
+import { modelOf, realtimeAdapter } from "./internal/realtime/provider.ts"
+import {
+  atLeast,
+  between,
+  choiceOf,
+  commonSettings,
+  type Configure,
+  HostedTools,
+  type LayerOnly,
+  ToolChoice,
+  Words
+} from "./internal/settings.ts"
 
 interface Detection {
   /** Whether the model answers by itself when the caller stops. Default true. */
@@ -37,9 +49,128 @@ export interface Options extends EndpointOptions {
   /** How the caller's speech is transcribed, or `false` for not at all. Default model: `gpt-transcribe`. */
   readonly transcription?:
     | false
-    | { readonly model?: string; readonly language?: string; readonly prompt?: string }
+    | {
+        readonly model?: string
+        readonly language?: string
+        readonly prompt?: string
+        /** In place of `language`, if the caller may speak one of several. */
+        readonly languages?: ReadonlyArray<string>
+        /** Names and terms to listen for. */
+        readonly keywords?: ReadonlyArray<string>
+      }
     | undefined
+  /** For the reasoning models, from `gpt-realtime-2`. */
+  readonly reasoningEffort?: "minimal" | "low" | "medium" | "high" | "xhigh" | undefined
+  /** `near_field` suits a phone or a headset, and `far_field` a laptop or a room. */
+  readonly noiseReduction?: "near_field" | "far_field" | undefined
+  /** From 0.25 to 1.5. */
+  readonly speed?: number | undefined
+  /** A forced call is not forced again on its result. */
+  readonly toolChoice?: ToolChoice | undefined
+  /** For the reasoning models. */
+  readonly parallelToolCalls?: boolean | undefined
+  /** For one response, up to 4,096. */
+  readonly maxOutputTokens?: number | undefined
+  /** What the vendor does with a conversation that outgrows the model, or `maxTokens`. */
+  readonly truncation?:
+    | "auto"
+    | "disabled"
+    | { readonly retentionRatio: number; readonly maxTokens?: number }
+    | undefined
+  /** MCP servers that the vendor calls, in its own form. Each needs `require_approval: "never"`. */
+  readonly hostedTools?: ReadonlyArray<Schema.JsonObject> | undefined
+  /** How long the vendor may take to answer a ping. Default 10 seconds. */
+  readonly pingTimeout?: Duration.Input | undefined
+  /** Changes the `session.update` frame, for a setting that has no option here. */
+  readonly configure?: Configure | undefined
 }
+
+const { Boolean, Literal, Literals, String, Struct, Union, optional } = Schema
+
+const detection = { createResponse: optional(Boolean), interruptResponse: optional(Boolean) }
+
+const settingSchemas = {
+  ...commonSettings,
+  turnDetection: optional(
+    Union([
+      Struct({
+        type: Literal("server"),
+        threshold: optional(between(0, 1)),
+        prefixPaddingMs: optional(atLeast(0)),
+        silenceDurationMs: optional(atLeast(0)),
+        ...detection
+      }),
+      Struct({
+        type: Literal("semantic"),
+        eagerness: optional(Literals(["low", "medium", "high", "auto"])),
+        ...detection
+      }),
+      Struct({ type: Literal("manual") })
+    ])
+  ),
+  transcription: optional(
+    Union([
+      Literal(false),
+      Struct({
+        model: optional(String),
+        language: optional(String),
+        prompt: optional(String),
+        languages: optional(Words),
+        keywords: optional(Words)
+      })
+    ])
+  ),
+  reasoningEffort: optional(Literals(["minimal", "low", "medium", "high", "xhigh"])),
+  noiseReduction: optional(Literals(["near_field", "far_field"])),
+  speed: optional(between(0.25, 1.5)),
+  toolChoice: optional(ToolChoice),
+  parallelToolCalls: optional(Boolean),
+  maxOutputTokens: optional(atLeast(1).check(Schema.isLessThanOrEqualTo(4096))),
+  truncation: optional(
+    Union([Literals(["auto", "disabled"]), Struct({ retentionRatio: between(0, 1), maxTokens: optional(atLeast(1)) })])
+  ),
+  hostedTools: optional(HostedTools)
+}
+
+const defaultModel = "gpt-realtime-2.1"
+
+/** A name that none of these match, such as a deployment's, is given the benefit of the doubt. */
+const withoutReasoning = /^gpt-(4o|audio|realtime($|-1|-mini|-2025))/
+const takesLists = /^gpt-(live-)?transcribe/
+const takesNoLists = /^(whisper|gpt-4o|gpt-realtime-whisper)/
+
+const problemWith = (options: Options, url: URL) => {
+  const model = modelOf(options, url, defaultModel) ?? ""
+  const { keywords, language, languages, model: transcriber = "" } = options.transcription || {}
+  const reasoning = (["reasoningEffort", "parallelToolCalls"] as const).find((name) => options[name] !== undefined)
+  if (reasoning && withoutReasoning.test(model)) return `does not take ${reasoning} with the model ${model}`
+  if (language !== undefined && languages !== undefined) return "takes transcription.language or languages, not both"
+  if ((keywords ?? languages) && takesNoLists.test(transcriber)) {
+    return `does not take transcription.${keywords ? "keywords" : "languages"} with the model ${transcriber}`
+  }
+  // Nothing here could answer the vendor's request for an approval.
+  return options.hostedTools?.some((tool) => tool.type !== "mcp" || tool.require_approval !== "never")
+    ? 'takes only hostedTools of the type "mcp", with require_approval: "never"'
+    : undefined
+}
+
+const transcriptionOf = ({
+  language,
+  model = "gpt-transcribe",
+  ...rest
+}: Exclude<Options["transcription"], false | undefined>) =>
+  language !== undefined && takesLists.test(model)
+    ? { ...rest, model, languages: [language] }
+    : { ...rest, model, language }
+
+const truncationOf = (given: Options["truncation"]) =>
+  Predicate.isObject(given)
+    ? {
+        type: "retention_ratio",
+        retention_ratio: given.retentionRatio,
+        token_limits: given.maxTokens && { post_instructions: given.maxTokens }
+      }
+    : given
 
 const detectionOf = (turns: TurnDetection) => {
   if (turns.type === "manual") return null
@@ -58,27 +189,31 @@ const detectionOf = (turns: TurnDetection) => {
 
 const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
   const detection = detectionOf(options.turnDetection ?? { type: "server" })
-  const given = options.transcription || {}
-  const transcription = { ...given, model: given.model ?? "gpt-transcribe" }
-  // An empty string clears the vendor's own default instructions.
-  const instructions = session.instructions ?? ""
+  const transcription = transcriptionOf(options.transcription || {})
+  const { toolChoice } = options
   return {
     session: {
       type: "realtime",
-      instructions,
+      // An empty string clears the vendor's own default instructions.
+      instructions: session.instructions ?? "",
       output_modalities: session.outputModalities?.includes("audio") === false ? ["text"] : ["audio"],
       audio: {
         input: {
           format,
+          noise_reduction: options.noiseReduction && { type: options.noiseReduction },
           turn_detection: detection,
           transcription: options.transcription === false ? null : transcription
         },
-        output: { format, voice: session.voice ?? options.voice }
+        output: { format, voice: session.voice ?? options.voice, speed: options.speed }
       },
-      tools: toolsOf(session)
+      tools: toolsOf(session, options.hostedTools),
+      tool_choice: choiceOf(toolChoice, session.tools),
+      parallel_tool_calls: options.parallelToolCalls,
+      reasoning: options.reasoningEffort && { effort: options.reasoningEffort },
+      max_output_tokens: options.maxOutputTokens,
+      truncation: truncationOf(options.truncation)
     },
     noChange: { type: "realtime" },
-    instructions,
     transcriptionModel: transcription.model,
     manualTurns: detection === null,
     answersSpeech: detection?.create_response === true,
@@ -86,27 +221,36 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
     announcesSpeechLate: false,
     revisesTranscripts: false,
     takesImages: true,
+    billsItems: false,
+    forcesCalls: toolChoice === "required" || Predicate.isObject(toolChoice),
     resumes: false,
     lifetimeMs: 3_600_000
   }
 }
 
-const vendor = {
+const adapter: Adapter<Options> = {
+  ...realtimeAdapter(defaultModel, dialectOf),
   id: "openai-realtime",
   url: "wss://api.openai.com/v1/realtime",
-  defaultModel: "gpt-realtime-2.1",
   keyVariable: "OPENAI_API_KEY",
   prefix: "OPENAI_REALTIME",
   protocols: (key: string) => ["realtime", Redacted.make(`openai-insecure-api-key.${key}`)],
-  dialectOf
+  settings: settingSchemas,
+  problemWith
 }
 
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
+  provider: adapter.id,
+  settings: given
+})
+
 export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, makeProvider(options, vendor))
+  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `OPENAI_API_KEY`, `OPENAI_REALTIME_URL`,
  * `OPENAI_REALTIME_MODEL` and `OPENAI_REALTIME_VOICE`.
  */
 export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.unwrap(Effect.map(withEnvironment(options, vendor), layer))
+  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))

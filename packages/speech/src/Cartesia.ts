@@ -28,8 +28,11 @@ const make = Effect.fnUntraced(function* (options: Options) {
   const { request, url } = yield* resolveEndpoint(options, vendor)
   const { language, model = "sonic-3.5", speed } = options
   yield* checkSpeed(speed, 0.6, 1.5)
-  const headers = { "cartesia-version": apiVersion, ...request.headers }
-  const handshake = { ...request, url: Redacted.make(url.href), headers }
+  const handshake = Effect.map(request, (given) => ({
+    ...given,
+    url: Redacted.make(url.href),
+    headers: { "cartesia-version": apiVersion, ...given.headers }
+  }))
 
   return TextToSpeech.of({
     model,

@@ -35,9 +35,10 @@ const make = Effect.fnUntraced(function* (options: Options) {
   for (const term of options.vocabulary ?? []) query.append(model.startsWith("nova-3") ? "keyterm" : "keywords", term)
 
   // Deepgram takes a bearer token only for its short-lived access tokens, and not for a key.
-  const { apiKey, handshakeTimeout } = request
-  const auth = apiKey && { Authorization: Redacted.make(`Token ${Redacted.value(apiKey)}`) }
-  const handshake = { url: Redacted.make(url.href), headers: { ...auth, ...request.headers }, handshakeTimeout }
+  const handshake = Effect.map(request, ({ apiKey, handshakeTimeout, headers }) => {
+    const auth = apiKey && { Authorization: Redacted.make(`Token ${Redacted.value(apiKey)}`) }
+    return { url: Redacted.make(url.href), headers: { ...auth, ...headers }, handshakeTimeout }
+  })
 
   return SpeechToText.of({
     model,

@@ -60,7 +60,7 @@ const make = Effect.fnUntraced(function* (options: Options) {
     if (Option.isNone(reply)) {
       // Some servers report an error with status 200. Any other body may hold the caller's words, so it is not quoted.
       const said = /^\s*\{\s*"error"/.test(body) ? body : ""
-      return yield* vendorError(`${api.host} answered with no transcript in JSON`, { body: said }, api.scrub)
+      return yield* vendorError(`${api.host} answered with no transcript in JSON`, { body: said }, response.scrub)
     }
     const usage = Option.getOrUndefined(Option.map(decodeTokens(reply.value.usage), usageOf))
     // whisper.cpp writes this marker where it heard nothing.

@@ -52,6 +52,19 @@ export interface SimulatorClient {
   readonly stall: () => void
 }
 
+/** One object often serves the simulator and its adapter, on every wire in turn. */
+const adapterOptionsIn = ({
+  wire = "openai-realtime",
+  ...options
+}: {
+  readonly wire?: SimulatorWire | undefined
+}): object => {
+  const lacks =
+    { "openai-realtime": ["resumption"], "openai-live": ["resumption", "turnDetection"] }[wire as string] ?? []
+  const others = ["scenario", "connectionLimitMs", "clips", ...lacks]
+  return Object.fromEntries(Object.entries(options).filter(([name]) => !others.includes(name)))
+}
+
 const junk = [
   '{"type":"response.output_au',
   "[]",
@@ -187,7 +200,7 @@ export class Simulator extends Context.Service<
     ).pipe(
       Layer.provide(
         wires[options.wire ?? "openai-realtime"].adapter.layer({
-          ...(options as { readonly url: string }),
+          ...(adapterOptionsIn(options) as { readonly url: string }),
           model: options.model ?? "simulator"
         })
       )

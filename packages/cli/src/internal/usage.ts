@@ -189,6 +189,7 @@ export const usage = {
       ...Struct.omit(modelFlags, ["scenario", "voice"]),
       input: file("input", "A WAV file of a short spoken question (default: one of the demo's)"),
       only: Flags.optional(Flag.String("only"), "Run just the checks whose names hold this text"),
+      trace: file("trace", "A folder for every check's trace (default: duplex-traces, for the checks that fail)"),
       concurrency,
       json: Flags.json
     }

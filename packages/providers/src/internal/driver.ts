@@ -1,4 +1,4 @@
-import { Effect, Latch } from "effect"
+import { Effect, Latch, type Schema } from "effect"
 import type {
   OpenSocket,
   ProviderCommand,
@@ -11,29 +11,26 @@ import type {
   SocketRequest
 } from "effect-duplex"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
-import { Pcm } from "#audio/core"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "#harness/base/alarm"
 import { cutUtf8, messageOf } from "#common/text"
 import { connectError, describeClose } from "./failures.ts"
-import { makeScrubber, type Scrubber, scrubEvent } from "./secrets.ts"
+import { Liveness, type Patience } from "./liveness.ts"
+import { presentable, type Scrubber, scrubError, scrubEvent } from "./secrets.ts"
 import type { Outbox, Wire } from "./wire.ts"
 
-/** A vendor that has been silent this long is pinged, and given as long again to answer. */
-const silenceMs = 10_000
-/** The same for a vendor that can be neither pinged nor probed, and so may be quiet for as long as its caller is. */
-const unprobedSilenceMs = 300_000
-/** A vendor that is silent while the caller makes a sound is pinged this soon, and given this long to answer. */
-const unheardMs = 3000
-const unheardPongMs = 7000
-/** How often the caller's audio is checked for a sound. */
-const listenEveryMs = 100
 /** For a protocol's own goodbye. */
 const goodbyeMs = 4000
 /** For the socket's closing handshake. */
 const hangUpMs = 1000
 /** A close frame has room for 123 bytes of reason. */
 const maxReasonBytes = 120
+
+interface Options {
+  readonly makeWire: (out: Outbox) => Wire
+  readonly scrub: Scrubber
+  readonly patience: Patience
+}
 
 /** Runs a wire over a socket: this is where its frames and timers become real. */
 class Driver implements Outbox, SocketListener, ProviderConnection {
@@ -42,29 +39,20 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   readonly #now: () => number
   readonly #session: ProviderListener
   readonly #scrub: Scrubber
+  readonly #liveness: Liveness
   readonly #alarm: Alarm
   readonly #gone = Latch.makeUnsafe()
   readonly #outbox: Array<() => void> = []
   #draining = false
   #closed = false
-  #heardAt = 0
-  #pingedAt: number | undefined
-  /** When the caller first made a sound since the vendor was last heard from. */
-  #soundedAt = Infinity
-  #listenAt = 0
   #giveUpAt = Infinity
   /** Why this side is ending the connection. */
   #ownReason: string | undefined
 
-  constructor(
-    makeWire: (out: Outbox) => Wire,
-    session: ProviderListener,
-    scrub: Scrubber,
-    now: () => number,
-    alarm: Alarm
-  ) {
+  constructor({ makeWire, patience, scrub }: Options, session: ProviderListener, now: () => number, alarm: Alarm) {
     this.#session = session
     this.#scrub = scrub
+    this.#liveness = new Liveness(patience)
     this.#now = now
     this.#alarm = alarm
     this.#wire = makeWire(this)
@@ -73,15 +61,16 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
 
   attach(socket: OpenSocket): void {
     this.#socket = socket
+    this.#liveness.means = socket.ping !== undefined ? "ping" : this.#wire.probe !== undefined ? "probe" : "none"
     this.onPong()
-    this.wakeAt(this.#silenceDeadline())
+    this.wakeAt(this.#liveness.deadline())
     this.#drain()
   }
 
   // What the wire asks for.
 
   write(frame: string): void {
-    this.#outbox.push(() => this.#socket?.send(frame))
+    this.#outbox.push(() => this.#transmit(frame))
   }
 
   emit(event: ProviderEvent): void {
@@ -106,14 +95,13 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   // What the socket and the alarm tell.
 
   onPong(): void {
-    this.#heardAt = this.#now()
-    this.#pingedAt = undefined
-    this.#soundedAt = Infinity
+    this.#liveness.heard(this.#now())
   }
 
   onMessage(frame: string): void {
     this.onPong()
-    this.#step(() => this.#wire.receive(frame, this.#heardAt))
+    this.#session.onFrame?.("server", presentable(frame, this.#scrub))
+    this.#step(() => this.#wire.receive(frame, this.#liveness.heardAt))
   }
 
   onClose(close: SocketClose): void {
@@ -127,16 +115,17 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   onAlarm(now: number): void {
     if (this.#closed) return
     if (now >= this.#giveUpAt) return this.#terminate("the vendor did not finish closing")
-    if (now >= this.#silenceDeadline()) {
-      if (this.#pingedAt !== undefined) {
-        const asked = this.#socket?.ping === undefined ? "" : ", and answered no ping"
-        return this.#terminate(`the vendor sent nothing for ${Math.round((now - this.#heardAt) / 1000)} s${asked}`)
+    const liveness = this.#liveness
+    if (now >= liveness.deadline()) {
+      if (liveness.pingedAt !== undefined) {
+        const asked = liveness.means === "ping" ? ", and answered no ping" : ""
+        return this.#terminate(`the vendor sent nothing for ${Math.round((now - liveness.heardAt) / 1000)} s${asked}`)
       }
-      this.#pingedAt = now
+      liveness.pingedAt = now
       if (this.#socket?.ping === undefined) this.#step(() => this.#wire.probe?.())
       else this.#socket.ping()
     }
-    this.wakeAt(Math.min(this.#silenceDeadline(), this.#giveUpAt))
+    this.wakeAt(Math.min(liveness.deadline(), this.#giveUpAt))
     this.#step(() => this.#wire.tick(now))
   }
 
@@ -145,20 +134,20 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   sendAudio(pcm: Uint8Array, base64: string): void {
     if (this.#closed) return
     const now = this.#now()
-    if (now >= this.#listenAt) this.#listen(pcm, now)
+    if (this.#liveness.listen(pcm, now)) this.wakeAt(this.#liveness.deadline())
     const frame = this.#wire.audio(pcm, base64, now)
     if (this.#draining) this.write(frame)
-    else this.#socket?.send(frame)
+    else this.#transmit(frame)
   }
 
   send(command: ProviderCommand): Effect.Effect<void, ProviderError> {
-    return Effect.suspend(() => {
-      if (this.#closed) {
-        return Effect.fail(new ProviderError({ reason: { _tag: "Closed" }, message: "The connection has closed" }))
-      }
-      const error = this.#wire.command(command, this.#now())
-      this.#drain()
-      return error === undefined ? Effect.void : Effect.fail(error)
+    return this.#take(() => this.#wire.command(command, this.#now()))
+  }
+
+  sendFrame(frame: Schema.JsonObject): Effect.Effect<void, ProviderError> {
+    return this.#take(() => {
+      this.#wire.sent?.(frame)
+      return void this.write(JSON.stringify(frame))
     })
   }
 
@@ -167,6 +156,17 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
       this.#giveUpIn(goodbyeMs, reason)
       this.#step(() => this.#wire.close(reason, this.#now()))
       return this.#gone.await
+    })
+  }
+
+  #take(input: () => ProviderError | undefined): Effect.Effect<void, ProviderError> {
+    return Effect.suspend(() => {
+      if (this.#closed) {
+        return Effect.fail(new ProviderError({ reason: { _tag: "Closed" }, message: "The connection has closed" }))
+      }
+      const error = input()
+      this.#drain()
+      return error === undefined ? Effect.void : Effect.fail(scrubError(error, this.#scrub))
     })
   }
 
@@ -195,21 +195,9 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
     if (this.#closed) this.#gone.openUnsafe()
   }
 
-  #patienceMs(): number {
-    return (this.#socket?.ping ?? this.#wire.probe) === undefined ? unprobedSilenceMs : silenceMs
-  }
-
-  #silenceDeadline(): number {
-    if (this.#pingedAt === undefined) return Math.min(this.#heardAt + this.#patienceMs(), this.#soundedAt + unheardMs)
-    return Math.min(this.#pingedAt + this.#patienceMs(), Math.max(this.#pingedAt, this.#soundedAt) + unheardPongMs)
-  }
-
-  /** A caller who speaks into a dead line is owed an answer that no one knows of, so that must be found out sooner. */
-  #listen(pcm: Uint8Array, now: number): void {
-    this.#listenAt = now + listenEveryMs
-    if (this.#soundedAt < Infinity || this.#socket?.ping === undefined || !Pcm.isAudible(pcm)) return
-    this.#soundedAt = now
-    this.wakeAt(this.#silenceDeadline())
+  #transmit(frame: string): void {
+    this.#session.onFrame?.("client", presentable(frame, this.#scrub))
+    this.#socket?.send(frame)
   }
 
   #giveUpIn(ms: number, reason: string): void {
@@ -229,12 +217,11 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
 export const drive = Effect.fnUntraced(function* (
   sockets: RealtimeSocket["Service"],
   request: SocketRequest,
-  makeWire: (out: Outbox) => Wire,
+  options: Options,
   session: ProviderListener
 ) {
   const now = yield* stopwatch
-  const scrub = makeScrubber(request)
-  const driver: Driver = new Driver(makeWire, session, scrub, now, yield* Alarm.make(now, (at) => driver.onAlarm(at)))
-  driver.attach(yield* Effect.mapError(sockets.connect(request, driver), (error) => connectError(error, scrub)))
+  const driver: Driver = new Driver(options, session, now, yield* Alarm.make(now, (at) => driver.onAlarm(at)))
+  driver.attach(yield* Effect.mapError(sockets.connect(request, driver), (error) => connectError(error, options.scrub)))
   return driver as ProviderConnection
 })

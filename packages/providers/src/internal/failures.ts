@@ -1,4 +1,4 @@
-import { Option, Result, Schema } from "effect"
+import { Option, Predicate, Result, Schema } from "effect"
 import type { SocketClose } from "effect-duplex"
 import { ProviderError, type SocketError } from "effect-duplex/protocol"
 import { parseJson } from "#common/json"
@@ -7,11 +7,20 @@ import { isFinal } from "./realtime/errors.ts"
 import type { Scrubber } from "./secrets.ts"
 import { maybe } from "./wire.ts"
 
+const Code = maybe(Schema.Union([Schema.String, Schema.Finite]))
+
 const decodeRefusal = Schema.decodeUnknownOption(
-  Schema.Struct({
-    error: Schema.Struct({ message: Schema.String, code: maybe(Schema.Union([Schema.String, Schema.Finite])) })
-  })
+  Schema.Union([
+    Schema.Struct({ error: Schema.Struct({ message: Schema.String, code: Code }) }),
+    // This is xAI's form.
+    Schema.Struct({ error: Schema.String, code: Code })
+  ])
 )
+
+const refusalIn = (body = "") => {
+  const given = Option.getOrUndefined(decodeRefusal(Result.getOrUndefined(parseJson(body))))
+  return Predicate.isString(given?.error) ? { code: undefined, ...given, message: given.error } : given?.error
+}
 
 /** Whether an HTTP status says that the same request would fail again. */
 export const isLastingStatus = (status: number | undefined) =>
@@ -19,7 +28,7 @@ export const isLastingStatus = (status: number | undefined) =>
 
 /** A failed handshake, in the vendor's own words if it gave any. */
 export const connectError = (error: SocketError, scrub: Scrubber) => {
-  const vendor = Option.getOrUndefined(decodeRefusal(Result.getOrUndefined(parseJson(error.body ?? ""))))?.error
+  const vendor = refusalIn(error.body)
   const { status } = error
   // A quota that is used up comes as a 429 too.
   const willNotHelp = error.reason._tag === "InvalidRequest" || isLastingStatus(status) || isFinal(String(vendor?.code))

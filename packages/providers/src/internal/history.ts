@@ -1,5 +1,5 @@
 import type { HistoryItem } from "effect-duplex"
-import { utf8Length } from "#common/text"
+import { oneLine, utf8Length } from "#common/text"
 
 /**
  * The latest of a history that fits a vendor's limits. Notes, which hold the tool calls, get up to half the room
@@ -35,3 +35,12 @@ export const messageOf = ({ role, text }: HistoryItem, systemRole: string) => ({
   role: role === "system" ? systemRole : role,
   content: [{ type: role === "assistant" ? "output_text" : "input_text", text }]
 })
+
+const speakers = { user: "Caller", assistant: "You", system: "Note" }
+
+/** A history as one text, for a vendor that bills each item or may refuse the model's own. Each item is one line. */
+export const transcriptOf = (history: ReadonlyArray<HistoryItem>): string =>
+  [
+    "This is the call so far. Do not answer it.",
+    ...history.map(({ role, text }) => `${speakers[role]}: ${oneLine(text)}`)
+  ].join("\n")

@@ -1,5 +1,7 @@
-import { Predicate, Redacted } from "effect"
+import { Predicate, Redacted, Result, type Schema } from "effect"
 import type { ProviderEvent, SocketRequest } from "effect-duplex"
+import { ProviderError } from "effect-duplex/protocol"
+import { parseJson } from "#common/json"
 
 /** Shorter values would match ordinary words. */
 const shortest = 8
@@ -48,4 +50,46 @@ export const scrubEvent = (value: ProviderEvent, scrub: Scrubber): ProviderEvent
     default:
       return "error" in value && value.error !== undefined ? { ...value, error: scrub(value.error) } : value
   }
+}
+
+export const scrubError = ({ code, message, reason }: ProviderError, scrub: Scrubber) =>
+  new ProviderError({ reason, code, message: scrub(message) })
+
+/** The fields of a frame that hold a credential: a hosted tool's, or what resumes a conversation. */
+const secretField = /^(authorization|headers|api_?key|client_secret|access_?token|(new_?)?handle)$/i
+
+/** The credentials in a frame of ours, which a vendor may quote. */
+export const secretsIn = (value: unknown, isSecret = false): ReadonlyArray<string> => {
+  if (Predicate.isString(value)) return isSecret ? [value] : []
+  if (!Predicate.isObjectOrArray(value)) return []
+  return Object.entries(value).flatMap(([name, item]) => secretsIn(item, isSecret || secretField.test(name)))
+}
+
+/** 33 bytes of silence, which keep a frame valid. */
+const noMedia = "A".repeat(44)
+
+/** A frame that may be shown to anyone who may read the conversation: it has no keys, audio or images. */
+export const presentable = (text: string, scrub: Scrubber): Schema.Json => {
+  const clean = (value: Schema.Json, depth: number): Schema.Json => {
+    if (Predicate.isString(value)) {
+      return value.startsWith("data:") && value.includes(";base64,") ? `data:;base64,${noMedia}` : scrub(value)
+    }
+    if (!Predicate.isObjectOrArray(value)) return value
+    if (depth > 64) return "<too deep>"
+    if (Array.isArray(value)) return (value as Schema.JsonArray).map((item) => clean(item, depth + 1))
+    const fields = value as Schema.JsonObject
+    const isSound = Predicate.isString(fields.type) && /audio(?!.*transcri)/.test(fields.type)
+    const isMedia = (name: string) =>
+      name === "audio" || (name === "delta" && isSound) || (name === "data" && (isSound || !("type" in fields)))
+    return Object.fromEntries(
+      Object.entries(fields).map(([name, item]) => {
+        if (secretField.test(name) && item) return [name, "<redacted>"]
+        return [name, Predicate.isString(item) && isMedia(name) ? noMedia : clean(item, depth + 1)]
+      })
+    )
+  }
+  return clean(
+    Result.getOrElse(parseJson(text), () => `<${text.length} characters that are not JSON>`),
+    0
+  )
 }

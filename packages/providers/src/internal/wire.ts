@@ -7,7 +7,7 @@ import { parseJson } from "#common/json"
 import { cutUtf8, oneLine } from "#common/text"
 
 /** Where a wire puts what follows from an input. Nothing in it is acted on until the wire has returned. */
-export interface Outbox extends ProviderListener {
+export interface Outbox extends Pick<ProviderListener, "emit" | "emitAudio"> {
   readonly write: (frame: string) => void
   /** Asks for the socket to be closed. */
   readonly hangUp: (reason: string) => void
@@ -27,6 +27,8 @@ export interface Wire {
   /** The frame that carries this audio. */
   readonly audio: (pcm: Uint8Array, base64: string, now: number) => string
   readonly command: (command: ProviderCommand, now: number) => ProviderError | undefined
+  /** The host is sending a frame of its own. */
+  readonly sent?: (frame: Schema.JsonObject) => void
   readonly tick: (now: number) => void
   /** Draws a frame from a quiet vendor, on a platform that cannot ping. Missing if the protocol has no way to. */
   readonly probe?: () => void
@@ -70,15 +72,17 @@ export const parseTyped = (out: Outbox, text: string): (Schema.JsonObject & { re
 const isTyped = (json: Schema.Json): json is Schema.JsonObject & { readonly type: string } =>
   Predicate.isObject(json) && Predicate.isString(json.type)
 
-/** Gives a frame to the handler for its type. An unknown type is ignored; a malformed frame is a diagnostic. */
+/** Gives a frame to the handler for its type, and says whether there is one. A malformed frame is a diagnostic. */
 export const route = (
   out: Outbox,
   handlers: Readonly<Record<string, Handler>>,
   frame: { readonly type: string },
   now: number
 ) => {
-  const problem = Object.hasOwn(handlers, frame.type) ? handlers[frame.type]?.(frame, now) : undefined
+  if (!Object.hasOwn(handlers, frame.type)) return false
+  const problem = handlers[frame.type]?.(frame, now)
   if (problem !== undefined) malformed(out, problem, frame.type)
+  return true
 }
 
 /** Adds a vendor's audio to a stream, or says what is wrong with it. */

@@ -60,19 +60,21 @@ export const makeAudioApi = Effect.fnUntraced(function* (options: AudioApiOption
     return yield* invalidConfig("The URL may not hold a user or a password: set an Authorization header instead")
   }
   if (!url.pathname.endsWith(path)) url.pathname = url.pathname.replace(/\/*$/, path)
-  const addressed = { ...request, url: Redacted.make(url.href) }
-  const scrub = scrubberFor(addressed)
-  const { headers } = credentialsOf(addressed)
-  yield* Effect.try({
-    try: () => new Headers(headers),
-    catch: () => invalidConfig("The key or a header holds characters that it may not")
+  const credentials = Effect.flatMap(request, (given) => {
+    const addressed = { ...given, url: Redacted.make(url.href) }
+    const { headers } = credentialsOf(addressed)
+    return Effect.try({
+      try: () => (new Headers(headers), { headers, scrub: scrubberFor(addressed) }),
+      catch: () => invalidConfig("The key or a header holds characters that it may not")
+    })
   })
-
-  const hasCredentials = Object.keys(headers).some((name) => /auth|key/i.test(name))
+  const isFetched = Effect.isEffect(options.apiKey) || Effect.isEffect(options.headers)
+  const hasCredentials = isFetched || Object.keys((yield* credentials).headers).some((name) => /auth|key/i.test(name))
   if (!hasCredentials && isOpenAi(options)) return yield* invalidConfig(`No API key: set ${openAi.keyVariable}`)
 
   /** Gives a successful response. Closing the scope aborts the request. */
   const post = Effect.fnUntraced(function* (payload: HttpBody.HttpBody) {
+    const { headers, scrub } = yield* credentials
     const response = yield* client.execute(HttpClientRequest.post(url.href, { headers, body: payload })).pipe(
       // The client's span would record the URL, which may hold a key.
       Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
@@ -86,11 +88,11 @@ export const makeAudioApi = Effect.fnUntraced(function* (options: AudioApiOption
       failure("Closed", "connection_lost", scrub(`The response from ${url.host} broke off: ${reasonOf(error)}`))
     )
     const { status } = response
-    if (status >= 200 && status < 300) return { contentType: response.headers["content-type"] ?? "", body }
+    if (status >= 200 && status < 300) return { contentType: response.headers["content-type"] ?? "", body, scrub }
     const said = yield* Effect.orElseSucceed(readText(body, maxBodyBytes), () => "")
     return yield* vendorError(`${url.host} answered with HTTP ${status}`, { status, body: said }, scrub)
   })
 
   // A server that takes no credentials has no way to charge.
-  return { post, scrub, host: url.host, billed: hasCredentials }
+  return { post, host: url.host, billed: hasCredentials }
 })

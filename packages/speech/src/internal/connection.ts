@@ -73,7 +73,7 @@ const connect = Effect.fnUntraced(function* (sockets: RealtimeSocket["Service"],
  */
 export const keepConnected = Effect.fnUntraced(function* <A>(
   sockets: RealtimeSocket["Service"],
-  request: SocketRequest,
+  request: Effect.Effect<SocketRequest, ProviderError>,
   setUp: (connection: Connection) => Effect.Effect<A, ProviderError, Scope.Scope>
 ) {
   const callScope = yield* Effect.scope
@@ -81,7 +81,7 @@ export const keepConnected = Effect.fnUntraced(function* <A>(
   let current: { readonly value: A; readonly gone: Latch.Latch } | undefined
 
   const openIn = Effect.fnUntraced(function* (scope: Scope.Closeable) {
-    const { connection, gone } = yield* Scope.provide(connect(sockets, request), scope)
+    const { connection, gone } = yield* Scope.provide(connect(sockets, yield* request), scope)
     const value = yield* Scope.provide(setUp(connection), scope)
     yield* Effect.forkIn(Effect.andThen(gone.await, Scope.close(scope, Exit.void)), callScope)
     current = { value, gone }

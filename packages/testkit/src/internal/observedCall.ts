@@ -43,6 +43,7 @@ const observe = (provider: VoiceProvider["Service"], raw: Raw, connection: numbe
       .connect(
         { ...options, connection },
         {
+          ...listener,
           emit: (event) => (raw.events.push(event), listener.emit(event)),
           emitAudio(chunk, base64) {
             const { data, ...position } = chunk

@@ -1,3 +1,4 @@
+import { dirname } from "node:path"
 import { Context, Effect, Layer } from "effect"
 import { VoiceProvider } from "effect-duplex"
 import { type ProviderCheck, providerConformance } from "effect-duplex/testkit"
@@ -8,6 +9,7 @@ import { providerLayer } from "../providers.ts"
 import { shipped } from "../shipped.ts"
 import { disclaimer } from "../simulation.ts"
 import { CommandError, note, print, printJson } from "../terminal.ts"
+import { makeTrace } from "../traces.ts"
 import type { Given } from "../usage.ts"
 
 export const check = Effect.fnUntraced(function* (given: Given<"check">) {
@@ -24,17 +26,27 @@ export const check = Effect.fnUntraced(function* (given: Given<"check">) {
   const advance = yield* makeProgress(checks.length)
   const results = yield* Effect.forEach(
     checks,
-    ({ name, run, scenario }) =>
-      Effect.provide(run, model(scenario)).pipe(
-        Effect.match({ onSuccess: () => undefined, onFailure: messageOf }),
-        Effect.map((error) => ({ name, status: error === undefined ? "passed" : "failed", error })),
-        Effect.tap(advance(name))
-      ),
+    Effect.fnUntraced(function* ({ name, run, scenario }) {
+      const frames = makeTrace()
+      const error = yield* Effect.updateService(run, VoiceProvider, frames.of).pipe(
+        Effect.provide(model(scenario)),
+        Effect.match({ onSuccess: () => undefined, onFailure: messageOf })
+      )
+      const folder = given.trace ?? (error === undefined ? undefined : "duplex-traces")
+      const wire = given.provider === "simulator" ? (given.wire ?? "openai-realtime") : undefined
+      const trace = folder === undefined ? undefined : yield* frames.save(folder, name, wire)
+      yield* advance(name)
+      return { name, status: error === undefined ? "passed" : "failed", error, trace }
+    }),
     { concurrency: given.concurrency }
   )
   yield* given.json
     ? printJson(results)
     : print(results.map(({ error, name, status }) => `${status}: ${name}${error === undefined ? "" : `. ${error}`}`))
+  const traces = results.flatMap(({ trace }) => trace ?? [])
+  if (traces[0] !== undefined) {
+    yield* note(`Traces, with no keys or audio, are in ${dirname(traces[0])}: ${traces.length}`)
+  }
   const failed = results.filter(({ status }) => status === "failed").length
   if (failed > 0) return yield* new CommandError({ message: `${failed} of ${results.length} checks failed` })
 })

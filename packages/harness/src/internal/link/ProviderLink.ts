@@ -1,4 +1,4 @@
-import { Context, Effect, FiberSet, Layer, type Scope } from "effect"
+import { Context, Effect, FiberSet, Layer, type Schema, type Scope } from "effect"
 import type { EventBody, ProviderError } from "effect-duplex/protocol"
 import type { Provider, ProviderCommand } from "../../VoiceProvider.ts"
 import { providerError } from "../base/errors.ts"
@@ -26,6 +26,8 @@ export class ProviderLink extends Context.Service<
     readonly send: (command: ProviderCommand) => Effect.Effect<boolean, ProviderError>
     /** `send`, for a command that no one waits for. A failure is logged. */
     readonly post: (command: ProviderCommand) => void
+    /** Sends a frame of the host's own. It is not in the log, so losing the connection under it is a failure. */
+    readonly sendFrame: (frame: Schema.JsonObject) => Effect.Effect<void, ProviderError>
     /** Logs context and sends it. `onLogged` learns its id before any verdict on it can arrive. */
     readonly appendContext: (
       context: Omit<EventBody<"context.appended">, "type" | "contextId">,
@@ -83,5 +85,8 @@ const make = Effect.fnUntraced(function* (options: LinkOptions): Effect.fn.Retur
     return { contextId, isSent }
   })
 
-  return { ...loop, isLive: () => live() !== undefined, send, post, appendContext }
+  const sendFrame: Link["sendFrame"] = (frame) =>
+    Effect.flatMap(loop.whenLive, () => live()?.sendFrame(frame) ?? sendFrame(frame))
+
+  return { ...loop, isLive: () => live() !== undefined, send, sendFrame, post, appendContext }
 })

@@ -1,4 +1,4 @@
-import { Cause, Deferred, Effect, Exit, Fiber, Scope } from "effect"
+import { Cause, Deferred, Effect, Exit, Fiber, type Schema, Scope } from "effect"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { messageOf } from "#common/text"
@@ -7,7 +7,8 @@ import type {
   Provider,
   ProviderCommand,
   ProviderConnection,
-  ProviderEvent
+  ProviderEvent,
+  ProviderListener
 } from "../../VoiceProvider.ts"
 import { runningFor } from "../base/deadlines.ts"
 import { providerError } from "../base/errors.ts"
@@ -38,6 +39,7 @@ export interface ConnectionListener {
   readonly onExpiring: (event: Extract<ProviderEvent, { type: "provider.expiring" }>) => void
   readonly onEvent: (event: ConversationEvent) => void
   readonly onAudio: (chunk: AudioChunk, base64: string) => void
+  readonly onVendorEvent: ((provider: string, frame: Schema.Json) => void) | undefined
 }
 
 /** One connection to a provider, from connecting to closing. */
@@ -86,7 +88,9 @@ export class Connection {
       )
       this.#lose("retryable", this.#opened ? "provider_error" : "provider_create_failed", error)
     })
-    const listener = {
+    const { onVendorEvent } = this.#listener
+    const listener: ProviderListener = {
+      onFrame: onVendorEvent && ((from, frame) => from === "server" && onVendorEvent(this.provider.id, frame)),
       emit: (event: ProviderEvent) => this.#emit(event),
       emitAudio: (chunk: AudioChunk, base64?: string) => this.#emitAudio(chunk, base64)
     }
@@ -118,11 +122,26 @@ export class Connection {
     }
   }
 
-  /** A defect in the provider fails the command, not the caller's fiber. */
   send(command: ProviderCommand): Effect.Effect<void, ProviderError> {
+    return this.#give(command.type, (live) => live.send(command))
+  }
+
+  sendFrame(frame: Schema.JsonObject): Effect.Effect<void, ProviderError> {
+    const unsupported = () =>
+      Effect.fail(providerError("Unsupported", `The provider ${this.provider.id} takes no frames`))
+    return this.#give("frame", (live) => live.sendFrame?.(frame) ?? unsupported())
+  }
+
+  /** A defect in the provider fails the command, not the caller's fiber. */
+  #give(
+    what: string,
+    give: (live: ProviderConnection) => Effect.Effect<void, ProviderError>
+  ): Effect.Effect<void, ProviderError> {
     const { sendTimeout } = this.#bounds
-    return Effect.suspend(
-      () => this.live?.send(command) ?? Effect.fail(providerError("Closed", "The provider's connection has closed"))
+    return Effect.suspend(() =>
+      this.live === undefined
+        ? Effect.fail(providerError("Closed", "The provider's connection has closed"))
+        : give(this.live)
     ).pipe(
       Effect.catchDefect((defect) =>
         Effect.fail(providerError("Refused", `The provider failed unexpectedly: ${messageOf(defect)}`))
@@ -130,9 +149,7 @@ export class Connection {
       Effect.timeoutOrElse({
         duration: sendTimeout,
         orElse: () =>
-          Effect.fail(
-            providerError("Timeout", `The provider took no ${command.type} within ${sendTimeout} ms (sendTimeout)`)
-          )
+          Effect.fail(providerError("Timeout", `The provider took no ${what} within ${sendTimeout} ms (sendTimeout)`))
       })
     )
   }

@@ -17,10 +17,10 @@ export interface LinkOptions {
   readonly onEnd: (reason: string, error?: ProviderError) => void
 }
 
-export interface LinkListener extends Pick<ConnectionListener, "onEvent" | "onAudio"> {
+export interface LinkListener extends Pick<ConnectionListener, "onEvent" | "onAudio" | "onVendorEvent"> {
   readonly settingsFor: (
     provider: Provider
-  ) => Pick<ConnectOptions, "instructions" | "voice" | "outputModalities" | "tools">
+  ) => Pick<ConnectOptions, "instructions" | "voice" | "outputModalities" | "tools" | "providerSettings">
   /** The connection takes nothing more. */
   readonly onGap: () => void
   /** Runs before each connection, once the last has closed. */

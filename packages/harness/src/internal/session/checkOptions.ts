@@ -22,6 +22,10 @@ const checkOptions = checker(
     audioRetention: optional(Schema.Literals(["full", "metadata"]))
   })
 )
+const checkSettings = checker(
+  "providerSettings",
+  Schema.UndefinedOr(Schema.Array(Schema.Struct({ provider: Schema.String, settings: Schema.ObjectKeyword })))
+)
 const checkMetadata = checker("metadata", Schema.UndefinedOr(Schema.JsonObject))
 
 /** Sorts by time. The rest comes from the platform, as a seeded `Random` would give two processes the same id. */
@@ -60,7 +64,13 @@ export const makePlan = Effect.fnUntraced(function* (
     const message = `The provider ${unable.id} does not support tools`
     return yield* new ProviderError({ reason: { _tag: "Unsupported" }, message })
   }
+  const providerSettings = yield* checkSettings(options.providerSettings)
+  for (const each of [provider, ...(provider.fallbacks ?? [])]) {
+    if (providerSettings !== undefined && each.checkSettings !== undefined) yield* each.checkSettings(providerSettings)
+  }
   return {
+    providerSettings,
+    vendorEvents: options.vendorEvents === true,
     sessionId: id ?? (yield* newId),
     resumes,
     provider,

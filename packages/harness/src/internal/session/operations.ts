@@ -1,8 +1,9 @@
-import { Effect, Fiber, Schema, Stream } from "effect"
+import { Effect, Fiber, Predicate, Result, Schema, Stream } from "effect"
 import { MessagePart, type SessionError } from "effect-duplex/protocol"
 import { Count } from "#protocol/numbers"
 import { collapsePart } from "#protocol/parts"
-import { utf8Length } from "#common/text"
+import { toJson } from "#common/json"
+import { cutUtf8, utf8Length } from "#common/text"
 import type { Session } from "../../Session.ts"
 import { checker, invalid, overLimit, sessionError } from "../base/errors.ts"
 import type { Bounds } from "../base/limits.ts"
@@ -136,6 +137,16 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       journal.record(event)
     }),
 
+    sendFrame: Effect.fnUntraced(function* (given) {
+      const frame = toJson(given, bounds.maxMessageBytes)
+      if (Result.isFailure(frame)) return yield* invalid(`The frame ${frame.failure.message}`)
+      if (!Predicate.isObject(frame.success)) return yield* invalid("A frame must be a JSON object")
+      yield* Effect.andThen(whenReady, link.sendFrame(frame.success as Schema.JsonObject))
+      const { type } = frame.success
+      const frameType = cutUtf8(Predicate.isString(type) ? type : Object.keys(frame.success).join(), 200)
+      journal.record({ type: "provider.diagnostic", diagnostic: { kind: "frame_sent", frameType } })
+    }),
+
     interrupt: Effect.gen(function* () {
       yield* whileOpen
       // Generation stops first: a vendor may refuse to truncate what it is still adding to.
@@ -178,5 +189,8 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       liveTasks: liveTasks().length,
       idleMs: Math.max(0, journal.now() - state.idleSinceMs())
     }))
-  } satisfies Omit<Session, "id" | "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities">
+  } satisfies Omit<
+    Session,
+    "id" | "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities" | "vendorEvents"
+  >
 })

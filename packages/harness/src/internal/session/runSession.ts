@@ -5,6 +5,7 @@ import type { Session, SessionEnd, StartError } from "../../Session.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
 import { Journal, type JournalOptions } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
+import { makeVendorEvents } from "../link/vendorEvents.ts"
 import { makeAgentAudio } from "../media/agentAudio.ts"
 import { CallerAudio } from "../media/callerAudio.ts"
 import { ProviderFeed } from "../media/providerFeed.ts"
@@ -67,6 +68,7 @@ const live = Effect.fnUntraced(function* (
   const feed = yield* ProviderFeed.make(host.resampler, provider.inputSampleRate)
   const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly)
   const onEvent = yield* makeEventRouter(audio)
+  const vendorEvents = makeVendorEvents(plan.vendorEvents, journal.now)
   const session: Session = {
     id: plan.sessionId,
     ...(yield* makeOperations({ bounds, input: new CallerAudio(journal, feed, bounds), feed, audio, answers, ending })),
@@ -76,6 +78,7 @@ const live = Effect.fnUntraced(function* (
     get capabilities() {
       return link.provider().capabilities
     },
+    vendorEvents: vendorEvents.stream,
     handOff: settings.handOff,
     hangUp: makeHangUp(journal, ending),
     close: ending.close,
@@ -100,7 +103,8 @@ const live = Effect.fnUntraced(function* (
       onReady: (connection) => answers.onConnected(feed.release(connection)),
       onGap: () => feed.pause(),
       onEvent,
-      onAudio: audio.play
+      onAudio: audio.play,
+      onVendorEvent: vendorEvents.add
     })
     onStarted(session)
     yield* Effect.timeoutOption(answers.enforce, bounds.maxDuration - journal.now())
@@ -114,6 +118,7 @@ const live = Effect.fnUntraced(function* (
   const end = yield* windDown(asked, bounds.closeTimeout, answers.suspend)
   journal.telemetry.finish(end)
   journal.finish()
+  vendorEvents.finish()
   audio.output.finish(end.error === undefined ? Exit.void : Exit.fail(end.error))
   return end
 })

@@ -2,8 +2,8 @@ import { Playout } from "#history/playout"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Caller } from "./caller.ts"
 
-/** The records that show life in a call, beside sound, playback and those of calls and tasks. */
-const signsOfLife: ReadonlySet<SessionEvent["type"]> = new Set([
+/** The records of talk between the two sides, beside sound. */
+const talk: ReadonlySet<SessionEvent["type"]> = new Set([
   "speech.started",
   "speech.stopped",
   "key.pressed",
@@ -15,14 +15,13 @@ const signsOfLife: ReadonlySet<SessionEvent["type"]> = new Set([
   "context.appended",
   "response.state",
   "response.working",
-  "tool.requested",
   "delegation.created",
   "backend.response",
-  "backend.tool",
-  "provider.ready",
-  "provider.closed",
-  "session.resumed"
+  "backend.tool"
 ])
+
+/** With playback and the records of calls and tasks, these are what shows life in a call. */
+const signsOfLife = new Set([...talk, "tool.requested", "provider.ready", "provider.closed", "session.resumed"])
 
 /** Who speaks, what is playing, and since when it is quiet. */
 export class Floor {
@@ -33,6 +32,7 @@ export class Floor {
   /** Whether the agent has said anything yet. */
   hasSpoken = false
   interruptions = 0
+  #hasTalk = false
   #activeAtMs = 0
   #played = { streamId: "", through: 0 }
 
@@ -45,6 +45,11 @@ export class Floor {
     return Math.max(this.#activeAtMs, this.playout.speechEndsAtMs(), this.caller.speaksUntilMs())
   }
 
+  /** Whether the call has had more than tool calls. Until then nothing shows that anyone is listening. */
+  isAttended(): boolean {
+    return this.#hasTalk || this.hasSpoken || this.caller.sentAtMs >= 0
+  }
+
   /** An endless track is played all the time, so there its playback shows nothing. */
   add(event: SessionEvent, isContinuous: boolean): void {
     this.playout.add(event)
@@ -52,6 +57,7 @@ export class Floor {
     if (signsOfLife.has(event.type) || "callId" in event || (!isContinuous && this.#playsOn(event))) {
       this.#activeAtMs = event.sessionTimeMs
     }
+    this.#hasTalk ||= talk.has(event.type) && event.correlationId === undefined
     if (event.type === "response.state") this.isResponding = event.state === "active"
     else if (event.type === "session.resumed") this.isResponding = false
     else if (event.type === "audio.interrupted") this.interruptions++

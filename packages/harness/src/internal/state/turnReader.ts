@@ -140,6 +140,7 @@ export class TurnReader {
     const key = keyOf(streamId)
     this.#known.set(key, true)
     this.#turns.patience.hold(atMs, !this.#floor.caller.isSpeaking)
+    if (type === "speech.started") this.#turns.speechBegan(atMs)
     if (type === "speech.started") return this.#oweSpeech(key, atMs)
     if (this.#turns.isAnswering()) this.#turns.spokeOver(key)
     else if (!this.#floor.caller.isSpeaking || this.#floor.playout.speechEndsAtMs() <= atMs) this.#oweSpeech(key, atMs)

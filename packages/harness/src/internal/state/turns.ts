@@ -116,7 +116,7 @@ export class Turns {
   dueAtMs(): number {
     if (!this.#agent.isConnected || !this.isOwed() || this.#timeoutMs === Infinity) return Infinity
     if (this.#failure?.problem === "tool_loop") return this.#failure.atMs
-    if (this.#waitsForCalls()) return Infinity
+    if (this.#waitsForCalls() || (this.tally.attempts > 0 && !this.#floor.isAttended())) return Infinity
     const { caller, playout } = this.#floor
     const timedOutAtMs = Math.max(
       this.#answer === undefined ? this.patience.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
@@ -150,6 +150,14 @@ export class Turns {
   excuse(key: string): void {
     this.#answer?.owed.delete(key)
     if (this.#waiting.delete(key) && !this.isOwed()) this.#settle()
+  }
+
+  /** Some vendors end the response that speech cuts off before they tell of that speech. */
+  speechBegan(atMs: number): void {
+    const ended = this.#justEnded(atMs)
+    if (ended === undefined || ended.answer.isHeard === true || ended.answer.hasCalled === true) return
+    this.tally = ended.tally
+    if (ended.answer.owed.size > 0) this.#handBack(ended.answer)
   }
 
   /** Speech has ended while an answer goes on. That is the answer to it, or was not meant to give way. */

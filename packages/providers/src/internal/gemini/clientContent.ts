@@ -2,6 +2,7 @@ import type { HistoryItem, ProviderCommand } from "effect-duplex"
 import { type MessagePart, ProviderError } from "effect-duplex/protocol"
 import { collapsePart } from "#protocol/parts"
 import { textBytesOf } from "#common/text"
+import { transcriptOf } from "../history.ts"
 import { framed, type Outbox } from "../wire.ts"
 
 const maxHeld = 1024
@@ -32,11 +33,8 @@ export const makeClientContent = (out: Outbox) => {
     isEmpty: () => held.length === 0 && !isWanted,
 
     recall(history: ReadonlyArray<HistoryItem>) {
-      const turns = history.map(({ role, text }) => ({
-        role: role === "assistant" ? "model" : "user",
-        parts: [role === "system" ? note(text) : { text }]
-      }))
-      if (turns.length > 0) out.write(JSON.stringify({ clientContent: { turns, turnComplete: false } }))
+      // Some models refuse turns of their own, unless the setup announces them, and others may refuse that.
+      if (history.length > 0) write([[note(transcriptOf(history))]], false)
     },
 
     add(command: Extract<ProviderCommand, { type: "message" | "turn" | "context" }>, now: number) {

@@ -11,6 +11,7 @@ export const makeReplies = (out: Outbox, connection: number) => {
   let open = false
   let generating = false
   let stopped = false
+  let hasSound = false
 
   const setGenerating = (value: boolean) => {
     if (generating !== value) out.emit({ type: "response.state", state: value ? "active" : "idle" })
@@ -30,6 +31,7 @@ export const makeReplies = (out: Outbox, connection: number) => {
     isOpen: () => open,
     isGenerating: () => generating,
     isStopped: () => stopped,
+    hasSound: () => hasSound,
     generated: () => setGenerating(false),
 
     active() {
@@ -47,6 +49,7 @@ export const makeReplies = (out: Outbox, connection: number) => {
 
     audio(mimeType: string, base64: string): string | undefined {
       if (!mimeType.startsWith("audio/pcm")) return undefined
+      hasSound = true
       const rate = Number(/rate=(\d+)/.exec(mimeType)?.[1] ?? outputRate)
       return rate >= 8000 && rate <= 96_000 ? speech.audio(streamId, base64, stopped, rate) : "its rate is not valid"
     },
@@ -58,7 +61,7 @@ export const makeReplies = (out: Outbox, connection: number) => {
 
     end() {
       endStream()
-      open = stopped = false
+      open = stopped = hasSound = false
     }
   }
 }

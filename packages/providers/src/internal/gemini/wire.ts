@@ -4,6 +4,8 @@ import { parseJson } from "#common/json"
 import { Recent } from "#common/recent"
 import { cutUtf8 } from "#common/text"
 import { fitHistory } from "../history.ts"
+import type { Frame } from "../settings.ts"
+import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
 import { answerJson, type Handler, makeWorkSignal, malformed, on, type Outbox, type Wire } from "../wire.ts"
 import { makeCallerSpeech } from "./callerSpeech.ts"
 import { makeClientContent } from "./clientContent.ts"
@@ -27,20 +29,32 @@ const microphoneOffMs = 1000
 
 const harmlessEnds = new Set(["TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT"])
 
+/** A close's reason is cut to 123 bytes, so these match how one starts. */
+const lastingReasons = /API key|exceeded your current quota|prepayment credits|billing/i
+
+/** Once the setup has been taken, 1007 is about something that was sent later, which a new connection will not get. */
 const isFatal = ({ code, reason }: SocketClose, ready: boolean) =>
-  code === 1007 || (code === 1008 && !ready) || /API key|exceeded your current quota|billing/i.test(reason)
+  (!ready && (code === 1007 || code === 1008)) || lastingReasons.test(reason)
+
+/** Keys that the vendor documents, and that a session has no use for. */
+const ignoredKeys =
+  /^(voiceActivityDetectionSignal|serverContent\.(interimInputTranscription|waitingForInput|(grounding|urlContext)Metadata))$/
+
+export interface GeminiSetup {
+  /** The frame that opens the connection. */
+  readonly frame: Frame
+  readonly model: string
+  readonly session: ConnectOptions
+  readonly resumes: boolean
+  /** Whether the model waits for the results of its calls. */
+  readonly blocks: boolean
+}
 
 /** The Gemini Live protocol. */
-export const makeGeminiWire = (
-  {
-    model,
-    resumes,
-    session,
-    setup
-  }: { readonly setup: object; readonly model: string; readonly session: ConnectOptions; readonly resumes: boolean },
-  out: Outbox
-): Wire => {
+export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session }: GeminiSetup, out: Outbox): Wire => {
   const { connection, history, resumeHandle } = session
+  const isSpoken = JSON.stringify(opening.setup?.generationConfig?.responseModalities) !== '["TEXT"]'
+  const onUnknown = makeUnknownEvents(out, ignoredKeys)
   const replies = makeReplies(out, connection)
   const caller = makeCallerSpeech(out, connection)
   const content = makeClientContent(out)
@@ -56,6 +70,8 @@ export const makeGeminiWire = (
   let awaited: { readonly until: number; readonly otherwise: "fault" | "empty" | "unknown" } | undefined
   /** The end of a turn that was cut off is still to be told. */
   let wasCutOff = false
+  let hasUnspokenText = false
+  const isBlocked = () => blocks && openCalls.size > 0
   const signal = makeWorkSignal(out)
 
   const fault = (code: string, message: string, failedAnswer = true) =>
@@ -87,13 +103,16 @@ export const makeGeminiWire = (
     if (awaited !== undefined || caller.isSpeaking()) return Infinity
     if (!replies.isOpen() || replies.isStopped()) return 0
     // Content makes the vendor withdraw an open call. Only the caller's own words are worth that.
-    return openCalls.size > 0 && !replies.isGenerating() ? (content.typedAt() ?? Infinity) + yieldMs : Infinity
+    if (openCalls.size === 0 || replies.isGenerating()) return Infinity
+    return blocks ? (content.typedAt() ?? Infinity) + yieldMs : 0
   }
 
   const onTurnComplete = (now: number) => {
     const [wasOpen, isOld] = [replies.isOpen(), wasCutOff || replies.isStopped()]
-    wasCutOff = false
+    const onlyWrote = hasUnspokenText && !replies.hasSound() && openCalls.size === 0 && awaited === undefined
+    wasCutOff = hasUnspokenText = false
     endTurn()
+    if (onlyWrote && !isOld) return fault("unspoken_text", "The model wrote its reply, and did not speak it")
     if (!wasOpen && !isOld && openCalls.size === 0) {
       awaited = undefined
       return replies.empty()
@@ -106,7 +125,7 @@ export const makeGeminiWire = (
   /** The session has waited long enough for whatever holds the floor. */
   const startOver = () => {
     awaited = undefined
-    if (openCalls.size === 0) endTurn()
+    if (!isBlocked()) endTurn()
     caller.settle()
   }
 
@@ -127,6 +146,8 @@ export const makeGeminiWire = (
   const onPart = on(Frames.Part, ({ inlineData, text, thought }, now) => {
     onOutput(now)
     if (thought === true) signal.working(now)
+    // In a spoken turn, text is never voiced: the words come as its transcription.
+    else if (text && isSpoken) hasUnspokenText = true
     else if (text) replies.words(text)
     return inlineData?.data ? replies.audio(inlineData.mimeType ?? "audio/pcm", inlineData.data) : undefined
   })
@@ -144,17 +165,18 @@ export const makeGeminiWire = (
 
   /** One frame may hold several keys. They are dealt with in the order of the table. */
   const keysOf =
-    (handlers: Readonly<Record<string, Handler>>): Handler =>
+    (prefix: string, handlers: Readonly<Record<string, Handler>>): Handler =>
     (frame, now) => {
       if (!Predicate.isObject(frame)) return "it is not an object"
       for (const key in handlers) {
         const problem = frame[key] == null ? undefined : handlers[key]?.(frame[key], now)
         if (problem !== undefined) malformed(out, problem, key)
       }
+      for (const key in frame) if (!Object.hasOwn(handlers, key)) onUnknown(prefix + key)
       return undefined
     }
 
-  const onContent = keysOf({
+  const onContent = keysOf("serverContent.", {
     inputTranscription: on(Frames.Transcription, ({ finished, text }, now) => {
       offer()
       if (text) caller.words(text, now)
@@ -179,7 +201,8 @@ export const makeGeminiWire = (
       if (status === "IDLE") endTurn()
       if (status !== "IN_PROGRESS") return undefined
       heardAt = now
-      replies.active()
+      // While a call is open, it is the call that is in progress.
+      if (openCalls.size === 0) replies.active()
       return void signal.working(now)
     },
     turnCompleteReason: (reason) => {
@@ -190,12 +213,17 @@ export const makeGeminiWire = (
     }
   })
 
-  const onFrame = keysOf({
+  const onFrame = keysOf("", {
+    type(type) {
+      if (ready || !Predicate.isString(type)) return void onUnknown("type")
+      return void wrongDialect(out, "speaks a protocol other than Gemini Live")
+    },
+    setup_complete: () => void wrongDialect(out, "speaks a dialect of Gemini Live with names in snake_case"),
     setupComplete() {
       if (ready) return undefined
       if (resumeHandle === undefined) content.recall(fitHistory(history, 400, 96_000))
       offer(resumeHandle)
-      out.emit({ type: "provider.ready", model: model.replace(/^.*\//, ""), silentDuringCalls: true })
+      out.emit({ type: "provider.ready", model: model.replace(/^.*\//, ""), silentDuringCalls: blocks })
       return void (ready = true)
     },
     sessionResumptionUpdate: on(Frames.Resumption, ({ newHandle, resumable }) => {
@@ -231,18 +259,19 @@ export const makeGeminiWire = (
   const onResult = ({ answer, callId, name }: Extract<ProviderCommand, { type: "tool_result" }>, now: number) => {
     const failed = answer.type === "failed" || answer.type === "denied"
     const id = openCalls.get(callId) === false ? undefined : callId
+    const scheduling = blocks ? undefined : "WHEN_IDLE"
     const response = { [failed ? "error" : "output"]: answerJson(answer) }
-    out.write(JSON.stringify({ toolResponse: { functionResponses: [{ id, name, response }] } }))
+    out.write(JSON.stringify({ toolResponse: { functionResponses: [{ id, name, response, scheduling }] } }))
     openCalls.delete(callId)
     heardAt = now
     // The model goes on by itself.
-    if (openCalls.size === 0) {
+    if (!isBlocked()) {
       awaited = { until: now + answerMs, otherwise: replies.isGenerating() ? "unknown" : "fault" }
     }
   }
 
   return {
-    open: () => out.write(JSON.stringify({ setup })),
+    open: () => out.write(JSON.stringify(opening)),
 
     receive(text, now) {
       const parsed = parseJson(text)
@@ -261,7 +290,7 @@ export const makeGeminiWire = (
       if (command.type === "tool_result") onResult(command, now)
       else if (command.type === "interrupt") {
         // With a call open, the vendor would withdraw it, and an interruption must not stop work.
-        if (replies.isOpen() && !replies.isStopped() && openCalls.size === 0) {
+        if (replies.isOpen() && !replies.isStopped() && !isBlocked()) {
           content.stopReply()
           replies.stop()
         }
@@ -302,9 +331,14 @@ export const makeGeminiWire = (
       replies.settle()
       content.closed()
       if (closing) return { kind: "final" }
+      // What the vendor could not take may be in the conversation that it keeps.
+      if (close.code === 1007) offer()
       if (!isFatal(close, ready) || (!ready && resumeHandle !== undefined)) return { kind: "retryable" }
       // The close is the only form that this vendor's errors take.
-      const message = close.reason || `The vendor refused with close code ${close.code}`
+      const hint = /Unknown name/.test(close.reason)
+        ? ". The endpoint's version of the API lacks that: see apiVersion"
+        : ""
+      const message = (close.reason || `The vendor refused with close code ${close.code}`) + hint
       out.emit({ type: "provider.error", code: `close_${close.code}`, message, recoverable: false })
       return { kind: "fatal" }
     }

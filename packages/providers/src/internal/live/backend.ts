@@ -26,7 +26,7 @@ const decodeUsage = Schema.decodeUnknownOption(Frames.BackendUsage)
 const decodeError = Schema.decodeUnknownOption(VendorError)
 
 /** The life of the backend's responses, and what each leaves behind: calls, hosted tools, usage or a failure. */
-export const makeBackend = (out: Outbox, input: BackendInput) => {
+export const makeBackend = (out: Outbox, input: BackendInput, onUnknown: (type: string) => void) => {
   const active = new Map<string, Work>()
   const finished = new Recent<string, true>(128)
   const doneItems = new Recent<string, true>(1024)
@@ -135,6 +135,8 @@ export const makeBackend = (out: Outbox, input: BackendInput) => {
       if (/^response\.(completed|failed|incomplete|cancelled)$/.test(type)) {
         return on(Frames.Response, (response) => onEnded(response, type, now))(event.response, now)
       }
+      // The Responses API tells each step of each item, and only the item's start and end matter here.
+      if (!type.startsWith("response.")) onUnknown(`response.event: ${type}`)
       if (!type.startsWith("response.output_item.")) return undefined
       const done = type.endsWith(".done")
       return on(Frames.Item, (item) => {

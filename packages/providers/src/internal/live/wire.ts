@@ -15,6 +15,7 @@ import {
   type Verdict,
   type Wire
 } from "../wire.ts"
+import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
 import { channels, makeAppends } from "./appends.ts"
 import { makeBackend } from "./backend.ts"
 import { makeBackendInput } from "./backendInput.ts"
@@ -23,8 +24,8 @@ import * as Frames from "./frames.ts"
 import { makeVoice } from "./voice.ts"
 
 export interface LiveSetup {
-  /** The body of `session.start`. */
-  readonly session: object
+  /** The `session.start`. */
+  readonly frame: object
   readonly model: string
   readonly connection: number
   /** Whether the host does the delegated work, and not the vendor's backend. */
@@ -34,6 +35,13 @@ export interface LiveSetup {
 /** What the vendor's reason for ending a session means for another connection. */
 const kindOf = (reason: string): Verdict["kind"] =>
   reason === "content" ? "fatal" : reason === "close_requested" || reason === "remote_hangup" ? "final" : "retryable"
+
+/** Events that the vendor documents, and that a session has no use for. */
+const ignoredEvents = /^(session\.(updated|input_audio\.(un)?muted|output_audio\.fixture\.play(ing|ed))|decision\..+)$/
+
+/** The vendor keeps an instruction for the rest of the call, so this one says plainly what it covers. */
+const stopOnce =
+  "Stop the sentence that you are saying at this moment. This is about that one sentence, and nothing later."
 
 /** The OpenAI Live protocol. */
 export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
@@ -54,7 +62,8 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
   const voice = makeVoice(out, setup.connection)
   const appends = makeAppends(out, send)
   const input = makeBackendInput(out, send)
-  const backend = makeBackend(out, input)
+  const onUnknown = makeUnknownEvents(out, ignoredEvents)
+  const backend = makeBackend(out, input, onUnknown)
   const client = setup.delegatesToClient ? makeClientDelegation(out) : undefined
 
   const advance = (now: number) => {
@@ -101,6 +110,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
       if (!ready) out.emit({ type: "provider.ready", model })
       ready = true
     }),
+    "session.created": () => void wrongDialect(out, "speaks the Realtime protocol, and not Live: use OpenAiRealtime"),
     "session.input_transcript.delta": onFragment("user"),
     "session.output_transcript.delta": onFragment("assistant"),
     "session.delegation.created": on(Frames.Delegated, ({ delegation, offset_ms }, now) => {
@@ -165,16 +175,14 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
         return appends.send(command.kind, command.text, { contextId: command.contextId, delegationId })
       }
       case "interrupt":
-        return voice.interrupt()
-          ? appends.send("instructions", "Stop what you are saying now, and do not take it up again unless asked.")
-          : undefined
+        return voice.interrupt() ? appends.send("instructions", stopOnce) : undefined
       default:
         return undefined
     }
   }
 
   return {
-    open: () => void send("session.start", { session: setup.session }),
+    open: () => void send("session.start", setup.frame),
     receive(text, now) {
       const frame = parseTyped(out, text)
       if (frame === undefined) return
@@ -182,7 +190,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
         const problem = Predicate.isString(frame.delta) ? voice.audio(frame.delta) : "it has no delta"
         return problem === undefined ? undefined : malformed(out, problem, frame.type)
       }
-      route(out, handlers, frame, now)
+      if (!route(out, handlers, frame, now)) onUnknown(frame.type)
       advance(now)
     },
     audio: (_, base64) => `{"type":"session.input_audio.append","audio":"${base64}"}`,

@@ -31,6 +31,10 @@ export const makeBilling = (out: Outbox, model: () => string | undefined, transc
       }
       meter(total.value.billable_audio_seconds ?? 0)
     },
+    item(this: void) {
+      const usage = { inputTokens: 0, outputTokens: 0, totalTokens: 0, textItems: 1 }
+      out.emit({ type: "usage", source: "response", model: model(), usage })
+    },
     transcription(given: unknown) {
       const billed = { source: "transcription", model: transcriptionModel } as const
       Option.map(decodeTokens(given), (usage) => out.emit({ type: "usage", ...billed, usage: Frames.usageOf(usage) }))

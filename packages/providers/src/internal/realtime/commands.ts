@@ -1,10 +1,12 @@
+import { Equal, Predicate } from "effect"
 import type { HistoryItem, ProviderCommand } from "effect-duplex"
 import type { MessagePart } from "effect-duplex/protocol"
 import { collapsePart } from "#protocol/parts"
 import { Recent } from "#common/recent"
 import { messageOf } from "../history.ts"
 import { answerText, framed, type Outbox } from "../wire.ts"
-import { type Dialect, toolsOf } from "./dialect.ts"
+import type { Frame } from "../settings.ts"
+import type { Dialect } from "./dialect.ts"
 
 type Command<Type> = Extract<ProviderCommand, { type: Type }>
 
@@ -15,7 +17,7 @@ export type Purpose =
   | { readonly for: "tidying" | "history" }
 
 const contentOf = (part: MessagePart, takesImages: boolean) =>
-  part.type === "image" && takesImages
+  part.type === "image" && takesImages && /^image\/(png|jpeg)$/i.test(part.mediaType)
     ? { type: "input_image", image_url: `data:${part.mediaType};base64,${part.data}` }
     : { type: "input_text", text: collapsePart(part) }
 
@@ -25,10 +27,12 @@ const idPrefix = "duplex_"
 export const ownId = (id: string | null | undefined) => (id?.startsWith(idPrefix) === true ? id : undefined)
 
 /** Writes the client's events, and remembers what each was for. */
-export const makeCommands = (out: Outbox, options: Pick<Dialect, "instructions" | "noChange" | "takesImages">) => {
+export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => void) => {
   const purposes = new Recent<string, Purpose>(512)
   let count = 0
-  let standing = options.instructions
+  /** The session's settings, as the vendor was last sent them. */
+  let standing: Frame = {}
+  let hasResults = false
   const nextEventId = () => `${idPrefix}${++count}`
 
   const send = (type: string, fields: object, purpose?: Purpose, eventId = nextEventId()) => {
@@ -53,10 +57,18 @@ export const makeCommands = (out: Outbox, options: Pick<Dialect, "instructions" 
       }
       return undefined
     },
-    configure: (session: object) => send("session.update", { session }),
-    reconfigure(command: Command<"configure">) {
-      standing = command.instructions ?? ""
-      send("session.update", { session: { ...options.noChange, instructions: standing, tools: toolsOf(command) } })
+    configure(frame: Frame) {
+      standing = { ...frame.session }
+      send("session.update", frame)
+    },
+    /** Only what has changed goes with the instructions and the tools: some settings are refused once there is audio. */
+    reconfigure(frame: Frame) {
+      const before = standing
+      standing = { ...frame.session }
+      const changes = Object.entries(standing).filter(
+        ([name, value]) => name === "instructions" || name === "tools" || !Equal.equals(value, before[name])
+      )
+      send("session.update", { ...frame, session: { ...options.noChange, ...Object.fromEntries(changes) } })
     },
     probe: (session: object) => send("session.update", { session }, { for: "tidying" }),
     commit: () => send("input_audio_buffer.commit", {}),
@@ -64,10 +76,12 @@ export const makeCommands = (out: Outbox, options: Pick<Dialect, "instructions" 
     message({ parts }: Command<"message">) {
       const content = parts.map((part) => contentOf(part, options.takesImages))
       send("conversation.item.create", { item: { type: "message", role: "user", content } })
+      onTextItem()
     },
     result({ answer, callId }: Command<"tool_result">) {
       const item = { type: "function_call_output", call_id: callId, output: answerText(answer) }
       send("conversation.item.create", { item }, { for: "result", callId })
+      hasResults = true
     },
     context({ contextId, kind, text }: Command<"context">) {
       const id = nextEventId()
@@ -78,22 +92,25 @@ export const makeCommands = (out: Outbox, options: Pick<Dialect, "instructions" 
         content: [{ type: "input_text", text: framed({ kind, text }) }]
       }
       send("conversation.item.create", { item }, { for: "context", contextId }, id)
+      onTextItem()
     },
     recall(this: void, earlier: HistoryItem) {
       const id = nextEventId()
       const item = { id, ...messageOf(earlier, "system") }
       send("conversation.item.create", { item }, earlier.role === "system" ? { for: "history" } : undefined, id)
+      onTextItem()
     },
 
     respond(eventId: string, guidance: string | undefined) {
       // A response's instructions replace the session's, so these have to be repeated.
-      const instructions = `${standing}\n\nFor this turn only, and ahead of anything above that conflicts with it:\n${guidance}`
-      send(
-        "response.create",
-        guidance === undefined ? {} : { response: { instructions: instructions.trimStart() } },
-        undefined,
-        eventId
-      )
+      const always = Predicate.isString(standing.instructions) ? standing.instructions : ""
+      const instructions = `${always}\n\nFor this turn only, and ahead of anything above that conflicts with it:\n${guidance}`
+      const response = {
+        ...(guidance !== undefined && { instructions: instructions.trimStart() }),
+        ...(options.forcesCalls && hasResults && { tool_choice: "auto" })
+      }
+      hasResults = false
+      send("response.create", Object.keys(response).length === 0 ? {} : { response }, undefined, eventId)
     },
     cancel: (responseId: string | undefined) =>
       send("response.cancel", { response_id: responseId }, { for: "tidying" }),

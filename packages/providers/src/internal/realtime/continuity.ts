@@ -1,5 +1,5 @@
 import type { ConnectOptions } from "effect-duplex"
-import { fitHistory } from "../history.ts"
+import { fitHistory, transcriptOf } from "../history.ts"
 import type { Outbox } from "../wire.ts"
 import type { makeBilling } from "./billing.ts"
 import type { Commands } from "./commands.ts"
@@ -27,6 +27,13 @@ export const makeContinuity = (
     }
   }
 
+  const recall = () => {
+    // Half of the smallest context among these models, at three bytes a token.
+    const history = fitHistory(session.history, 400, 48_000)
+    if (!dialect.billsItems) history.forEach(commands.recall)
+    else if (history.length > 0) commands.recall({ role: "system", text: transcriptOf(history) })
+  }
+
   return {
     offer,
     conversationIs: (id: string) => void (conversationId = id),
@@ -34,8 +41,7 @@ export const makeContinuity = (
     /** A vendor that no longer has the conversation starts another without a word. */
     configured() {
       if (wanted !== undefined && wanted.conversationId === conversationId) billing.continueFrom(wanted.seconds)
-      // Half of the smallest context among these models, at three bytes a token.
-      else fitHistory(session.history, 400, 48_000).forEach(commands.recall)
+      else recall()
       offer()
     }
   }

@@ -9,7 +9,6 @@ export interface Dialect {
   readonly session: object
   /** The body of a `session.update` that changes nothing. */
   readonly noChange: object
-  readonly instructions: string
   readonly transcriptionModel: string | undefined
   /** With no turn detection, the caller's audio is committed when a turn is asked for. */
   readonly manualTurns: boolean
@@ -21,11 +20,17 @@ export interface Dialect {
   readonly announcesSpeechLate: boolean
   readonly revisesTranscripts: boolean
   readonly takesImages: boolean
+  /** Whether each text item costs money. */
+  readonly billsItems: boolean
+  /** Whether a call of a tool is forced, which must not hold for the response to its result. */
+  readonly forcesCalls: boolean
   /** Whether the vendor keeps a conversation for another connection. */
   readonly resumes: boolean
   /** How long the vendor lets a connection last, unless it says otherwise. */
   readonly lifetimeMs: number
 }
 
-export const toolsOf = (session: Pick<ConnectOptions, "tools">) =>
-  session.tools.map((tool) => ({ type: "function", ...tool }))
+export const toolsOf = (session: Pick<ConnectOptions, "tools">, hosted: ReadonlyArray<object> = []) => [
+  ...session.tools.map((tool) => ({ type: "function", ...tool })),
+  ...hosted
+]

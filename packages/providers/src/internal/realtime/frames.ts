@@ -60,6 +60,7 @@ export const Item = Struct({
   call_id: maybe(String),
   name: maybe(String),
   arguments: maybe(String),
+  error: maybe(Unknown),
   content: maybe(Schema.Array(Struct({ transcript: maybe(String), text: maybe(String) })))
 })
 export type Item = typeof Item.Type

@@ -1,40 +1,48 @@
-import { Effect, Redacted } from "effect"
-import { type ConnectOptions, RealtimeSocket, VoiceProvider } from "effect-duplex"
+import { Result } from "effect"
+import type { ConnectOptions } from "effect-duplex"
 import { turnBased } from "#protocol/capabilities"
-import { drive } from "../driver.ts"
-import { type EndpointOptions, resolveEndpoint } from "../endpoint.ts"
-import type { Outbox } from "../wire.ts"
+import type { Adapter, AdapterOptions } from "../adapter.ts"
+import { configured } from "../settings.ts"
 import { parseHandle } from "./continuity.ts"
 import { type Dialect, sampleRate } from "./dialect.ts"
 import { makeRealtimeWire } from "./wire.ts"
 
-/** A provider for a vendor that speaks the Realtime protocol. */
-export const makeProvider = Effect.fnUntraced(function* <
-  Options extends EndpointOptions & { readonly model?: string | undefined }
->(
-  options: Options,
-  vendor: Parameters<typeof resolveEndpoint>[1] & {
-    readonly id: string
-    readonly defaultModel: string
-    readonly dialectOf: (options: Options, session: ConnectOptions) => Dialect
+/** The model that the URL names, if any, or else that of the options. Another endpoint may have a default of its own. */
+export const modelOf = (options: AdapterOptions, url: URL, defaultModel: string) =>
+  url.searchParams.get("model") ??
+  url.searchParams.get("deployment") ??
+  options.model ??
+  (options.url === undefined ? defaultModel : undefined)
+
+/** What the adapters of vendors that speak the Realtime protocol have in common. */
+export const realtimeAdapter = <Options extends AdapterOptions>(
+  defaultModel: string,
+  dialectOf: (options: Options, session: ConnectOptions) => Dialect
+): Pick<Adapter<Options>, "capabilities" | "inputSampleRate" | "reconfigures" | "plan"> => ({
+  capabilities: turnBased,
+  inputSampleRate: sampleRate,
+  reconfigures: true,
+  plan(options, session, url) {
+    const model = modelOf(options, url, defaultModel)
+    if (model !== undefined && !url.searchParams.has("deployment")) url.searchParams.set("model", model)
+    const resumed = parseHandle(session.resumeHandle)
+    if (resumed !== undefined) url.searchParams.set("conversation_id", resumed.conversationId)
+    const dialect = dialectOf(options, session)
+    const frameOf = (given: Dialect) => ({ type: "session.update", session: given.session })
+    return Result.succeed({
+      frame: frameOf(dialect),
+      makeWire: (frame, out) =>
+        makeRealtimeWire(
+          dialect,
+          {
+            session,
+            model,
+            frame,
+            frameAfter: (change) =>
+              configured(frameOf(dialectOf(options, { ...session, ...change })), options.configure)
+          },
+          out
+        )
+    })
   }
-) {
-  const sockets = yield* RealtimeSocket
-  const { request, url } = yield* resolveEndpoint(options, vendor)
-  const named = url.searchParams.get("model") ?? url.searchParams.get("deployment")
-  const model = named ?? options.model ?? (options.url === undefined ? vendor.defaultModel : undefined)
-  if (named === null && model !== undefined) url.searchParams.set("model", model)
-  return VoiceProvider.of({
-    id: vendor.id,
-    capabilities: turnBased,
-    reconfigures: true,
-    inputSampleRate: sampleRate,
-    connect(session, listener) {
-      const address = new URL(url)
-      const resumed = parseHandle(session.resumeHandle)
-      if (resumed !== undefined) address.searchParams.set("conversation_id", resumed.conversationId)
-      const makeWire = (out: Outbox) => makeRealtimeWire(vendor.dialectOf(options, session), session, model, out)
-      return drive(sockets, { ...request, url: Redacted.make(address.href) }, makeWire, listener)
-    }
-  })
 })

@@ -1,5 +1,8 @@
-import { Predicate, type Schema } from "effect"
+import { Predicate, Result, type Schema } from "effect"
 import type { ConnectOptions } from "effect-duplex"
+import type { ProviderError } from "effect-duplex/protocol"
+import type { Frame } from "../settings.ts"
+import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
 import { announceExpiry, malformed, on, type Outbox, parseTyped, route, type Wire } from "../wire.ts"
 import { AgentSpeech } from "../agentSpeech.ts"
 import { makeBilling } from "./billing.ts"
@@ -11,16 +14,23 @@ import { type Dialect, sampleRate } from "./dialect.ts"
 import { describe, isAboutTruncation, isBusy, isFinal, isInvalidRequest, isNothingToCancel } from "./errors.ts"
 import { Floor } from "./floor.ts"
 import * as Frames from "./frames.ts"
+import { makeHostedCalls } from "./hostedCalls.ts"
+import { betaDialect, ignoredEvents, isBetaRefusal, otherDialectOf } from "./knownEvents.ts"
 import { Responses } from "./responses.ts"
+import { makeSideResponses } from "./sideResponses.ts"
+import { makeStatusNotes } from "./statusNotes.ts"
+
+interface Setup {
+  readonly session: ConnectOptions
+  readonly model: string | undefined
+  /** The `session.update` that opens the connection, and the one for a handoff. */
+  readonly frame: Frame
+  readonly frameAfter: (change: Pick<ConnectOptions, "instructions" | "tools">) => Result.Result<Frame, ProviderError>
+}
 
 /** The Realtime protocol. */
-export const makeRealtimeWire = (
-  dialect: Dialect,
-  session: ConnectOptions,
-  requestedModel: string | undefined,
-  out: Outbox
-): Wire => {
-  let model = requestedModel
+export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): Wire => {
+  let { model } = setup
   let ready = false
   let closing = false
   /** Whether a probe is waiting for its answer. */
@@ -32,14 +42,23 @@ export const makeRealtimeWire = (
   const callerWords = makeCallerWords(out, dialect.revisesTranscripts)
   const billing = makeBilling(out, () => model, dialect.transcriptionModel)
   const responses = new Responses(out, floor, speech, billing.response)
-  const commands = makeCommands(out, dialect)
+  const commands = makeCommands(out, dialect, dialect.billsItems ? billing.item : () => {})
   const turns = new CallerTurns(dialect, out, commands, floor, responses)
-
-  const continuity = makeContinuity(dialect, session, out, { billing, commands })
+  const hosted = makeHostedCalls(out, floor)
+  const side = makeSideResponses(billing.response)
+  const notes = dialect.billsItems ? makeStatusNotes((context) => commands.context(context)) : undefined
+  const onUnknown = makeUnknownEvents(out, ignoredEvents)
+  const continuity = makeContinuity(dialect, setup.session, out, { billing, commands })
 
   const cancel = () => {
     const response = responses.cancel()
     if (response !== undefined) commands.cancel(response.id)
+  }
+
+  /** The log has the handoff, so this connection would be the wrong agent. */
+  const refuseToGoOn = (error: ProviderError) => {
+    out.emit({ type: "provider.error", code: error.code, message: error.message, recoverable: false })
+    return error
   }
 
   const startOver = (guidance: string | undefined) => {
@@ -58,7 +77,9 @@ export const makeRealtimeWire = (
       turns.beforeRequest()
       commands.respond(due.eventId, due.request.guidance)
     }
-    out.wakeAt(Math.min(floor.deadline(), responses.deadline(), callerWords.deadline()))
+    out.wakeAt(
+      Math.min(floor.deadline(), responses.deadline(), callerWords.deadline(), notes?.advance(now) ?? Infinity)
+    )
   }
 
   /** Most frames are these, and they never change who has the floor. */
@@ -73,6 +94,7 @@ export const makeRealtimeWire = (
   const onError = ({ error }: { readonly error: Frames.VendorError }, now: number) => {
     const { code, final, message, transient } = describe(error, "error")
     if (!ready) {
+      if (isBetaRefusal(message)) return wrongDialect(out, betaDialect)
       // Nothing but the configuration has been sent, so this is its refusal.
       out.emit({ type: "provider.error", code, message, recoverable: transient && !final })
       return transient ? out.hangUp(message) : undefined
@@ -107,9 +129,11 @@ export const makeRealtimeWire = (
       speech.settle(item_id, transcript)
     }),
     "response.output_text.done": on(Frames.TextDone, ({ item_id, text }) => speech.settle(item_id, text)),
-    "response.output_item.done": on(Frames.ItemEvent, ({ item, response_id }) =>
+    "response.output_item.added": on(Frames.ItemEvent, ({ item }) => hosted.added(item)),
+    "response.output_item.done": on(Frames.ItemEvent, ({ item, response_id }) => {
+      hosted.done(item)
       responses.itemDone(item, response_id ?? undefined)
-    ),
+    }),
     "response.created": on(Frames.ResponseEvent, ({ response }, now) => {
       turns.responseStarted()
       responses.started(response.id ?? undefined, now)
@@ -165,17 +189,21 @@ export const makeRealtimeWire = (
 
   return {
     open() {
-      commands.configure(dialect.session)
+      commands.configure(setup.frame)
       out.emit({ type: "provider.expiring", inMs: dialect.lifetimeMs })
     },
     receive(text, now) {
       const frame = parseTyped(out, text)
-      if (frame === undefined) return
+      if (frame === undefined || side.takes(frame)) return
       const isAudio = frame.type === "response.output_audio.delta"
       // Pings and the answers to probes go on while a response is stuck.
       if (isAudio || frame.type.startsWith("response.")) responses.heard(now, frame.type)
       if (isAudio) return onAudio(frame)
-      route(out, handlers, frame, now)
+      if (!route(out, handlers, frame, now)) {
+        const other = otherDialectOf(frame.type)
+        if (other === undefined) onUnknown(frame.type)
+        else wrongDialect(out, other)
+      }
       advance(now)
     },
     audio(pcm, base64, now) {
@@ -199,12 +227,16 @@ export const makeRealtimeWire = (
           floor.callAnswered(command.callId, now)
           break
         case "context":
-          commands.context(command)
+          if (notes === undefined) commands.context(command)
+          else notes.add(command, now)
           if (command.kind === "say") floor.want()
           break
-        case "configure":
-          commands.reconfigure(command)
+        case "configure": {
+          const frame = setup.frameAfter({ instructions: command.instructions, tools: command.tools })
+          if (Result.isFailure(frame)) return refuseToGoOn(frame.failure)
+          commands.reconfigure(frame.success)
           break
+        }
         case "interrupt":
           cancelNext = floor.isAsking()
           cancel()
@@ -216,6 +248,7 @@ export const makeRealtimeWire = (
       }
       return void advance(now)
     },
+    sent: side.sent,
     tick(now) {
       callerWords.settleDue(now)
       if (now >= responses.deadline()) {

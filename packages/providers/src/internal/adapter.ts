@@ -1,0 +1,91 @@
+import { Effect, Redacted, Result, type Schema } from "effect"
+import { type ConnectOptions, type Provider, RealtimeSocket, type SocketRequest, VoiceProvider } from "effect-duplex"
+import type { ProviderError } from "effect-duplex/protocol"
+import { drive } from "./driver.ts"
+import { checkMillis, type EndpointOptions, invalidConfig, resolveEndpoint, type Vendor } from "./endpoint.ts"
+import { makeScrubber, scrubError, secretsIn } from "./secrets.ts"
+import { type Configure, configured, type Frame, layerOnly, merged, problemWith, settingsFor } from "./settings.ts"
+import type { Outbox, Wire } from "./wire.ts"
+
+export interface AdapterOptions extends EndpointOptions {
+  readonly model?: string | undefined
+  readonly pingTimeout?: EndpointOptions["handshakeTimeout"]
+  readonly configure?: Configure | undefined
+}
+
+/** What is particular to one vendor. */
+export interface Adapter<Options>
+  extends Vendor, Pick<Provider, "id" | "capabilities" | "inputSampleRate" | "reconfigures"> {
+  /** What the names of its settings in `Config` start with. */
+  readonly prefix: string
+  /** How long it may take to answer a ping, if that is not the usual. */
+  readonly pongMs?: number
+  /** The schemas of the options that a session can set too, and of any others. */
+  readonly settings: Schema.Struct.Fields
+  readonly layerOnly?: Schema.Struct.Fields
+  /** Says which option the model does not take, if there is one. */
+  readonly problemWith?: (options: Options, url: URL) => string | undefined
+  /** Sets a connection up. It may change `url`, which is its own. */
+  readonly plan: (
+    options: Options,
+    session: ConnectOptions,
+    url: URL,
+    key: string | undefined
+  ) => Result.Result<Plan, ProviderError>
+}
+
+export interface Plan {
+  /** The frame that configures the connection, before the user's `configure`. */
+  readonly frame: object
+  readonly makeWire: (frame: Frame, out: Outbox) => Wire
+  /** Set if the key goes in the URL, and not in a header. */
+  readonly isKeyInUrl?: boolean
+}
+
+/** A provider for a vendor's WebSocket API. */
+export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterOptions>(
+  adapter: Adapter<Options>,
+  options: Options
+) {
+  const { capabilities, id, inputSampleRate, reconfigures } = adapter
+  const sockets = yield* RealtimeSocket
+  const refuse = (problem: string | undefined) =>
+    problem ? Effect.fail(invalidConfig(`${id} ${problem}`)) : Effect.void
+  yield* refuse(problemWith({ ...layerOnly, ...adapter.layerOnly, ...adapter.settings }, options))
+  const { request: credentials, url } = yield* resolveEndpoint(options, adapter)
+  yield* refuse(adapter.problemWith?.(options, url))
+  const { pingTimeout } = options
+  const pongMs = pingTimeout === undefined ? undefined : yield* checkMillis("pingTimeout", pingTimeout)
+
+  const optionsFor = Effect.fnUntraced(function* (session: Pick<ConnectOptions, "providerSettings">) {
+    const own = settingsFor(id, session.providerSettings)
+    for (const settings of own) yield* refuse(problemWith(adapter.settings, settings))
+    const all = own.reduce<Options>(merged, options)
+    return yield* Effect.as(refuse(adapter.problemWith?.(all, url)), all)
+  })
+
+  return VoiceProvider.of({
+    id,
+    capabilities,
+    inputSampleRate,
+    ...(reconfigures && { reconfigures }),
+    checkSettings: (providerSettings) => Effect.asVoid(optionsFor({ providerSettings })),
+    connect: Effect.fnUntraced(function* (session, listener) {
+      const all = yield* optionsFor(session)
+      const { apiKey, ...rest } = yield* credentials
+      const address = new URL(url)
+      const plan = yield* Effect.fromResult(adapter.plan(all, session, address, apiKey && Redacted.value(apiKey)))
+      const request: SocketRequest = { ...rest, ...(!plan.isKeyInUrl && { apiKey }), url: Redacted.make(address.href) }
+      const frame = configured(plan.frame, all.configure)
+      const scrub = makeScrubber(request, secretsIn([plan.frame, Result.getOrUndefined(frame)]))
+      if (Result.isFailure(frame)) return yield* scrubError(frame.failure, scrub)
+      const patience = { pongMs: pongMs ?? adapter.pongMs, isFixed: pongMs !== undefined }
+      return yield* drive(
+        sockets,
+        request,
+        { scrub, patience, makeWire: (out) => plan.makeWire(frame.success, out) },
+        listener
+      )
+    })
+  })
+})

@@ -1,0 +1,71 @@
+import { Pcm } from "#audio/core"
+
+/** A vendor that has been silent this long is pinged and, unless it is known to be slow, given as long again. */
+const silenceMs = 10_000
+
+/** The same for a vendor that can be neither pinged nor probed, and so may be quiet for as long as its caller is. */
+const unprobedSilenceMs = 300_000
+
+/** A vendor that is silent while the caller speaks is pinged this soon, and given this long, if they have paused. */
+const unheardMs = 3000
+const unheardPongMs = 7000
+const pauseMs = 2500
+
+/** The caller's audio is sampled this often, and taken for speech once so many samples have been this loud. */
+const listenEveryMs = 100
+const loudSamples = 4
+const speechLevel = 0.02
+
+export interface Patience {
+  readonly pongMs: number | undefined
+  /** Set if the user chose it, so that it holds even when the caller is waiting. */
+  readonly isFixed: boolean
+}
+
+/** When to ask a silent vendor whether it is there, and when to give it up. */
+export class Liveness {
+  heardAt = 0
+  pingedAt: number | undefined
+  /** How the vendor can be asked. */
+  means: "ping" | "probe" | "none" = "none"
+  #listenAt = 0
+  /** The caller's sound since the vendor was last heard from. */
+  #loud = { count: 0, firstAt: 0, lastAt: 0 }
+  readonly #patience: Patience
+
+  constructor(patience: Patience) {
+    this.#patience = patience
+  }
+
+  heard(now: number): void {
+    this.heardAt = now
+    this.pingedAt = undefined
+    this.#loud.count = 0
+  }
+
+  /**
+   * A caller who speaks into a dead line is owed an answer that no one knows of, so that must be found out sooner. The
+   * result says whether the deadline may have come forward.
+   */
+  listen(pcm: Uint8Array, now: number): boolean {
+    if (now < this.#listenAt || this.means !== "ping") return false
+    this.#listenAt = now + listenEveryMs
+    if (!Pcm.isAudible(pcm) || Pcm.rms(pcm) < speechLevel) return false
+    if (this.#loud.count++ === 0) this.#loud.firstAt = now
+    this.#loud.lastAt = now
+    return this.#loud.count === loudSamples
+  }
+
+  /** The time to ping or, if that has been done, to give up. */
+  deadline(): number {
+    if (this.means === "none") return (this.pingedAt ?? this.heardAt) + unprobedSilenceMs
+    const { count, firstAt, lastAt } = this.#loud
+    const hasSpoken = count >= loudSamples
+    if (this.pingedAt === undefined) {
+      return Math.min(this.heardAt + silenceMs, hasSpoken ? firstAt + unheardMs : Infinity)
+    }
+    const { isFixed, pongMs = silenceMs } = this.#patience
+    const sooner = Math.max(Math.max(this.pingedAt, firstAt) + unheardPongMs, lastAt + pauseMs)
+    return Math.min(this.pingedAt + pongMs, hasSpoken && !isFixed ? sooner : Infinity)
+  }
+}

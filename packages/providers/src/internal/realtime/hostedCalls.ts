@@ -1,0 +1,32 @@
+import { cutUtf8, messageOf } from "#common/text"
+import type { Outbox } from "../wire.ts"
+import type { Floor } from "./floor.ts"
+import type { Item } from "./frames.ts"
+
+const maxRunning = 64
+
+/** Calls of the MCP servers that the vendor talks to. It runs them, and says nothing of the result until it is asked. */
+export const makeHostedCalls = (out: Outbox, floor: Floor) => {
+  const running = new Set<string>()
+
+  const tell = ({ error, name }: Item, toolId: string, phase: "started" | "completed") => {
+    const failure = error == null ? undefined : cutUtf8(messageOf(error), 2000)
+    const work = { type: "backend.response", responseId: toolId, phase } as const
+    if (phase === "started") out.emit(work)
+    out.emit({ type: "backend.tool", responseId: toolId, toolId, name: name ?? undefined, phase, error: failure })
+    if (phase === "completed") out.emit(work)
+  }
+
+  return {
+    added(item: Item) {
+      if (item.type !== "mcp_call" || item.id == null || running.has(item.id) || running.size >= maxRunning) return
+      running.add(item.id)
+      tell(item, item.id, "started")
+    },
+    done(item: Item) {
+      if (item.id == null || !running.delete(item.id)) return
+      tell(item, item.id, "completed")
+      if (running.size === 0) floor.want()
+    }
+  }
+}

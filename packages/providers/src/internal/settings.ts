@@ -1,0 +1,105 @@
+/**
+ * What the adapters' options have in common: how they are checked, merged for a session, and applied to a frame.
+ */
+import { Predicate, Result, Schema, SchemaIssue } from "effect"
+import type { ProviderSettings } from "effect-duplex"
+import type { ProviderError } from "effect-duplex/protocol"
+import { toJson } from "#common/json"
+import { messageOf, oneLine } from "#common/text"
+import { invalidConfig } from "./endpoint.ts"
+
+/** A frame of a vendor's protocol. Its shape is the vendor's, so it is not typed here. */
+// oxlint-disable-next-line typescript/no-explicit-any
+export type Frame = Record<string, any>
+
+/** Changes the frame that configures a connection. It gets a copy, and gives the frame to send. */
+export type Configure = (frame: Frame) => Frame
+
+/** `auto` leaves it to the model. */
+export type ToolChoice = "auto" | "none" | "required" | { readonly name: string }
+
+/** The options that belong to a layer, and that one session cannot change. */
+export type LayerOnly = "apiKey" | "url" | "headers" | "handshakeTimeout" | "pingTimeout" | "model" | "apiVersion"
+
+const { Finite, Int, Literals, String, Struct, Union, Unknown, optional } = Schema
+
+export const between = (minimum: number, maximum: number) => Finite.check(Schema.isBetween({ minimum, maximum }))
+export const atLeast = (least: number) => Int.check(Schema.isGreaterThanOrEqualTo(least))
+export const Words = Schema.Array(Schema.NonEmptyString).check(Schema.isMaxLength(1000))
+export const HostedTools = Schema.Array(Schema.Record(String, Unknown)).check(Schema.isMaxLength(128))
+export const ToolChoice = Union([Literals(["auto", "none", "required"]), Struct({ name: String })])
+
+/** A tool choice in the form that OpenAI's protocols take. After a handoff, a tool that was forced may be gone. */
+export const choiceOf = (choice: ToolChoice | undefined, tools: ReadonlyArray<{ readonly name: string }>) => {
+  if (!Predicate.isObject(choice)) return choice
+  return tools.some(({ name }) => name === choice.name) ? { type: "function", name: choice.name } : "auto"
+}
+
+export const commonSettings = {
+  voice: optional(String),
+  configure: optional(Schema.declare(Predicate.isFunction, { expected: "a function" }))
+}
+
+/** `endpoint.ts` checks the values of most of these, without quoting them. */
+export const layerOnly = {
+  apiKey: optional(Unknown),
+  url: optional(Unknown),
+  headers: optional(Unknown),
+  handshakeTimeout: optional(Unknown),
+  pingTimeout: optional(Unknown),
+  model: optional(String)
+}
+
+const isSet = ([, value]: readonly [string, unknown]) => value !== undefined
+const withoutUnset = (options: object) => Object.fromEntries(Object.entries(options).filter(isSet))
+
+const issuesOf = SchemaIssue.makeFormatterStandardSchemaV1()
+
+/** Says which option is wrong, if one is. It never quotes a value, which may be a key. */
+export const problemWith = (fields: Schema.Struct.Fields, options: object): string | undefined => {
+  const unknown = Object.keys(withoutUnset(options)).find((name) => !Object.hasOwn(fields, name))
+  if (unknown !== undefined) return `does not take the option ${unknown} here`
+  const decoder = Struct(fields) as unknown as Schema.Decoder<unknown>
+  const decoded = Schema.decodeUnknownResult(decoder, { onExcessProperty: "error" })(withoutUnset(options))
+  if (Result.isSuccess(decoded)) return undefined
+  const { message, path = [] } = issuesOf(decoded.failure.issue).issues[0] ?? { message: "" }
+  const name = path.map((step) => globalThis.String(Predicate.isObject(step) ? step.key : step)).join(".")
+  return `does not take this ${name}: ${oneLine(message)}`
+}
+
+/** The settings, among a session's, that are for this adapter. */
+export const settingsFor = (id: string, all: ReadonlyArray<ProviderSettings> = []): ReadonlyArray<object> =>
+  all.flatMap(({ provider, settings }) => (provider === id ? [settings] : []))
+
+/** A session's settings replace the layer's, but `backend` and `transcription` field by field, and `configure` runs after. */
+export const merged = <Options extends { readonly configure?: Configure | undefined }>(
+  options: Options,
+  settings: object
+): Options => {
+  const [base, changes]: [Frame, Frame] = [options, withoutUnset(settings)]
+  for (const name of ["backend", "transcription"]) {
+    if (Predicate.isObject(changes[name])) changes[name] = { ...base[name], ...withoutUnset(changes[name]) }
+  }
+  const [first, then] = [options.configure, changes.configure as Configure | undefined]
+  return { ...options, ...changes, ...(first && then && { configure: (frame: Frame) => then(first(frame)) }) }
+}
+
+/** More than any vendor takes as a configuration. */
+const maxFrameBytes = 8 * 1024 * 1024
+
+/** The frame as the user's function leaves it. */
+export const configured = (frame: object, configure: Configure | undefined): Result.Result<Frame, ProviderError> => {
+  if (configure === undefined) return Result.succeed(frame)
+  const refusal = (what: string) => invalidConfig(`The function configure ${what}`, "configure_failed")
+  return Result.try({
+    try: (): unknown => configure(JSON.parse(JSON.stringify(frame))),
+    catch: (error) => refusal(`threw: ${messageOf(error)}`)
+  }).pipe(
+    Result.flatMap((given) =>
+      Result.mapError(toJson(given, maxFrameBytes), ({ message }) => refusal(`gave a frame that ${message}`))
+    ),
+    Result.flatMap((json) =>
+      Predicate.isObject(json) ? Result.succeed(json) : Result.fail(refusal("must return the frame"))
+    )
+  )
+}
