@@ -120,7 +120,7 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
       },
       close: (code, reason) => inOrder(() => client.close(code, reason)),
       newId: (prefix) => `${prefix}_${run}${++ids}`,
-      query: new URLSearchParams(client.url?.replace(/^[^?]*/, "")),
+      url: client.url ?? "",
       conversations,
       limit(vendorMs, expire, earlyMs = 0) {
         const ms = options.connectionLimitMs ?? vendorMs

@@ -1,5 +1,6 @@
 import { Effect, type Schema } from "effect"
-import { Pcm } from "effect-duplex/audio"
+import { Pcm, Resampler } from "effect-duplex/audio"
+import { givenResampler } from "#audio/converter"
 import type { Fault, Scenario } from "../../Scenario.ts"
 import { tone } from "../tone.ts"
 
@@ -17,6 +18,8 @@ export interface Stage {
   readonly call: (name: string, args: Schema.Json) => void
   readonly fault: (fault: Fault) => void
   readonly textOnly: boolean
+  /** Of the PCM that an utterance is given. */
+  readonly sampleRate: number
 }
 
 /** What the simulator says once it has no turn left that fits. */
@@ -25,14 +28,26 @@ const stockLines = {
   other: "Noted."
 }
 
-const format = { sampleRate: 24_000, channels: 1 } as const
 const pieceMs = 100
 const msPerCharacter = 60
 
 /** Each word with the space before it, as vendors stream them. */
 export const wordsOf = (text: string): ReadonlyArray<string> => text.match(/\s*\S+\s*?(?=\s|$)/g) ?? []
 
-/** The simulator's model, whatever the wire: it picks turns from a scenario and performs them at 24 kHz. */
+/** A 24 kHz clip at a wire's rate. The resampler loads outside virtual time, so it is left alone unless it is needed. */
+export const clipAt = (data: Uint8Array, sampleRate: number): Effect.Effect<Uint8Array> =>
+  sampleRate === 24_000
+    ? Effect.succeed(data)
+    : Resampler.convert({ data, sampleRate: 24_000, channels: 1 }, sampleRate).pipe(
+        Effect.map((clip) => clip.data),
+        Effect.provideServiceEffect(Resampler, givenResampler)
+      )
+
+/** How history that is joined into one text marks each speaker, at the start of a line or after a bracketed heading. */
+const label = /(?:^|\n|(?<=^\[[^\]]*\] ))(Caller|You|Note): /
+const roles: Readonly<Record<string, string>> = { Caller: "user", You: "assistant" }
+
+/** The simulator's model, whatever the wire: it picks turns from a scenario and performs them. */
 export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Array>, firedFaults: WeakSet<object>) => {
   let continues = false
   const unplayed = [...scenario.turns]
@@ -49,10 +64,14 @@ export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Ar
   const speak = Effect.fnUntraced(function* (stage: Stage, text: string, durationMs: number | undefined) {
     const utterance = stage.say()
     const words = wordsOf(text)
+    const { sampleRate } = stage
+    const clip = durationMs === undefined ? clips.get(text) : undefined
     const pcm = stage.textOnly
       ? new Uint8Array()
-      : (durationMs === undefined && clips.get(text)) || tone(durationMs ?? text.length * msPerCharacter)
-    const pieceBytes = Pcm.byteLength(pieceMs, format)
+      : clip === undefined
+        ? tone(durationMs ?? text.length * msPerCharacter, { sampleRate })
+        : yield* clipAt(clip, sampleRate)
+    const pieceBytes = Pcm.byteLength(pieceMs, { sampleRate, channels: 1 })
     let said = 0
     for (let at = 0; at < pcm.length; at += pieceBytes) {
       for (
@@ -68,22 +87,33 @@ export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Ar
     utterance.end()
   })
 
+  /** Takes in history or context. It passes over the turns that this shows to have been played. */
+  const recall = (role: string, text: string) => {
+    continues ||= text.includes("The call goes on from here")
+    const called = /You called the tool ([\w-]+)/.exec(text)?.[1]
+    const said = text.replace(/ ?\[cut off.*/, "")
+    if (role === "user") owed = "caller"
+    else if (role === "assistant") {
+      owed = undefined
+      skip((step) => "say" in step && said !== "" && step.say.startsWith(said))
+    } else if (called !== undefined) {
+      owed = text.includes("under way") ? undefined : "tool_result"
+      skip((step) => "call" in step && step.call === called)
+    } else if (/The tool \S+ \S+ has answered/.test(text)) owed = "tool_result"
+  }
+
   return {
     refusesConfiguration: scenario.refuseConfiguration === true,
-    /** Takes in history or context. It passes over the turns that this shows to have been played. */
-    recall(role: string, text: string) {
-      continues ||= text.includes("The call goes on from here")
-      const called = /You called the tool ([\w-]+)/.exec(text)?.[1]
-      const said = text.replace(/ ?\[cut off.*/, "")
-      if (role === "user") owed = "caller"
-      else if (role === "assistant") {
-        owed = undefined
-        skip((step) => "say" in step && said !== "" && step.say.startsWith(said))
-      } else if (called !== undefined) {
-        owed = text.includes("under way") ? undefined : "tool_result"
-        skip((step) => "call" in step && step.call === called)
-      } else if (/The tool \S+ \S+ has answered/.test(text)) owed = "tool_result"
+    recall,
+    /** The same, for a text that may hold many messages. */
+    recallHistory(role: string, text: string) {
+      const [heading = "", ...rest] = role === "assistant" ? [text] : text.split(label)
+      recall(rest.length === 0 ? role : "system", heading)
+      for (let at = 0; at < rest.length; at += 2) recall(roles[rest[at] ?? ""] ?? "system", rest[at + 1]?.trim() ?? "")
     },
+    /** Speaks the client's own words, and uses up no turn. */
+    recite: (text: string, stage: Stage) =>
+      Effect.as(Effect.andThen(Effect.yieldNow, speak(stage, text, undefined)), true),
 
     /** The transcript for speech that has just ended. Unless the scenario has one, it claims no words. */
     transcribe: (speechMs: number) =>

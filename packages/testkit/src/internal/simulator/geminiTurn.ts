@@ -3,12 +3,20 @@ import * as Base64 from "effect/encoding/Base64"
 import type { Actor, Cue, Stage } from "./actor.ts"
 import type { Backstage } from "./vendor.ts"
 
-/** One turn of a simulated Gemini model. Its calls block: the turn goes on when they are answered. */
+/** One turn of a simulated Gemini model. It waits for the results of the calls that block, and talks on past the others. */
 export const startTurn = (
   backstage: Backstage,
   actor: Actor,
   cue: Cue,
-  conversation: { readonly inputTokens: () => number; readonly onDone: () => void }
+  conversation: {
+    readonly transcribes: boolean
+    readonly inputTokens: () => number
+    readonly blocks: (tool: string) => boolean
+    /** Takes over a call that does not block. */
+    readonly leftOpen: (id: string) => void
+    readonly status: () => "IN_PROGRESS" | "IDLE" | undefined
+    readonly onDone: (wasCut: boolean) => void
+  }
 ) => {
   const send = (frame: object) => backstage.send(frame, true)
   const openCalls = new Set<string>()
@@ -18,10 +26,18 @@ export const startTurn = (
 
   const stage: Stage = {
     textOnly: false,
+    sampleRate: 24_000,
     fault: backstage.inject,
-    call: (name, args) => void calls.push({ id: backstage.newId("fc"), name, args }),
+    call(name, args) {
+      const call = { id: backstage.newId("fc"), name, args }
+      if (conversation.blocks(name)) return void calls.push(call)
+      conversation.leftOpen(call.id)
+      send({ toolCall: { functionCalls: [call] } })
+    },
     say: () => ({
-      words: (text) => send({ serverContent: { outputTranscription: { text } } }),
+      words(text) {
+        if (conversation.transcribes) send({ serverContent: { outputTranscription: { text } } })
+      },
       audio(pcm) {
         audioMs += pcm.length / 48
         const inlineData = { mimeType: "audio/pcm;rate=24000", data: Base64.encode(pcm) }
@@ -31,11 +47,11 @@ export const startTurn = (
     })
   }
 
-  const complete = (turnCompleteReason?: string) => {
+  const complete = (wasCut: boolean, turnCompleteReason?: string) => {
     // Made up: a token for 40 ms of speech.
     const [promptTokenCount, tokenCount] = [conversation.inputTokens(), Math.ceil(audioMs / 40)]
     send({
-      serverContent: { turnComplete: true, turnCompleteReason },
+      serverContent: { turnComplete: true, turnCompleteReason, interactionStatus: conversation.status() },
       usageMetadata: {
         promptTokenCount,
         responseTokenCount: tokenCount,
@@ -43,7 +59,7 @@ export const startTurn = (
         responseTokensDetails: [{ modality: "AUDIO", tokenCount }]
       }
     })
-    conversation.onDone()
+    conversation.onDone(wasCut)
   }
 
   const perform = Effect.gen(function* () {
@@ -51,7 +67,7 @@ export const startTurn = (
     const startedAt = yield* Clock.currentTimeMillis
     for (let next = cue; ; next = "tool_result") {
       if (backstage.isArmed("failed_response") || !(yield* actor.answer(next, stage))) {
-        return complete("RESPONSE_REJECTED")
+        return complete(false, "RESPONSE_REJECTED")
       }
       if (calls.length === 0) break
       const functionCalls = calls
@@ -64,7 +80,7 @@ export const startTurn = (
     send({ serverContent: { generationComplete: true } })
     // The vendor holds the end of a turn back until its speech would have played.
     yield* Effect.sleep(Math.max(0, startedAt + audioMs - (yield* Clock.currentTimeMillis)))
-    complete()
+    complete(false)
   })
   const fiber = backstage.fork(perform)
 
@@ -81,7 +97,7 @@ export const startTurn = (
       fiber.interruptUnsafe()
       if (openCalls.size > 0) send({ toolCallCancellation: { ids: [...openCalls] } })
       send({ serverContent: { interrupted: true } })
-      complete()
+      complete(true)
       return [...openCalls]
     }
   }

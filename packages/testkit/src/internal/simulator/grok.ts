@@ -1,31 +1,40 @@
 import { Clock, Effect } from "effect"
-import { type GrokSession, GrokRequest } from "./realtimeRequests.ts"
-import { makeRealtimeServer } from "./realtimeServer.ts"
+import { codecOf } from "./codec.ts"
+import { Request, type Session } from "./grokRequests.ts"
+import { makeRealtimeServer, textOf } from "./realtimeServer.ts"
 import { grokStyle } from "./realtimeStyles.ts"
+import { readerOf } from "./rules.ts"
 import { makeVad } from "./vad.ts"
 import type { Refusal, Vendor } from "./vendor.ts"
 
+const read = readerOf(Request, "ignore")
 const pingMs = 10_000
 
 /** A server for xAI's dialect of the Realtime protocol, with its quirks. */
 export const grokVendor: Vendor = (backstage) => {
-  const wanted = backstage.query.get("conversation_id") ?? ""
+  const wanted = new URLSearchParams(backstage.url.replace(/^[^?]*/, "")).get("conversation_id") ?? ""
   const resumed = backstage.conversations.get(wanted)
   const conversationId = resumed === undefined ? backstage.newId("conv") : wanted
   const bill = { ms: resumed?.billedMs() ?? 0 }
   const server = makeRealtimeServer(backstage, (emit) => grokStyle(emit, bill), resumed?.actor)
   const { emit } = server
   const identity = { id: backstage.newId("sess"), model: "simulator", modalities: ["audio"] }
-  let session: GrokSession = { instructions: "", voice: "ara" }
+  let session: Session = { instructions: "", voice: "ara" }
+  let inputCodec = codecOf()
   /** The item of speech that has begun and has not been committed. */
   let speechItem: string | undefined
   let bufferedMs = 0
   /** Whether the last input was a commit that has been answered. */
   let answeredCommit = false
 
-  const respond = (cue?: "caller") => {
+  const respond = (cue?: "caller", metadata?: object | null) => {
     server.active()?.cancel("client_cancelled")
-    server.respond(false, cue)
+    server.respond({ format: session.audio?.output?.format, metadata }, cue)
+  }
+
+  const recite = (text: string) => {
+    server.active()?.cancel("client_cancelled")
+    server.perform({ format: session.audio?.output?.format }, (stage) => server.actor().recite(text, stage))
   }
 
   const transcribed = (event: "updated" | "completed", fields: object) => {
@@ -52,14 +61,16 @@ export const grokVendor: Vendor = (backstage) => {
 
   // Speech is found even with no turn detection, but then only a commit ends it.
   const listen = () =>
-    makeVad(24_000, {
+    makeVad({
       started(atMs) {
         if (speechItem !== undefined) return
         if (session.turn_detection != null) server.active()?.cancel("turn_detected")
         const id = (speechItem = backstage.newId("item"))
         emit("input_audio_buffer.speech_started", { item_id: id, audio_start_ms: atMs })
         const content = [{ type: "input_audio", transcript: "" }]
-        emit("conversation.item.added", { item: { id, type: "message", status: "in_progress", role: "user", content } })
+        const item = { id, type: "message", status: "in_progress", role: "user", content }
+        server.conversation.add(item)
+        emit("conversation.item.added", { item })
       },
       stopped(atMs, speechMs) {
         if (session.turn_detection == null || speechItem === undefined) return
@@ -85,14 +96,18 @@ export const grokVendor: Vendor = (backstage) => {
     } else if (ms > 0) emit("input_audio_buffer.committed", { item_id: backstage.newId("item") })
   }
 
-  const configure = (update: GrokSession): Refusal | void => {
+  const configure = (update: Session): Refusal | void => {
     const refusal = server.admit(update.tools)
     if (refusal !== undefined) return refusal
-    session = { ...session, ...update }
+    const input = { ...session.audio?.input, ...update.audio?.input }
+    session = { ...session, ...update, audio: { input, output: { ...session.audio?.output, ...update.audio?.output } } }
+    inputCodec = codecOf(input.format)
     if (session.resumption?.enabled === true) {
       backstage.conversations.set(conversationId, { actor: server.actor(), billedMs: () => bill.ms })
     }
-    const tools = session.tools?.map(({ type, ...rest }) => ({ type, function: rest }))
+    const tools = session.tools?.map(({ type, ...rest }) =>
+      type === "function" ? { type, function: rest } : { type, ...rest }
+    )
     const oddities = { input_audio_format: "not specified", output_audio_format: "not specified", temperature: -1 }
     emit("session.updated", { session: { ...identity, ...session, ...oddities, tools } })
   }
@@ -103,13 +118,15 @@ export const grokVendor: Vendor = (backstage) => {
   const ping = Effect.map(Clock.currentTimeMillis, (timestamp) => emit("ping", { timestamp }))
   backstage.fork(Effect.forever(Effect.andThen(ping, Effect.sleep(pingMs))))
 
-  return server.serve(GrokRequest, (request) => {
+  return server.serve(read, (request) => {
     switch (request.type) {
       case "session.update":
         return configure(request.session)
-      case "input_audio_buffer.append":
-        bufferedMs += request.audio.length / 48
-        return detect(request.audio, session.turn_detection?.silence_duration_ms ?? 500)
+      case "input_audio_buffer.append": {
+        const pcm = inputCodec.decode(request.audio)
+        bufferedMs += inputCodec.msOf(pcm)
+        return detect(pcm, inputCodec.sampleRate, session.turn_detection?.silence_duration_ms ?? 500)
+      }
       case "input_audio_buffer.commit":
         return commit()
       case "input_audio_buffer.clear":
@@ -117,7 +134,11 @@ export const grokVendor: Vendor = (backstage) => {
         return emit("input_audio_buffer.cleared", {})
       case "conversation.item.create":
         answeredCommit = false
-        return server.addItem(request.item)
+        return request.item.type === "force_message"
+          ? recite(textOf(request.item.content))
+          : server.addItem(request.item)
+      case "conversation.item.delete":
+        return server.deleteItem(request.item_id)
       case "conversation.item.truncate":
         // The vendor's truncation is unreliable. That is no fault of the client's, so it is not among the refusals.
         return emit("error", {
@@ -129,7 +150,7 @@ export const grokVendor: Vendor = (backstage) => {
         })
       case "response.create":
         if (session.turn_detection == null && speechItem !== undefined) return commit()
-        return answeredCommit ? undefined : respond()
+        return answeredCommit ? undefined : respond(undefined, request.response?.metadata)
       case "response.cancel":
         answeredCommit &&= server.active() === undefined
         return server.cancel(request.response_id)

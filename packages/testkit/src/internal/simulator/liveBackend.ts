@@ -1,13 +1,17 @@
 import { Predicate, type Schema } from "effect"
 import { utf8Length } from "#common/text"
 import type { Cue } from "./actor.ts"
-import type { Request } from "./liveRequests.ts"
+import type { Item } from "./liveRequests.ts"
 import type { Backstage, Refusal } from "./vendor.ts"
 
 const bufferBytes = 32_768
 
 /** The Responses model behind a simulated Live session. It has one response at a time. */
-export const makeLiveBackend = (backstage: Backstage, emit: (type: string, fields: object) => void) => {
+export const makeLiveBackend = (
+  backstage: Backstage,
+  emit: (type: string, fields: object) => void,
+  clockMs: () => number
+) => {
   const openCalls = new Set<string>()
   let delegation_id: string | undefined
   let active: { readonly id: string; characters: number } | undefined
@@ -22,7 +26,7 @@ export const makeLiveBackend = (backstage: Backstage, emit: (type: string, field
     if (!continues) {
       delegation_id = backstage.newId("item")
       const delegation = { id: delegation_id, type: "delegation", target: "responses", response_id: response.id }
-      emit("session.delegation.created", { delegation })
+      emit("session.delegation.created", { offset_ms: clockMs(), delegation })
     }
     nested("response.created", { response: { id: response.id, model: "simulator", status: "in_progress" } })
     return response
@@ -56,15 +60,16 @@ export const makeLiveBackend = (backstage: Backstage, emit: (type: string, field
         response: { id: response.id, model: "simulator", status, output: [], usage, error }
       })
     },
-    addItem({ item }: Extract<Request, { type: "response.item.create" }>): Refusal | undefined {
+    addItem(item: Item): Refusal | undefined {
       const bytes = utf8Length(JSON.stringify(item))
       if (buffered.bytes + bytes > bufferBytes) {
         return ["response_input_buffer_full", `The input buffer holds up to ${bufferBytes} bytes.`]
       }
-      if (item.type === "function_call_output" && !openCalls.delete(item.call_id)) {
-        return ["invalid_value", `There is no open call ${item.call_id}.`]
+      const callId = item.type === "function_call_output" && Predicate.isString(item.call_id) ? item.call_id : undefined
+      if (callId !== undefined && !openCalls.delete(callId)) {
+        return ["invalid_value", `There is no open call ${callId}.`]
       }
-      buffered = { bytes: buffered.bytes + bytes, hasResult: buffered.hasResult || item.type !== "message" }
+      buffered = { bytes: buffered.bytes + bytes, hasResult: buffered.hasResult || callId !== undefined }
       inputTokens += Math.ceil(bytes / 4)
       return undefined
     },

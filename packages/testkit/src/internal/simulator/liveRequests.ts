@@ -2,91 +2,152 @@
  * What an OpenAI Live server accepts from its client. It refuses fields that it does not know.
  */
 import { Schema } from "effect"
+import { Voice } from "./openAiRules.ts"
+import { OneOf, optionals, Settings, Unchecked } from "./rules.ts"
+import { tokensIn } from "./tokens.ts"
 
-const { Literal, Literals, NullOr, String, Struct, Unknown, optional } = Schema
+const { Boolean, JsonObject, Literal, Literals, Natural, NullOr, String, Struct, Union, optional } = Schema
 
-const voices = [
-  "alloy",
-  "ash",
-  "ballad",
-  "cedar",
-  "coral",
-  "echo",
-  "marin",
-  "sage",
-  "shimmer",
-  "verse",
-  "willow"
-] as const
+const voices = "beacon bossa cinder delta gleam meridian quartz ripple shida stone tempo vesper willow"
 
-const Tool = Schema.Union([
+const within = (limit: number, tokens: number) => tokens <= limit || `about ${tokens} tokens, where ${limit} fit`
+const Text = (limit: number) => String.check(Schema.makeFilter((text) => within(limit, tokensIn(text))))
+
+const Tool = Union([
   Struct({
     type: Literal("function"),
     name: String,
-    description: optional(String),
-    parameters: Schema.JsonObject,
-    strict: optional(Schema.Boolean)
+    ...optionals({ description: NullOr(String), parameters: NullOr(JsonObject), strict: NullOr(Boolean) })
   }),
-  Schema.JsonObject.check(Schema.makeFilter((tool) => tool.type !== "function"))
+  JsonObject.check(
+    Schema.makeFilter((tool) => (tool.type !== undefined && tool.type !== "function") || "a tool needs a type")
+  )
 ])
 
-const Message = Struct({
-  type: Literal("message"),
-  role: Literals(["developer", "user", "assistant"]),
-  content: Schema.NonEmptyArray(
-    Schema.Union([
-      Struct({ type: Literals(["input_text", "output_text"]), text: String }),
-      Struct({ type: Literal("input_image"), image_url: String })
-    ])
-  )
-})
-
-const Session = Struct({
-  model: String,
-  instructions: optional(String),
-  speech_eagerness: optional(Literals(["low", "medium", "high"])),
-  input: optional(Schema.Array(Message).check(Schema.isMaxLength(128))),
-  audio: optional(
-    Struct({
-      format: optional(Struct({ type: Literal("audio/pcm"), rate: Literal(24_000) })),
-      output: optional(Struct({ voice: Schema.Union([Literals(voices), Struct({ id: String })]) }))
+const backend = optionals({
+  instructions: NullOr(String),
+  max_output_tokens: NullOr(Schema.Int.check(Schema.isGreaterThanOrEqualTo(16))),
+  parallel_tool_calls: NullOr(Boolean),
+  reasoning: NullOr(
+    Settings({
+      effort: NullOr(OneOf("none minimal low medium high xhigh")),
+      summary: NullOr(OneOf("concise detailed auto"))
     })
   ),
-  delegation: optional(
-    Schema.Union([
-      Struct({ type: Literal("client") }),
-      Struct({
-        type: Literal("responses"),
-        responses: Struct({
-          model: String,
-          instructions: optional(String),
-          reasoning: optional(Unknown),
-          tools: optional(Schema.Array(Tool))
-        })
-      })
+  service_tier: NullOr(OneOf("auto default fast_tier_temp_pilot flex priority ultrafast")),
+  text: NullOr(Settings({ verbosity: NullOr(OneOf("low medium high")) })),
+  tool_choice: Union([OneOf("auto none required"), JsonObject]),
+  tools: Schema.Array(Tool)
+})
+
+const acknowledgement_delay_ms = optional(Natural)
+
+const Delegation = <Responses extends Schema.Top>(responses: Responses) =>
+  NullOr(
+    Union([
+      Struct({ type: Literal("client"), acknowledgement_delay_ms }),
+      Struct({ type: Literal("responses"), acknowledgement_delay_ms, responses }),
+      Struct({ type: Literal("decisions"), acknowledgement_delay_ms, decisions: optional(JsonObject) })
     ])
   )
+
+const Earlier = <const Roles extends ReadonlyArray<string>>(roles: Roles, textTypes: string) =>
+  Struct({
+    role: Literals(roles),
+    content: Schema.Tuple([Struct({ type: optional(OneOf(textTypes)), text: String })]),
+    ...optionals({ type: Literal("message"), id: NullOr(String), status: NullOr(OneOf("incomplete completed")) })
+  })
+
+/** The limit counts history as it is rendered, which adds a few tokens to each message. */
+const tokensPerMessage = 3
+
+const History = Schema.Array(
+  Union([Earlier(["developer", "user"], "input_text"), Earlier(["assistant"], "output_text text")])
+).check(
+  Schema.isMaxLength(128),
+  Schema.makeFilter((messages) =>
+    within(
+      8192,
+      messages.reduce((sum, { content }) => sum + tokensPerMessage + tokensIn(content[0].text), 0)
+    )
+  )
+)
+
+const Format = Union([
+  Struct({ type: Literal("audio/pcm"), rate: Literals([16_000, 24_000]) }),
+  Struct({ type: Literals(["audio/pcmu", "audio/pcma"]), rate: Literal(8000) })
+])
+
+/** What cannot change once the session has started. */
+const fixed = optionals({
+  instructions: NullOr(Text(16_384)),
+  input: History,
+  audio: Settings({ format: Format, output: Settings({ voice: Voice(voices) }) }),
+  speech_eagerness: OneOf("low medium high"),
+  store: Boolean,
+  safety_identifier: NullOr(String),
+  client: JsonObject
+})
+
+const triggers = optional(Schema.Array(Unchecked(["decisions"])))
+
+const Session = Struct({
+  ...fixed,
+  model: String,
+  triggers,
+  delegation: optional(Delegation(Struct({ ...backend, model: String, include_input_audio: optional(Boolean) })))
 })
 export type Session = typeof Session.Type
 
-const event_id = optional(String)
+const Update = Struct({
+  ...fixed,
+  model: optional(String),
+  triggers,
+  delegation: optional(Delegation(optional(Struct({ ...backend, model: optional(String) }))))
+})
+export type Update = typeof Update.Type
 
-export const Request = Schema.Union([
-  Struct({ type: Literal("session.start"), event_id, session: Session }),
-  Struct({ type: Literal("session.input_audio.append"), event_id, audio: Schema.Uint8ArrayFromBase64 }),
+const Content = Union([String, Schema.NonEmptyArray(JsonObject)])
+const itemFields = optionals({ id: NullOr(String), status: NullOr(String) })
+
+const Item = Union([
+  Struct({ ...itemFields, type: Literal("function_call_output"), call_id: String, output: Content }),
   Struct({
-    type: Literals(["session.instructions.append", "session.thinking.append", "session.commentary.append"]),
-    event_id,
+    ...itemFields,
+    role: OneOf("developer system user assistant"),
+    content: Content,
+    ...optionals({ type: Literal("message"), phase: NullOr(String) })
+  }),
+  // The Responses API has dozens of other kinds.
+  JsonObject.check(
+    Schema.makeFilter(
+      ({ type = "message" }) => (type !== "message" && type !== "function_call_output") || "the item is not valid"
+    )
+  )
+])
+export type Item = typeof Item.Type
+
+const Event = <const Types extends ReadonlyArray<string>, Fields extends Schema.Struct.Fields>(
+  types: Types,
+  fields: Fields
+) => Struct({ type: Literals(types), event_id: optional(NullOr(String)), ...fields })
+
+const Audio = Schema.Uint8ArrayFromBase64
+
+export const Request = Union([
+  Event(["session.input_audio.append"], { audio: Audio }),
+  Event(["session.start"], { session: Session }),
+  Event(["session.update"], { session: Update }),
+  Event(["session.input_audio.mute", "session.input_audio.unmute"], {}),
+  Event(["session.output_audio.fixture.play"], {
+    audio: Audio.check(Schema.makeFilter((pcm) => pcm.length <= 30_000 * 48 || "a clip lasts up to 30 seconds"))
+  }),
+  Event(["session.instructions.append", "session.thinking.append", "session.commentary.append"], {
     delegation_id: NullOr(String),
-    // 500 tokens of ordinary text.
-    content: String.check(Schema.isBetweenLength(1, 2000))
+    content: Text(500).check(Schema.isMinLength(1))
   }),
-  Struct({
-    type: Literal("response.item.create"),
-    event_id,
-    item: Schema.Union([Message, Struct({ type: Literal("function_call_output"), call_id: String, output: String })])
-  }),
-  Struct({ type: Literal("response.create"), event_id }),
-  Struct({ type: Literal("session.close"), event_id })
+  Event(["response.item.create"], { item: Item }),
+  Event(["response.create"], {}),
+  Event(["session.close"], {})
 ])
 export type Request = typeof Request.Type

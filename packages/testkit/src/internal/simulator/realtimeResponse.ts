@@ -1,16 +1,8 @@
 import { Effect, Predicate } from "effect"
-import * as Base64 from "effect/encoding/Base64"
-import type { Actor, Cue, Stage } from "./actor.ts"
+import type { Stage } from "./actor.ts"
+import { codecOf, type Format } from "./codec.ts"
+import type { Conversation, StoredItem } from "./realtimeConversation.ts"
 import type { Backstage } from "./vendor.ts"
-
-/** What responses add to, and what the client's later requests are checked against. */
-export interface Conversation {
-  /** Milliseconds of audio in each of the agent's items. */
-  readonly audioMs: Map<string, number>
-  readonly calls: Map<string, true>
-  inputAudioMs: number
-  inputCharacters: number
-}
 
 export type Emit = (type: string, fields: object) => void
 
@@ -20,21 +12,23 @@ export interface Amount {
 }
 
 type Fields = Readonly<Record<string, unknown>>
+/** What every frame about a whole response says of it. */
+type Heading = { readonly id: string } & Fields
 type Details = { readonly reason?: string; readonly error?: object } | null
 
 /** Sends a dialect's frames for each moment in the life of an item or a response. */
 export interface ResponseStyle {
   /** An item from the client. */
-  readonly added: (item: object) => void
-  readonly created: (id: string) => void
-  readonly opened: (place: object, item: Fields) => void
+  readonly added: (item: StoredItem) => void
+  readonly created: (response: Heading) => void
+  readonly opened: (place: object, item: StoredItem) => void
   /** Gives the content of the finished item. */
   readonly spoke: (ids: object, transcript: string) => object
   readonly called: (ids: object, call: Fields) => void
-  readonly closed: (place: object, item: Fields) => void
+  readonly closed: (place: object, item: StoredItem) => void
   readonly closesCutItems: boolean
   readonly done: (response: {
-    readonly id: string
+    readonly heading: Heading
     readonly status: string
     readonly details: Details
     readonly items: ReadonlyArray<object>
@@ -44,19 +38,29 @@ export interface ResponseStyle {
   }) => void
 }
 
+export interface ResponseOptions {
+  readonly textOnly?: boolean | undefined
+  readonly format: Format | undefined
+  /** Its items stay out of the conversation. */
+  readonly outOfBand?: boolean | undefined
+  readonly metadata?: object | null | undefined
+}
+
 /** Performs one response on the Realtime wire. */
-export const startResponse = (options: {
-  readonly backstage: Backstage
-  readonly emit: Emit
-  readonly style: ResponseStyle
-  readonly conversation: Conversation
-  readonly actor: Actor
-  readonly cue: Cue
-  readonly textOnly: boolean
-  readonly onDone: () => void
-}) => {
-  const { backstage, conversation, emit, style, textOnly } = options
+export const startResponse = (
+  options: ResponseOptions & {
+    readonly backstage: Backstage
+    readonly emit: Emit
+    readonly style: ResponseStyle
+    readonly conversation: Conversation
+    readonly performance: (stage: Stage) => Effect.Effect<boolean>
+    readonly onDone: (id: string) => void
+  }
+) => {
+  const { backstage, conversation, emit, format, metadata, style, textOnly = false } = options
+  const codec = codecOf(format)
   const id = backstage.newId("resp")
+  const heading = { id, metadata, audio: format && { output: { format } } }
   const output: Array<object> = []
   let characters = 0
   let audioMs = 0
@@ -66,9 +70,11 @@ export const startResponse = (options: {
   const openItem = (fields: object) => {
     const item = { id: backstage.newId("item"), ...fields }
     const place = { response_id: id, output_index: output.length }
+    if (options.outOfBand !== true) conversation.add({ ...item, status: "in_progress" })
     style.opened(place, { ...item, status: "in_progress" })
     const close = (rest: object) => {
       output.push({ ...item, ...rest })
+      conversation.change(item.id, rest)
       style.closed(place, { ...item, ...rest })
     }
     return { ids: { ...place, item_id: item.id }, close }
@@ -76,6 +82,7 @@ export const startResponse = (options: {
 
   const stage: Stage = {
     textOnly,
+    sampleRate: codec.sampleRate,
     fault: backstage.inject,
     say() {
       const item = openItem({ type: "message", role: "assistant", content: [] })
@@ -93,9 +100,9 @@ export const startResponse = (options: {
           emit(textOnly ? "response.output_text.delta" : "response.output_audio_transcript.delta", { ...ids, delta })
         },
         audio(pcm) {
-          audioMs += pcm.length / 48
-          conversation.audioMs.set(ids.item_id, (conversation.audioMs.get(ids.item_id) ?? 0) + pcm.length / 48)
-          emit("response.output_audio.delta", { ...ids, delta: Base64.encode(pcm) })
+          audioMs += codec.msOf(pcm)
+          conversation.audioMs.set(ids.item_id, (conversation.audioMs.get(ids.item_id) ?? 0) + codec.msOf(pcm))
+          emit("response.output_audio.delta", { ...ids, delta: codec.toBase64(pcm) })
         },
         end: () => endUtterance?.("completed")
       }
@@ -119,9 +126,9 @@ export const startResponse = (options: {
     if (done) return
     done = true
     if (style.closesCutItems) endUtterance?.("incomplete")
-    options.onDone()
-    const input = { audioMs: conversation.inputAudioMs, characters: conversation.inputCharacters }
-    style.done({ id, status, details, items: output, input, output: { audioMs, characters } })
+    options.onDone(id)
+    const input = { ...conversation.input }
+    style.done({ heading, status, details, items: output, input, output: { audioMs, characters } })
   }
 
   const error = {
@@ -131,8 +138,8 @@ export const startResponse = (options: {
   }
   const performance = backstage.isArmed("failed_response")
     ? Effect.as(Effect.sleep(1), false)
-    : options.actor.answer(options.cue, stage)
-  style.created(id)
+    : options.performance(stage)
+  style.created(heading)
   const fiber = backstage.fork(
     Effect.map(performance, (ok) => (ok ? finish("completed", null) : finish("failed", { error })))
   )

@@ -1,6 +1,7 @@
 /**
  * How each dialect of the Realtime protocol tells of items and responses.
  */
+import type { Conversation, StoredItem } from "./realtimeConversation.ts"
 import type { Amount, Emit, ResponseStyle } from "./realtimeResponse.ts"
 
 /** Made up, at about the vendors' rates: a token for 100 ms in, for 50 ms out, and for four characters. */
@@ -17,33 +18,41 @@ const usageOf = (input: Amount, output: Amount, details: { readonly input: objec
   }
 }
 
-export const openAiStyle = (emit: Emit): ResponseStyle => ({
-  added(item) {
-    emit("conversation.item.added", { item })
-    emit("conversation.item.done", { item })
-  },
-  created: (id) => emit("response.created", { response: { id, status: "in_progress", output: [], usage: null } }),
-  opened(place, item) {
-    emit("response.output_item.added", { ...place, item })
-    emit("conversation.item.added", { item })
-  },
-  spoke(ids, transcript) {
-    emit("response.output_audio.done", ids)
-    emit("response.output_audio_transcript.done", { ...ids, transcript })
-    return { type: "output_audio", transcript }
-  },
-  called: (ids, call) => emit("response.function_call_arguments.done", { ...ids, ...call }),
-  closed(place, item) {
-    emit("conversation.item.done", { item })
-    emit("response.output_item.done", { ...place, item })
-  },
-  closesCutItems: true,
-  done({ details, id, input, items, output, status }) {
-    const usage = usageOf(input, output, { input: { cached_tokens: 0 } })
-    const status_details = details && { type: status, ...details }
-    emit("response.done", { response: { id, status, status_details, output: items, usage } })
+export const openAiStyle = (emit: Emit, conversation: Conversation): ResponseStyle => {
+  const tell = (moment: "added" | "done", item: StoredItem) => {
+    if (conversation.get(item.id) === undefined) return
+    emit(`conversation.item.${moment}`, { previous_item_id: conversation.before(item.id), item })
   }
-})
+
+  return {
+    added(item) {
+      tell("added", item)
+      tell("done", item)
+    },
+    created: (heading) =>
+      emit("response.created", { response: { ...heading, status: "in_progress", output: [], usage: null } }),
+    opened(place, item) {
+      emit("response.output_item.added", { ...place, item })
+      tell("added", item)
+    },
+    spoke(ids, transcript) {
+      emit("response.output_audio.done", ids)
+      emit("response.output_audio_transcript.done", { ...ids, transcript })
+      return { type: "output_audio", transcript }
+    },
+    called: (ids, call) => emit("response.function_call_arguments.done", { ...ids, ...call }),
+    closed(place, item) {
+      tell("done", item)
+      emit("response.output_item.done", { ...place, item })
+    },
+    closesCutItems: true,
+    done({ details, heading, input, items, output, status }) {
+      const usage = usageOf(input, output, { input: { cached_tokens: 0 } })
+      const status_details = details && { type: status, ...details }
+      emit("response.done", { response: { ...heading, status, status_details, output: items, usage } })
+    }
+  }
+}
 
 export const grokStyle = (emit: Emit, bill: { ms: number }): ResponseStyle => {
   const blank = { output: [], status_details: "unimplemented", usage: {} }
@@ -51,7 +60,7 @@ export const grokStyle = (emit: Emit, bill: { ms: number }): ResponseStyle => {
 
   return {
     added: (item) => emit("conversation.item.added", { item: { ...item, status: "completed" } }),
-    created: (id) => emit("response.created", { response: { id, status: "in_progress", ...blank } }),
+    created: (heading) => emit("response.created", { response: { ...heading, status: "in_progress", ...blank } }),
     opened(place, item) {
       const at = { ...place, output_index: 0 }
       emit("response.output_item.added", { ...at, item: { role: "user", ...item, content: undefined } })
@@ -78,7 +87,7 @@ export const grokStyle = (emit: Emit, bill: { ms: number }): ResponseStyle => {
       }),
     closesCutItems: false,
     /** Tokens count only what is new, and seconds are a running total. A reply that speech cut says it is complete. */
-    done({ details, id, input, items, output, status }) {
+    done({ details, heading, input, items, output, status }) {
       const fresh = { audioMs: input.audioMs - counted.audioMs, characters: input.characters - counted.characters }
       counted = input
       bill.ms += fresh.audioMs + output.audioMs
@@ -91,7 +100,7 @@ export const grokStyle = (emit: Emit, bill: { ms: number }): ResponseStyle => {
         details?.reason === "turn_detected"
           ? { status: "completed" }
           : { status, output: items, ...(status === "failed" && { status_details: details }) }
-      emit("response.done", { response: { id, ...blank, ...outcome }, response_id: id, usage })
+      emit("response.done", { response: { ...heading, ...blank, ...outcome }, response_id: heading.id, usage })
     }
   }
 }

@@ -1,6 +1,5 @@
 import { type Effect, type Fiber, Predicate, Result, type Schema } from "effect"
 import { parseJson } from "#common/json"
-import { cutUtf8, oneLine } from "#common/text"
 import type { Fault } from "../../Scenario.ts"
 import type { Actor } from "./actor.ts"
 
@@ -13,8 +12,8 @@ export interface Backstage {
   /** Runs until the connection closes. */
   readonly fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
   readonly actorFor: (tools: ReadonlyArray<string>) => Actor
-  /** The query of the URL that the client came by. */
-  readonly query: URLSearchParams
+  /** The URL that the client came by, or its path and query. */
+  readonly url: string
   /** Conversations that another connection can resume, by their handles. */
   readonly conversations: Map<string, { readonly actor: Actor; readonly billedMs: () => number }>
   /** Runs `expire` when the connection has lasted as long as it may, less `earlyMs`, and gives that time in Unix seconds. */
@@ -30,15 +29,15 @@ export interface Backstage {
 /** The server's side of one protocol. It gives back what takes the client's frames. */
 export type Vendor = (backstage: Backstage) => (frame: string) => void
 
-/** Why a server will not do what it was asked. */
-export type Refusal = readonly [code: string, message: string]
+/** Why a server will not do what it was asked, and the field at fault. */
+export type Refusal = readonly [code: string, message: string, param?: string]
 
 /** Takes the frames of a protocol whose requests have a `type` and an `event_id`, and are refused with an event. */
 export const serveTyped =
   <Request extends { readonly type: string }>(
     backstage: Backstage,
     server: {
-      readonly decode: (frame: unknown) => Result.Result<Request, Schema.SchemaError>
+      readonly read: (frame: unknown) => Result.Result<Request, Refusal>
       readonly handle: (request: Request) => Refusal | void
       readonly audioType: Request["type"]
       readonly refuse: (error: object, eventId: string | null) => void
@@ -46,17 +45,17 @@ export const serveTyped =
   ) =>
   (text: string) => {
     const frame = Result.getOrUndefined(parseJson(text))
-    const request = server.decode(frame)
+    const request = server.read(frame)
     if (frame !== undefined && Result.getOrUndefined(request)?.type !== server.audioType) backstage.received(frame)
     const refusal: Refusal | void = Result.isSuccess(request)
       ? server.handle(request.success)
       : frame === undefined
         ? ["invalid_json", "The frame is not JSON."]
-        : ["invalid_value", cutUtf8(oneLine(request.failure.message), 500)]
+        : request.failure
     if (!refusal) return
-    const [code, message] = refusal
+    const [code, message, param] = refusal
     const eventId =
       Predicate.hasProperty(frame, "event_id") && Predicate.isString(frame.event_id) ? frame.event_id : null
     backstage.refused(code, message)
-    server.refuse({ type: "invalid_request_error", code, message }, eventId)
+    server.refuse({ type: "invalid_request_error", code, message, param }, eventId)
   }
