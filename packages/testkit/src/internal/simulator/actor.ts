@@ -14,6 +14,8 @@ export interface Stage {
     readonly words: (text: string) => void
     readonly audio: (pcm: Uint8Array) => void
     readonly end: () => void
+    /** Once this is false, the rest of the utterance takes no time. */
+    readonly isHeard?: () => boolean
   }
   readonly call: (name: string, args: Schema.Json) => void
   readonly fault: (fault: Fault) => void
@@ -73,7 +75,7 @@ export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Ar
         : yield* clipAt(clip, sampleRate)
     const pieceBytes = Pcm.byteLength(pieceMs, { sampleRate, channels: 1 })
     let said = 0
-    for (let at = 0; at < pcm.length; at += pieceBytes) {
+    for (let at = 0; at < pcm.length && utterance.isHeard?.() !== false; at += pieceBytes) {
       for (
         const due = Math.ceil((words.length * (at + pieceBytes)) / pcm.length);
         said < Math.min(due, words.length);

@@ -28,7 +28,12 @@ export const makeLiveVoice = (emit: (type: string, fields: object) => void) => {
         words = ""
         opens = false
       }
-      return { words: (text) => void (words += text), audio, end: () => void (words !== "" && audio(new Uint8Array())) }
+      return {
+        isHeard,
+        words: (text) => void (words += text),
+        audio,
+        end: () => void (words !== "" && audio(new Uint8Array()))
+      }
     },
     /** Queues a clip of the client's own. */
     clip(pcm: Uint8Array, codec: Codec, played: () => void) {

@@ -24,30 +24,44 @@ export const Unchecked = <const Types extends ReadonlyArray<string>>(types: Type
 
 type Found = { readonly path: ReadonlyArray<PropertyKey>; readonly issue: SchemaIssue.Issue }
 
-/** Of a union's members, the one that got furthest is taken to be the one that was meant. */
-const deepest = (issue: SchemaIssue.Issue, path: Found["path"]): Found => {
-  if (issue._tag === "Pointer") return deepest(issue.issue, [...path, ...issue.path])
-  const inner = issue._tag === "Composite" || issue._tag === "AnyOf" ? issue.issues : []
-  const found = inner.map((each) => deepest(each, path))
-  return found.toSorted((a, b) => b.path.length - a.path.length)[0] ?? { path, issue }
+/** The issue, if there is one, with the field that says what kind of thing an object is. */
+const kindIssue = (issue: SchemaIssue.Issue) =>
+  (issue._tag === "Composite" ? issue.issues : [issue]).find(
+    (each) => each._tag === "Pointer" && (each.path[0] === "type" || each.path[0] === "role")
+  )
+
+/** The one issue to report. Of a union's members, the one meant is of the right kind, and got furthest. */
+const locate = (issue: SchemaIssue.Issue, path: Found["path"]): Found => {
+  if (issue._tag === "Pointer") return locate(issue.issue, [...path, ...issue.path])
+  if (issue._tag === "Composite") return locate(kindIssue(issue) ?? issue.issues[0], path)
+  if (issue._tag !== "AnyOf") return { path, issue }
+  const meant = issue.issues.filter((member) => kindIssue(member) === undefined)
+  const found = (meant.length > 0 ? meant : issue.issues).map((member) => locate(member, path))
+  const [furthest = { path, issue }] = found.toSorted((a, b) => b.path.length - a.path.length)
+  // What one member expects would mislead, if the others would do as well.
+  return meant.length === 0 && found.length > 1 ? { path: furthest.path, issue } : furthest
 }
 
 const format = SchemaIssue.makeFormatterDefault()
 
 const refusalOf = (error: Schema.SchemaError): Refusal => {
-  const { issue, path } = deepest(error.issue, [])
+  const { issue, path } = locate(error.issue, [])
   const param = cutUtf8(
     path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at > 0 ? "." : ""}${String(key)}`)).join(""),
     300
   )
   if (issue._tag === "UnexpectedKey") return ["unknown_parameter", `Unknown field ${param}`, param]
   if (issue._tag === "MissingKey") return ["missing_required_parameter", `Missing field ${param}`, param]
-  const message = cutUtf8(oneLine(format(issue)), 500)
-  return param === "" ? ["invalid_value", message] : ["invalid_value", `Invalid ${param}: ${message}`, param]
+  // A short list of what would do is worth giving, but not one of every event or of each member's complaint.
+  const isLong = issue._tag === "AnyOf" && (param === "" || issue.issues.length > 0)
+  const message = isLong ? "it is of no known type" : cutUtf8(oneLine(format(issue)), 500)
+  return param === ""
+    ? ["invalid_value", `Invalid request: ${message}`]
+    : ["invalid_value", `Invalid ${param}: ${message}`, param]
 }
 
 /** Reads a request, or says which field is at fault. */
 export const readerOf = <Request>(schema: Schema.Decoder<Request>, unknownFields: "ignore" | "error") => {
-  const decode = Schema.decodeUnknownResult(schema, { onExcessProperty: unknownFields })
+  const decode = Schema.decodeUnknownResult(schema, { onExcessProperty: unknownFields, errors: "all" })
   return (frame: unknown): Result.Result<Request, Refusal> => Result.mapError(decode(frame), refusalOf)
 }
