@@ -188,8 +188,7 @@ describe("the Grok simulator", () => {
           say("caller", "Three.")
         ]
         const { send, take } = yield* rawClient("grok-voice", turns)
-        const lines =
-          "So far:\nCaller: a\nYou: One,\ntwo.\nNote: You called the tool find (1).\nCaller: b\nNote: Go on."
+        const lines = "So far:\nCaller: a\nYou: One, two.\nNote: You called the tool find (1).\nCaller: b\nNote: Go on."
         send(add(message(role, text(lines), "history")), respond())
         yield* pass(2000)
         expect(saidIn(take())).toEqual(["Three."])

@@ -1,6 +1,7 @@
 import { Effect, type Schema } from "effect"
 import { Pcm, Resampler } from "effect-duplex/audio"
 import { givenResampler } from "#audio/converter"
+import { oneLine } from "#common/text"
 import type { Fault, Scenario } from "../../Scenario.ts"
 import { tone } from "../tone.ts"
 
@@ -93,11 +94,11 @@ export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Ar
   const recall = (role: string, text: string) => {
     continues ||= text.includes("The call goes on from here")
     const called = /You called the tool ([\w-]+)/.exec(text)?.[1]
-    const said = text.replace(/ ?\[cut off.*/, "")
+    const said = oneLine(text).replace(/ ?\[cut off.*/, "")
     if (role === "user") owed = "caller"
     else if (role === "assistant") {
       owed = undefined
-      skip((step) => "say" in step && said !== "" && step.say.startsWith(said))
+      skip((step) => "say" in step && said !== "" && oneLine(step.say).startsWith(said))
     } else if (called !== undefined) {
       owed = text.includes("under way") ? undefined : "tool_result"
       skip((step) => "call" in step && step.call === called)
@@ -111,7 +112,7 @@ export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Ar
     recallHistory(role: string, text: string) {
       const [heading = "", ...rest] = role === "assistant" ? [text] : text.split(label)
       recall(rest.length === 0 ? role : "system", heading)
-      for (let at = 0; at < rest.length; at += 2) recall(roles[rest[at] ?? ""] ?? "system", rest[at + 1]?.trim() ?? "")
+      for (let at = 0; at < rest.length; at += 2) recall(roles[rest[at] ?? ""] ?? "system", rest[at + 1] ?? "")
     },
     /** Speaks the client's own words, and uses up no turn. */
     recite: (text: string, stage: Stage) =>
