@@ -76,7 +76,6 @@ describe("the configuration", () => {
       { turnDetection: { type: "server", threshold: 0.7, silenceDurationMs: 900, createResponse: false } },
       { turn_detection: { threshold: 0.7, silence_duration_ms: 900, create_response: false } }
     ],
-    [{ transcription: false }, { transcription: null }],
     [
       { transcription: { model: "whisper-1", language: "de" } },
       { transcription: { model: "whisper-1", language: "de" } }
@@ -86,6 +85,12 @@ describe("the configuration", () => {
       Effect.map(realtime({}, options), (call) => expect(configured(call).audio.input).toMatchObject(input))
     )
   }
+
+  it.effect("asks for no transcription if that is turned off", () =>
+    Effect.map(realtime({}, { transcription: false }), (call) =>
+      expect(configured(call).audio.input).not.toHaveProperty("transcription")
+    )
+  )
 
   it.effect("describes the tools, and asks for text alone when the session wants no audio", () =>
     Effect.gen(function* () {

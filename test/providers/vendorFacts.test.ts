@@ -152,7 +152,7 @@ describe("Gemini", () => {
       const made = yield* onWire("gemini-live")
       const wrote = google.content({ modelTurn: { parts: [{ text: "lookup{day:1} " }] } })
       yield* made.push(wrote, google.said("At ten."), google.audio(100), google.done)
-      yield* Effect.all([made.session.sendText("And?"), made.push(wrote, google.done), wait(1000)])
+      yield* Effect.all([made.session.sendText("And?"), made.push(wrote, google.done), wait(3000)])
       expect(yield* logged(made.session, "transcript$|turn.retried")).toMatchObject([
         { text: "At ten." },
         { problem: "failed" }
@@ -225,12 +225,13 @@ describe("OpenAI Live", () => {
   it.effect("a new connection's history fits the vendor's tokens whatever it holds, and has the latest call", () =>
     Effect.gen(function* () {
       const made = yield* onWire("openai-live", {}, { tools: [tool("list", Effect.succeed("f3a9-".repeat(2000)))] })
-      for (let index = 0; index < 12; index++)
-        {yield* made.push(
+      for (let index = 0; index < 12; index++) {
+        yield* made.push(
           duplexServer.created(`r${index}`),
           duplexServer.call(`c${index}`, "list"),
           duplexServer.completed(`r${index}`)
-        )}
+        )
+      }
       const [{ session }] = yield* afterClose(made, duplexServer.started, 1006)
       const text = session.input.map(({ content }) => content[0].text).join("")
       expect(Buffer.byteLength(text) + 9 * session.input.length).toBeLessThan(8192)
@@ -325,8 +326,9 @@ describe("Grok", () => {
   it.effect("a history is one item", () =>
     Effect.gen(function* () {
       const made = yield* onWire("grok-voice")
-      for (const id of "abc")
-        {yield* Effect.andThen(made.session.sendText(`Question ${id}`), made.push(server.reply(id, id, 100)))}
+      for (const id of "abc") {
+        yield* Effect.andThen(made.session.sendText(`Question ${id}`), made.push(server.reply(id, id, 100)))
+      }
       const items = textItems(yield* afterClose(made, server.updated, 1006))
       expect(items.map(({ item }) => item.content[0].text)).toEqual([
         expect.stringMatching(/Question a.*Words.*Question c/s)

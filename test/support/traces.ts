@@ -4,12 +4,12 @@ import { shared } from "./files.ts"
 import { base64 } from "./realtime.ts"
 
 /** The names of a wire's captures. */
-export const captures = (wire) =>
-  readdirSync(shared("traces")).flatMap((file) => new RegExp(`^${wire}--(.*)\\.jsonl$`).exec(file)?.[1] ?? [])
+export const captures = (wire, folder = "traces") =>
+  readdirSync(shared(folder)).flatMap((file) => new RegExp(`^${wire}--(.*)\\.jsonl$`).exec(file)?.[1] ?? [])
 
-/** A capture's lines. Its audio was cut to 33 bytes, so 100 ms of a tone stands in for each piece. */
-export const capture = (wire, name) =>
-  readFileSync(shared("traces", `${wire}--${name}.jsonl`), "utf8")
+/** A trace's lines. Its audio was cut to 33 bytes, so 100 ms of a tone stands in for each piece. */
+export const readTrace = (path) =>
+  readFileSync(path, "utf8")
     .trim()
     .split("\n")
     .map((line) =>
@@ -17,6 +17,8 @@ export const capture = (wire, name) =>
         /^(delta|data|audio)$/.test(key) && /^[\w+/-]{44}$/.test(value) ? base64(tone(100)) : value
       )
     )
+
+export const capture = (wire, name, folder = "traces") => readTrace(shared(folder, `${wire}--${name}.jsonl`))
 
 export const fromServer = (lines) => lines.filter((line) => line.dir === "server").map((line) => line.frame)
 

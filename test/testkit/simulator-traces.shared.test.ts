@@ -10,12 +10,15 @@ const standsAlone = (frame) =>
     JSON.stringify(frame)
   )
 
-for (const wire of wires) {
-  for (const name of captures(wire).filter((each) => !each.endsWith("excerpt"))) {
+for (const [wire, folder] of wires.flatMap((wire) => [
+  [wire, "traces"],
+  [wire, "more-traces"]
+])) {
+  for (const name of captures(wire, folder).filter((each) => !each.endsWith("excerpt"))) {
     it.effect(`the ${wire} simulator judges a client's frames as the vendor did in the capture ${name}`, () =>
       Effect.gen(function* () {
         const { send, simulator } = yield* rawClient(wire)
-        const frames = capture(wire, name).flatMap((line) => (line.dir === "client" ? line.frame : []))
+        const frames = capture(wire, name, folder).flatMap((line) => (line.dir === "client" ? line.frame : []))
         send(...frames.filter(standsAlone))
         expect(yield* simulator.refusals).toMatchObject(name === "rejected-setup" ? [{ code: "1007" }] : [])
       })

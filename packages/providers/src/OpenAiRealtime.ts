@@ -202,7 +202,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
           format,
           noise_reduction: options.noiseReduction && { type: options.noiseReduction },
           turn_detection: detection,
-          transcription: options.transcription === false ? null : transcription
+          transcription: options.transcription === false ? undefined : transcription
         },
         output: { format, voice: session.voice ?? options.voice, speed: options.speed }
       },
