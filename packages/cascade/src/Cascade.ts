@@ -7,6 +7,7 @@ import type { ProviderError } from "effect-duplex/protocol"
 import { LanguageModel, Model } from "effect/ai"
 import { givenResampler } from "#audio/converter"
 import { turnBased } from "#protocol/capabilities"
+import { withFittedTools } from "#providers/tools/fittedTools"
 import { connect } from "./internal/connection.ts"
 import { sampleRate } from "./internal/hearing/segmenter.ts"
 import { resolveSettings } from "./internal/settings.ts"
@@ -38,13 +39,14 @@ const make = Effect.fnUntraced(function* (options: Options) {
     textToSpeech: yield* TextToSpeech,
     resampler: yield* givenResampler
   }
-  return VoiceProvider.of({
+  const provider = VoiceProvider.of({
     id: "cascade",
     capabilities: turnBased,
     inputSampleRate: sampleRate,
     reconfigures: true,
     connect: (call, listener) => connect(engines, settings, call, listener)
   })
+  return withFittedTools(provider, "openai")
 })
 
 /** All its calls share the four services. It fails if an option is not valid. */

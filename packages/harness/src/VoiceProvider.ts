@@ -113,6 +113,8 @@ export interface Provider {
   readonly reconfigures?: boolean | undefined
   /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */
   readonly scripted?: boolean | undefined
+  /** Fails if the vendor cannot take one of these. A session calls it as it starts, with all its tools. */
+  readonly checkTools?: ((tools: ReadonlyArray<ToolSpec>) => Effect.Effect<void, ProviderError>) | undefined
   /** Those to move on to when this one cannot start, reconnect or answer. */
   readonly fallbacks?: ReadonlyArray<Provider> | undefined
 }

@@ -55,18 +55,21 @@ export const makePlan = Effect.fnUntraced(function* (
   const metadata = yield* checkMetadata(json.success)
   const tools = options.tools ?? []
   yield* checkNames(agent.activeTools, tools)
-  const unable = [provider, ...(provider.fallbacks ?? [])].find((each) => !each.capabilities.supportsToolCalls)
+  const providers = [provider, ...(provider.fallbacks ?? [])]
+  const unable = providers.find((each) => !each.capabilities.supportsToolCalls)
   if (tools.length > 0 && unable !== undefined) {
     const message = `The provider ${unable.id} does not support tools`
     return yield* new ProviderError({ reason: { _tag: "Unsupported" }, message })
   }
+  const specs = yield* describeTools(tools)
+  for (const each of providers) yield* each.checkTools?.(specs) ?? Effect.void
   return {
     sessionId: id ?? (yield* newId),
     resumes,
     provider,
     bounds,
     audioRetention,
-    agent: { tools: yield* describeTools(tools), ...agent, metadata },
+    agent: { tools: specs, ...agent, metadata },
     toolbox: {
       tools,
       policy: options.policy,

@@ -1,4 +1,4 @@
-import { Effect, Predicate, Schema } from "effect"
+import { Effect, JsonPointer, Predicate, Schema } from "effect"
 import type { SessionError, ToolSpec } from "effect-duplex/protocol"
 import { messageOf } from "#common/text"
 import type { Tool } from "../../Tool.ts"
@@ -7,23 +7,25 @@ import { checkDuration } from "../base/limits.ts"
 
 const maxTools = 512
 
-/** Vendors want an object at the root, and not a reference to one or a union of them. */
+/** The parameters as a JSON Schema of an object. Each provider fits that to what its vendor takes. */
 const objectSchema = (parameters: Tool["parameters"]): object => {
   if (parameters === undefined) return { type: "object", properties: {} }
   if (!Schema.isSchema(parameters)) return Object.assign({ type: "object" }, parameters)
   const { definitions, schema } = Schema.toJsonSchemaDocument(parameters)
   const resolve = (node: unknown): Record<string, unknown> => {
     if (!Predicate.isObject(node)) return {}
-    return Predicate.isString(node.$ref) ? resolve(definitions[node.$ref.replace("#/$defs/", "")]) : node
+    if (!Predicate.isString(node.$ref)) return node
+    return resolve(definitions[JsonPointer.parseUriFragment(node.$ref)?.at(-1) ?? ""])
+  }
+  // An empty struct is described as "anything but null".
+  const isEmpty = (node: Record<string, unknown>) => "not" in node && node.type === undefined
+  const isObject = (node: Record<string, unknown>): boolean => {
+    const members = node.anyOf ?? node.oneOf
+    return Array.isArray(members) ? members.map(resolve).every(isObject) : node.type === "object" || isEmpty(node)
   }
   const root = resolve(schema)
-  const members = root.anyOf ?? root.oneOf
-  const isObject = Array.isArray(members)
-    ? members.every((member) => resolve(member).type === "object")
-    : root.type === "object"
-  // An empty struct is described as "anything but null".
-  if (!isObject && "not" in root && root.type === undefined) return { type: "object", properties: {} }
-  if (!isObject) throw new Error("they must describe an object, as Schema.Struct does")
+  if (isEmpty(root)) return { type: "object", properties: {} }
+  if (!isObject(root)) throw new Error("they must describe an object, as Schema.Struct does")
   return { type: "object", ...root, ...(JSON.stringify(root).includes('"$ref"') && { $defs: definitions }) }
 }
 
