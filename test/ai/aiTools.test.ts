@@ -42,15 +42,48 @@ it.effect("a toolkit's tools run under the session's checks, approval, timeout a
   })
 )
 
+const kitchen = Effect.gen(function* () {
+  const command = ChildProcess.make(process.execPath, [join(root, "test/ai/mcpServer.mjs")])
+  const transport = yield* McpClient.stdio({ command, protocol: McpProtocol.v2025_11_25 })
+  return yield* Effect.provideService(McpClient.make({ name: "test", version: "1" }), McpClient.Transport, transport)
+})
+
+const resultsOf = Effect.fnUntraced(function* (names) {
+  const { request, session } = yield* call({ tools: yield* AiTools.fromMcp(yield* kitchen) })
+  for (const name of names) {
+    yield* request(name, {}, name)
+    yield* waitForEvent(session, "tool.delivered", { predicate: ({ callId }) => callId === name })
+  }
+  return reportOf(yield* session.history()).calls.map((each) => each.result)
+}, Effect.provide(NodeServices.layer))
+
+it.live("MCP names that would be the same get a number, and each reaches its own tool", () =>
+  Effect.gen(function* () {
+    const long = "x".repeat(64)
+    expect(yield* resultsOf(["a_b", "a_b_2", "a_b_3", long, `${long.slice(2)}_2`])).toEqual([
+      "a_b",
+      "a_b.2",
+      "a.b",
+      `${long}1`,
+      `${long}2`
+    ])
+  })
+)
+
+it.live("the resources and links in an MCP result reach the model", () =>
+  Effect.gen(function* () {
+    const menu = "[resource file:///menu.txt]\nSoup"
+    expect(yield* resultsOf(["menu", "count", "both"])).toEqual([
+      `Found\n${menu}\n[resource file:///menu.pdf]\n[resource_link wine: file:///wine.txt] The wine list\n[image]`,
+      { dishes: 1 },
+      { result: { dishes: 1 }, resources: [menu] }
+    ])
+  })
+)
+
 it.live("a real MCP server serves calls over stdio, and its death fails calls, not the session", () =>
   Effect.gen(function* () {
-    const command = ChildProcess.make(process.execPath, [join(root, "test/ai/mcpServer.mjs")])
-    const transport = yield* McpClient.stdio({ command, protocol: McpProtocol.v2025_11_25 })
-    const client = yield* Effect.provideService(
-      McpClient.make({ name: "test", version: "1" }),
-      McpClient.Transport,
-      transport
-    )
+    const client = yield* kitchen
     const policy = ({ arguments: args }) => Effect.succeed(args.dish === "secret" ? Policy.deny("No") : Policy.allow)
     const { model, request, session } = yield* call({ tools: yield* AiTools.fromMcp(client), policy })
     expect(model.options.tools[0]).toMatchObject({

@@ -5,6 +5,7 @@
 import { Effect, Option, Schema, Stream } from "effect"
 import { Tool } from "effect-duplex"
 import { Tool as AiTool, type McpClient, type McpClientError, type McpSchema, type Toolkit } from "effect/ai"
+import { distinctNames } from "#common/names"
 
 export interface Options {
   /** Settings for a tool, by its own name. */
@@ -59,9 +60,26 @@ export const fromToolkit = <Tools extends Record<string, AiTool.Any>>(
     // The signature names the services of all the handlers, which the compiler cannot follow through the entries.
     .map(([key, tool]) => convert(toolkit as never, key, tool, options) as Tool.Tool)
 
+type Part = McpSchema.CallToolResult["content"][number]
+
+/** A model is given only text, so other data is named and left out. */
+const textOf = (part: Part): string => {
+  if (part.type === "text") return part.text
+  if (part.type === "resource_link") {
+    return `[resource_link ${part.name}: ${part.uri}]${part.description ? ` ${part.description}` : ""}`
+  }
+  if (part.type !== "resource") return `[${part.type}]`
+  const { resource } = part
+  return `[resource ${resource.uri}]${"text" in resource ? `\n${resource.text}` : ""}`
+}
+
 const resultOf = ({ content, isError, structuredContent }: McpSchema.CallToolResult) => {
-  const text = content.map((part) => (part.type === "text" ? part.text : `[${part.type}]`)).join("\n")
-  return isError === true ? Effect.fail(text) : Effect.succeed(structuredContent ?? text)
+  const text = content.map(textOf).join("\n")
+  if (isError === true) return Effect.fail(text)
+  // Text only repeats a structured result, but a resource adds to it.
+  const resources = content.filter((part) => part.type === "resource" || part.type === "resource_link").map(textOf)
+  const hasBoth = structuredContent !== undefined && resources.length > 0
+  return Effect.succeed(hasBoth ? { result: structuredContent, resources } : (structuredContent ?? text))
 }
 
 /** The tools that an MCP server lists now. If the server goes away, their calls fail, and the session goes on. */
@@ -69,11 +87,13 @@ export const fromMcp = (
   client: McpClient.McpClient,
   options?: Options & { readonly prefix?: string | undefined }
 ): Effect.Effect<ReadonlyArray<Tool.Tool>, McpClientError.McpClientError> =>
-  Effect.map(client.listTools(), (listed) =>
-    listed.map((tool) => {
+  Effect.map(client.listTools(), (listed) => {
+    const prefixed = ({ name }: McpSchema.Tool) => `${options?.prefix ?? ""}${name}`
+    // MCP allows longer names than the vendors do, and more characters in them.
+    const names = distinctNames(listed.map(prefixed), (name) => name.replace(/[^\w-]/g, "_"))
+    return listed.map((tool) => {
       const spec = {
-        // MCP allows characters in a name that the vendors do not.
-        name: `${options?.prefix ?? ""}${tool.name}`.replace(/[^\w-]/g, "_").slice(0, 64),
+        name: names.get(prefixed(tool)) ?? tool.name,
         description: tool.description ?? "",
         parameters: tool.inputSchema as Schema.JsonObject
       }
@@ -82,4 +102,4 @@ export const fromMcp = (
         Effect.flatMap(client.callTool({ tool, arguments: args }, { timeout: Infinity }), resultOf)
       return Tool.fromSpec(spec, run, options?.settings?.(tool.name))
     })
-  )
+  })
