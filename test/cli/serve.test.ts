@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { tone } from "effect-duplex/testkit"
+import twilio from "twilio"
 import { duplex, folderWith } from "../support/files.ts"
 import { silence } from "../support/harness.ts"
 import { dial, eventually, http, serve } from "../support/server.ts"
@@ -162,6 +163,26 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
       phone.send({ event: "start", start: { streamSid: "MZ1" } })
       expect((yield* phone.until("media")).streamSid).toBe("MZ1")
       expect(output()).not.toMatch(/sesame|secret/)
+    })
+  )
+
+  it.live("lets Twilio in by the signature of a SharedKey", () =>
+    Effect.gen(function* () {
+      const env = { DUPLEX_TOKEN: "open-sesame", TWILIO_SHARED_KEY_SECRET: "shared" }
+      const { url } = yield* serve(["--public-url", "https://voice.example"], { cwd: yield* folderWith(), env })
+      const upgrade = (secret) =>
+        upgradeOf(`${url}twilio`, {
+          headers: {
+            "x-twilio-signature": twilio.getExpectedTwilioSignature(
+              secret,
+              "wss://voice.example/twilio",
+              {},
+              "HMAC_SHA256"
+            ),
+            "x-twilio-webhooks-signature-settings": "key=webhooks_sharedkey_1,algorithm=HMAC_SHA256"
+          }
+        })
+      expect(yield* Effect.forEach(["shared", "other"], upgrade)).toEqual([101, 403])
     })
   )
 })

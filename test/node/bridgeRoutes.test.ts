@@ -1,12 +1,13 @@
 import { createServer } from "node:http"
 import { NodeHttpServer } from "@effect/platform-node"
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Exit, Layer, Scope } from "effect"
+import { Context, Effect, Exit, Layer, Redacted, Scope } from "effect"
 import { Harness, Session } from "effect-duplex"
 import { BridgeRoutes } from "effect-duplex/node"
 import { MemoryStore } from "effect-duplex/stores"
 import { Simulator } from "effect-duplex/testkit"
 import { HttpRouter } from "effect/http"
+import twilio from "twilio"
 import { dial, eventually, http as request } from "../support/server.ts"
 
 /** A server of a user's own. */
@@ -93,6 +94,47 @@ it.live.each([
     expect((yield* ring).status).toBe(503)
   })
 )
+
+describe("a webhook that Twilio's SDK signed", () => {
+  const publicUrl = "https://voice.example/twilio"
+  const form = { From: "+4712345678", CallerName: "Åse" }
+  const [authToken, sharedKeySecret] = [Redacted.make("token"), Redacted.make("shared")]
+  const key = "key=webhooks_sharedkey_1"
+  const signed = (secret, algorithm, settings?) => ({
+    "x-twilio-signature": twilio.getExpectedTwilioSignature(secret, publicUrl, form, algorithm),
+    ...(settings && { "x-twilio-webhooks-signature-settings": settings })
+  })
+  const byToken = [signed("token", "HMAC_SHA1")]
+  const byKey = [
+    signed("shared", "HMAC_SHA256", `${key},algorithm=HMAC_SHA256`),
+    signed("shared", "HMAC_SHA1", `algorithm=hmac_sha1, ${key}`),
+    signed("shared", "HMAC_SHA1", key)
+  ]
+  const wrong = [
+    {},
+    signed("shared", "HMAC_SHA1"),
+    signed("", "HMAC_SHA1"),
+    signed("", "HMAC_SHA1", key),
+    signed("token", "HMAC_SHA1", key),
+    signed("shared", "HMAC_SHA1", `${key},algorithm=HMAC_SHA256`),
+    signed("shared", "HMAC_SHA1", `${key},algorithm=HMAC_MD5`)
+  ]
+
+  it.live.each([
+    { given: "both secrets", secrets: { authToken, sharedKeySecret }, passing: [...byToken, ...byKey] },
+    { given: "the auth token", secrets: { authToken }, passing: byToken },
+    { given: "the SharedKey", secrets: { authToken: null, sharedKeySecret }, passing: byKey }
+  ])("passes only by the secret that it names, given $given", ({ passing, secrets }) =>
+    Effect.gen(function* () {
+      const { host } = yield* listen(BridgeRoutes.twilio({ publicUrl, ...secrets, start: () => Session.start() }))
+      const body = String(new URLSearchParams(form))
+      for (const headers of [...byToken, ...byKey, ...wrong]) {
+        const { status } = yield* request(`http://${host}/twilio`, { method: "POST", body, headers })
+        expect([headers, status]).toEqual([headers, passing.includes(headers) ? 200 : 403])
+      }
+    })
+  )
+})
 
 it.live("pongs do not pile up for a client that pings and does not read, and its last ping is answered", () =>
   Effect.gen(function* () {

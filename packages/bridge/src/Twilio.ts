@@ -37,19 +37,35 @@ const spellings = (url: string) =>
     (each) => [each, `${each}/`]
   )
 
+const hashes = new Map([
+  ["HMAC_SHA1", "SHA-1"],
+  ["HMAC_SHA256", "SHA-256"]
+])
+
+/** The hash that settings such as `key=…,algorithm=HMAC_SHA256` name, if it is one that Twilio uses. */
+const hashOf = (settings: string) =>
+  hashes.get(/(?:^|,)\s*algorithm\s*=\s*([^,\s]+)/.exec(settings)?.[1]?.toUpperCase() ?? "HMAC_SHA1")
+
 /** Whether `X-Twilio-Signature` is right. `url` is the public one, and `parameters` are those of a POST's form. */
 export const isSigned = (request: {
   readonly authToken: Redacted.Redacted
+  /** The secret of the SharedKey, if Twilio signs with one. */
+  readonly sharedKeySecret?: Redacted.Redacted | undefined
+  /** `X-Twilio-Webhooks-Signature-Settings`. A request that has it is checked with `sharedKeySecret` alone. */
+  readonly signatureSettings?: string | undefined
   readonly signature: string | undefined
   readonly url: string
   readonly parameters?: Iterable<readonly [string, string]> | undefined
 }): Effect.Effect<boolean> =>
   Effect.promise(async () => {
     const encoder = new TextEncoder()
-    const secret = encoder.encode(Redacted.value(request.authToken))
+    const settings = request.signatureSettings ?? ""
+    const signedWith = settings === "" ? request.authToken : request.sharedKeySecret
+    const secret = encoder.encode(signedWith === undefined ? "" : Redacted.value(signedWith))
+    const hash = hashOf(settings)
     const signature = decodeBase64(request.signature ?? "")
-    if (signature === undefined || secret.length === 0) return false
-    const key = await crypto.subtle.importKey("raw", secret, { name: "HMAC", hash: "SHA-1" }, false, ["verify"])
+    if (signature === undefined || hash === undefined || secret.length === 0) return false
+    const key = await crypto.subtle.importKey("raw", secret, { name: "HMAC", hash }, false, ["verify"])
     const form = [...(request.parameters ?? [])]
       .map(([name, value]) => `${name}\0${value}`)
       .sort()

@@ -2,7 +2,7 @@
  * The bridge, as routes of an Effect HTTP server that runs on `NodeHttpServer`.
  */
 import { IncomingMessage } from "node:http"
-import { ByteSize, Effect, Fiber, FiberSet, Layer, type Redacted, Result, type Scope } from "effect"
+import { ByteSize, Effect, Fiber, FiberSet, Layer, Redacted, Result, type Scope } from "effect"
 import type { Harness } from "effect-duplex"
 import { Bridge, Twilio } from "effect-duplex/bridge"
 import type { SessionError } from "effect-duplex/protocol"
@@ -70,24 +70,34 @@ export interface TwilioOptions<R> extends Twilio.Options<void, R> {
   readonly path?: `/${string}` | undefined
   /** The `https:` URL at which Twilio reaches this route. Signatures are over that, not over what a proxy forwards. */
   readonly publicUrl: string
-  /** The account's. With `null`, nothing is checked. */
+  /** The account's. With `null` and no `sharedKeySecret`, nothing is checked. */
   readonly authToken: Redacted.Redacted | null
+  /** The secret of the SharedKey, for the requests that Twilio signs with one. */
+  readonly sharedKeySecret?: Redacted.Redacted | undefined
 }
 
 /** The routes for a Twilio number: a POST is its webhook, and gets the TwiML that opens the socket on the same path. */
 export const twilio = <R = never>(options: TwilioOptions<R>): Routes<R> =>
   Layer.effectDiscard(
     Effect.gen(function* () {
-      const { authToken, path = "/twilio", publicUrl } = options
+      const { authToken, path = "/twilio", publicUrl, sharedKeySecret } = options
       const server = yield* Twilio.make(options)
       const accept = yield* makeAccept(server)
       const router = yield* HttpRouter.HttpRouter
       const socketUrl = publicUrl.replace(/^http/, "ws")
       const unsigned = refuse(403, "The signature is not right")
       const isSigned = (request: Request, url: string, parameters?: URLSearchParams) =>
-        authToken === null
+        authToken === null && sharedKeySecret === undefined
           ? Effect.succeed(isSameOrigin(request.headers))
-          : Twilio.isSigned({ authToken, url, parameters, signature: request.headers["x-twilio-signature"] })
+          : Twilio.isSigned({
+              // No signature is right for an empty token.
+              authToken: authToken ?? Redacted.make(""),
+              sharedKeySecret,
+              signatureSettings: request.headers["x-twilio-webhooks-signature-settings"],
+              signature: request.headers["x-twilio-signature"],
+              url,
+              parameters
+            })
 
       yield* router.add("GET", path, (request) =>
         Effect.flatMap(isSigned(request, socketUrl), (signed) =>

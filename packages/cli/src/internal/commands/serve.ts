@@ -39,8 +39,10 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
   if (given.publicUrl !== undefined && !/^https?:\/\/[^\s?#]+$/.test(given.publicUrl)) {
     return yield* refuse("--public-url takes an https:// URL with no query")
   }
-  const twilioToken = yield* secret("TWILIO_AUTH_TOKEN")
-  return { token, twilioToken: given.publicUrl === undefined ? undefined : twilioToken }
+  const authToken = yield* secret("TWILIO_AUTH_TOKEN")
+  const sharedKeySecret = yield* secret("TWILIO_SHARED_KEY_SECRET")
+  const isSigned = given.publicUrl !== undefined && (authToken ?? sharedKeySecret) !== undefined
+  return { token, twilio: isSigned ? { authToken, sharedKeySecret } : undefined }
 })
 
 /** The harness, the switchboard, the provider and the agent's services: alone, or as a node of a fleet. */
@@ -76,7 +78,7 @@ const openCore = Effect.fnUntraced(function* (
 
 export const serve = Effect.fnUntraced(
   function* (given: Given<"serve">) {
-    const { token, twilioToken } = yield* checkAccess(given)
+    const { token, twilio } = yield* checkAccess(given)
     const loaded = yield* agentOrDemo(given.agent)
     const { agent, attach, redact } = loaded
     const prices = yield* loadPrices(given.prices)
@@ -114,7 +116,8 @@ export const serve = Effect.fnUntraced(
       }),
       BridgeRoutes.twilio({
         publicUrl: `${given.publicUrl?.replace(/\/$/, "") ?? url}/twilio`,
-        authToken: twilioToken ?? null,
+        authToken: twilio?.authToken ?? null,
+        sharedKeySecret: twilio?.sharedKeySecret,
         start: ({ callSid, parameters }) =>
           Effect.tap(
             Session.start({ ...agent, voice: given.voice, metadata: { twilio: { callSid, ...parameters } } }),
@@ -132,7 +135,7 @@ export const serve = Effect.fnUntraced(
         )
       )
     )
-    const middleware = guard(token, twilioToken === undefined ? ["/healthz"] : ["/healthz", "/twilio"])
+    const middleware = guard(token, twilio === undefined ? ["/healthz"] : ["/healthz", "/twilio"])
     yield* Layer.build(
       HttpRouter.serve(routes, {
         middleware,
