@@ -39,6 +39,24 @@ it("published prices cover real models, and not the simulator", () => {
   expect(costOf([tokens("simulator")], publishedPrices)).toBeNull()
 })
 
+const items = (model, textItems) => ({
+  ...tokens(model),
+  usage: { inputTokens: 0, outputTokens: 0, totalTokens: 0, textItems }
+})
+
+it("each text item adds its fee, before any billed time and after it", () => {
+  const grok = "grok-voice-latest"
+  const cost = (...events) => costOf(events, publishedPrices)
+  expect(cost(items(grok, 2), items(grok, 1))).toBeCloseTo(0.012, 6)
+  expect(cost(items(grok, 3), tokens(grok))).toBeCloseTo(0.012, 6)
+  expect(cost(items(grok, 3), tokens(grok), seconds(grok))).toBeCloseTo(0.052, 6)
+  const byToken = Cost.table({ full: { ...prices("full"), perTextItem: 10 } })
+  expect(costOf([items("full", 2), tokens("full")], byToken)).toBeCloseTo(1125.3)
+})
+
+it("a price with no fee for text items still gives a cost", () =>
+  expect(costOf([items("timed", 3), tokens("timed"), seconds("timed")])).toBe(1))
+
 it("percentiles are values that were measured", () => {
   const all = Array.from({ length: 200 }, (_, index) => 200 - index)
   expect(Latency.percentiles(all)).toEqual({ count: 200, p50: 100, p90: 180, p95: 190, p99: 198, max: 200 })

@@ -13,7 +13,9 @@ export const Price = Schema.Struct({
   cachedAudio: Rate,
   outputText: Rate,
   outputAudio: Rate,
-  perMinute: Rate
+  perMinute: Rate,
+  /** For each text item. Without it, they are free. */
+  perTextItem: Rate
 })
 export type Price = typeof Price.Type
 

@@ -10,6 +10,8 @@ export const Usage = Schema.Struct({
   inputAudioTokens: Schema.optional(Count),
   cachedInputAudioTokens: Schema.optional(Count),
   outputAudioTokens: Schema.optional(Count),
-  reasoningTokens: Schema.optional(Count)
+  reasoningTokens: Schema.optional(Count),
+  /** Not tokens: pieces of text sent to the model, where the vendor has a fee for each. */
+  textItems: Schema.optional(Count)
 })
 export type Usage = typeof Usage.Type

@@ -122,12 +122,13 @@ const messageLines = (message: Messages.Message): ReadonlyArray<string> => {
   ]
 }
 
-const usageText = ({ model, seconds: billed, source, tokens: t, totalTokens }: Report.UsageLine) => {
+const usageText = ({ model, seconds: billed, source, textItems = 0, tokens: t, totalTokens }: Report.UsageLine) => {
   const cached = t.cachedText + t.cachedAudio
   const input = `${t.inputText + t.inputAudio + cached} in${cached > 0 ? ` of which ${cached} cached` : ""}`
   const amounts = [
     totalTokens > 0 && `${totalTokens} tokens (${input}, ${t.outputText + t.outputAudio} out)`,
-    billed > 0 && `${Number(billed.toFixed(3))} s billed`
+    billed > 0 && `${Number(billed.toFixed(3))} s billed`,
+    textItems > 0 && `${textItems} text item${textItems === 1 ? "" : "s"}`
   ]
   return `${amounts.filter(Boolean).join(", ") || "nothing"} for ${source}${model === undefined ? "" : ` on ${model}`}`
 }

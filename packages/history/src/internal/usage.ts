@@ -22,6 +22,8 @@ export interface UsageLine {
   readonly totalTokens: number
   /** Time that is billed as time, not as tokens. */
   readonly seconds: number
+  /** Pieces of text that each have a fee, if there were any. */
+  readonly textItems?: number | undefined
   /** In US dollars, or `null` if the price is not known. */
   readonly costUsd: number | null
 }
@@ -57,18 +59,20 @@ const sum = (a: Tokens, b: Tokens): Tokens => ({
 })
 
 /** A vendor that reports both tokens and time bills for those that its price has a rate for. */
-const costOf = (
-  usage: { readonly tokens: Tokens; readonly seconds: number },
-  price: Cost.Price | undefined
-): number | null => {
+const costOf = (usage: Omit<UsageLine, "costUsd">, price: Cost.Price | undefined): number | null => {
   if (price === undefined) return null
   const counts = Record.toEntries(usage.tokens)
   const used = counts.filter(([, count]) => count > 0)
   const byTime = price.perMinute === undefined ? null : (usage.seconds / 60) * price.perMinute
-  if (used.length === 0) return byTime
-  if (counts.every(([kind]) => price[kind] === undefined)) return usage.seconds > 0 ? byTime : null
+  const fees = (usage.textItems ?? 0) * (price.perTextItem ?? 0)
+  if (used.length === 0 || counts.every(([kind]) => price[kind] === undefined)) {
+    // Fees count from the first item, which may come long before any billed time.
+    if (usage.seconds === 0 && fees > 0 && (used.length === 0 || byTime !== null)) return fees
+    return used.length === 0 || usage.seconds > 0 ? Cost.total([byTime, fees]) : null
+  }
   return Cost.total([
     byTime ?? 0,
+    fees,
     ...used.map(([kind, count]) => (price[kind] === undefined ? null : (count * price[kind]) / 1e6))
   ])
 }
@@ -78,13 +82,15 @@ export const makeUsage = (prices?: Cost.Prices): Fold<ReadonlyArray<UsageLine>> 
 
   const count = (source: string, model: string | undefined, usage: Usage, seconds: number) => {
     const key = `${source} ${model}`
-    const line = lines.get(key) ?? { tokens: buckets(none), totalTokens: 0, seconds: 0 }
+    const line = lines.get(key) ?? { tokens: buckets(none), totalTokens: 0, seconds: 0, textItems: 0 }
+    const textItems = (line.textItems ?? 0) + (usage.textItems ?? 0)
     lines.set(key, {
       source,
       model,
       tokens: sum(line.tokens, buckets(usage)),
       totalTokens: line.totalTokens + usage.totalTokens,
-      seconds: line.seconds + seconds
+      seconds: line.seconds + seconds,
+      ...(textItems > 0 && { textItems })
     })
   }
 
