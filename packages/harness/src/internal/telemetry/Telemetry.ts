@@ -3,6 +3,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import { shorten } from "#common/text"
 import type { SessionEnd } from "../../Session.ts"
 import * as Metrics from "./metrics.ts"
+import { makeResponseSpans, setTokens, sumTokens } from "./responseSpans.ts"
 
 const vendors: Readonly<Record<string, string>> = {
   "openai-realtime": "openai",
@@ -11,7 +12,7 @@ const vendors: Readonly<Record<string, string>> = {
   "gemini-live": "gcp.gemini"
 }
 
-const turn = "turn"
+const chat = { "gen_ai.operation.name": "chat" }
 
 /** Spans are kept until they end, so what one holds of a message is bounded. */
 const maxContentBytes = 16_384
@@ -45,7 +46,9 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
   })
   /** By the id of the call, the task or the backend's response. */
   const open = new Map<string, { readonly span: Tracer.Span; readonly tool?: string | undefined }>()
-  const used = { input: 0, output: 0 }
+  let used = { inputTokens: 0, outputTokens: 0 }
+  /** It names no response, and comes just before the end of the one that it is for. */
+  let backendUsage: SessionEvent<"usage"> | undefined
   let model: string | undefined
 
   const count = (metric: Metric.Counter<number>, attributes: Record<string, string>, by = 1) =>
@@ -54,9 +57,12 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
     if (errorType !== undefined) span.attribute("error.type", errorType)
     span.end(clock.currentTimeNanosUnsafe(), errorType === undefined ? Exit.void : Exit.fail(errorType))
   }
-  const begin = (key: string, name: string, attributes: object, parent = root, tool?: string) => {
+  const makeSpan = (name: string, attributes: object, parent = root) => {
     const options = { parent, attributes: { ...shared, ...attributes }, captureStackTrace: false }
-    if (!open.has(key)) open.set(key, { tool, span: Effect.runSyncWith(context)(Effect.makeSpan(name, options)) })
+    return Effect.runSyncWith(context)(Effect.makeSpan(name, options))
+  }
+  const begin = (key: string, name: string, attributes: object, parent = root, tool?: string) => {
+    if (!open.has(key)) open.set(key, { tool, span: makeSpan(name, attributes, parent) })
   }
   const close = (key: string, errorType?: string) => {
     const found = open.get(key)
@@ -66,11 +72,32 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
   }
   const content = (key: string, name: string, value: unknown) =>
     traceContent && open.get(key)?.span.attribute(name, JSON.stringify(value))
-  const chat = (key: string) => begin(key, `chat ${model ?? ""}`.trim(), { "gen_ai.operation.name": "chat" })
+  const chatName = () => `chat ${model ?? ""}`.trim()
+  const responses = makeResponseSpans(clock, () => makeSpan(chatName(), chat))
+
+  const onUsage = (event: SessionEvent<"usage">) => {
+    const { source, usage } = event
+    count(Metrics.tokens, { direction: "input" }, usage.inputTokens)
+    count(Metrics.tokens, { direction: "output" }, usage.outputTokens)
+    setTokens(root, (used = sumTokens(used, usage)))
+    if (source === "backend") backendUsage = event
+    // A fee for text items is not the usage of a response.
+    else if (source === "response" && (usage.textItems === undefined || usage.totalTokens > 0)) responses.used(usage)
+  }
+
+  const endBackend = ({ error, responseId }: SessionEvent<"backend.response">) => {
+    const span = open.get(responseId)?.span
+    if (span !== undefined && backendUsage !== undefined) {
+      setTokens(span, backendUsage.usage)
+      if (backendUsage.model !== undefined) span.attribute("gen_ai.response.model", backendUsage.model)
+    }
+    backendUsage = undefined
+    close(responseId, error && "backend_failed")
+  }
 
   /** A stage is logged once it is over, so its span is dated back. */
   const stageSpan = ({ durationMs, model: engine, stage }: SessionEvent<"stage.completed">) => {
-    const parent = open.get(turn)?.span ?? root
+    const parent = responses.current() ?? root
     const span = Context.get(context, Tracer.Tracer).span({
       name: stage,
       parent: Option.some(parent),
@@ -97,13 +124,11 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
         )
         return Object.entries(shared).forEach(([name, value]) => root.attribute(name, value))
       case "response.state":
-        return event.state === "active" ? chat(turn) : close(turn)
+        return event.state === "active" ? responses.begin() : responses.end()
       case "stage.completed":
         return root.sampled && stageSpan(event)
       case "backend.response":
-        return event.phase === "started"
-          ? chat(event.responseId)
-          : close(event.responseId, event.error && "backend_failed")
+        return event.phase === "started" ? begin(event.responseId, chatName(), chat) : endBackend(event)
       case "transcript":
       case "message.input":
       case "transcript.fragment": {
@@ -112,18 +137,10 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
         const message = { role: "role" in event ? event.role : "user", parts }
         const name = message.role === "user" ? "gen_ai.input.messages" : "gen_ai.output.messages"
         const attributes = { [name]: JSON.stringify([message]) }
-        return (open.get(turn)?.span ?? root).event(event.type, clock.currentTimeNanosUnsafe(), attributes)
+        return (responses.current() ?? root).event(event.type, clock.currentTimeNanosUnsafe(), attributes)
       }
       case "usage":
-        for (const [direction, tokens] of [
-          ["input", event.usage.inputTokens],
-          ["output", event.usage.outputTokens]
-        ] as const) {
-          count(Metrics.tokens, { direction }, tokens)
-          root.attribute(`gen_ai.usage.${direction}_tokens`, (used[direction] += tokens))
-          if (event.source === "response") open.get(turn)?.span.attribute(`gen_ai.usage.${direction}_tokens`, tokens)
-        }
-        return
+        return onUsage(event)
       case "tool.requested": {
         const { arguments: args, callId, name } = event.call
         // A model can make up any number of names.
@@ -133,7 +150,7 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
           "gen_ai.tool.name": tool,
           "gen_ai.tool.call.id": callId
         }
-        begin(callId, `execute_tool ${tool}`, attributes, open.get(turn)?.span, tool)
+        begin(callId, `execute_tool ${tool}`, attributes, responses.current(), tool)
         return content(callId, "gen_ai.tool.call.arguments", args)
       }
       case "tool.completed":
@@ -174,6 +191,7 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
   yield* Effect.acquireRelease(Metric.modify(Metrics.sessionsActive, 1), () =>
     Effect.sync(() => {
       Metrics.sessionsActive.modifyUnsafe(-1, context)
+      responses.endAll()
       for (const key of open.keys()) close(key)
       end(root, errorType)
     })
