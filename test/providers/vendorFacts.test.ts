@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Layer, Schema } from "effect"
 import { RealtimeSocket, Tool } from "effect-duplex"
 import { SocketError } from "effect-duplex/protocol"
 import { FakeSocket, tone } from "effect-duplex/testkit"
@@ -12,6 +12,11 @@ import { server, wired } from "../support/realtime.ts"
 
 const tool = (name, handler = Effect.succeed("done"), description = name) =>
   Tool.make(name, { description, handler: () => handler })
+const book = Tool.make("book", {
+  description: "",
+  parameters: Schema.Struct({ people: Schema.Int }),
+  handler: Effect.succeed
+})
 const diagnostics = ({ session }) =>
   Effect.map(logged(session, "provider.diagnostic"), (all) => all.map(({ diagnostic }) => diagnostic))
 
@@ -86,14 +91,16 @@ describe("Gemini", () => {
     ["gemini-3.8-live-extended-thinking", "NON_BLOCKING", "parametersJsonSchema", "WHEN_IDLE"]
   ])("%s is told that its tools are %s, in %s", ([model, behavior, field, scheduling]) =>
     Effect.gen(function* () {
-      const made = yield* onWire("gemini-live", { model }, { tools: [tool("book")] })
-      yield* Effect.andThen(made.push(google.call("c", "book")), pass(0))
+      const made = yield* onWire("gemini-live", { model }, { tools: [book, tool("3d-view")] })
+      yield* Effect.andThen(made.push(google.call("c", "_3d-view")), pass(0))
       const [declaration] = made.frames()[0].setup.tools[0].functionDeclarations
-      expect([
-        declaration.behavior,
-        Object.keys(declaration).filter((key) => key.startsWith("param") && key !== field)
-      ]).toEqual([behavior, []])
-      expect(made.frames().at(-1).toolResponse.functionResponses[0].scheduling).toBe(scheduling)
+      expect(Object.keys(declaration)).toEqual(["name", "description", "behavior", field])
+      const [result] = made.frames().at(-1).toolResponse.functionResponses
+      expect([declaration.behavior, result.scheduling, result.response]).toEqual([
+        behavior,
+        scheduling,
+        { output: "done" }
+      ])
     })
   )
 

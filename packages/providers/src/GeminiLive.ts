@@ -135,8 +135,10 @@ const setupOf = (options: Options, model: string, session: ConnectOptions) => {
     description,
     // The default differs between the models, and those that think at length cannot block.
     behavior: thinksAtLength(model) ? "NON_BLOCKING" : "BLOCKING",
-    // The 2.x models do not read a JSON Schema, and would call the tool with no arguments.
-    [isSecondGeneration(model) ? "parameters" : "parametersJsonSchema"]: parameters
+    // The 2.x models do not read a JSON Schema, and may refuse an object of their own form that has no properties.
+    ...(isSecondGeneration(model)
+      ? Object.keys(parameters.properties ?? {}).length > 0 && { parameters }
+      : { parametersJsonSchema: parameters })
   }))
   const tools = [...(functionDeclarations.length > 0 ? [{ functionDeclarations }] : []), ...(options.hostedTools ?? [])]
   return {
@@ -177,6 +179,7 @@ const adapter: Adapter<Options> = {
   settings: settingSchemas,
   layerOnly: { apiVersion: optional(Literals(["v1", "v1beta", "v1alpha"])) },
   problemWith,
+  toolForm: (options) => (isSecondGeneration(modelOf(options)) ? "gemini-openapi" : "gemini"),
   plan(options, session, url, key) {
     const isEphemeral = key?.startsWith("auth_tokens/") === true
     if (options.url === undefined) {

@@ -5,6 +5,8 @@ import { drive } from "./driver.ts"
 import { checkMillis, type EndpointOptions, invalidConfig, resolveEndpoint, type Vendor } from "./endpoint.ts"
 import { makeScrubber, scrubError, secretsIn } from "./secrets.ts"
 import { type Configure, configured, type Frame, layerOnly, merged, problemWith, settingsFor } from "./settings.ts"
+import type { ToolForm } from "./tools/fitSchema.ts"
+import { withFittedTools } from "./tools/fittedTools.ts"
 import type { Outbox, Wire } from "./wire.ts"
 
 export interface AdapterOptions extends EndpointOptions {
@@ -25,6 +27,8 @@ export interface Adapter<Options>
   readonly layerOnly?: Schema.Struct.Fields
   /** Says which option the model does not take, if there is one. */
   readonly problemWith?: (options: Options, url: URL) => string | undefined
+  /** The form in which it takes tools, if not OpenAI's. */
+  readonly toolForm?: (options: Options) => ToolForm
   /** Sets a connection up. It may change `url`, which is its own. */
   readonly plan: (
     options: Options,
@@ -64,7 +68,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
     return yield* Effect.as(refuse(adapter.problemWith?.(all, url)), all)
   })
 
-  return VoiceProvider.of({
+  const provider = VoiceProvider.of({
     id,
     capabilities,
     inputSampleRate,
@@ -88,4 +92,5 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
       )
     })
   })
+  return withFittedTools(provider, adapter.toolForm?.(options) ?? "openai")
 })

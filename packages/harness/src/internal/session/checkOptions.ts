@@ -59,14 +59,17 @@ export const makePlan = Effect.fnUntraced(function* (
   const metadata = yield* checkMetadata(json.success)
   const tools = options.tools ?? []
   yield* checkNames(agent.activeTools, tools)
-  const unable = [provider, ...(provider.fallbacks ?? [])].find((each) => !each.capabilities.supportsToolCalls)
+  const providers = [provider, ...(provider.fallbacks ?? [])]
+  const unable = providers.find((each) => !each.capabilities.supportsToolCalls)
   if (tools.length > 0 && unable !== undefined) {
     const message = `The provider ${unable.id} does not support tools`
     return yield* new ProviderError({ reason: { _tag: "Unsupported" }, message })
   }
   const providerSettings = yield* checkSettings(options.providerSettings)
-  for (const each of [provider, ...(provider.fallbacks ?? [])]) {
-    if (providerSettings !== undefined && each.checkSettings !== undefined) yield* each.checkSettings(providerSettings)
+  const specs = yield* describeTools(tools)
+  for (const each of providers) {
+    yield* each.checkSettings?.(providerSettings ?? []) ?? Effect.void
+    yield* each.checkTools?.(specs) ?? Effect.void
   }
   return {
     providerSettings,
@@ -76,7 +79,7 @@ export const makePlan = Effect.fnUntraced(function* (
     provider,
     bounds,
     audioRetention,
-    agent: { tools: yield* describeTools(tools), ...agent, metadata },
+    agent: { tools: specs, ...agent, metadata },
     toolbox: {
       tools,
       policy: options.policy,
