@@ -22,7 +22,11 @@ describe("approval", () => {
   it.effect("is asked for as the tool says, outlasts a reconnection, and is no if no one answers", () =>
     Effect.gen(function* () {
       const policy = ({ arguments: args }) => Effect.succeed(args.euros > 500 ? Policy.deny("Too much") : Policy.allow)
-      const { model, request, sent, session } = yield* call({ tools: [refund], policy })
+      const { model, request, sent, session } = yield* call({
+        tools: [refund],
+        policy,
+        limits: { answerTimeout: Infinity }
+      })
       yield* Effect.forEach([5, 50, 60, 900], (euros) => request("refund", { euros }, `c${euros}`))
       yield* session.sendText("Meanwhile")
       expect([
