@@ -41,6 +41,7 @@ export class Liveness {
     this.heardAt = now
     this.pingedAt = undefined
     this.#loud.count = 0
+    this.#listenAt = now + listenEveryMs
   }
 
   /**
