@@ -12,7 +12,7 @@ export const viewOf = (state) => {
     work: [[...work.calls.values(), ...work.tasks.values()].map(stage), [...work.backend], work.taskCount],
     turns: [turns.causes(), turns.dueAtMs(), turns.problem(), { ...turns.tally }],
     floor: [state.idleSinceMs(), state.pausedSinceMs(), floor.interruptions, floor.hasSpoken, floor.isResponding],
-    caller: [structuredClone([...floor.caller.streams.values()]), floor.caller.unheardFrom()]
+    caller: [structuredClone([...floor.caller.streams().values()]), floor.caller.unheardFrom()]
   }
 }
 

@@ -41,6 +41,6 @@ export const textBytesOf = (value: unknown): number => {
   if (typeof value === "string") return value.length
   if (typeof value !== "object" || value === null) return 8
   let bytes = 0
-  for (const item of Object.values(value)) bytes += textBytesOf(item)
+  for (const name in value) bytes += textBytesOf((value as Record<string, unknown>)[name])
   return bytes
 }

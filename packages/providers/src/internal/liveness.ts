@@ -29,8 +29,10 @@ export class Liveness {
   /** How the vendor can be asked. */
   means: "ping" | "probe" | "none" = "none"
   #listenAt = 0
-  /** The caller's sound since the vendor was last heard from. */
-  #loud = { count: 0, firstAt: 0, lastAt: 0 }
+  /** The caller's loud samples since the vendor was last heard from. */
+  #loudCount = 0
+  #firstLoudAt = 0
+  #lastLoudAt = 0
   readonly #patience: Patience
 
   constructor(patience: Patience) {
@@ -40,7 +42,7 @@ export class Liveness {
   heard(now: number): void {
     this.heardAt = now
     this.pingedAt = undefined
-    this.#loud.count = 0
+    this.#loudCount = 0
     this.#listenAt = now + listenEveryMs
   }
 
@@ -52,16 +54,16 @@ export class Liveness {
     if (now < this.#listenAt || this.means !== "ping") return false
     this.#listenAt = now + listenEveryMs
     if (!Pcm.isAudible(pcm) || Pcm.rms(pcm) < speechLevel) return false
-    if (this.#loud.count++ === 0) this.#loud.firstAt = now
-    this.#loud.lastAt = now
-    return this.#loud.count === loudSamples
+    if (this.#loudCount++ === 0) this.#firstLoudAt = now
+    this.#lastLoudAt = now
+    return this.#loudCount === loudSamples
   }
 
   /** The time to ping or, if that has been done, to give up. */
   deadline(): number {
     if (this.means === "none") return (this.pingedAt ?? this.heardAt) + unprobedSilenceMs
-    const { count, firstAt, lastAt } = this.#loud
-    const hasSpoken = count >= loudSamples
+    const [firstAt, lastAt] = [this.#firstLoudAt, this.#lastLoudAt]
+    const hasSpoken = this.#loudCount >= loudSamples
     if (this.pingedAt === undefined) {
       return Math.min(this.heardAt + silenceMs, hasSpoken ? firstAt + unheardMs : Infinity)
     }

@@ -42,8 +42,9 @@ export interface Wire {
 export type Handler = (frame: unknown, now: number) => string | undefined
 
 export const on = <A>(schema: Schema.Decoder<A>, handle: (frame: A, now: number) => string | void): Handler => {
+  let decode: ((frame: unknown) => Result.Result<A, Schema.SchemaError>) | undefined
   return (frame, now) => {
-    const decoded = Schema.decodeUnknownResult(schema)(frame)
+    const decoded = (decode ??= Schema.decodeUnknownResult(schema))(frame)
     return Result.isSuccess(decoded) ? (handle(decoded.success, now) ?? undefined) : oneLine(decoded.failure.message)
   }
 }
@@ -64,9 +65,24 @@ export const malformed = (out: Outbox, problem: string, frameType?: string) =>
 
 /** A frame that names its type, or nothing, once it has been reported as malformed. */
 export const parseTyped = (out: Outbox, text: string): (Schema.JsonObject & { readonly type: string }) | undefined => {
+  const sound = text.length > 512 ? parseSound(text) : undefined
+  if (sound !== undefined) return sound
   const parsed = parseJson(text)
   if (Result.isFailure(parsed)) return void malformed(out, parsed.failure)
   return isTyped(parsed.success) ? parsed.success : void malformed(out, "it has no type")
+}
+
+const deltaKey = '"delta":"'
+
+/** A frame of audio, parsed around its base64, which is most of it and would only be copied. */
+const parseSound = (text: string) => {
+  const from = text.indexOf(deltaKey) + deltaKey.length
+  const to = text.indexOf('"', from)
+  const delta = text.slice(from, to)
+  if (from < deltaKey.length || to - from < 256 || delta.includes("\\")) return undefined
+  const frame = Result.getOrUndefined(parseJson(text.slice(0, from) + text.slice(to)))
+  const isSound = frame !== undefined && isTyped(frame) && frame.delta === "" && frame.type.endsWith("audio.delta")
+  return isSound ? Object.assign(frame, { delta }) : undefined
 }
 
 const isTyped = (json: Schema.Json): json is Schema.JsonObject & { readonly type: string } =>

@@ -1,4 +1,5 @@
 import type { LogFormat } from "effect-duplex/protocol"
+import { NodeBuffer } from "#common/bytes"
 
 type Audio = Extract<LogFormat.StoredEvent, { readonly chunk: unknown }>
 
@@ -17,19 +18,32 @@ const opening = (event: Audio) => {
   )
 }
 
+const hasSamples = (event: LogFormat.StoredEvent): event is Audio & { readonly chunk: { readonly data: string } } =>
+  (event.type === "audio.input" || event.type === "audio.output") &&
+  event.chunk.data !== undefined &&
+  (event.correlationId ?? event.causationId) === undefined
+
+const closing = '"}}\n'
+
+const lineOf = (event: LogFormat.StoredEvent) =>
+  hasSamples(event) ? opening(event) + event.chunk.data + closing : `${JSON.stringify(event)}\n`
+
 /**
  * A batch as lines of JSON, in `buffer` if they fit. Base64 is copied straight in: it has no characters to escape, and
- * looking for them is most of what `JSON.stringify` would cost.
+ * looking for them, or joining it to other text first, is most of what writing it would cost.
  */
 export const encodeLines = (batch: ReadonlyArray<LogFormat.StoredEvent>, buffer: Uint8Array): Uint8Array => {
-  let text = ""
+  const target = NodeBuffer?.from(buffer.buffer, buffer.byteOffset, buffer.length)
+  let [at, rest] = [0, ""]
   for (const event of batch) {
-    const isAudio = event.type === "audio.input" || event.type === "audio.output"
-    text +=
-      isAudio && event.chunk.data !== undefined && (event.correlationId ?? event.causationId) === undefined
-        ? `${opening(event)}${event.chunk.data}"}}\n`
-        : `${JSON.stringify(event)}\n`
+    const samples = hasSamples(event) ? event.chunk.data : undefined
+    const text = rest + (samples === undefined ? lineOf(event) : opening(event as Audio))
+    if (target === undefined || at + 3 * text.length + (samples?.length ?? 0) + closing.length > buffer.length) {
+      return encoder.encode(batch.map(lineOf).join(""))
+    }
+    at += target.write(text, at)
+    if (samples !== undefined) at += target.write(samples, at, "latin1")
+    rest = samples === undefined ? "" : closing
   }
-  const { read, written } = encoder.encodeInto(text, buffer)
-  return read === text.length ? buffer.subarray(0, written) : encoder.encode(text)
+  return buffer.subarray(0, at + (target?.write(rest, at) ?? 0))
 }

@@ -29,6 +29,8 @@ export class Recorder implements Service {
   readonly flush: Service["flush"]
   readonly events: Service["events"]
   readonly #parts: Parts
+  readonly #clock: Clock.Clock
+  readonly #appender: Appender
   readonly #latency: LatencyMeter
   #sequence: number
   /** A handler that was abandoned at the close may still try to speak. */
@@ -42,17 +44,19 @@ export class Recorder implements Service {
     this.flush = parts.appender.flush
     this.events = parts.readers.events
     this.#parts = parts
+    this.#clock = parts.clock
+    this.#appender = parts.appender
     this.#latency = new LatencyMeter(parts.state.floor.playout)
     this.#sequence = parts.readers.stored()
   }
 
   record(body: Note, links?: Links): SessionEvent {
-    const { appender, clock, sessionId, watchers } = this.#parts
+    const { sessionId, watchers } = this.#parts
     const event = {
       id: `${sessionId}:${this.#sequence + 1}`,
       sessionId,
       sequence: this.#sequence + 1,
-      recordedAtMs: clock.currentTimeMillisUnsafe(),
+      recordedAtMs: this.#clock.currentTimeMillisUnsafe(),
       sessionTimeMs: this.now(),
       ...links,
       ...body
@@ -63,22 +67,21 @@ export class Recorder implements Service {
     this.state.add(event)
     this.#latency.add(event)
     this.telemetry.add(event)
-    appender.append(event)
+    this.#appender.append(event)
     watchers.check(event.sessionTimeMs)
     return event
   }
 
   recordAudio(type: AudioEntry["type"], chunk: AudioChunk, base64: string, syntheticSilence = false): void {
     if (this.#sealed) return
-    const { appender, clock, watchers } = this.#parts
     const atMs = this.now()
     const audible = Pcm.isAudible(chunk.data)
     const sound = { byteLength: chunk.data.length, audible, syntheticSilence, pcm: base64 }
-    const entry = new AudioEntry(type, ++this.#sequence, clock.currentTimeMillisUnsafe(), atMs, chunk, sound)
+    const entry = new AudioEntry(type, ++this.#sequence, this.#clock.currentTimeMillisUnsafe(), atMs, chunk, sound)
     const bringsForward = type === "audio.output" ? this.state.addOutput(entry, atMs) : this.state.addInput(entry)
     if (audible) this.#measure(type, atMs)
-    appender.append(entry)
-    if (bringsForward) watchers.check(atMs)
+    this.#appender.append(entry)
+    if (bringsForward) this.#parts.watchers.check(atMs)
   }
 
   waitUntil(dueAtMs: () => number): Effect.Effect<void> {
@@ -86,13 +89,13 @@ export class Recorder implements Service {
   }
 
   stats() {
-    const { pendingAppends, pendingAudioBytes } = this.#parts.appender
+    const { pendingAppends, pendingAudioBytes } = this.#appender
     const stored = this.#parts.readers.stored()
     return { recorded: this.#sequence, stored, pendingAppends, pendingAudioBytes }
   }
 
   pendingTextBytes(): number {
-    return this.#parts.appender.pendingTextBytes
+    return this.#appender.pendingTextBytes
   }
 
   finish(): void {

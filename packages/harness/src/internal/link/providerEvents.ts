@@ -48,6 +48,10 @@ export const isValidChunk = (chunk: AudioChunk): boolean =>
   chunk.data instanceof Uint8Array &&
   chunk.data.length % (chunk.channels * 2) === 0
 
+/** The same for a piece of a transcript, of which there are several a second. */
+const isValidDelta = ({ delta, role, streamId = "" }: EventBody<"transcript.delta">) =>
+  (role === "user" || role === "assistant") && typeof delta === "string" && typeof streamId === "string"
+
 const decode = Schema.decodeUnknownResult(
   Schema.Union([
     ...EventBody.members.filter((member) => reportedTypes.some((type) => type === member.fields.type.literal)),
@@ -83,6 +87,10 @@ export const invalid = (problem: string): EventBody<"provider.diagnostic"> => ({
  * what does not fit the format becomes a diagnostic.
  */
 export const vet = (event: ProviderEvent, maxToolBytes: number): ProviderEvent => {
+  if (event.type === "transcript.delta" && isValidDelta(event)) {
+    const { delta, role, streamId, type } = event
+    return streamId === undefined ? { type, role, delta } : { type, role, delta, streamId }
+  }
   if (event.type === "provider.diagnostic") {
     return Result.match(toJson(event.diagnostic, maxDiagnosticBytes), {
       onSuccess: (diagnostic) => ({ type: "provider.diagnostic" as const, diagnostic }),

@@ -22,7 +22,7 @@ export class CallerAudio {
     this.#journal = journal
     this.#feed = feed
     this.#bounds = bounds
-    for (const [id, at] of journal.state.floor.caller.streams) this.#streams.set(id, new Chunker(id, at, at))
+    for (const [id, at] of journal.state.floor.caller.streams()) this.#streams.set(id, new Chunker(id, at, at))
   }
 
   /** Takes the audio whole, or refuses it whole. */

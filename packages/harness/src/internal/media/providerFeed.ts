@@ -127,7 +127,7 @@ export class ProviderFeed {
   #logMadeUp(silence: Uint8Array): void {
     const { sampleRate } = this.#target
     const id = sampleRate === 24_000 ? silenceStream : `${silenceStream}-${sampleRate}`
-    const chunk = new Chunker(id, this.#target, this.#journal.state.floor.caller.streams.get(id)).push(silence)
+    const chunk = new Chunker(id, this.#target, this.#journal.state.floor.caller.streams().get(id)).push(silence)
     if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, Base64.encode(chunk.data), true)
   }
 
@@ -148,6 +148,7 @@ export class ProviderFeed {
     const { caller } = floor
     const dueAtMs = () =>
       caller.isSpeaking &&
+      caller.sentAtMs >= 0 &&
       this.#isLive() &&
       agent.ready?.answersSpeech !== false &&
       caller.fedAtMs - caller.sentAtMs < maxMadeUpMs

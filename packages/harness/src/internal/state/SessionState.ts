@@ -22,11 +22,18 @@ export class SessionState {
   readonly turns: Turns
   readonly conversation: Conversation
   readonly #reader: TurnReader
+  // Audio reaches its few parts directly: with many calls, each step through the others is a miss of the CPU's cache.
+  readonly #caller: Floor["caller"]
+  readonly #playout: Floor["playout"]
   #outputStream: string | undefined
+  /** More sound of the same stream, with no record in between, changes nothing but the playout. */
+  #isSoundNews = true
 
   constructor(answerTimeoutMs = Infinity) {
     this.floor = new Floor(Math.min(answerTimeoutMs, maxMutedMs))
     this.turns = new Turns(answerTimeoutMs, this.agent, this.work, this.floor)
+    this.#caller = this.floor.caller
+    this.#playout = this.floor.playout
     this.conversation = new Conversation(this.floor.playout)
     this.#reader = new TurnReader(this.turns, this.agent, this.work, this.floor)
   }
@@ -38,6 +45,7 @@ export class SessionState {
       const place = { sequence, sessionTimeMs, chunkSequence: chunk.sequence }
       return void this.addInput({ ...chunk, ...place, audible: isAudible(chunk), syntheticSilence })
     }
+    this.#isSoundNews = true
     this.#reader.add(event)
     this.agent.add(event)
     this.work.add(event, this.agent.connection)
@@ -47,15 +55,19 @@ export class SessionState {
 
   /** `add` for the caller's audio, without the record around it. It says whether a deadline may have come forward. */
   addInput(piece: InputPiece): boolean {
-    return this.floor.caller.addAudio(piece)
+    return this.#caller.addAudio(piece)
   }
 
   /** The same for the agent's. */
   addOutput(chunk: Omit<RecordedChunk, "sequence" | "encoding">, atMs: number): boolean {
     const { streamId } = chunk
-    this.floor.playout.addAudio(chunk, atMs)
-    if (streamId !== this.#outputStream) this.conversation.addStream((this.#outputStream = streamId), atMs)
-    if (!isAudible(chunk)) return false
+    this.#playout.addAudio(chunk, atMs)
+    if (streamId !== this.#outputStream) {
+      this.conversation.addStream((this.#outputStream = streamId), atMs)
+      this.#isSoundNews = true
+    }
+    if (!this.#isSoundNews || !isAudible(chunk)) return false
+    this.#isSoundNews = false
     this.floor.hasSpoken = true
     return this.#reader.addSound(streamId, atMs)
   }

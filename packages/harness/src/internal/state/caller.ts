@@ -29,19 +29,23 @@ const markEveryMs = 5000
 
 /** The caller's side of the floor: whether they speak, and how much of that the model has made out. */
 export class Caller {
-  readonly streams = new Map<string, Position>()
-  /** When audio last came, made-up silence included, and when the caller's own did. */
-  fedAtMs = -Infinity
-  sentAtMs = -Infinity
+  readonly #streams = new Map<string, Position>()
+  /** When audio last came, made-up silence included, and when the caller's own did. They are -1 until then. */
+  fedAtMs = -1
+  sentAtMs = -1
   /** Whether their latest utterance has been told of, and its transcript is still to come. */
   awaitsWords = false
-  #stream: Position | undefined
+  /** The stream in use. Its position is kept here, since that changes with every frame. */
+  #streamId: string | undefined
+  #nextSequence = 0
+  #nextSample = 0
   #soundedAtMs = 0
   /** While they speak: when that began, or last brought words. */
   #speakingAtMs: number | undefined
   /** Whether the provider has shown that it tells of speech, or answers. Until then nothing is known to be unheard. */
   #isReported = false
   #unheard: Array<{ readonly sequence: number; readonly atMs: number }> = []
+  #nextMarkAtMs = 0
   readonly #mutedMs: number
 
   /** Speech whose end is never told is over once the line has been silent for `mutedMs`. */
@@ -51,6 +55,13 @@ export class Caller {
 
   get isSpeaking(): boolean {
     return this.#speakingAtMs !== undefined
+  }
+
+  /** Where each stream goes on. */
+  streams(): ReadonlyMap<string, Position> {
+    const current = this.#streams.get(this.#streamId ?? "")
+    if (current !== undefined) [current.sequence, current.startSample] = [this.#nextSequence, this.#nextSample]
+    return this.#streams
   }
 
   /** The session time until which they count as speaking, if no more is recorded. */
@@ -69,13 +80,12 @@ export class Caller {
   addAudio(piece: InputPiece): boolean {
     const atMs = (this.fedAtMs = piece.sessionTimeMs)
     const { channels, sampleRate, streamId } = piece
-    let stream = this.#stream?.streamId === streamId ? this.#stream : this.streams.get(streamId)
-    if (stream === undefined) {
-      this.streams.set(streamId, (stream = { streamId, sampleRate, channels, sequence: 0, startSample: 0 }))
+    if (streamId !== this.#streamId && !this.streams().has(streamId)) {
+      this.#streams.set(streamId, { streamId, sampleRate, channels, sequence: 0, startSample: 0 })
     }
-    this.#stream = stream
-    stream.sequence = piece.chunkSequence + 1
-    stream.startSample = piece.startSample + piece.byteLength / (2 * channels)
+    this.#streamId = streamId
+    this.#nextSequence = piece.chunkSequence + 1
+    this.#nextSample = piece.startSample + piece.byteLength / (2 * channels)
     if (piece.syntheticSilence) return false
     const beginsAgain = this.#speakingAtMs !== undefined && atMs - this.sentAtMs > 1000
     this.sentAtMs = atMs
@@ -85,14 +95,15 @@ export class Caller {
 
   #sounded(sequence: number, atMs: number): void {
     this.#soundedAtMs = atMs
-    if (atMs - (this.#unheard.at(-1)?.atMs ?? -Infinity) < markEveryMs) return
+    if (atMs < this.#nextMarkAtMs) return
+    this.#nextMarkAtMs = atMs + markEveryMs
     this.#unheard = [...this.#unheard.filter((mark) => atMs - mark.atMs < unheardMs), { sequence, atMs }]
   }
 
   /** The model has begun to answer, so it has heard what came before. */
   answered(): void {
     this.#isReported = true
-    if (!this.isSpeaking) this.#unheard = []
+    if (!this.isSpeaking) [this.#unheard, this.#nextMarkAtMs] = [[], 0]
   }
 
   add(event: SessionEvent): void {

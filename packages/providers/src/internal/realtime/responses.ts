@@ -51,6 +51,7 @@ export class Responses {
     if (this.#active === undefined) return
     this.#active.heardAt = now
     if (frameType === "response.output_audio.delta") this.#active.spoke = true
+    else if (frameType === "response.output_audio_transcript.delta") return
     else if (/(arguments|reasoning\w*)\.delta$|\.in_progress$/.test(frameType)) this.#signal.working(now)
   }
 

@@ -3,7 +3,7 @@ import type { ConnectOptions } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import type { Frame } from "../settings.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
-import { announceExpiry, malformed, on, type Outbox, parseTyped, route, type Wire } from "../wire.ts"
+import { announceExpiry, type Handler, malformed, on, type Outbox, parseTyped, route, type Wire } from "../wire.ts"
 import { AgentSpeech } from "../agentSpeech.ts"
 import { makeBilling } from "./billing.ts"
 import { CallerTurns } from "./callerTurns.ts"
@@ -119,7 +119,12 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   }
 
   const onSpeechEnd = on(Frames.Speech, ({ item_id }, now) => turns.speechStopped(item_id ?? undefined, now))
-  const onWords = on(Frames.Delta, ({ delta, item_id }) => speech.words(item_id, delta))
+  const onWords: Handler = (frame) => {
+    // Without a schema, like audio: these are most of the other frames.
+    const { delta, item_id } = frame as Schema.JsonObject
+    if (!Predicate.isString(delta) || !Predicate.isString(item_id)) return "it has no delta or no item_id"
+    return void speech.words(item_id, delta)
+  }
 
   const handlers = {
     "response.output_audio_transcript.delta": onWords,
@@ -194,8 +199,9 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
     },
     receive(text, now) {
       const frame = parseTyped(out, text)
-      if (frame === undefined || side.takes(frame)) return
+      if (frame === undefined) return
       const isAudio = frame.type === "response.output_audio.delta"
+      if (!isAudio && side.takes(frame)) return
       // Pings and the answers to probes go on while a response is stuck.
       if (isAudio || frame.type.startsWith("response.")) responses.heard(now, frame.type)
       if (isAudio) return onAudio(frame)
