@@ -87,6 +87,50 @@ describe("on OpenAI Realtime", () => {
     })
   )
 
+  it.effect("a request that waited behind the answer to speech is still owed after it", () =>
+    Effect.gen(function* () {
+      const call = yield* realtime()
+      yield* Effect.andThen(
+        call.push(server.speechStarted("U")),
+        call.session.requestTurn({ guidance: "Read the terms" })
+      )
+      yield* Effect.andThen(call.push(server.speechStopped("U"), server.reply("R", "A", 100)), wait(10_200))
+      expect(yield* logged(call.session, "turn.retried")).toMatchObject([{ cause: "request" }])
+      expect(call.sent("response.create").at(-1).response.instructions).toContain("Read the terms")
+    })
+  )
+
+  it.effect("a model that is told to think hard gets a minute to begin", () =>
+    Effect.gen(function* () {
+      const call = yield* realtime({}, { reasoningEffort: "xhigh" })
+      yield* Effect.all([call.session.sendText("Prove it"), call.push(server.created("R")), wait(55_000)])
+      expect(yield* retries(call)).toEqual([])
+      yield* wait(7000)
+      expect(yield* retries(call)).toHaveLength(1)
+    })
+  )
+
+  it.effect("a hosted call is left alone for a minute and then given up, and a new connection is told of it", () =>
+    Effect.gen(function* () {
+      const call = yield* realtime()
+      const added = {
+        type: "response.output_item.added",
+        response_id: "R",
+        item: { id: "m", type: "mcp_call", name: "book" }
+      }
+      yield* Effect.all([call.session.sendText("Book it"), call.push(server.created("R"), added), wait(30_000)])
+      yield* Effect.andThen(call.push(server.done("R")), wait(29_000))
+      expect([yield* retries(call), call.sent("response.create").length]).toEqual([[], 1])
+      yield* Effect.all([wait(1000), call.peer.close(1006), wait(500)])
+      const next = yield* Context.get(call.services, FakeSocket).latest
+      yield* Effect.andThen(next.push(server.updated), wait(100))
+      expect([call.sent("response.create").length, next.sent.join()]).toEqual([
+        2,
+        expect.stringMatching(/hosted tool book was started/)
+      ])
+    })
+  )
+
   it.effect("a noise that is transcribed as nothing is owed nothing", () =>
     Effect.gen(function* () {
       const call = yield* realtime()
@@ -129,6 +173,17 @@ describe("on Gemini", () => {
     })
   )
 
+  it.effect("a request that was held during a reply survives a drop with its guidance", () =>
+    Effect.gen(function* () {
+      const call = yield* gemini()
+      yield* Effect.andThen(call.push(google.heard("Hello")), call.session.requestTurn({ guidance: "Read the terms" }))
+      yield* Effect.all([call.push(google.audio(2000), google.generated), call.peer.close(1006), wait(500)])
+      const next = yield* Context.get(call.services, FakeSocket).latest
+      yield* Effect.andThen(next.push(google.ready), wait(100))
+      expect(next.sent.at(-1)).toContain("Read the terms")
+    })
+  )
+
   it.effect("a handoff waits for the caller's last words, and gives them to the new agent", () =>
     Effect.gen(function* () {
       const call = yield* gemini({ tools: [tool("transfer", Tool.handOff({ instructions: "Office" }))] })
@@ -145,6 +200,14 @@ describe("on Gemini", () => {
 })
 
 describe("on OpenAI Live", () => {
+  it.effect("a voice that says nothing while its backend works is asked once, and keeps its connection", () =>
+    Effect.gen(function* () {
+      const call = yield* live()
+      yield* Effect.all([call.session.sendText("Hello?"), call.push(duplexServer.created("r")), wait(45_000)])
+      expect(yield* logged(call.session, "turn.retried")).toMatchObject([{ sessionTimeMs: 10_000, step: "ask" }])
+    })
+  )
+
   it.effect.each([
     ["silence", silence(100)],
     ["the noise of a line", tone(100).map((byte, index) => (index % 2 === 0 ? byte : 0))]

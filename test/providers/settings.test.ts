@@ -287,7 +287,8 @@ describe("the vendor's events", () => {
       const echo = {
         type: "rate_limits.updated",
         note: `for ${key}`,
-        tools: [{ authorization: "other-secret" }],
+        tools: [{ authorization: "other-secret", server_url: "https://mcp.invalid/secret" }],
+        conversation: { id: "secret" },
         newHandle: "h-secret"
       }
       yield* made.push(sound[wire] ?? server.audio("r", "i", 100), echo)
@@ -363,6 +364,26 @@ it.effect("a forced call is not forced again on its result, nor after a handoff 
     yield* Effect.andThen(settle, made.session.handOff({ tools: [] }))
     expect([made.sent("response.create")[0].response, made.frames().at(-1).session.tool_choice]).toEqual([
       { tool_choice: "auto" },
+      "auto"
+    ])
+  })
+)
+
+it.effect("a forced call is not forced again when the answer to its result fails, or for something to say", () =>
+  Effect.gen(function* () {
+    const made = yield* onWire("openai-realtime", { toolChoice: "required" }, { tools })
+    yield* made.push(server.created("r"), server.call("r", "c", "book"), server.done("r"))
+    yield* Effect.all([settle, made.push(server.created("s"), server.done("s", { status: "failed" })), wait(1000)])
+    yield* Effect.all([
+      made.push(server.reply("t", "a", 100)),
+      made.session.sendText("Again"),
+      made.push(server.reply("u", "b", 100))
+    ])
+    yield* made.session.appendContext({ kind: "say", text: "Ready" })
+    expect(made.sent("response.create").map(({ response }) => response?.tool_choice)).toEqual([
+      "auto",
+      "auto",
+      undefined,
       "auto"
     ])
   })

@@ -72,6 +72,7 @@ it("random calls keep every promise, on every wire", { timeout: 60_000 + 1000 * 
     } catch (error) {
       if (only) throw error
       failures.push(`SEED=${seed} npm run drill:simulate: ${error.message.slice(0, 200)}`)
+      process.stderr.write(`${failures.at(-1)}\n`)
     }
     // A mock keeps each call.
     digest.mockClear()

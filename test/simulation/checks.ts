@@ -51,13 +51,32 @@ const allowanceAfter = (event, toolTimeoutMs) => {
   return isStep.test(event.type) || isSpeech(event) ? 12_000 : undefined
 }
 
+/** The times during which a vendor's backend works. The model is then asked once, and no more. */
+const backendWorkIn = (log) =>
+  log.flatMap((event, index) => {
+    if (event.type !== "backend.response" || event.phase !== "started") return []
+    const isEnd = (later) =>
+      later.responseId === event.responseId || /^(provider.closed|session.resumed)/.test(later.type)
+    return [
+      [
+        event.sessionTimeMs,
+        Math.min(log.slice(index + 1).find(isEnd)?.sessionTimeMs ?? Infinity, event.sessionTimeMs + 121_000)
+      ]
+    ]
+  })
+
 const checkPromise = ({ log }, toolTimeoutMs) => {
+  const backendWork = backendWorkIn(log)
+  const firstTryMs = log.find(is(/^turn.retried/))?.sessionTimeMs ?? Infinity
   for (const question of questionsIn(log)) {
     const what = `the answer to ${question.type} at ${question.sessionTimeMs} ms`
     let [dueAtMs, tries] = [question.sessionTimeMs + 12_000, 0]
     const playsUntilMs = playingAt(log, question.sequence)
     dueAtMs = Math.max(dueAtMs, playsUntilMs + 12_000)
     for (const event of log.slice(question.sequence)) {
+      for (const [fromMs, toMs] of firstTryMs <= dueAtMs ? backendWork : []) {
+        if (fromMs <= dueAtMs) dueAtMs = Math.max(dueAtMs, toMs + 12_000)
+      }
       if (event.type !== "session.resumed") {
         expect(event.sessionTimeMs, `${what} is sought in time`).toBeLessThanOrEqual(dueAtMs)
       }

@@ -11,7 +11,7 @@ import { makeVendor, wires } from "./vendors.ts"
 export const toolTimeoutMs = 9000
 
 /** Long enough for every step of the promise, on two providers. */
-const aftermathMs = 150_000
+const aftermathMs = 400_000
 
 const [speech, quiet] = [tone(100), new Uint8Array(4800)]
 

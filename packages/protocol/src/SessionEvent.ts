@@ -100,7 +100,8 @@ export const EventBody = Schema.Union([
   event("transcript", { role, text: String, streamId }),
   event("transcript.delta", { role, delta: String, streamId }),
   event("transcript.fragment", { role, text: String, startMs: optional(Elapsed), endMs: optional(Elapsed) }),
-  event("response.state", { state: Literals(["active", "idle"]) }),
+  /** With `queued`, what the host has asked for is still waiting, for a response after this one. */
+  event("response.state", { state: Literals(["active", "idle"]), queued: optional(Boolean) }),
   /** The model is at work on something that makes no sound, such as a call's arguments. */
   event("response.working", {}),
   event("speech.started", { streamId }),

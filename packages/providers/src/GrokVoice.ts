@@ -112,6 +112,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
     announcesSpeechLate: true,
     revisesTranscripts: true,
     takesImages: false,
+    thinksLong: false,
     billsItems: true,
     forcesCalls: false,
     resumes: options.resumption !== false,

@@ -65,7 +65,7 @@ const settingSchemas = {
     Struct({
       model: optional(String),
       instructions: optional(String),
-      reasoningEffort: optional(Literals(["none", "minimal", "low", "medium", "high", "xhigh"])),
+      reasoningEffort: optional(String),
       hostedTools: optional(HostedTools),
       toolChoice: optional(ToolChoice),
       parallelToolCalls: optional(Boolean),

@@ -221,6 +221,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
     announcesSpeechLate: false,
     revisesTranscripts: false,
     takesImages: true,
+    thinksLong: options.reasoningEffort === "high" || options.reasoningEffort === "xhigh",
     billsItems: false,
     forcesCalls: toolChoice === "required" || Predicate.isObject(toolChoice),
     resumes: false,

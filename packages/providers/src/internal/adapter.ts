@@ -38,7 +38,7 @@ export interface Adapter<Options>
   ) => Result.Result<Plan, ProviderError>
 }
 
-export interface Plan {
+interface Plan {
   /** The frame that configures the connection, before the user's `configure`. */
   readonly frame: object
   readonly makeWire: (frame: Frame, out: Outbox) => Wire

@@ -55,8 +55,9 @@ export const scrubEvent = (value: ProviderEvent, scrub: Scrubber): ProviderEvent
 export const scrubError = ({ code, message, reason }: ProviderError, scrub: Scrubber) =>
   new ProviderError({ reason, code, message: scrub(message) })
 
-/** The fields of a frame that hold a credential: a hosted tool's, or what resumes a conversation. */
-const secretField = /^(authorization|headers|api_?key|client_secret|access_?token|(new_?)?handle)$/i
+/** The fields of a frame that hold a credential: a hosted tool's, its URL included, or what resumes a conversation. */
+const secretField =
+  /^(authorization|headers|api_?key|client_secret|access_?token|server_url|(new_?)?handle|conversation_id)$/i
 
 /** The credentials in a frame of ours, which a vendor may quote. */
 export const secretsIn = (value: unknown, isSecret = false): ReadonlyArray<string> => {
@@ -84,6 +85,7 @@ export const presentable = (text: string, scrub: Scrubber): Schema.Json => {
     return Object.fromEntries(
       Object.entries(fields).map(([name, item]) => {
         if (secretField.test(name) && item) return [name, "<redacted>"]
+        if (name === "conversation" && Predicate.isObject(item)) return [name, { id: "<redacted>" }]
         return [name, Predicate.isString(item) && isMedia(name) ? noMedia : clean(item, depth + 1)]
       })
     )

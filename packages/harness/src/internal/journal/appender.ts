@@ -1,4 +1,4 @@
-import { Cause, Deferred, Effect, Exit, Queue } from "effect"
+import { Cause, Deferred, Effect, Exit } from "effect"
 import { JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
 import { messageOf, textBytesOf } from "#common/text"
 import type { LogWriter } from "../../EventStore.ts"
@@ -58,16 +58,14 @@ export class Appender {
   #batches = 0
   readonly #bounds: Bounds
   readonly #options: Options
-  readonly #wake: Queue.Queue<void>
+  /** Resumes the writer, while it is idle. */
+  #resume: ((next: Effect.Effect<void>) => void) | undefined
+  #isDue = false
   readonly #watchdog: Alarm
 
   static readonly make = Effect.fnUntraced(function* (options: Options) {
-    const appender: Appender = new Appender(
-      options,
-      yield* Queue.dropping<void>(1),
-      yield* Alarm.make(options.now, (now) => appender.#onWatchdog(now))
-    )
-    yield* Queue.take(appender.#wake).pipe(
+    const appender: Appender = new Appender(options, yield* Alarm.make(options.now, (now) => appender.#onWatchdog(now)))
+    yield* appender.#whenDue.pipe(
       Effect.flatMap(() => appender.#write()),
       Effect.forever({ disableYield: true }),
       // Being interrupted with nothing to write is how it ends.
@@ -77,10 +75,9 @@ export class Appender {
     return appender
   })
 
-  private constructor(options: Options, wake: Queue.Queue<void>, watchdog: Alarm) {
+  private constructor(options: Options, watchdog: Alarm) {
     this.#options = options
     this.#bounds = options.bounds
-    this.#wake = wake
     this.#watchdog = watchdog
   }
 
@@ -107,7 +104,7 @@ export class Appender {
     const textBytes = textBytesOf(entry)
     batch.textBytes += textBytes
     this.pendingTextBytes += textBytes
-    Queue.offerUnsafe(this.#wake, undefined)
+    this.#wake()
   }
 
   readonly flush: Effect.Effect<void, JournalError> = Effect.suspend(() => {
@@ -117,9 +114,22 @@ export class Appender {
     if (this.#waiting === undefined && this.#writing?.flushed !== undefined) {
       return Deferred.await(this.#writing.flushed)
     }
-    Queue.offerUnsafe(this.#wake, undefined)
+    this.#wake()
     return Deferred.await((this.#open(this.#options.now()).flushed ??= Deferred.makeUnsafe()))
   })
+
+  readonly #whenDue = Effect.callback<void>((resume) => {
+    if (this.#isDue) resume(Effect.void)
+    else this.#resume = resume
+  })
+
+  /** With a yield, the records that are being made in this same moment go in the same batch. */
+  #wake(first: Effect.Effect<void> = Effect.yieldNow): void {
+    const resume = this.#resume
+    this.#isDue = true
+    this.#resume = undefined
+    resume?.(first)
+  }
 
   #open(since: number): Batch {
     return (this.#waiting ??= new Batch(since))
@@ -128,6 +138,7 @@ export class Appender {
   #write(): Effect.Effect<void, StoreError> {
     const batch = (this.#writing = this.#waiting)
     this.#waiting = undefined
+    this.#isDue = false
     if (batch === undefined) return Effect.void
     this.#batches++
     this.#watch(batch, this.#options.now())
@@ -162,8 +173,7 @@ export class Appender {
   #linger(batches: number): void {
     this.#options.linger(() => {
       if (batches !== this.#batches) return
-      Queue.offerUnsafe(this.#wake, undefined)
-      Queue.flushUnsafe(this.#wake)
+      this.#wake(Effect.void)
     })
   }
 

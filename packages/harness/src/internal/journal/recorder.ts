@@ -64,11 +64,11 @@ export class Recorder implements Service {
     if (this.#sealed) return event
     this.#sequence++
     this.#sealed = event.type === "session.ended" || event.type === "session.suspended"
-    this.state.add(event)
+    const bringsForward = this.state.add(event)
     this.#latency.add(event)
     this.telemetry.add(event)
     this.#appender.append(event)
-    watchers.check(event.sessionTimeMs)
+    if (bringsForward) watchers.check(event.sessionTimeMs)
     return event
   }
 

@@ -1,4 +1,5 @@
 import type { Messages, ToolCalls } from "effect-duplex/history"
+import type { SessionEvent } from "effect-duplex/protocol"
 import type { HistoryItem } from "../../VoiceProvider.ts"
 import { brief } from "../state/conversation.ts"
 import type { SessionState } from "../state/SessionState.ts"
@@ -31,10 +32,18 @@ const itemOf = (message: Messages.Message, work: Work): HistoryItem => {
   return { role: "system", text: `${called} ${isOpen ? pending : outcomeOf(task ?? call)}` }
 }
 
+/** The log has neither the arguments nor the result of a tool that the vendor ran. */
+const hostedCallOf = ({ error, name = "", phase }: SessionEvent<"backend.tool">) =>
+  `Earlier in this call, your hosted tool ${brief(name)} ${phase === "completed" && error === undefined ? "ran to its end" : "was started, and may have had its effect"}. Do not repeat an action that it took.`
+
 /** What a new connection must be told of the call so far. */
 export const historyOf = ({ agent, conversation, work }: SessionState): ReadonlyArray<HistoryItem> => {
   if (agent.connection === 0) return []
-  const facts = Array.from(conversation.facts.values(), (text): HistoryItem => ({ role: "system", text }))
-  const items = [...facts, ...conversation.messages().map((message) => itemOf(message, work))]
+  const note = (text: string): HistoryItem => ({ role: "system", text })
+  const items = [
+    ...Array.from(conversation.facts.values(), note),
+    ...conversation.messages().map((message) => itemOf(message, work)),
+    ...Array.from(conversation.hostedCalls.values(), (last) => note(hostedCallOf(last)))
+  ]
   return items.length === 0 ? [] : [...items, { role: "system", text: resumed }]
 }

@@ -38,12 +38,17 @@ export class SessionState {
     this.#reader = new TurnReader(this.turns, this.agent, this.work, this.floor)
   }
 
-  add(event: SessionEvent): void {
-    if (event.type === "audio.output") return void this.addOutput(event.chunk, event.sessionTimeMs)
+  /** The result says whether a deadline may have come forward. */
+  add(event: SessionEvent): boolean {
+    if (event.type === "transcript.delta" && this.#isCaption(event)) {
+      this.conversation.add(event)
+      return false
+    }
+    if (event.type === "audio.output") return this.addOutput(event.chunk, event.sessionTimeMs)
     if (event.type === "audio.input") {
       const { chunk, sequence, sessionTimeMs, syntheticSilence = false } = event
       const place = { sequence, sessionTimeMs, chunkSequence: chunk.sequence }
-      return void this.addInput({ ...chunk, ...place, audible: isAudible(chunk), syntheticSilence })
+      return this.addInput({ ...chunk, ...place, audible: isAudible(chunk), syntheticSilence })
     }
     this.#isSoundNews = true
     this.#reader.add(event)
@@ -51,9 +56,16 @@ export class SessionState {
     this.work.add(event, this.agent.connection)
     this.floor.add(event, this.agent.isContinuous)
     this.conversation.add(event)
+    return true
   }
 
-  /** `add` for the caller's audio, without the record around it. It says whether a deadline may have come forward. */
+  /** Words of speech that is still playing say nothing that its sound has not. Most records are these. */
+  #isCaption({ role, sessionTimeMs, streamId }: SessionEvent<"transcript.delta">): boolean {
+    const isOfSound = role === "assistant" && streamId === this.#outputStream && !this.#isSoundNews
+    return isOfSound && this.#playout.speechEndsAtMs() >= sessionTimeMs
+  }
+
+  /** `add` for the caller's audio, without the record around it. */
   addInput(piece: InputPiece): boolean {
     return this.#caller.addAudio(piece)
   }

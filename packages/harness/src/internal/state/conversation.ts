@@ -41,6 +41,8 @@ const abridged = (event: SessionEvent): SessionEvent => {
 export class Conversation {
   readonly instructions = new Recent<string, string>(maxContexts)
   readonly facts = new Recent<string, string>(maxContexts)
+  /** The latest record of each tool that the vendor ran. */
+  readonly hostedCalls = new Recent<string, SessionEvent<"backend.tool">>(maxContexts)
   contextCount = 0
   readonly #toolCalls = makeToolCalls(maxMessages)
   readonly #messages: ReturnType<typeof makeProjector>
@@ -62,6 +64,7 @@ export class Conversation {
     const event = abridged(whole)
     this.#toolCalls.add(event)
     this.#messages.add(event)
+    if (event.type === "backend.tool") this.hostedCalls.set(event.toolId, event)
     if (event.type !== "context.appended") return
     this.contextCount = Math.max(this.contextCount, numberIn(event.contextId))
     // What is said about a call is remembered with that call.

@@ -84,7 +84,7 @@ export class TurnReader {
         if (event.state === "idle") return turns.ended(atMs)
         if (!turns.isOwed()) this.#unaskedAtMs = atMs
         this.#answerBegins(atMs)
-        return turns.began(atMs)
+        return turns.began(atMs, event.queued === true)
       case "response.working":
         return turns.working(atMs)
       case "audio.interrupted":

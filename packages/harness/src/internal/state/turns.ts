@@ -116,7 +116,8 @@ export class Turns {
   dueAtMs(): number {
     if (!this.#agent.isConnected || !this.isOwed() || this.#timeoutMs === Infinity) return Infinity
     if (this.#failure?.problem === "tool_loop") return this.#failure.atMs
-    if (this.#waitsForCalls() || (this.tally.attempts > 0 && !this.#floor.isAttended())) return Infinity
+    if (this.#waitsForCalls() || this.#waitsForBackend() || (this.tally.attempts > 0 && !this.#floor.isAttended()))
+      {return Infinity}
     const { caller, playout } = this.#floor
     const timedOutAtMs = Math.max(
       this.#answer === undefined ? this.patience.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
@@ -169,9 +170,14 @@ export class Turns {
 
   // What the model does about it.
 
-  began(atMs: number): void {
+  /** If the host's requests are `queued` behind it, a response takes up only what the model owed by itself. */
+  began(atMs: number, queued: boolean): void {
     if (this.#answer !== undefined) return
-    this.#answer = { owed: this.#takeUp(), beganAtMs: atMs, progressAtMs: atMs }
+    const owed = this.#takeUp()
+    for (const [key, cause] of queued ? owed : []) {
+      if (cause !== "speech" && cause !== "response" && owed.delete(key)) this.#waiting.set(key, cause)
+    }
+    this.#answer = { owed, beganAtMs: atMs, progressAtMs: atMs }
   }
 
   working(atMs: number): void {
@@ -295,6 +301,11 @@ export class Turns {
   #settle(): void {
     this.tally = noTally()
     this.#failure = undefined
+  }
+
+  /** The vendor's own work has a deadline in its adapter. Asking once does it no harm, unless it is inside a response. */
+  #waitsForBackend(): boolean {
+    return this.#work.backend.size > 0 && (this.#answer !== undefined || this.tally.attempts > 0)
   }
 
   /** Whether the model rightly says nothing until an open call has its result. */

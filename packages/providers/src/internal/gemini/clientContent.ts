@@ -30,6 +30,7 @@ export const makeClientContent = (out: Outbox) => {
   return {
     /** Since when a message of the caller's has been waiting. */
     typedAt: () => typedAt,
+    isWanted: () => isWanted,
     isEmpty: () => held.length === 0 && !isWanted,
 
     recall(history: ReadonlyArray<HistoryItem>) {

@@ -4,7 +4,7 @@ import type { Outbox } from "../wire.ts"
 const outputRate = 24_000
 
 /** The model's turns. They have no ids, so each stretch of speech between two calls is numbered here. */
-export const makeReplies = (out: Outbox, connection: number) => {
+export const makeReplies = (out: Outbox, connection: number, isQueued: () => boolean) => {
   const speech = new AgentSpeech(out, outputRate)
   let count = 1
   let streamId = `gemini-${connection}-1`
@@ -14,7 +14,8 @@ export const makeReplies = (out: Outbox, connection: number) => {
   let hasSound = false
 
   const setGenerating = (value: boolean) => {
-    if (generating !== value) out.emit({ type: "response.state", state: value ? "active" : "idle" })
+    const queued = value && isQueued() && { queued: true }
+    if (generating !== value) out.emit({ type: "response.state", state: value ? "active" : "idle", ...queued })
     generating = value
   }
 

@@ -55,9 +55,9 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   const { connection, history, resumeHandle } = session
   const isSpoken = JSON.stringify(opening.setup?.generationConfig?.responseModalities) !== '["TEXT"]'
   const onUnknown = makeUnknownEvents(out, ignoredKeys)
-  const replies = makeReplies(out, connection)
   const caller = makeCallerSpeech(out, connection)
   const content = makeClientContent(out)
+  const replies = makeReplies(out, connection, content.isWanted)
   /** Whether each open call has the vendor's id, and not one of ours. */
   const openCalls = new Recent<string, boolean>(1024)
   let ready = false

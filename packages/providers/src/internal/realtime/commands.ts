@@ -32,7 +32,8 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
   let count = 0
   /** The session's settings, as the vendor was last sent them. */
   let standing: Frame = {}
-  let hasResults = false
+  /** Whether anything but a message of the caller's came last. A call that is forced then would repeat an effect. */
+  let hasNews = false
   const nextEventId = () => `${idPrefix}${++count}`
 
   const send = (type: string, fields: object, purpose?: Purpose, eventId = nextEventId()) => {
@@ -76,12 +77,13 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
     message({ parts }: Command<"message">) {
       const content = parts.map((part) => contentOf(part, options.takesImages))
       send("conversation.item.create", { item: { type: "message", role: "user", content } })
+      hasNews = false
       onTextItem()
     },
     result({ answer, callId }: Command<"tool_result">) {
       const item = { type: "function_call_output", call_id: callId, output: answerText(answer) }
       send("conversation.item.create", { item }, { for: "result", callId })
-      hasResults = true
+      hasNews = true
     },
     context({ contextId, kind, text }: Command<"context">) {
       const id = nextEventId()
@@ -92,12 +94,14 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
         content: [{ type: "input_text", text: framed({ kind, text }) }]
       }
       send("conversation.item.create", { item }, { for: "context", contextId }, id)
+      hasNews ||= kind === "say"
       onTextItem()
     },
     recall(this: void, earlier: HistoryItem) {
       const id = nextEventId()
       const item = { id, ...messageOf(earlier, "system") }
       send("conversation.item.create", { item }, earlier.role === "system" ? { for: "history" } : undefined, id)
+      hasNews = true
       onTextItem()
     },
 
@@ -107,9 +111,8 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
       const instructions = `${always}\n\nFor this turn only, and ahead of anything above that conflicts with it:\n${guidance}`
       const response = {
         ...(guidance !== undefined && { instructions: instructions.trimStart() }),
-        ...(options.forcesCalls && hasResults && { tool_choice: "auto" })
+        ...(options.forcesCalls && hasNews && { tool_choice: "auto" })
       }
-      hasResults = false
       send("response.create", Object.keys(response).length === 0 ? {} : { response }, undefined, eventId)
     },
     cancel: (responseId: string | undefined) =>

@@ -20,6 +20,8 @@ export interface Dialect {
   readonly announcesSpeechLate: boolean
   readonly revisesTranscripts: boolean
   readonly takesImages: boolean
+  /** Whether a response may rightly be silent for long before it begins. */
+  readonly thinksLong: boolean
   /** Whether each text item costs money. */
   readonly billsItems: boolean
   /** Whether a call of a tool is forced, which must not hold for the response to its result. */

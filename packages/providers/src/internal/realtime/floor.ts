@@ -40,6 +40,11 @@ export class Floor {
     return this.#asked?.at !== undefined
   }
 
+  /** Whether something waits for a request that has yet to be made. */
+  isWanting() {
+    return this.#wanted !== undefined || this.#results !== undefined
+  }
+
   isRequest(eventId: string | undefined) {
     return eventId !== undefined && eventId === this.#asked?.eventId
   }

@@ -4,10 +4,11 @@ import type { Floor } from "./floor.ts"
 import type { Item } from "./frames.ts"
 
 const maxRunning = 64
+const patienceMs = 60_000
 
 /** Calls of the MCP servers that the vendor talks to. It runs them, and says nothing of the result until it is asked. */
 export const makeHostedCalls = (out: Outbox, floor: Floor) => {
-  const running = new Set<string>()
+  const running = new Map<string, { readonly item: Item; readonly dueAt: number }>()
 
   const tell = ({ error, name }: Item, toolId: string, phase: "started" | "completed") => {
     const failure = error == null ? undefined : cutUtf8(messageOf(error), 2000)
@@ -17,16 +18,26 @@ export const makeHostedCalls = (out: Outbox, floor: Floor) => {
     if (phase === "completed") out.emit(work)
   }
 
+  const done = (item: Item) => {
+    if (item.id == null || !running.delete(item.id)) return
+    tell(item, item.id, "completed")
+    if (running.size === 0) floor.want()
+  }
+
   return {
-    added(item: Item) {
+    done,
+    added(item: Item, now: number) {
       if (item.type !== "mcp_call" || item.id == null || running.has(item.id) || running.size >= maxRunning) return
-      running.add(item.id)
+      running.set(item.id, { item, dueAt: now + patienceMs })
       tell(item, item.id, "started")
     },
-    done(item: Item) {
-      if (item.id == null || !running.delete(item.id)) return
-      tell(item, item.id, "completed")
-      if (running.size === 0) floor.want()
+    /** Gives up what has taken too long, and says when to look again. */
+    advance(now: number): number {
+      for (const { dueAt, item } of running.values()) {
+        if (now < dueAt) return dueAt
+        done({ ...item, error: `The hosted tool gave no result within ${patienceMs / 1000} s` })
+      }
+      return Infinity
     }
   }
 }

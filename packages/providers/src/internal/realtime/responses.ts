@@ -9,6 +9,8 @@ import * as Frames from "./frames.ts"
 /** A response that sends nothing for this long is given up, or it would hold the floor for good. */
 const stallMs = 60_000
 
+const thinkingSignMs = 3000
+
 const decodeItem = Schema.decodeUnknownOption(Frames.Item)
 const decodeDetails = Schema.decodeUnknownOption(Frames.StatusDetails)
 
@@ -52,12 +54,13 @@ export class Responses {
     this.#active.heardAt = now
     if (frameType === "response.output_audio.delta") this.#active.spoke = true
     else if (frameType === "response.output_audio_transcript.delta") return
-    else if (/(arguments|reasoning\w*)\.delta$|\.in_progress$/.test(frameType)) this.#signal.working(now)
+    else if (/arguments\.delta$|\.in_progress$/.test(frameType)) this.#signal.working(now)
   }
 
   /** A response that is still active is over: xAI drops one without a word when the caller goes on speaking. */
   started(id: string | undefined, now: number) {
-    if (this.#active === undefined) this.#out.emit({ type: "response.state", state: "active" })
+    const queued = this.#floor.isWanting() && { queued: true }
+    if (this.#active === undefined) this.#out.emit({ type: "response.state", state: "active", ...queued })
     this.#active = { id, heardAt: now, spoke: false }
     this.#signal.restart(now)
   }
@@ -79,6 +82,13 @@ export class Responses {
     this.#bill(frame)
     if (id === undefined || this.#active?.id === undefined || id === this.#active.id) this.end()
     this.#reportFailure(response.status, response.status_details)
+  }
+
+  /** For a model that thinks at length, of which the vendor sends no sign. It gives when to call this again. */
+  think(now: number): number {
+    if (this.#active === undefined || this.#active.spoke) return Infinity
+    this.#signal.working(now)
+    return now + thinkingSignMs
   }
 
   deadline() {

@@ -71,6 +71,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   /** Asks for a response if one is wanted and the floor is free, and says when to look again. */
   const advance = (now: number) => {
     if (closing) return
+    out.wakeAt(Math.min(hosted.advance(now), dialect.thinksLong ? responses.think(now) : Infinity))
     const due = floor.take(now, commands.nextEventId)
     if (due !== undefined) {
       cancelNext = false
@@ -134,15 +135,16 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       speech.settle(item_id, transcript)
     }),
     "response.output_text.done": on(Frames.TextDone, ({ item_id, text }) => speech.settle(item_id, text)),
-    "response.output_item.added": on(Frames.ItemEvent, ({ item }) => hosted.added(item)),
+    "response.output_item.added": on(Frames.ItemEvent, ({ item }, now) => hosted.added(item, now)),
     "response.output_item.done": on(Frames.ItemEvent, ({ item, response_id }) => {
       hosted.done(item)
       responses.itemDone(item, response_id ?? undefined)
     }),
     "response.created": on(Frames.ResponseEvent, ({ response }, now) => {
       turns.responseStarted()
+      const isUnwanted = floor.responseStarted(now, dialect.speechInterrupts) || cancelNext
       responses.started(response.id ?? undefined, now)
-      if ((floor.responseStarted(now, dialect.speechInterrupts) || cancelNext) && !closing) cancel()
+      if (isUnwanted && !closing) cancel()
       cancelNext = false
     }),
     "response.done": on(Frames.ResponseEvent, (frame) => {
