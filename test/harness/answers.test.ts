@@ -341,6 +341,7 @@ describe("a new connection", () => {
         { fake: { onCommand } }
       )
       yield* Effect.all([request("ship"), settle, model.emit(dropped), wait(500)])
+      expect(model.commands.filter(({ kind }) => kind === "say")).toEqual([])
       expect((yield* fake.latest).options.history[0].text).toMatch(/It is cancelled/)
     })
   )

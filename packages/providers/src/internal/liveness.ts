@@ -11,8 +11,8 @@ const unheardMs = 3000
 const unheardPongMs = 7000
 const pauseMs = 2500
 
-/** The caller's audio is sampled this often, and taken for speech once so many samples have been this loud. */
-const listenEveryMs = 100
+/** The caller's audio is sampled about every 100 ms of it, and taken for speech once so many samples have been this loud. */
+const listenEveryBytes = 3000
 const loudSamples = 4
 const speechLevel = 0.02
 
@@ -28,7 +28,7 @@ export class Liveness {
   pingedAt: number | undefined
   /** How the vendor can be asked. */
   means: "ping" | "probe" | "none" = "none"
-  #listenAt = 0
+  #unsampledBytes = 0
   /** The caller's loud samples since the vendor was last heard from. */
   #loudCount = 0
   #firstLoudAt = 0
@@ -43,7 +43,7 @@ export class Liveness {
     this.heardAt = now
     this.pingedAt = undefined
     this.#loudCount = 0
-    this.#listenAt = now + listenEveryMs
+    this.#unsampledBytes = 0
   }
 
   /**
@@ -51,12 +51,14 @@ export class Liveness {
    * result says whether the deadline may have come forward.
    */
   listen(pcm: Uint8Array, now: number): boolean {
-    if (now < this.#listenAt || this.means !== "ping") return false
-    this.#listenAt = now + listenEveryMs
+    if ((this.#unsampledBytes += pcm.length) < listenEveryBytes || this.means !== "ping") return false
+    const samples = Math.floor(this.#unsampledBytes / listenEveryBytes)
+    this.#unsampledBytes = 0
     if (!Pcm.isAudible(pcm) || Pcm.rms(pcm) < speechLevel) return false
-    if (this.#loudCount++ === 0) this.#firstLoudAt = now
+    if (this.#loudCount === 0) this.#firstLoudAt = now
+    this.#loudCount += samples
     this.#lastLoudAt = now
-    return this.#loudCount === loudSamples
+    return this.#loudCount >= loudSamples
   }
 
   /** The time to ping or, if that has been done, to give up. */
