@@ -184,6 +184,23 @@ describe("on Gemini", () => {
     })
   )
 
+  it.effect("a handoff does not resume the last agent's conversation, and keeps the tools that it does not name", () =>
+    Effect.gen(function* () {
+      const call = yield* gemini({
+        tools: [tool("look", Effect.void), tool("refund", Effect.void)],
+        activeTools: ["look"]
+      })
+      yield* call.push({ sessionResumptionUpdate: { newHandle: "old", resumable: true } })
+      yield* Effect.andThen(Effect.forkChild(call.session.handOff({ instructions: "Office" })), wait(200))
+      const { setup } = JSON.parse((yield* Context.get(call.services, FakeSocket).latest).sent[0])
+      expect([setup.sessionResumption, setup.tools[0].functionDeclarations.map(({ name }) => name)]).toEqual([
+        {},
+        ["look"]
+      ])
+      expect(setup.systemInstruction.parts[0].text).toMatch(/^Office/)
+    })
+  )
+
   it.effect("a handoff waits for the caller's last words, and gives them to the new agent", () =>
     Effect.gen(function* () {
       const call = yield* gemini({ tools: [tool("transfer", Tool.handOff({ instructions: "Office" }))] })

@@ -83,7 +83,11 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
       const frame = configured(plan.frame, all.configure)
       const scrub = makeScrubber(request, secretsIn([plan.frame, Result.getOrUndefined(frame)]))
       if (Result.isFailure(frame)) return yield* scrubError(frame.failure, scrub)
-      const patience = { pongMs: pongMs ?? adapter.pongMs, isFixed: pongMs !== undefined }
+      const patience = {
+        pongMs: pongMs ?? adapter.pongMs,
+        isFixed: pongMs !== undefined,
+        isNeverQuiet: capabilities.outputLifecycle === "continuous"
+      }
       return yield* drive(
         sockets,
         request,

@@ -20,6 +20,8 @@ export interface Patience {
   readonly pongMs: number | undefined
   /** Set if the user chose it, so that it holds even when the caller is waiting. */
   readonly isFixed: boolean
+  /** Set if the vendor sends all the time, so that any silence is a bad sign. */
+  readonly isNeverQuiet: boolean
 }
 
 /** When to ask a silent vendor whether it is there, and when to give it up. */
@@ -64,13 +66,14 @@ export class Liveness {
   /** The time to ping or, if that has been done, to give up. */
   deadline(): number {
     if (this.means === "none") return (this.pingedAt ?? this.heardAt) + unprobedSilenceMs
-    const [firstAt, lastAt] = [this.#firstLoudAt, this.#lastLoudAt]
-    const hasSpoken = this.#loudCount >= loudSamples
+    const isOverdue = this.#patience.isNeverQuiet && this.means === "ping"
+    const [firstAt, lastAt] = isOverdue ? [this.heardAt, 0] : [this.#firstLoudAt, this.#lastLoudAt]
+    const isUrgent = isOverdue || this.#loudCount >= loudSamples
     if (this.pingedAt === undefined) {
-      return Math.min(this.heardAt + silenceMs, hasSpoken ? firstAt + unheardMs : Infinity)
+      return Math.min(this.heardAt + silenceMs, isUrgent ? firstAt + unheardMs : Infinity)
     }
     const { isFixed, pongMs = silenceMs } = this.#patience
     const sooner = Math.max(Math.max(this.pingedAt, firstAt) + unheardPongMs, lastAt + pauseMs)
-    return Math.min(this.pingedAt + pongMs, hasSpoken && !isFixed ? sooner : Infinity)
+    return Math.min(this.pingedAt + pongMs, isUrgent && !isFixed ? sooner : Infinity)
   }
 }

@@ -116,8 +116,9 @@ export class Turns {
   dueAtMs(): number {
     if (!this.#agent.isConnected || !this.isOwed() || this.#timeoutMs === Infinity) return Infinity
     if (this.#failure?.problem === "tool_loop") return this.#failure.atMs
-    if (this.#waitsForCalls() || this.#waitsForBackend() || (this.tally.attempts > 0 && !this.#floor.isAttended()))
-      {return Infinity}
+    if (this.#waitsForCalls() || this.#waitsForBackend() || (this.tally.attempts > 0 && !this.#floor.isAttended())) {
+      return Infinity
+    }
     const { caller, playout } = this.#floor
     const timedOutAtMs = Math.max(
       this.#answer === undefined ? this.patience.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
