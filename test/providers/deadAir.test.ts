@@ -100,6 +100,20 @@ describe("on OpenAI Realtime", () => {
     })
   )
 
+  it.effect.each([
+    ["the vendor", () => Effect.void, ["not_started"]],
+    ["the host", (session) => session.interrupt, []]
+  ])(
+    "a response that %s cancels before its first word is owed again only if the host still wants it",
+    ([, act, expected]) =>
+      Effect.gen(function* () {
+        const call = yield* realtime()
+        yield* Effect.all([call.session.sendText("Hello?"), call.push(server.created("R")), act(call.session)])
+        yield* Effect.andThen(call.push(server.done("R", { status: "cancelled" })), wait(10_000))
+        expect(yield* retries(call)).toEqual(expected)
+      })
+  )
+
   it.effect("a model that is told to think hard gets a minute to begin", () =>
     Effect.gen(function* () {
       const call = yield* realtime({}, { reasoningEffort: "xhigh" })

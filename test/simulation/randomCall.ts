@@ -184,7 +184,9 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
     Effect.map(session?.stats ?? Effect.void, (stats) => stats?.idleMs > 13_000 && !states.get(session).turns.isOwed())
   )
   yield* Effect.sleep(13_000)
-  for (let ms = 0; ms < aftermathMs && !(caller.isLive && (yield* isQuiet)); ms += 1000) yield* Effect.sleep(1000)
+  const hasEnded = Effect.map(Stream.runCollect(store.list), ([summary]) => summary?.endReason !== undefined)
+  for (let ms = 0; ms < aftermathMs && !(yield* caller.isLive ? isQuiet : hasEnded); ms += 1000)
+    {yield* Effect.sleep(1000)}
   yield* look
   const latest = seen.connections.findLast(({ isOpen }) => isOpen)
   yield* Effect.ignore(session?.close("over") ?? Effect.void)

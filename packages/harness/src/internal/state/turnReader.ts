@@ -81,7 +81,7 @@ export class TurnReader {
         return event.role === "user" ? this.#onCallerWords(event) : this.#onAgentWords(event)
 
       case "response.state":
-        if (event.state === "idle") return turns.ended(atMs)
+        if (event.state === "idle") return turns.ended(atMs, event.queued === true)
         if (!turns.isOwed()) this.#unaskedAtMs = atMs
         this.#answerBegins(atMs)
         return turns.began(atMs, event.queued === true)

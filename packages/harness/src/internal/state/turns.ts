@@ -228,9 +228,10 @@ export class Turns {
     if (this.#answer !== undefined) this.#answer.isCut = true
   }
 
-  ended(atMs: number): void {
+  ended(atMs: number, gaveWay: boolean): void {
     const answer = this.#answer
     if (answer === undefined) return
+    answer.isOverlapped ||= gaveWay
     this.#answer = undefined
     this.#ended = { answer, atMs, tally: this.tally }
     this.patience.restart(atMs)

@@ -17,6 +17,8 @@ export interface OpenCall {
 /** A task whose outcome the model has not had. */
 export interface OpenTask extends Pick<OpenCall, "call" | "isRedacted"> {
   readonly taskId: string
+  /** Whether the model has had its call's answer, and so waits for it. */
+  isPromised: boolean
   last: SessionEvent<"task.accepted" | "task.started" | "task.completed" | "task.failed" | "task.cancelled">
 }
 
@@ -74,18 +76,20 @@ export class Work {
       case "tool.delivery_failed":
         return void (this.calls.get(event.callId)?.outcome && this.calls.delete(event.callId))
       case "tool.delivered":
+        for (const task of this.tasks.values()) task.isPromised ||= task.call.callId === event.callId
+        return void this.calls.delete(event.callId)
       case "tool.cancelled":
         return void this.calls.delete(event.callId)
       case "task.accepted":
         return this.#accept(event)
       case "task.started":
-        return void Object.assign(this.tasks.get(event.taskId) ?? {}, { last: event })
+        return void Object.assign(this.tasks.get(event.taskId) ?? {}, { last: event, isPromised: true })
       case "task.completed":
       case "task.failed":
       case "task.cancelled": {
         const task = this.tasks.get(event.taskId)
-        // The model is told of a task that never started only through its call.
-        if (task?.last.type === "task.accepted" && this.calls.has(event.callId)) this.tasks.delete(event.taskId)
+        // Until then, the model is told of a task only through its call.
+        if (task?.isPromised === false) this.tasks.delete(event.taskId)
         else if (task !== undefined) task.last = event
         return
       }
@@ -116,7 +120,7 @@ export class Work {
     this.taskCount = Math.max(this.taskCount, numberIn(taskId))
     if (open === undefined) return
     open.taskIds.push(taskId)
-    this.tasks.set(taskId, { taskId, call: open.call, isRedacted: open.isRedacted, last })
+    this.tasks.set(taskId, { taskId, call: open.call, isRedacted: open.isRedacted, isPromised: false, last })
   }
 
   #told(outcomeId: string | undefined): void {

@@ -19,7 +19,7 @@ export class Responses {
   readonly #finished = new Recent<string, true>(128)
   readonly #cancelled = new Recent<string | undefined, true>(16)
   readonly #calls = new Recent<string, true>(1024)
-  #active: { readonly id: string | undefined; heardAt: number; spoke: boolean } | undefined
+  #active: { readonly id: string | undefined; heardAt: number; spoke: boolean; isStoppedByHost?: true } | undefined
   readonly #out: Outbox
   readonly #signal: ReturnType<typeof makeWorkSignal>
   readonly #floor: Floor
@@ -80,7 +80,9 @@ export class Responses {
       else malformed(this.#out, "an item of its output is not valid", "response.done")
     }
     this.#bill(frame)
-    if (id === undefined || this.#active?.id === undefined || id === this.#active.id) this.end()
+    if (id === undefined || this.#active?.id === undefined || id === this.#active.id) {
+      this.end(response.status === "cancelled" && this.#active?.isStoppedByHost !== true)
+    }
     this.#reportFailure(response.status, response.status_details)
   }
 
@@ -101,10 +103,17 @@ export class Responses {
     this.end()
   }
 
-  end() {
+  /** The host wants no more of the active response, nor another in its place. */
+  stoppedByHost() {
+    if (this.#active !== undefined) this.#active.isStoppedByHost = true
+  }
+
+  /** One that `gaveWay` was cancelled for something newer, and did not choose silence. */
+  end(gaveWay = false) {
     this.#speech.settleAll()
     this.#floor.responseEnded()
-    if (this.#active !== undefined) this.#out.emit({ type: "response.state", state: "idle" })
+    if (this.#active !== undefined)
+      {this.#out.emit({ type: "response.state", state: "idle", ...(gaveWay && { queued: true }) })}
     this.#active = undefined
     this.#cancelled.delete(undefined)
   }

@@ -144,6 +144,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       turns.responseStarted()
       const isUnwanted = floor.responseStarted(now, dialect.speechInterrupts) || cancelNext
       responses.started(response.id ?? undefined, now)
+      if (cancelNext) responses.stoppedByHost()
       if (isUnwanted && !closing) cancel()
       cancelNext = false
     }),
@@ -247,6 +248,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
         }
         case "interrupt":
           cancelNext = floor.isAsking()
+          responses.stoppedByHost()
           cancel()
           break
         case "truncate": {
