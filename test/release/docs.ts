@@ -46,6 +46,7 @@ declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
 declare const authorize: () => Effect.Effect<void>, showState: (state: unknown) => void, showEvent: (event: unknown) => void
+declare const entraToken: Effect.Effect<Redacted.Redacted, Error>
 declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>
 declare const button: HTMLButtonElement, hangUp: HTMLButtonElement
 declare const MyProvider: Layer.Layer<VoiceProvider>, MyStore: Layer.Layer<EventStore>
