@@ -185,8 +185,9 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   )
   yield* Effect.sleep(13_000)
   const hasEnded = Effect.map(Stream.runCollect(store.list), ([summary]) => summary?.endReason !== undefined)
-  for (let ms = 0; ms < aftermathMs && !(yield* caller.isLive ? isQuiet : hasEnded); ms += 1000)
-    {yield* Effect.sleep(1000)}
+  for (let ms = 0; ms < aftermathMs && !(yield* caller.isLive ? isQuiet : hasEnded); ms += 1000) {
+    yield* Effect.sleep(1000)
+  }
   yield* look
   const latest = seen.connections.findLast(({ isOpen }) => isOpen)
   yield* Effect.ignore(session?.close("over") ?? Effect.void)

@@ -112,8 +112,9 @@ export class Responses {
   end(gaveWay = false) {
     this.#speech.settleAll()
     this.#floor.responseEnded()
-    if (this.#active !== undefined)
-      {this.#out.emit({ type: "response.state", state: "idle", ...(gaveWay && { queued: true }) })}
+    if (this.#active !== undefined) {
+      this.#out.emit({ type: "response.state", state: "idle", ...(gaveWay && { queued: true }) })
+    }
     this.#active = undefined
     this.#cancelled.delete(undefined)
   }
