@@ -9,12 +9,12 @@ import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
 import { type Dialect, format, toolsOf } from "./internal/realtime/dialect.ts"
 import { realtimeAdapter } from "./internal/realtime/provider.ts"
 import {
-  atLeast,
   between,
   commonSettings,
   type Configure,
   HostedTools,
   type LayerOnly,
+  serverDetection,
   Words
 } from "./internal/settings.ts"
 
@@ -60,17 +60,7 @@ const { Boolean, Literal, Literals, String, Struct, Union, optional } = Schema
 const settingSchemas = {
   ...commonSettings,
   resumption: optional(Boolean),
-  turnDetection: optional(
-    Union([
-      Struct({
-        type: Literal("server"),
-        threshold: optional(between(0, 1)),
-        prefixPaddingMs: optional(atLeast(0)),
-        silenceDurationMs: optional(atLeast(0))
-      }),
-      Struct({ type: Literal("manual") })
-    ])
-  ),
+  turnDetection: optional(Union([Struct(serverDetection), Struct({ type: Literal("manual") })])),
   transcription: optional(
     Union([Literal(false), Struct({ model: optional(String), language: optional(String), keyterms: optional(Words) })])
   ),

@@ -16,6 +16,7 @@ import {
   type Configure,
   HostedTools,
   type LayerOnly,
+  serverDetection,
   ToolChoice,
   Words
 } from "./internal/settings.ts"
@@ -93,13 +94,7 @@ const settingSchemas = {
   ...commonSettings,
   turnDetection: optional(
     Union([
-      Struct({
-        type: Literal("server"),
-        threshold: optional(between(0, 1)),
-        prefixPaddingMs: optional(atLeast(0)),
-        silenceDurationMs: optional(atLeast(0)),
-        ...detection
-      }),
+      Struct({ ...serverDetection, ...detection }),
       Struct({
         type: Literal("semantic"),
         eagerness: optional(Literals(["low", "medium", "high", "auto"])),

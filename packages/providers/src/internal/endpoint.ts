@@ -82,6 +82,9 @@ export const resolveEndpoint = Effect.fnUntraced(function* (options: EndpointOpt
   return { url, request }
 })
 
+export const withoutUnset = (options: object) =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined))
+
 const optional = <A>(config: Config.Config<A>) => Config.withDefault(config, undefined)
 
 /** `options`, with the key, URL, model and voice that it leaves out taken from `Config`. */
@@ -95,6 +98,5 @@ export const withEnvironment = Effect.fnUntraced(function* <Options extends Endp
     model: optional(Config.String(`${names.prefix}_MODEL`)),
     voice: optional(Config.String(`${names.prefix}_VOICE`))
   }).pipe(Effect.mapError((error) => invalidConfig(oneLine(error.message))))
-  const given = Object.entries(options).filter(([, value]) => value !== undefined)
-  return { ...options, ...found, ...Object.fromEntries(given) } as Options
+  return { ...options, ...found, ...withoutUnset(options) } as Options
 })

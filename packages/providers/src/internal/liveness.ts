@@ -56,7 +56,7 @@ export class Liveness {
     if ((this.#unsampledBytes += pcm.length) < listenEveryBytes || this.means !== "ping") return false
     const samples = Math.floor(this.#unsampledBytes / listenEveryBytes)
     this.#unsampledBytes = 0
-    if (!Pcm.isAudible(pcm) || Pcm.rms(pcm) < speechLevel) return false
+    if (Pcm.rms(pcm) < speechLevel) return false
     if (this.#loudCount === 0) this.#firstLoudAt = now
     this.#loudCount += samples
     this.#lastLoudAt = now

@@ -6,7 +6,7 @@ import type { ProviderSettings } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
 import { messageOf, oneLine } from "#common/text"
-import { invalidConfig } from "./endpoint.ts"
+import { invalidConfig, withoutUnset } from "./endpoint.ts"
 
 /** A frame of a vendor's protocol. Its shape is the vendor's, so it is not typed here. */
 // oxlint-disable-next-line typescript/no-explicit-any
@@ -35,6 +35,14 @@ export const choiceOf = (choice: ToolChoice | undefined, tools: ReadonlyArray<{ 
   return tools.some(({ name }) => name === choice.name) ? { type: "function", name: choice.name } : "auto"
 }
 
+/** The Realtime protocol's turn detection by silence. */
+export const serverDetection = {
+  type: Schema.Literal("server"),
+  threshold: optional(between(0, 1)),
+  prefixPaddingMs: optional(atLeast(0)),
+  silenceDurationMs: optional(atLeast(0))
+}
+
 export const commonSettings = {
   voice: optional(String),
   configure: optional(Schema.declare(Predicate.isFunction, { expected: "a function" }))
@@ -50,17 +58,15 @@ export const layerOnly = {
   model: optional(String)
 }
 
-const isSet = ([, value]: readonly [string, unknown]) => value !== undefined
-const withoutUnset = (options: object) => Object.fromEntries(Object.entries(options).filter(isSet))
-
 const issuesOf = SchemaIssue.makeFormatterStandardSchemaV1()
 
 /** Says which option is wrong, if one is. It never quotes a value, which may be a key. */
 export const problemWith = (fields: Schema.Struct.Fields, options: object): string | undefined => {
-  const unknown = Object.keys(withoutUnset(options)).find((name) => !Object.hasOwn(fields, name))
+  const given = withoutUnset(options)
+  const unknown = Object.keys(given).find((name) => !Object.hasOwn(fields, name))
   if (unknown !== undefined) return `does not take the option ${unknown} here`
   const decoder = Struct(fields) as unknown as Schema.Decoder<unknown>
-  const decoded = Schema.decodeUnknownResult(decoder, { onExcessProperty: "error" })(withoutUnset(options))
+  const decoded = Schema.decodeUnknownResult(decoder, { onExcessProperty: "error" })(given)
   if (Result.isSuccess(decoded)) return undefined
   const { message, path = [] } = issuesOf(decoded.failure.issue).issues[0] ?? { message: "" }
   const name = path.map((step) => globalThis.String(Predicate.isObject(step) ? step.key : step)).join(".")
