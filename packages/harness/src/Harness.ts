@@ -43,14 +43,14 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   if (retention !== "full" && retention !== "metadata") {
     return yield* invalid('audioRetention must be "full" or "metadata"')
   }
+  const supervised = new Map<string, { readonly ending: Ending; session?: Session }>()
   const host: Host = {
     store,
     audioRetention: retention,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
-    linger: yield* makeBatchTimer
+    linger: yield* makeBatchTimer(() => supervised.size)
   }
-  const supervised = new Map<string, { readonly ending: Ending; session?: Session }>()
   let shutDown = false
   let draining = false
 

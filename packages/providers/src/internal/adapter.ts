@@ -83,7 +83,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
       const frame = configured(plan.frame, all.configure)
       const scrub = makeScrubber(request, secretsIn([plan.frame, Result.getOrUndefined(frame)]))
       if (Result.isFailure(frame)) return yield* scrubError(frame.failure, scrub)
-      const patience = {
+      const pingRules = {
         pongMs: pongMs ?? adapter.pongMs,
         isFixed: pongMs !== undefined,
         isNeverQuiet: capabilities.outputLifecycle === "continuous"
@@ -91,7 +91,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
       return yield* drive(
         sockets,
         request,
-        { scrub, patience, makeWire: (out) => plan.makeWire(frame.success, out) },
+        { scrub, pingRules, makeWire: (out) => plan.makeWire(frame.success, out) },
         listener
       )
     })

@@ -15,7 +15,7 @@ import { stopwatch } from "#audio/time"
 import { Alarm } from "#harness/base/alarm"
 import { cutUtf8, messageOf } from "#common/text"
 import { connectError, describeClose } from "./failures.ts"
-import { Liveness, type Patience } from "./liveness.ts"
+import { Liveness, type PingRules } from "./liveness.ts"
 import { presentable, type Scrubber, scrubError, scrubEvent } from "./secrets.ts"
 import type { Outbox, Wire } from "./wire.ts"
 
@@ -29,7 +29,7 @@ const maxReasonBytes = 120
 interface Options {
   readonly makeWire: (out: Outbox) => Wire
   readonly scrub: Scrubber
-  readonly patience: Patience
+  readonly pingRules: PingRules
 }
 
 /** Runs a wire over a socket: this is where its frames and timers become real. */
@@ -49,10 +49,10 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   /** Why this side is ending the connection. */
   #ownReason: string | undefined
 
-  constructor({ makeWire, patience, scrub }: Options, session: ProviderListener, now: () => number, alarm: Alarm) {
+  constructor({ makeWire, pingRules, scrub }: Options, session: ProviderListener, now: () => number, alarm: Alarm) {
     this.#session = session
     this.#scrub = scrub
-    this.#liveness = new Liveness(patience)
+    this.#liveness = new Liveness(pingRules)
     this.#now = now
     this.#alarm = alarm
     this.#wire = makeWire(this)

@@ -16,7 +16,7 @@ const listenEveryBytes = 3000
 const loudSamples = 4
 const speechLevel = 0.02
 
-export interface Patience {
+export interface PingRules {
   readonly pongMs: number | undefined
   /** Set if the user chose it, so that it holds even when the caller is waiting. */
   readonly isFixed: boolean
@@ -35,10 +35,10 @@ export class Liveness {
   #loudCount = 0
   #firstLoudAt = 0
   #lastLoudAt = 0
-  readonly #patience: Patience
+  readonly #pingRules: PingRules
 
-  constructor(patience: Patience) {
-    this.#patience = patience
+  constructor(pingRules: PingRules) {
+    this.#pingRules = pingRules
   }
 
   heard(now: number): void {
@@ -66,13 +66,13 @@ export class Liveness {
   /** The time to ping or, if that has been done, to give up. */
   deadline(): number {
     if (this.means === "none") return (this.pingedAt ?? this.heardAt) + unprobedSilenceMs
-    const isOverdue = this.#patience.isNeverQuiet && this.means === "ping"
+    const isOverdue = this.#pingRules.isNeverQuiet && this.means === "ping"
     const [firstAt, lastAt] = isOverdue ? [this.heardAt, 0] : [this.#firstLoudAt, this.#lastLoudAt]
     const isUrgent = isOverdue || this.#loudCount >= loudSamples
     if (this.pingedAt === undefined) {
       return Math.min(this.heardAt + silenceMs, isUrgent ? firstAt + unheardMs : Infinity)
     }
-    const { isFixed, pongMs = silenceMs } = this.#patience
+    const { isFixed, pongMs = silenceMs } = this.#pingRules
     const sooner = Math.max(Math.max(this.pingedAt, firstAt) + unheardPongMs, lastAt + pauseMs)
     return Math.min(this.pingedAt + pongMs, isUrgent && !isFixed ? sooner : Infinity)
   }

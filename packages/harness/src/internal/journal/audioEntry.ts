@@ -1,4 +1,5 @@
 import type { AudioChunk, LogFormat, SessionEvent } from "effect-duplex/protocol"
+import type { InputPiece } from "../state/caller.ts"
 
 type AudioType = "audio.input" | "audio.output"
 
@@ -6,7 +7,7 @@ type AudioType = "audio.input" | "audio.output"
  * An audio record as the journal holds it: one flat object, since there are a hundred a second. The
  * nested event is made only for whoever asks.
  */
-export class AudioEntry {
+export class AudioEntry implements InputPiece {
   readonly type: AudioType
   readonly sequence: number
   readonly recordedAtMs: number

@@ -2,14 +2,17 @@ import { Effect, MutableList } from "effect"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "../base/alarm.ts"
 
-/** How long audio alone waits for company. */
+/** Audio records are batched for up to this long before a write. */
 const lingerMs = 100
+
+/** With this many sessions, writes are much of a process's work, so batches grow. A crash may lose 250 ms of audio. */
+const busy = { sessions: 10, lingerMs: 200 }
 
 /** Batches that are due within this go together. */
 const slackMs = 8
 
 /** Gives what calls back once a batch has waited long enough. All sessions share it, and so one timer. */
-export const makeBatchTimer = Effect.gen(function* () {
+export const makeBatchTimer = Effect.fnUntraced(function* (countSessions: () => number) {
   const now = yield* stopwatch
   const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
   const alarm: Alarm = yield* Alarm.make(now, (at) => {
@@ -22,7 +25,7 @@ export const makeBatchTimer = Effect.gen(function* () {
     }
   })
   return (onDue: () => void): void => {
-    const dueAt = now() + lingerMs
+    const dueAt = now() + (countSessions() >= busy.sessions ? busy.lingerMs : lingerMs)
     MutableList.append(waiting, { dueAt, onDue })
     alarm.ringBy(dueAt)
   }

@@ -69,7 +69,7 @@ export class TurnReader {
       case "context.appended":
         return event.kind === "say" ? turns.owe("say", atMs) : undefined
       case "key.pressed":
-        return turns.patience.hold(atMs, !this.#floor.caller.isSpeaking)
+        return turns.callerWait.hold(atMs, !this.#floor.caller.isSpeaking)
       case "speech.started":
       case "speech.stopped":
         return this.#onSpeech(event)
@@ -114,7 +114,7 @@ export class TurnReader {
         this.#saidThroughMs = -Infinity
         return turns.abandon(atMs)
       case "provider.ready":
-        return turns.patience.restart(atMs)
+        return turns.callerWait.restart(atMs)
     }
   }
 
@@ -139,7 +139,7 @@ export class TurnReader {
   #onSpeech({ sessionTimeMs: atMs, streamId, type }: SessionEvent<"speech.started" | "speech.stopped">): void {
     const key = keyOf(streamId)
     this.#known.set(key, true)
-    this.#turns.patience.hold(atMs, !this.#floor.caller.isSpeaking)
+    this.#turns.callerWait.hold(atMs, !this.#floor.caller.isSpeaking)
     if (type === "speech.started") this.#turns.speechBegan(atMs)
     if (type === "speech.started") return this.#oweSpeech(key, atMs)
     if (this.#turns.isAnswering()) this.#turns.spokeOver(key)
@@ -154,7 +154,7 @@ export class TurnReader {
     const isNew = isFragment ? (event.endMs ?? Infinity) > this.#saidThroughMs : !this.#known.has(key)
     if (event.type === "transcript" && event.streamId === undefined) this.#known.delete(key)
     else if (!isFragment) this.#known.set(key, true)
-    if (event.type !== "transcript") this.#turns.patience.hold(atMs, !this.#floor.caller.isSpeaking)
+    if (event.type !== "transcript") this.#turns.callerWait.hold(atMs, !this.#floor.caller.isSpeaking)
     const isAnswered = isFragment
       ? this.#floor.playout.speechEndsAtMs() > atMs
       : this.#turns.isAnswering() || atMs - this.#unaskedAtMs < trailingWordsMs

@@ -1,6 +1,6 @@
 import type { Agent } from "./agent.ts"
 import type { Floor } from "./floor.ts"
-import { Patience } from "./patience.ts"
+import { CallerWait } from "./callerWait.ts"
 import type { Work } from "./work.ts"
 
 /** Why an answer is owed. `response` is one that the model began by itself and did not finish. */
@@ -65,14 +65,14 @@ export class Turns {
   #ended: { readonly answer: Answer; readonly atMs: number; readonly tally: Tally } | undefined
   #failure: { problem: Problem; atMs: number } | undefined
   #hasNewResult = true
-  readonly patience: Patience
+  readonly callerWait: CallerWait
   readonly #timeoutMs: number
   readonly #agent: Agent
   readonly #work: Work
   readonly #floor: Floor
 
   constructor(timeoutMs: number, agent: Agent, work: Work, floor: Floor) {
-    this.patience = new Patience(timeoutMs)
+    this.callerWait = new CallerWait(timeoutMs)
     this.#timeoutMs = timeoutMs
     this.#agent = agent
     this.#work = work
@@ -121,19 +121,19 @@ export class Turns {
     }
     const { caller, playout } = this.#floor
     const timedOutAtMs = Math.max(
-      this.#answer === undefined ? this.patience.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
+      this.#answer === undefined ? this.callerWait.endsAtMs() : this.#answer.progressAtMs + this.#timeoutMs,
       playout.speechEndsAtMs() + this.#timeoutMs
     )
     const backoffMs = Math.min(firstBackoffMs * 2 ** this.tally.attempts, maxBackoffMs, this.#timeoutMs)
     const atMs = this.#failure === undefined ? timedOutAtMs : this.#failure.atMs + backoffMs
-    return Math.max(atMs, this.patience.heldUntilMs(), caller.speaksUntilMs())
+    return Math.max(atMs, this.callerWait.heldUntilMs(), caller.speaksUntilMs())
   }
 
   // What makes a turn owed.
 
   owe(cause: Cause, atMs: number, key: string = cause): void {
     this.tally.owedAtMs = Math.min(this.tally.owedAtMs, atMs)
-    if (this.#waiting.size === 0) this.patience.restart(atMs)
+    if (this.#waiting.size === 0) this.callerWait.restart(atMs)
     if (this.#waiting.size < maxUtterances || cause !== "speech") this.#waiting.set(key, cause)
     // The model will try by itself to answer this.
     if (this.#failure?.problem !== "tool_loop") this.#failure = undefined
@@ -145,7 +145,7 @@ export class Turns {
     if (this.#answer !== undefined) this.#answer.progressAtMs = atMs
     if (isAnswered) return void this.#answer?.owed.set("tool_result", "tool_result")
     this.owe("tool_result", atMs)
-    this.patience.restart(atMs)
+    this.callerWait.restart(atMs)
   }
 
   /** A turn that turns out to need no answer of its own. */
@@ -156,10 +156,8 @@ export class Turns {
 
   /** Some vendors end the response that speech cuts off before they tell of that speech. */
   speechBegan(atMs: number): void {
-    const ended = this.#justEnded(atMs)
-    if (ended === undefined || ended.answer.isHeard === true || ended.answer.hasCalled === true) return
-    this.tally = ended.tally
-    if (ended.answer.owed.size > 0) this.#handBack(ended.answer)
+    const answer = this.#unsettle(atMs, ({ hasCalled, isHeard }) => isHeard !== true && hasCalled !== true)
+    if (answer !== undefined && answer.owed.size > 0) this.#handBack(answer)
   }
 
   /** Speech has ended while an answer goes on. That is the answer to it, or was not meant to give way. */
@@ -212,8 +210,7 @@ export class Turns {
   }
 
   called(atMs: number): void {
-    const ended = this.#justEnded(atMs)
-    if (this.#answer === undefined && ended !== undefined && ended.answer.isHeard !== true) this.tally = ended.tally
+    if (this.#answer === undefined) this.#unsettle(atMs, ({ isHeard }) => isHeard !== true)
     if (this.#hasNewResult && this.#answer?.hasCalled !== true) this.tally.toolRounds++
     this.#hasNewResult = false
     if (this.#answer === undefined) this.#takeUp()
@@ -234,20 +231,18 @@ export class Turns {
     answer.isOverlapped ||= gaveWay
     this.#answer = undefined
     this.#ended = { answer, atMs, tally: this.tally }
-    this.patience.restart(atMs)
+    this.callerWait.restart(atMs)
     this.#judge(answer, atMs)
   }
 
   // What goes wrong.
 
   erred(isOwn: boolean, atMs: number): void {
-    const late = this.#justEnded(atMs)
-    const answer = this.#answer ?? late?.answer
+    const answer = this.#answer ?? this.#justEnded(atMs)?.answer
     if (answer === undefined) return isOwn ? this.#fail("failed", atMs) : undefined
     answer.error = isOwn ? "own" : (answer.error ?? "maybe")
-    if (answer === this.#answer || late === undefined || this.#problemWith(answer) === undefined) return
-    this.tally = late.tally
-    this.#judge(answer, atMs)
+    if (answer === this.#answer) return
+    if (this.#unsettle(atMs, (ended) => this.#problemWith(ended) !== undefined)) this.#judge(answer, atMs)
   }
 
   /** The connection is gone, or the answer was given up. What it had taken up is owed again. */
@@ -256,11 +251,19 @@ export class Turns {
     this.#answer = this.#ended = this.#failure = undefined
     this.tally.loopRefusals = 0
     if (answer !== undefined && answer.isCut !== true && answer.hasCalled !== true) this.#handBack(answer)
-    this.patience.restart(atMs)
+    this.callerWait.restart(atMs)
   }
 
   #justEnded(atMs: number) {
     return this.#ended !== undefined && atMs - this.#ended.atMs <= lateMs ? this.#ended : undefined
+  }
+
+  /** If late news shows that the answer which has just ended settled nothing, restores the counts and gives it back. */
+  #unsettle(atMs: number, settledNothing: (answer: Answer) => boolean): Answer | undefined {
+    const ended = this.#justEnded(atMs)
+    if (ended === undefined || !settledNothing(ended.answer)) return undefined
+    this.tally = ended.tally
+    return ended.answer
   }
 
   #problemWith(answer: Answer): Problem | undefined {

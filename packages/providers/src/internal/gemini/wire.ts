@@ -7,6 +7,7 @@ import { fitHistory } from "../history.ts"
 import type { Frame } from "../settings.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
 import { answerJson, type Handler, makeWorkSignal, malformed, on, type Outbox, type Wire } from "../wire.ts"
+import { answerMs, AwaitedReply, yieldMs } from "./awaitedReply.ts"
 import { makeCallerSpeech } from "./callerSpeech.ts"
 import { makeClientContent } from "./clientContent.ts"
 import * as Frames from "./frames.ts"
@@ -14,15 +15,8 @@ import { makeReplies } from "./replies.ts"
 
 export const inputRate = 16_000
 
-/** How long a request may go with no reply, and a reply with nothing new. */
-const answerMs = 30_000
+/** How long a reply may go with nothing new. */
 const stallMs = 60_000
-
-/** How long a typed message waits for a reply that is itself waiting for a tool, or for one that may never come. */
-const yieldMs = 5000
-
-/** A turn that ends just after a result may be the one that made the call, with the reply to the result still to come. */
-const afterResultMs = 2000
 
 /** The vendor holds the end of the caller's speech back until it gets more audio, or is told that none will come. */
 const microphoneOffMs = 1000
@@ -58,6 +52,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   const caller = makeCallerSpeech(out, connection)
   const content = makeClientContent(out)
   const replies = makeReplies(out, connection, content.isWanted)
+  const awaited = new AwaitedReply()
   /** Whether each open call has the vendor's id, and not one of ours. */
   const openCalls = new Recent<string, boolean>(1024)
   let ready = false
@@ -66,8 +61,6 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   let handle: string | undefined
   let heardAt = 0
   let audioAt = Infinity
-  /** The reply that we wait for, and what it means if none comes: a turn may rightly end with none. */
-  let awaited: { readonly until: number; readonly otherwise: "fault" | "empty" | "unknown" } | undefined
   /** The end of a turn that was cut off is still to be told. */
   let wasCutOff = false
   let hasUnspokenText = false
@@ -86,11 +79,11 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     offer()
     heardAt = now
     if (!replies.isOpen()) {
-      caller.replyStarted(awaited !== undefined, now)
+      caller.replyStarted(awaited.isAwaited(), now)
       signal.restart(now)
       wasCutOff = false
     }
-    if (!replies.isStopped()) awaited = undefined
+    if (!replies.isStopped()) awaited.clear()
     replies.active()
   }
 
@@ -100,7 +93,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   }
 
   const freeAt = () => {
-    if (awaited !== undefined || caller.isSpeaking()) return Infinity
+    if (awaited.isAwaited() || caller.isSpeaking()) return Infinity
     if (!replies.isOpen() || replies.isStopped()) return 0
     // Content makes the vendor withdraw an open call. Only the caller's own words are worth that.
     if (openCalls.size === 0 || replies.isGenerating()) return Infinity
@@ -109,22 +102,20 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
 
   const onTurnComplete = (now: number) => {
     const [wasOpen, isOld] = [replies.isOpen(), wasCutOff || replies.isStopped()]
-    const onlyWrote = hasUnspokenText && !replies.hasSound() && openCalls.size === 0 && awaited === undefined
+    const onlyWrote = hasUnspokenText && !replies.hasSound() && openCalls.size === 0 && !awaited.isAwaited()
     wasCutOff = hasUnspokenText = false
     endTurn()
     if (onlyWrote && !isOld) return fault("unspoken_text", "The model wrote its reply, and did not speak it")
     if (!wasOpen && !isOld && openCalls.size === 0) {
-      awaited = undefined
+      awaited.clear()
       return replies.empty()
     }
-    if (awaited === undefined) return
-    const until = Math.min(awaited.until, now + (isOld ? yieldMs : afterResultMs))
-    awaited = { until, otherwise: isOld ? "unknown" : "empty" }
+    awaited.turnEnded(now, isOld)
   }
 
   /** The session has waited long enough for whatever holds the floor. */
   const startOver = () => {
-    awaited = undefined
+    awaited.clear()
     if (!isBlocked()) endTurn()
     caller.settle()
   }
@@ -135,9 +126,9 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
 
   const advance = (now: number) => {
     if (closing) return
-    if (now >= freeAt() && content.flush()) awaited = { until: now + answerMs, otherwise: "fault" }
+    if (now >= freeAt() && content.flush()) awaited.expect(now, "fault")
     const flushAt = freeAt() > now ? freeAt() : Infinity
-    out.wakeAt(Math.min(flushAt, stallAt(), caller.deadline(), awaited?.until ?? Infinity, audioAt + microphoneOffMs))
+    out.wakeAt(Math.min(flushAt, stallAt(), caller.deadline(), awaited.untilMs, audioAt + microphoneOffMs))
   }
 
   const each = (items: ReadonlyArray<unknown> | null | undefined, handle: Handler, now: number) =>
@@ -185,7 +176,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     outputTranscription: on(Frames.Transcription, ({ text }, now) => {
       if (!text) return
       // Words may trail the end of generation.
-      if (!replies.isOpen() || replies.isGenerating() || awaited !== undefined) onOutput(now)
+      if (!replies.isOpen() || replies.isGenerating() || awaited.isAwaited()) onOutput(now)
       replies.words(text)
     }),
     modelTurn: on(Frames.ModelTurn, ({ parts }, now) => each(parts, onPart, now)),
@@ -208,8 +199,8 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     turnCompleteReason: (reason) => {
       if (!Predicate.isString(reason) || harmlessEnds.has(reason)) return undefined
       const code = cutUtf8(reason.toLowerCase(), 200)
-      fault(code, `The reply was cut short: ${code}`, awaited?.otherwise === "empty")
-      return void (awaited?.otherwise === "empty" && (awaited = undefined))
+      fault(code, `The reply was cut short: ${code}`, awaited.seemsEmpty())
+      return void (awaited.seemsEmpty() && awaited.clear())
     }
   })
 
@@ -227,7 +218,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
       return void (ready = true)
     },
     sessionResumptionUpdate: on(Frames.Resumption, ({ newHandle, resumable }) => {
-      const isAtRest = !replies.isGenerating() && openCalls.size === 0 && awaited === undefined && content.isEmpty()
+      const isAtRest = !replies.isGenerating() && openCalls.size === 0 && !awaited.isAwaited() && content.isEmpty()
       offer(resumable === true && isAtRest ? newHandle || undefined : undefined)
     }),
     goAway: on(Frames.GoAway, ({ timeLeft }) => {
@@ -265,9 +256,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     openCalls.delete(callId)
     heardAt = now
     // The model goes on by itself.
-    if (!isBlocked()) {
-      awaited = { until: now + answerMs, otherwise: replies.isGenerating() ? "unknown" : "fault" }
-    }
+    if (!isBlocked()) awaited.expect(now, replies.isGenerating() ? "unknown" : "fault")
   }
 
   return {
@@ -312,12 +301,10 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
         fault("response_stalled", "A reply sent nothing more, and was given up")
         endTurn()
       }
-      if (awaited !== undefined && now >= awaited.until) {
-        const late = `The model did not reply within ${answerMs / 1000} s`
-        if (awaited.otherwise === "fault") fault("response_not_started", late, false)
-        else if (awaited.otherwise === "empty" && !replies.isOpen()) replies.empty()
-        awaited = undefined
-      }
+      const absence = now >= awaited.untilMs ? awaited.clear() : undefined
+      if (absence === "fault") {
+        fault("response_not_started", `The model did not reply within ${answerMs / 1000} s`, false)
+      } else if (absence === "empty" && !replies.isOpen()) replies.empty()
       advance(now)
     },
 

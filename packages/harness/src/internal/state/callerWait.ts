@@ -8,7 +8,7 @@ const graceMs = 3000
  * How long the caller has waited in silence. It stands still while they speak or press keys, and does not start over,
  * or a caller who keeps asking "hello?" would keep a mute model from being replaced.
  */
-export class Patience {
+export class CallerWait {
   #sinceMs = 0
   #waitedMs = 0
   #heldAtMs = -Infinity
