@@ -26,7 +26,7 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 const shared = {
   protocol: "capabilities numbers parts",
   audio: "byteQueue converter core pacer samples speex time wavHeader",
-  history: "audible fragments heardText latencyMeter milestones playout projector toolCalls usage",
+  history: "audible failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
     "base/alarm base/errors base/limits base/sockets link/providerEvents state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",

@@ -1,4 +1,4 @@
-import { Context, type Effect, type Scope, type Stream } from "effect"
+import { Context, type Effect, type Schema, type Scope, type Stream } from "effect"
 import type { LogFormat, SessionEvent, StoreError } from "effect-duplex/protocol"
 
 /** The right to write one session's log. It ends with the scope that it was opened in. */
@@ -26,6 +26,61 @@ export interface SessionSummary {
   readonly endReason?: string | undefined
   /** Why the log could not be summed up. One bad log does not hide the others. */
   readonly problem?: string | undefined
+  /** Set if the call ended over a fault, or its log is damaged. */
+  readonly failed?: boolean | undefined
+  readonly metadata?: Schema.JsonObject | undefined
+  /** What the after-call hooks returned, by name. */
+  readonly notes?: Schema.JsonObject | undefined
+}
+
+/** A session must meet every condition that is given. */
+export interface SessionFilter {
+  /** It started at or after `sinceMs`, and before `untilMs`. */
+  readonly sinceMs?: number | undefined
+  readonly untilMs?: number | undefined
+  readonly endReason?: string | undefined
+  readonly failed?: boolean | undefined
+  /** Whether its summary has a `problem`. */
+  readonly damaged?: boolean | undefined
+  /** A provider, an agent that it was handed to, or a tool that the model called, at any time in the call. */
+  readonly provider?: string | undefined
+  readonly agent?: string | undefined
+  readonly tool?: string | undefined
+  /** Values by path, such as `{ "customer.id": 42 }`. They are compared as text, and a list matches by any item. */
+  readonly metadata?: { readonly [path: string]: string | number | boolean } | undefined
+  /** The same for notes, whose paths start with the hook's name. */
+  readonly notes?: { readonly [path: string]: string | number | boolean } | undefined
+  /** Text that one message or note holds, in any letter case. */
+  readonly text?: string | undefined
+  /** It is a replay or a shadow run of the session with this id. */
+  readonly copyOf?: string | undefined
+  /** It has ended, is no such copy, and has no finished note of this name. */
+  readonly awaitsNote?: string | undefined
+}
+
+export interface SessionQuery extends SessionFilter {
+  readonly limit: number
+  /** The `next` of the page before. */
+  readonly after?: SessionPage["next"]
+}
+
+export interface SessionPage {
+  readonly sessions: ReadonlyArray<SessionSummary>
+  /** Missing on the last page. */
+  readonly next?: { readonly startedAtMs: number; readonly sessionId: string } | undefined
+}
+
+/** How far an after-call hook has got with one session, and what it returned. */
+export interface Note {
+  readonly name: string
+  /** 1 when it is first written, and one more with each write. */
+  readonly version: number
+  readonly attempts: number
+  /** When the hook may be tried again. A finished note has none. */
+  readonly dueAtMs?: number | undefined
+  readonly value?: Schema.Json | undefined
+  /** Why the last try failed. */
+  readonly error?: string | undefined
 }
 
 /** Where logs are kept. Order, batching and limits are the journal's business, so a store is small. */
@@ -51,6 +106,18 @@ export class EventStore extends Context.Service<
     readonly list: Stream.Stream<SessionSummary, StoreError>
     /** Those of `list` that have not ended, if the store can find them for less. It is asked for every minute. */
     readonly unended?: Stream.Stream<SessionSummary, StoreError> | undefined
+    /** A page of the sessions that match, the newest first. Call it through `Search`, which can do without it. */
+    readonly query?: ((query: SessionQuery) => Effect.Effect<SessionPage, StoreError>) | undefined
+    /** Notes beside a log, which are deleted with it. Both members fail as `NotFound` if there is no such log. */
+    readonly notes?:
+      | {
+          readonly read: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
+          /** Stores a note if the one of that name has the version before it, atomically, and says whether it did. */
+          readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
+        }
+      | undefined
+    /** Fails, within a few seconds, if a new log could not be written now. It leaves nothing behind. */
+    readonly check?: Effect.Effect<void, StoreError> | undefined
     /** Deletes a log. One that has not ended is refused as `WriterAlive`, unless its writer is known to be gone. */
     readonly remove: (sessionId: string) => Effect.Effect<void, StoreError>
     /** Takes the PCM out of a log, as if its retention had been `metadata`. One that has not ended is refused. */

@@ -2,12 +2,13 @@
  * Logs kept in memory, for tests and for calls that need no record. Nothing is ever evicted, audio included.
  */
 import { Effect, Layer, Stream } from "effect"
-import { EventStore, type LogWriter } from "effect-duplex"
+import { EventStore, type LogWriter, type Note } from "effect-duplex"
 import { LogFormat, StoreError } from "effect-duplex/protocol"
 import * as Contract from "./internal/contract.ts"
 
 interface Log {
   records: Array<LogFormat.StoredEvent>
+  readonly notes: Map<string, Note>
   epoch: number
   /** The epoch of the writer that is open, if one is. */
   writer?: number | undefined
@@ -59,7 +60,7 @@ const make = (): EventStore["Service"] => {
     create: Effect.fnUntraced(function* (sessionId) {
       yield* Contract.checkId(sessionId)
       if (logs.has(sessionId)) return yield* Contract.alreadyExists(sessionId)
-      const log = { records: [], epoch: 0 }
+      const log = { records: [], notes: new Map(), epoch: 0 }
       logs.set(sessionId, log)
       return yield* openWriter(sessionId, log)
     }),
@@ -80,6 +81,15 @@ const make = (): EventStore["Service"] => {
       if (!hasEnded(log)) return yield* Contract.notEnded(sessionId)
       log.records = yield* Stream.runCollect(Stream.map(read(sessionId), Contract.stripped))
     }),
+    notes: {
+      read: (sessionId) => Effect.map(find(sessionId), ({ notes }) => structuredClone([...notes.values()])),
+      write: (sessionId, note) =>
+        Effect.map(find(sessionId), ({ notes }) => {
+          const follows = note.version === (notes.get(note.name)?.version ?? 0) + 1
+          if (follows) notes.set(note.name, JSON.parse(JSON.stringify(note)))
+          return follows
+        })
+    },
     list: Stream.suspend(() =>
       Stream.fromArray(
         Array.from(logs, ([id, { records }]) => Contract.summarize(id, records[0], records.at(-1))).sort(

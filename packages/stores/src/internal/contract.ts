@@ -5,6 +5,7 @@ import { Effect, Order, Schema } from "effect"
 import type { SessionSummary } from "effect-duplex"
 import { type LogFormat, type SessionEvent, SessionId, StoreError } from "effect-duplex/protocol"
 import { isAudible } from "#history/audible"
+import { isFailure } from "#history/failed"
 
 export const storeError = (_tag: StoreError["reason"]["_tag"], message: string, cause?: unknown) =>
   new StoreError({ reason: { _tag }, message, ...(cause !== undefined && { cause }) })
@@ -38,6 +39,7 @@ export const unwritten = (
 type Edge = { readonly type: string; readonly recordedAtMs: number; readonly sessionTimeMs: number } & {
   readonly provider?: string
   readonly audioRetention?: "full" | "metadata" | undefined
+  readonly metadata?: Schema.JsonObject | undefined
   readonly reason?: string
 }
 
@@ -48,7 +50,9 @@ export const summarize = (sessionId: string, first: Edge | undefined, last: Edge
   audioRetention: first?.audioRetention,
   startedAtMs: first?.recordedAtMs,
   durationMs: last?.sessionTimeMs,
-  endReason: last?.type === "session.ended" ? last.reason : undefined
+  endReason: last?.type === "session.ended" ? last.reason : undefined,
+  ...(last?.type === "session.ended" && isFailure(last.reason ?? "") && { failed: true }),
+  ...(first?.metadata && { metadata: first.metadata })
 })
 
 export const newestFirst: Order.Order<SessionSummary> = Order.flip(

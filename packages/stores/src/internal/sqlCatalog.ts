@@ -1,0 +1,68 @@
+import { Effect, Option, Stream } from "effect"
+import type { EventStore, SessionSummary } from "effect-duplex"
+import type { StoreError } from "effect-duplex/protocol"
+import type { SqlClient } from "effect/sql"
+import * as Contract from "./contract.ts"
+import { noWriter } from "./sqlClaims.ts"
+import { persistently } from "./sqlErrors.ts"
+import { makeReader, type SessionRow } from "./sqlReader.ts"
+
+const pageSize = 500
+
+const summaryOf = (row: SessionRow): SessionSummary => ({
+  sessionId: row.id,
+  provider: row.provider ?? undefined,
+  audioRetention: row.audio_retention ?? undefined,
+  startedAtMs: row.last_sequence === 0 ? undefined : row.started_at_ms,
+  durationMs: row.duration_ms ?? undefined,
+  endReason: row.end_reason ?? undefined
+})
+
+type Catalog = Omit<EventStore["Service"], "create" | "takeOver" | "read" | "check">
+
+/** Listing and deleting logs. */
+export const makeCatalog = (sql: SqlClient.SqlClient, _isPostgres: boolean): Effect.Effect<Catalog, StoreError> => {
+  const { find, read } = makeReader(sql)
+  const list = (all: boolean) =>
+    Stream.paginate(sql`1 = 1`, (before) =>
+      Effect.map(
+        persistently(
+          sql<SessionRow>`SELECT * FROM duplex_sessions WHERE ${before} ${all ? sql`` : sql`AND end_reason IS NULL`} ORDER BY started_at_ms DESC, id DESC LIMIT ${pageSize}`
+        ),
+        (rows) => {
+          const next = Option.map(
+            Option.fromNullishOr(rows[pageSize - 1]),
+            (last) => sql`(started_at_ms, id) < (${last.started_at_ms}, ${last.id})`
+          )
+          return [rows.map(summaryOf), next] as const
+        }
+      )
+    )
+
+  return Effect.succeed<Catalog>({
+    list: list(true),
+    unended: list(false),
+    remove: Effect.fnUntraced(function* (id) {
+      yield* find(id)
+      const gone = sql`DELETE FROM duplex_sessions WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)})`
+      const events = sql`DELETE FROM duplex_events WHERE session_id = ${id} AND NOT EXISTS (SELECT 1 FROM duplex_sessions WHERE id = ${id})`
+      const left = sql`SELECT id FROM duplex_sessions WHERE id = ${id}`
+      const [, , kept] = yield* persistently(sql.withTransaction(Effect.all([gone, events, left])))
+      if (kept.length > 0) return yield* Contract.writerAlive(id)
+    }),
+
+    strip: Effect.fnUntraced(function* (id) {
+      if ((yield* find(id)).end_reason === null) return yield* Contract.notEnded(id)
+      const first = (yield* Stream.runCollect(Stream.take(read(id, { pcm: false }), 1))).map(Contract.stripped)
+      const changes = Effect.all([
+        ...first.map(
+          (event) =>
+            sql`UPDATE duplex_events SET record = ${JSON.stringify(event)} WHERE session_id = ${id} AND sequence = 1`
+        ),
+        sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`,
+        sql`UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = ${id}`
+      ])
+      yield* persistently(sql.withTransaction(changes))
+    })
+  })
+}
