@@ -1,47 +1,52 @@
 import { Effect, Option, Stream } from "effect"
-import type { EventStore, SessionSummary } from "effect-duplex"
+import type { EventStore } from "effect-duplex"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "./contract.ts"
+import { allPages } from "./paging.ts"
 import { noWriter } from "./sqlClaims.ts"
 import { persistently } from "./sqlErrors.ts"
+import { summaryOf } from "./sqlFacts.ts"
+import { makeIndexer } from "./sqlIndexer.ts"
+import { makeNotes } from "./sqlNotes.ts"
+import { makeQuery } from "./sqlQuery.ts"
 import { makeReader, type SessionRow } from "./sqlReader.ts"
 
 const pageSize = 500
 
-const summaryOf = (row: SessionRow): SessionSummary => ({
-  sessionId: row.id,
-  provider: row.provider ?? undefined,
-  audioRetention: row.audio_retention ?? undefined,
-  startedAtMs: row.last_sequence === 0 ? undefined : row.started_at_ms,
-  durationMs: row.duration_ms ?? undefined,
-  endReason: row.end_reason ?? undefined
-})
-
 type Catalog = Omit<EventStore["Service"], "create" | "takeOver" | "read" | "check">
 
-/** Listing and deleting logs. */
-export const makeCatalog = (sql: SqlClient.SqlClient, _isPostgres: boolean): Effect.Effect<Catalog, StoreError> => {
+/** Finding and deleting logs, and their notes. */
+export const makeCatalog = Effect.fnUntraced(function* (
+  sql: SqlClient.SqlClient,
+  isPostgres: boolean
+): Effect.fn.Return<Catalog, StoreError> {
+  const indexer = makeIndexer(sql, isPostgres)
+  // Calls need none of these tables, and whatever does tries again.
+  yield* Effect.ignore(indexer.migrated, { log: "Debug" })
+  const query = makeQuery(sql, isPostgres, indexer)
   const { find, read } = makeReader(sql)
-  const list = (all: boolean) =>
-    Stream.paginate(sql`1 = 1`, (before) =>
-      Effect.map(
-        persistently(
-          sql<SessionRow>`SELECT * FROM duplex_sessions WHERE ${before} ${all ? sql`` : sql`AND end_reason IS NULL`} ORDER BY started_at_ms DESC, id DESC LIMIT ${pageSize}`
-        ),
-        (rows) => {
-          const next = Option.map(
-            Option.fromNullishOr(rows[pageSize - 1]),
-            (last) => sql`(started_at_ms, id) < (${last.started_at_ms}, ${last.id})`
-          )
-          return [rows.map(summaryOf), next] as const
-        }
-      )
+  const unended = Stream.paginate(sql`1 = 1`, (before) =>
+    Effect.map(
+      persistently(
+        sql<SessionRow>`SELECT * FROM duplex_sessions WHERE ${before} AND end_reason IS NULL ORDER BY started_at_ms DESC, id DESC LIMIT ${pageSize}`
+      ),
+      (rows) => {
+        const next = Option.map(
+          Option.fromNullishOr(rows[pageSize - 1]),
+          (last) => sql`(started_at_ms, id) < (${last.started_at_ms}, ${last.id})`
+        )
+        return [rows.map(summaryOf), next] as const
+      }
     )
+  )
 
-  return Effect.succeed<Catalog>({
-    list: list(true),
-    unended: list(false),
+  return {
+    query,
+    unended,
+    list: allPages(query, {}),
+    notes: makeNotes(sql, isPostgres, indexer.migrated),
+
     remove: Effect.fnUntraced(function* (id) {
       yield* find(id)
       const gone = sql`DELETE FROM duplex_sessions WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)})`
@@ -64,5 +69,5 @@ export const makeCatalog = (sql: SqlClient.SqlClient, _isPostgres: boolean): Eff
       ])
       yield* persistently(sql.withTransaction(changes))
     })
-  })
-}
+  }
+})

@@ -35,27 +35,54 @@ const migrations = (types: { readonly bytes: string; readonly text: string }): R
 /** Any number will do that nothing else in the database locks on. */
 const migrationLock = 1_685_418_092
 
-/** Brings the tables up to date. Processes that start together take turns, and the later ones find nothing to do. */
-export const migrate = (sql: SqlClient.SqlClient, isPostgres: boolean) =>
-  sql.withTransaction(
+export const hasTable = (sql: SqlClient.SqlClient, table: string) =>
+  Effect.map(
+    sql.onDialectOrElse({
+      pg: () => sql`SELECT 1 WHERE to_regclass(${table}) IS NOT NULL`,
+      orElse: () => sql`SELECT 1 FROM sqlite_master WHERE name = ${table}`
+    }),
+    (rows) => rows.length > 0
+  )
+
+/**
+ * Takes the steps that `table` does not record yet, and gives the version that it found. Processes that start together
+ * take turns. With nothing to do it writes nothing, so a read-only connection gets through.
+ */
+export const takeSteps = Effect.fnUntraced(function* (
+  sql: SqlClient.SqlClient,
+  isPostgres: boolean,
+  table: string,
+  steps: ReadonlyArray<ReadonlyArray<string>>
+) {
+  const current = Effect.map(
+    sql<{ version: number | null }>`SELECT MAX(version) AS version FROM ${sql(table)}`,
+    ([found]) => found?.version ?? 0
+  )
+  const known = (yield* hasTable(sql, table)) ? yield* current : 0
+  if (known >= steps.length) return known
+  return yield* sql.withTransaction(
     Effect.gen(function* () {
       // SQLite's transaction has the write lock from its start.
       if (isPostgres) yield* sql`SELECT 1 FROM (SELECT pg_advisory_xact_lock(${migrationLock})) AS locked`
-      yield* sql`CREATE TABLE IF NOT EXISTS duplex_migrations (version INTEGER PRIMARY KEY)`
-      const steps = migrations(
-        isPostgres ? { bytes: "BYTEA", text: 'TEXT COLLATE "C"' } : { bytes: "BLOB", text: "TEXT" }
-      )
-      const [found] = yield* sql<{ version: number | null }>`SELECT MAX(version) AS version FROM duplex_migrations`
-      const version = found?.version ?? 0
-      if (version > steps.length) {
-        return yield* storeError(
-          "NewerFormat",
-          `The tables have version ${version}, and this release knows up to ${steps.length}: upgrade effect-duplex`
-        )
-      }
+      yield* sql`CREATE TABLE IF NOT EXISTS ${sql(table)} (version INTEGER PRIMARY KEY)`
+      const version = yield* current
       for (const [index, statements] of steps.slice(version).entries()) {
         for (const statement of statements) yield* sql.unsafe(statement)
-        yield* sql`INSERT INTO duplex_migrations (version) VALUES (${version + index + 1})`
+        yield* sql`INSERT INTO ${sql(table)} (version) VALUES (${version + index + 1})`
       }
+      return version
     })
   )
+})
+
+/** Brings the tables of the logs up to date. */
+export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
+  const steps = migrations(isPostgres ? { bytes: "BYTEA", text: 'TEXT COLLATE "C"' } : { bytes: "BLOB", text: "TEXT" })
+  const version = yield* takeSteps(sql, isPostgres, "duplex_migrations", steps)
+  if (version > steps.length) {
+    return yield* storeError(
+      "NewerFormat",
+      `The tables have version ${version}, and this release knows up to ${steps.length}: upgrade effect-duplex`
+    )
+  }
+})
