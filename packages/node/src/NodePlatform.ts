@@ -4,13 +4,15 @@
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import { type FileSystem, Layer } from "effect"
 import type { RealtimeSocket } from "effect-duplex"
-import { Processes } from "#stores/jsonlLock"
+import { FileStamps, Processes } from "#stores/jsonlLock"
+import { stampFiles } from "./internal/fileStamps.ts"
 import { makeProcesses } from "./internal/processes.ts"
 import * as WsSocket from "./WsSocket.ts"
 
-/** Sockets, the file system, and a way for the JSONL store to see that a writer's process has died. */
+/** Sockets, the file system, and ways for the JSONL store to see that a process has died or a file has changed. */
 export const layer: Layer.Layer<RealtimeSocket | FileSystem.FileSystem> = Layer.mergeAll(
   WsSocket.layer(),
   NodeFileSystem.layer,
-  Layer.sync(Processes, makeProcesses)
+  Layer.sync(Processes, makeProcesses),
+  Layer.succeed(FileStamps, () => stampFiles)
 )

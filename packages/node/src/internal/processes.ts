@@ -22,17 +22,19 @@ const exists = (pid: number) =>
     }
   )
 
-/** Only a process on this machine, and in this container, can be known to be dead. */
+/** Only a process in this container, and since this machine started, can be seen. */
 export const makeProcesses = (): Processes => {
   const place = `${hostname()} ${orBlank(() => readlinkSync("/proc/self/ns/pid"))}`
+  const boot = orBlank(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim())
   return {
-    self: [place, process.pid, startOf(process.pid)].join("\t"),
-    isAlive: (name) =>
+    // The first release writes and reads the first three.
+    self: [place, process.pid, startOf(process.pid), boot].join("\t"),
+    stateOf: (name) =>
       Effect.sync(() => {
-        const [itsPlace, itsPid, itsStart] = name.split("\t")
+        const [itsPlace, itsPid, itsStart, itsBoot = boot] = name.split("\t")
         const pid = Number(itsPid)
-        if (itsPlace !== place || !Number.isInteger(pid) || pid <= 0) return true
-        return exists(pid) && [itsStart, ""].includes(startOf(pid))
+        if (itsPlace !== place || itsBoot !== boot || !Number.isInteger(pid) || pid <= 0) return "unseen"
+        return exists(pid) && [itsStart, ""].includes(startOf(pid)) ? "alive" : "dead"
       })
   }
 }

@@ -1,38 +1,41 @@
-import { Bytes, Effect, type FileSystem, Option, type PlatformError, Result, Stream } from "effect"
+import { Bytes, Effect, type FileSystem, Option, Result, Stream } from "effect"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
-import { systemMessage } from "#common/text"
 import { storeError } from "./contract.ts"
+import { skimAudio } from "./jsonlAudio.ts"
+import { fileError } from "./jsonlFolder.ts"
 
 /** Above the largest record that a session writes with its default limits. */
 const maxLineBytes = 128 * 1024 * 1024
-const newline = 10
+export const newline = 10
 const carriageReturn = 13
 const brace = 0x7b
 const decoder = new TextDecoder("utf-8", { fatal: true })
 
-/** Says what the operating system said, and of which path. */
-export const fileError = (doing: string, path: string) => (error: PlatformError.PlatformError) =>
-  storeError(
-    error.reason._tag === "NotFound" && doing === "read" ? "NotFound" : "Unavailable",
-    `Cannot ${doing} ${path}: ${systemMessage(error)}`,
-    error
-  )
-
 const isBlank = (line: Uint8Array) => line[0] !== brace && new TextDecoder().decode(line).trim() === ""
 
-const parse = (line: Uint8Array): unknown => {
+/** Nothing if the line is not JSON in UTF-8. */
+const parse = (line: Uint8Array, pcm: boolean): Result.Result<SessionEvent, StoreError> | undefined => {
+  let json: unknown
   try {
-    return JSON.parse(decoder.decode(line))
+    const text = decoder.decode(line)
+    const skimmed = pcm ? undefined : skimAudio(text)
+    if (skimmed !== undefined) return Result.succeed(skimmed)
+    json = JSON.parse(text)
   } catch {
     return undefined
   }
+  return LogFormat.decode(json)
 }
 
 /** The record on a line: nothing if the line is blank, or is an unterminated last one that was cut short. */
-const recordOn = (line: Uint8Array, terminated: boolean): Result.Result<SessionEvent | undefined, StoreError> => {
+export const recordOn = (
+  line: Uint8Array,
+  terminated: boolean,
+  pcm = false
+): Result.Result<SessionEvent | undefined, StoreError> => {
   if (isBlank(line)) return Result.succeed(undefined)
-  const json = parse(line)
-  if (json !== undefined) return LogFormat.decode(json)
+  const parsed = parse(line, pcm)
+  if (parsed !== undefined) return parsed
   // Taken for one torn line, such a file would read as empty, and the next writer would cut all of it off.
   if (line.subarray(0, -1).includes(carriageReturn)) {
     return Result.fail(storeError("Damaged", "it is not JSON in UTF-8, with lines that end in LF or CRLF"))
@@ -45,61 +48,97 @@ const recordOn = (line: Uint8Array, terminated: boolean): Result.Result<SessionE
 const locate = (error: StoreError, place: string) =>
   new StoreError({ reason: error.reason, message: `${place}: ${error.message}` })
 
-/** The records of a file, in constant memory. Those up to `afterSequence` are counted, not parsed. */
+/** How far a log has been read: the bytes, the lines and the records that lie behind. */
+export interface Position {
+  offset: number
+  lines: number
+  sequence: number
+  sessionId?: string | undefined
+}
+
+export const startOfLog = (): Position => ({ offset: 0, lines: 0, sequence: 0 })
+
+export interface ReadOptions {
+  /** The records up to this one are counted, not parsed. */
+  readonly afterSequence?: number | undefined
+  readonly pcm?: boolean | undefined
+  /** Where to start. It is moved along, so a later read can go on from there. */
+  readonly position?: Position | undefined
+  /** The offset at which to stop, if not at the file's end. */
+  readonly size?: number | undefined
+  readonly chunkSize?: number | undefined
+}
+
+/** The records of a file, in constant memory. */
 export const readLog = (
   fs: FileSystem.FileSystem,
   path: string,
-  afterSequence = 0
+  { afterSequence = 0, chunkSize = 256 * 1024, pcm = true, position, size }: ReadOptions = {}
 ): Stream.Stream<SessionEvent, StoreError> =>
   Stream.suspend(() => {
+    const at = position ?? startOfLog()
     let partial: Array<Uint8Array> = []
     let partialBytes = 0
-    let lineNumber = 0
-    let sequence = 0
-    let sessionId: string | undefined
 
     const take = (line: Uint8Array, terminated: boolean, into: Array<SessionEvent>): StoreError | undefined => {
-      lineNumber++
       // The first record is always parsed, as it holds the format's version.
-      if (sequence > 0 && sequence < afterSequence) return void (isBlank(line) || sequence++)
-      const record = recordOn(line, terminated)
+      if (at.sequence > 0 && at.sequence < afterSequence) return void (isBlank(line) || at.sequence++)
+      const record = recordOn(line, terminated, pcm)
       if (Result.isFailure(record)) return record.failure
       const event = record.success
       if (event === undefined) return undefined
-      sessionId ??= event.sessionId
-      if (event.sessionId !== sessionId) return storeError("Damaged", "the record belongs to another session")
-      if (event.sequence !== ++sequence) {
-        return storeError("Damaged", `record ${event.sequence} stands where ${sequence} should`)
+      at.sessionId ??= event.sessionId
+      if (event.sessionId !== at.sessionId) return storeError("Damaged", "the record belongs to another session")
+      if (event.sequence !== ++at.sequence) {
+        return storeError("Damaged", `record ${event.sequence} stands where ${at.sequence} should`)
       }
-      return void (sequence > afterSequence && into.push(event))
+      if (!terminated) at.offset += line.length
+      return void (at.sequence > afterSequence && into.push(event))
     }
 
     /** `undefined` is the end of the file. What comes before damage is still given out. */
     const split = (bytes: Uint8Array | undefined) => {
       const events: Array<SessionEvent> = []
       let error = bytes === undefined ? take(Bytes.concat(partial), false, events) : undefined
-      for (let from = 0; bytes !== undefined && from < bytes.length && error === undefined;) {
+      for (let from = 0; bytes !== undefined && from < bytes.length;) {
         const end = bytes.indexOf(newline, from)
         const piece = bytes.subarray(from, end < 0 ? undefined : end)
         partial.push(piece)
         partialBytes += piece.length
-        if (partialBytes > maxLineBytes) {
-          lineNumber++
-          error = storeError("Damaged", `the line is longer than ${maxLineBytes} bytes`)
-        }
+        if (partialBytes > maxLineBytes) error = storeError("Damaged", `the line is longer than ${maxLineBytes} bytes`)
+        else if (end >= 0) error = take(partial.length === 1 ? piece : Bytes.concat(partial), true, events)
         if (end < 0 || error !== undefined) break
-        error = take(partial.length === 1 ? piece : Bytes.concat(partial), true, events)
+        at.offset += partialBytes + 1
+        at.lines++
         partial = []
         partialBytes = 0
         from = end + 1
       }
       const read = Stream.fromArray(events)
-      return error === undefined ? read : Stream.concat(read, Stream.fail(locate(error, `${path}, line ${lineNumber}`)))
+      return error === undefined
+        ? read
+        : Stream.concat(read, Stream.fail(locate(error, `${path}, line ${at.lines + 1}`)))
     }
 
     return fs
-      .stream(path, { chunkSize: 256 * 1024 })
+      .stream(path, { chunkSize, offset: at.offset, bytesToRead: size === undefined ? undefined : size - at.offset })
       .pipe(Stream.mapError(fileError("read", path)), Stream.concat(Stream.succeed(undefined)), Stream.flatMap(split))
+  })
+
+export const readFirst = (
+  fs: FileSystem.FileSystem,
+  path: string
+): Effect.Effect<SessionEvent | undefined, StoreError> =>
+  Effect.map(Stream.runHead(readLog(fs, path, { pcm: false, chunkSize: 8192 })), Option.getOrUndefined)
+
+export const openToRead = (fs: FileSystem.FileSystem, path: string) =>
+  Effect.mapError(fs.open(path), fileError("read", path))
+
+/** Up to `length` bytes of an open file. */
+export const readAt = (file: FileSystem.File, path: string, offset: number, length: number) =>
+  Effect.mapBoth(file.readAlloc(length, { position: BigInt(offset) }), {
+    onFailure: fileError("read", path),
+    onSuccess: Option.getOrElse((): Uint8Array => new Uint8Array())
   })
 
 export interface Tail {
@@ -113,12 +152,10 @@ export const readTail = Effect.fnUntraced(function* (
   file: FileSystem.File,
   path: string
 ): Effect.fn.Return<Tail, StoreError> {
-  const failed = Effect.mapError(fileError("read", path))
-  const size = Number((yield* failed(file.stat)).size)
+  const size = Number((yield* Effect.mapError(file.stat, fileError("read", path))).size)
   for (let length = 16_384; length <= 4 * maxLineBytes; length *= 4) {
     const start = Math.max(0, size - length)
-    const read = yield* failed(file.readAlloc(size - start, { position: BigInt(start) }))
-    const bytes = Option.getOrElse(read, () => new Uint8Array())
+    const bytes = yield* readAt(file, path, start, size - start)
     for (let end = bytes.length; ;) {
       const from = end === 0 ? 0 : bytes.lastIndexOf(newline, end - 1) + 1
       if (from === 0 && start > 0) break
@@ -131,3 +168,9 @@ export const readTail = Effect.fnUntraced(function* (
   }
   return yield* storeError("Damaged", `${path}, last line: the line is longer than ${maxLineBytes} bytes`)
 })
+
+export const readLast = (
+  fs: FileSystem.FileSystem,
+  path: string
+): Effect.Effect<SessionEvent | undefined, StoreError> =>
+  Effect.scoped(Effect.flatMap(openToRead(fs, path), (file) => Effect.map(readTail(file, path), ({ last }) => last)))

@@ -1,42 +1,58 @@
-import { Effect, type FileSystem, Stream } from "effect"
+import { Effect, Stream } from "effect"
 import * as Contract from "./contract.ts"
-import { lock, type Processes } from "./jsonlLock.ts"
-import { fileError, readLog, readTail } from "./jsonlReader.ts"
+import { deleteFile, fileError, type Folder, isMissing, isOutOfRoom, replaceFile } from "./jsonlFolder.ts"
+import type { IndexFiles } from "./jsonlIndexFiles.ts"
+import type { TakeLock } from "./jsonlLock.ts"
+import { deleteNotes, type Notes } from "./jsonlNotes.ts"
+import { readLast, readLog } from "./jsonlReader.ts"
 
-/** Deleting and stripping the log at `base`. Both take the writer's lock, so neither can touch a live session. */
-export const makeRetention = (fs: FileSystem.FileSystem, processes: Processes) => ({
-  remove: Effect.fnUntraced(function* (base: string) {
-    const path = `${base}.jsonl`
+/** Deleting and stripping a log. Both take the writer's lock, so neither can touch a live session. */
+export const makeRetention = (folder: Folder, takeLock: TakeLock, notes: Notes, index: IndexFiles) => {
+  const { fs, pathOf } = folder
+
+  const remove = Effect.fnUntraced(function* (sessionId: string) {
+    const path = pathOf(sessionId, "log")
+    const deleteRest = Effect.andThen(deleteFile(fs, pathOf(sessionId, "logDraft")), deleteNotes(folder, sessionId))
+    // A log that was deleted by hand, or by a process that then died, may have left something behind.
+    yield* Effect.tapError(Effect.mapError(fs.access(path), fileError("read", path)), (error) =>
+      isMissing(error) ? Effect.andThen(deleteRest, index.scrub(sessionId)) : Effect.void
+    )
     let gone = false
-    yield* Effect.mapError(fs.access(path), fileError("read", path))
-    yield* lock(fs, processes, base, () => gone)
-    yield* Effect.mapError(
-      Effect.andThen(fs.remove(`${base}.stripping`, { force: true }), fs.remove(path)),
-      fileError("delete", path)
-    )
-    gone = true
-  }, Effect.scoped),
-
-  /** The copy takes the log's name only once it is whole and synced. */
-  strip: Effect.fnUntraced(function* (base: string, sessionId: string) {
-    const [path, copy] = [`${base}.jsonl`, `${base}.stripping`]
-    const { last } = yield* Effect.scoped(
-      Effect.flatMap(Effect.mapError(fs.open(path), fileError("read", path)), (file) => readTail(file, path))
-    )
-    if (last?.type !== "session.ended") return yield* Contract.notEnded(sessionId)
-    yield* lock(fs, processes, base, () => true)
-    yield* Effect.addFinalizer(() => Effect.ignore(fs.remove(copy, { force: true })))
-    const failed = Effect.mapError(fileError("write", copy))
-    yield* Effect.scoped(
+    const options = { isFinished: () => gone, evenIfFull: true }
+    yield* takeLock(pathOf(sessionId, "logLock"), options)
+    yield* notes.lock(sessionId, options)
+    yield* Effect.uninterruptible(
       Effect.gen(function* () {
-        const file = yield* failed(fs.open(copy, { flag: "w", mode: 0o600 }))
-        yield* Stream.runForEachArray(readLog(fs, path), (events) => {
-          const lines = events.map((event) => `${JSON.stringify(Contract.stripped(event))}\n`)
-          return failed(file.writeAll(new TextEncoder().encode(lines.join(""))))
-        })
-        yield* failed(file.sync)
+        yield* deleteRest
+        yield* deleteFile(fs, path)
+        gone = true
+        yield* index.scrub(sessionId)
       })
     )
-    yield* failed(fs.rename(copy, path))
+    yield* folder.sync
   }, Effect.scoped)
-})
+
+  /** The index holds no audio, so it needs no scrubbing. */
+  const strip = Effect.fnUntraced(
+    function* (sessionId: string) {
+      const [path, draft] = [pathOf(sessionId, "log"), pathOf(sessionId, "logDraft")]
+      if ((yield* readLast(fs, path))?.type !== "session.ended") return yield* Contract.notEnded(sessionId)
+      const lock = yield* takeLock(pathOf(sessionId, "logLock"), { isFinished: () => true })
+      yield* replaceFile(fs, { path, draft }, (file) =>
+        Stream.runForEachArray(readLog(fs, path), (events) => {
+          const lines = events.map((event) => `${JSON.stringify(Contract.stripped(event))}\n`)
+          return Effect.mapError(file.writeAll(new TextEncoder().encode(lines.join(""))), fileError("write", draft))
+        }).pipe(Effect.andThen(lock.confirm))
+      )
+      yield* folder.sync
+    },
+    Effect.scoped,
+    (effect, sessionId) =>
+      Effect.catchIf(effect, isOutOfRoom, (error) => {
+        const advice = `There is no room for the stripped copy of ${sessionId}: free some space, or delete it instead`
+        return Effect.fail(Contract.storeError("Unavailable", `${advice}. ${error.message}`, error.cause))
+      })
+  )
+
+  return { remove, strip }
+}
