@@ -5,7 +5,7 @@ import { Cause, type Duration, Effect, Latch, type Scope, Stream } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages } from "#history/fragments"
 import { Recent } from "#common/recent"
-import { cutUtf8, messageOf } from "#common/text"
+import { excerpt, messageOf } from "#common/text"
 import type { Session } from "./Session.ts"
 
 /** One utterance, as far as it has got. */
@@ -74,7 +74,7 @@ export const attach = Effect.fnUntraced(function* <R = never>(
   const caughtUp = Latch.makeUnsafe(true)
 
   const act = Effect.fnUntraced(function* (words: Words, verdict: Exclude<Verdict, { type: "pass" }>) {
-    const reason = cutUtf8(verdict.type === "end" ? verdict.reason : verdict.guidance, 4000)
+    const reason = excerpt(verdict.type === "end" ? verdict.reason : verdict.guidance, 4000)
     yield* Effect.ignore(session.interrupt)
     yield* session.record({ type: "guardrail.tripped", name, role: words.role, action: verdict.type, reason })
     yield* verdict.type === "end" ? session.close("guardrail_tripped") : session.requestTurn({ guidance: reason })

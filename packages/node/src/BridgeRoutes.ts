@@ -9,6 +9,7 @@ import type { SessionError } from "effect-duplex/protocol"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import { excerpt } from "#common/text"
 import { isSameOrigin } from "./internal/origin.ts"
 import { makeUpgrade } from "./internal/clientSocket.ts"
 
@@ -116,7 +117,7 @@ export const twilio = <R = never>(options: TwilioOptions<R>): Routes<R> =>
           if (!(yield* isSigned(request, publicUrl + request.url.replace(/^[^?]*/, ""), form))) return unsigned
           // Twilio tries the number's fallback URL only if the webhook fails. A stream that is refused drops the caller.
           if (!(yield* server.hasRoom)) return refuse(503, "There is no room for another call")
-          const parameters = { from: (form.get("From") ?? "").slice(0, 256), to: (form.get("To") ?? "").slice(0, 256) }
+          const parameters = { from: excerpt(form.get("From") ?? "", 256), to: excerpt(form.get("To") ?? "", 256) }
           return HttpServerResponse.text(Twilio.twiml(socketUrl, parameters), { contentType: "text/xml" })
         })
       )

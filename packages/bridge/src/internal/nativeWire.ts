@@ -2,7 +2,7 @@ import { Result, Schema } from "effect"
 import { type AudioChunk, ClientFrame, type ServerFrame, type SessionEvent } from "effect-duplex/protocol"
 import { allocate } from "#common/bytes"
 import { parseJson } from "#common/json"
-import { cutUtf8, oneLine, utf8Length } from "#common/text"
+import { excerpt, oneLine, utf8Length } from "#common/text"
 import * as Visibility from "../Visibility.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
 
@@ -81,7 +81,7 @@ export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): 
         Result.mapError(decode(json), ({ message }) => oneLine(message))
       )
       if (Result.isSuccess(frame)) perform(frame.success)
-      else error(`Invalid frame: ${cutUtf8(frame.failure, 500)}`)
+      else error(`Invalid frame: ${excerpt(frame.failure, 500)}`)
     }
   }
 }

@@ -5,7 +5,7 @@ import * as Base64 from "effect/encoding/Base64"
 import { Converter } from "#audio/converter"
 import { decodeBase64 } from "#common/base64"
 import { parseJson } from "#common/json"
-import { cutUtf8, oneLine } from "#common/text"
+import { excerpt, oneLine } from "#common/text"
 import type { Line, Wire } from "./wire.ts"
 
 const { Literal, String, Struct, optional } = Schema
@@ -145,7 +145,7 @@ export const makeTwilioWire = Effect.fnUntraced(function* (line: Line<Call>, res
   }
 
   // The protocol cannot carry an error, so only the host learns of one.
-  const invalid = (problem: string) => line.report(new Error(`Invalid frame from Twilio: ${cutUtf8(problem, 500)}`))
+  const invalid = (problem: string) => line.report(new Error(`Invalid frame from Twilio: ${excerpt(problem, 500)}`))
 
   const receive = (data: string | Uint8Array) => {
     const json = typeof data === "string" ? parseJson(data) : Result.fail("it is binary")

@@ -4,7 +4,7 @@
 import { Cause, Effect, Stream } from "effect"
 import { ProviderError } from "effect-duplex/protocol"
 import { AiError } from "effect/ai"
-import { cutUtf8, messageOf, oneLine } from "#common/text"
+import { excerpt, messageOf, oneLine } from "#common/text"
 
 const titles = {
   voice_activity: "Voice activity detection",
@@ -25,7 +25,7 @@ export const stageFailure = (stage: Stage, _tag: Reason, why: string): ProviderE
   new ProviderError({
     reason: { _tag },
     code: `${stage}_${_tag === "Timeout" ? "timeout" : "failed"}`,
-    message: `${titles[stage]} failed: ${cutUtf8(oneLine(why), 1000)}`
+    message: `${titles[stage]} failed: ${excerpt(oneLine(why), 1000)}`
   })
 
 const stageTimeout = (stage: Stage, ms: number): ProviderError =>

@@ -6,17 +6,34 @@ const encoder = new TextEncoder()
 /** The size of `text` as UTF-8. */
 export const utf8Length = (text: string): number => NodeBuffer?.byteLength(text) ?? encoder.encode(text).length
 
-/** The longest start of `text` that fits in `maxBytes` of UTF-8, cut between characters. */
+/**
+ * The longest start of `text` that fits in `maxBytes` of UTF-8, cut between characters. Text that can reach a record is
+ * cut with `excerpt` instead.
+ */
 export const cutUtf8 = (text: string, maxBytes: number): string =>
   text.slice(0, encoder.encodeInto(text, new Uint8Array(maxBytes)).read)
+
+/**
+ * These stand where text was cut off, at its end or its start. A cut can leave part of a secret that no pattern would
+ * match, so a redaction leaves out what is next to them.
+ */
+export const cutMarks = { end: " […]", start: "[…] " }
 
 /** `text`, or its start and a mark if it is over `maxBytes`. Unlike a slice, that does not keep the whole alive. */
 export const shorten = (text: string, maxBytes: number): string => {
   if (text.length * 3 <= maxBytes) return text
   const bytes = new Uint8Array(maxBytes)
   const { read, written } = encoder.encodeInto(text, bytes)
-  return read === text.length ? text : `${new TextDecoder().decode(bytes.subarray(0, written))} […]`
+  return read === text.length ? text : new TextDecoder().decode(bytes.subarray(0, written)) + cutMarks.end
 }
+
+/** `text`, or its start and a mark, within `maxBytes` in all. */
+export const excerpt = (text: string, maxBytes: number): string =>
+  cutUtf8(text, maxBytes) === text ? text : shorten(text, maxBytes - utf8Length(cutMarks.end))
+
+/** `text`, or a mark and its end, within `maxLength` characters in all. */
+export const endExcerpt = (text: string, maxLength: number): string =>
+  text.length <= maxLength ? text : cutMarks.start + text.slice(cutMarks.start.length - maxLength)
 
 /** Joins the lines of a message. */
 export const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim()

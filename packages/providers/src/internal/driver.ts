@@ -13,7 +13,7 @@ import type {
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "#harness/base/alarm"
-import { cutUtf8, messageOf } from "#common/text"
+import { cutUtf8, excerpt, messageOf } from "#common/text"
 import { connectError, describeClose } from "./failures.ts"
 import { Liveness, type PingRules } from "./liveness.ts"
 import { presentable, type Scrubber, scrubError, scrubEvent } from "./secrets.ts"
@@ -107,7 +107,7 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   onClose(close: SocketClose): void {
     this.#step(() => {
       this.#closed = true
-      const reason = cutUtf8(this.#scrub(this.#ownReason ?? describeClose(close)), maxReasonBytes)
+      const reason = excerpt(this.#scrub(this.#ownReason ?? describeClose(close)), maxReasonBytes)
       this.emit({ ...this.#wire.closed(close), type: "provider.closed", reason })
     })
   }

@@ -1,4 +1,4 @@
-import { cutUtf8 } from "#common/text"
+import { excerpt } from "#common/text"
 import type { Outbox } from "./wire.ts"
 
 /** A vendor that makes up types without end must not fill the log. */
@@ -12,7 +12,7 @@ export const wrongDialect = (out: Outbox, what: string): void =>
 export const makeUnknownEvents = (out: Outbox, ignored: RegExp) => {
   const seen = new Set<string>()
   return (given: string): void => {
-    const eventType = cutUtf8(given, 200)
+    const eventType = excerpt(given, 200)
     if (seen.size > maxTypes || seen.has(eventType) || ignored.test(eventType)) return
     seen.add(eventType)
     const note = seen.size > maxTypes ? { note: "Further unknown types are not logged" } : undefined

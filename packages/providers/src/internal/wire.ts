@@ -4,7 +4,7 @@ import type { Chunker } from "#audio/core"
 import type { ProviderError } from "effect-duplex/protocol"
 import { decodeBase64 } from "#common/base64"
 import { parseJson } from "#common/json"
-import { cutUtf8, oneLine } from "#common/text"
+import { excerpt, oneLine } from "#common/text"
 
 /** Where a wire puts what follows from an input. Nothing in it is acted on until the wire has returned. */
 export interface Outbox extends Pick<ProviderListener, "emit" | "emitAudio"> {
@@ -58,7 +58,7 @@ export const malformed = (out: Outbox, problem: string, frameType?: string) =>
     type: "provider.diagnostic",
     diagnostic: {
       kind: "malformed_frame",
-      problem: cutUtf8(problem, 500),
+      problem: excerpt(problem, 500),
       ...(frameType !== undefined && { frameType })
     }
   })

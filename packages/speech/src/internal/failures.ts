@@ -5,7 +5,7 @@ import { Option, Predicate, Redacted, Result, Schema } from "effect"
 import type { SocketRequest } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
 import { parseJson } from "#common/json"
-import { cutUtf8, oneLine } from "#common/text"
+import { excerpt, oneLine } from "#common/text"
 import { isLastingStatus } from "#providers/failures"
 import { isFinal } from "#providers/realtime/errors"
 import { makeScrubber, type Scrubber } from "#providers/secrets"
@@ -28,8 +28,8 @@ export const scrubberFor = (request: SocketRequest): Scrubber => {
 export const failure = (_tag: ProviderError["reason"]["_tag"], code: string, message: string) =>
   new ProviderError({
     reason: { _tag },
-    code: cutUtf8(code, maxCodeBytes),
-    message: oneLine(cutUtf8(message, maxMessageBytes))
+    code: excerpt(code, maxCodeBytes),
+    message: oneLine(excerpt(message, maxMessageBytes))
   })
 
 const decodeObject = Schema.decodeUnknownOption(Schema.Record(Schema.String, Schema.Unknown))

@@ -1,11 +1,11 @@
-import { cutUtf8, oneLine } from "#common/text"
+import { excerpt, oneLine } from "#common/text"
 
 /** Many times what anyone says in one piece. */
 const maxPieceBytes = 4000
 
 /** What was said, without the notes that recognisers make of other sounds: "[cough]", "(music)", "♪". */
 export const wordsOf = (recognized: string): string => {
-  const text = oneLine(cutUtf8(recognized, maxPieceBytes).replace(/\[\D*?\]|\(\D*?\)|\*\D*?\*|[♪♫]/g, " "))
+  const text = oneLine(excerpt(recognized, maxPieceBytes).replace(/\[(?!…\]$)\D*?\]|\(\D*?\)|\*\D*?\*|[♪♫]/g, " "))
   return /[\p{L}\p{N}]/u.test(text) ? text : ""
 }
 

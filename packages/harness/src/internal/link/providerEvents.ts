@@ -1,7 +1,7 @@
 import { Result, Schema } from "effect"
 import { type AudioChunk, EventBody } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
-import { cutUtf8, oneLine } from "#common/text"
+import { excerpt, oneLine } from "#common/text"
 import type { ProviderEvent } from "../../VoiceProvider.ts"
 
 /** The records that a provider may put in the log as they are. */
@@ -79,7 +79,7 @@ const maxDiagnosticBytes = 16_384
 
 export const invalid = (problem: string): EventBody<"provider.diagnostic"> => ({
   type: "provider.diagnostic",
-  diagnostic: { kind: "invalid_provider_event", problem: cutUtf8(oneLine(problem), 500) }
+  diagnostic: { kind: "invalid_provider_event", problem: excerpt(oneLine(problem), 500) }
 })
 
 /**

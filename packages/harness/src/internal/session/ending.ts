@@ -1,6 +1,6 @@
 import { Deferred, Effect, Exit } from "effect"
 import { JournalError, type SessionError } from "effect-duplex/protocol"
-import { cutUtf8 } from "#common/text"
+import { excerpt } from "#common/text"
 import type { Session, SessionEnd } from "../../Session.ts"
 import { sessionError } from "../base/errors.ts"
 
@@ -39,7 +39,7 @@ export class Ending {
   readonly close: Session["close"] = (reason, options) =>
     Effect.suspend(() => {
       this.request({
-        reason: cutUtf8(String(reason ?? ""), 256) || "closed",
+        reason: excerpt(String(reason ?? ""), 256) || "closed",
         by: options?.by === "client" ? "client" : "host",
         ...(options?.error && { error: options.error })
       })

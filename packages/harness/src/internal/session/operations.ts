@@ -3,7 +3,7 @@ import { MessagePart, type SessionError } from "effect-duplex/protocol"
 import { Count } from "#protocol/numbers"
 import { collapsePart } from "#protocol/parts"
 import { toJson } from "#common/json"
-import { cutUtf8, utf8Length } from "#common/text"
+import { excerpt, utf8Length } from "#common/text"
 import type { Session } from "../../Session.ts"
 import { checker, invalid, overLimit, sessionError } from "../base/errors.ts"
 import type { Bounds } from "../base/limits.ts"
@@ -143,7 +143,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       if (!Predicate.isObject(frame.success)) return yield* invalid("A frame must be a JSON object")
       yield* Effect.andThen(whenReady, link.sendFrame(frame.success as Schema.JsonObject))
       const { type } = frame.success
-      const frameType = cutUtf8(Predicate.isString(type) ? type : Object.keys(frame.success).join(), 200)
+      const frameType = excerpt(Predicate.isString(type) ? type : Object.keys(frame.success).join(), 200)
       journal.record({ type: "provider.diagnostic", diagnostic: { kind: "frame_sent", frameType } })
     }),
 

@@ -1,6 +1,6 @@
 import { Cause, Data, Predicate, Result, type Schema } from "effect"
 import { toJson } from "#common/json"
-import { cutUtf8, messageOf } from "#common/text"
+import { excerpt, messageOf } from "#common/text"
 
 /** `error` is what the model is told; `detail` is for the host alone. */
 export interface Failure {
@@ -21,9 +21,9 @@ const maxErrorBytes = 2000
 const readSafely = <A>(read: () => A, otherwise: A): A => Result.getOrElse(Result.try(read), () => otherwise)
 
 export const detailOf = (cause: Cause.Cause<unknown>): string =>
-  readSafely(() => cutUtf8(Cause.pretty(cause), 16_384), "It failed with a value that cannot be printed")
+  readSafely(() => excerpt(Cause.pretty(cause), 16_384), "It failed with a value that cannot be printed")
 
-export const failure = (code: string, error: string): Failure => ({ code, error: cutUtf8(error, maxErrorBytes) })
+export const failure = (code: string, error: string): Failure => ({ code, error: excerpt(error, maxErrorBytes) })
 
 const defect = failure("defect", "It failed unexpectedly. It may or may not have had its effect.")
 

@@ -1,6 +1,6 @@
 import { Cause, Deferred, Effect, Exit, Predicate } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
-import { cutUtf8 } from "#common/text"
+import { excerpt } from "#common/text"
 import type { Policy, Verdict } from "../../Policy.ts"
 import { sessionError } from "../base/errors.ts"
 import { type Bounds, checkDuration } from "../base/limits.ts"
@@ -15,7 +15,7 @@ export interface Denial {
 /** Anything but a plain yes is a no. */
 const denialOf = (verdict: Verdict | undefined): Denial | undefined => {
   if (verdict?.type === "allow") return undefined
-  return { reason: Predicate.isString(verdict?.reason) ? cutUtf8(verdict.reason, 2000) : "The call was not allowed" }
+  return { reason: Predicate.isString(verdict?.reason) ? excerpt(verdict.reason, 2000) : "The call was not allowed" }
 }
 
 const unchecked = (cause: Cause.Cause<unknown>): Denial => ({

@@ -1,6 +1,6 @@
 import { Cause, Deferred, Duration, Effect, Exit, Predicate, Result, Schema, Semaphore } from "effect"
 import type { EventBody } from "effect-duplex/protocol"
-import { cutUtf8, oneLine } from "#common/text"
+import { excerpt, oneLine } from "#common/text"
 import type { Session } from "../../Session.ts"
 import type { Accepted } from "../../Task.ts"
 import { Call } from "../../Tool.ts"
@@ -61,7 +61,7 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
     const tool = hasRun || journal.state.agent.offers(name) ? byName.get(name) : undefined
     if (tool === undefined) return failed(failure("unknown_tool", `There is no tool called ${name}`))
     if (!Predicate.isObject(call.arguments)) {
-      const given = cutUtf8(JSON.stringify(call.arguments), 200)
+      const given = excerpt(JSON.stringify(call.arguments), 200)
       return failed(failure("invalid_arguments", `The arguments are not a JSON object: ${given}`))
     }
 

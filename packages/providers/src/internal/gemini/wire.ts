@@ -2,7 +2,7 @@ import { Predicate, Result } from "effect"
 import type { ConnectOptions, ProviderCommand, SocketClose } from "effect-duplex"
 import { parseJson } from "#common/json"
 import { Recent } from "#common/recent"
-import { cutUtf8 } from "#common/text"
+import { excerpt } from "#common/text"
 import { fitHistory } from "../history.ts"
 import type { Frame } from "../settings.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
@@ -198,7 +198,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     },
     turnCompleteReason: (reason) => {
       if (!Predicate.isString(reason) || harmlessEnds.has(reason)) return undefined
-      const code = cutUtf8(reason.toLowerCase(), 200)
+      const code = excerpt(reason.toLowerCase(), 200)
       fault(code, `The reply was cut short: ${code}`, awaited.seemsEmpty())
       return void (awaited.seemsEmpty() && awaited.clear())
     }

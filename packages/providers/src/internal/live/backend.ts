@@ -1,6 +1,6 @@
 import { Option, Predicate, Schema } from "effect"
 import { Recent } from "#common/recent"
-import { cutUtf8, messageOf } from "#common/text"
+import { excerpt, messageOf } from "#common/text"
 import { describe } from "../realtime/errors.ts"
 import { usageOf, VendorError } from "../realtime/frames.ts"
 import { argumentsOf, malformed, on, type Outbox } from "../wire.ts"
@@ -114,7 +114,7 @@ export const makeBackend = (out: Outbox, input: BackendInput, onUnknown: (type: 
     out.emit({
       ...tool,
       phase: "completed",
-      error: failure === undefined ? undefined : cutUtf8(messageOf(failure), 2000)
+      error: failure === undefined ? undefined : excerpt(messageOf(failure), 2000)
     })
   }
 

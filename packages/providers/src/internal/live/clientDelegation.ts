@@ -1,7 +1,7 @@
 import type { EventBody } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
 import { Recent } from "#common/recent"
-import { shorten } from "#common/text"
+import { endExcerpt, shorten } from "#common/text"
 import type { Outbox } from "../wire.ts"
 
 /** A session that has the tool of this name does the model's delegated work itself. */
@@ -39,7 +39,7 @@ export const makeClientDelegation = (out: Outbox) => {
         waiting.delete(callId)
         const conversation = Array.from(recent.values(), ({ role, text }) => ({
           role,
-          text: text.slice(-maxPassageLength).trim()
+          text: endExcerpt(text, maxPassageLength).trim()
         }))
         const request = conversation.findLast(({ role }) => role === "user")?.text ?? ""
         out.emit({ type: "tool.requested", call: { callId, name: delegateName, arguments: { request, conversation } } })

@@ -1,7 +1,7 @@
 import { Predicate, Record } from "effect"
 import type { ProviderCommand } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
-import { cutUtf8 } from "#common/text"
+import { excerpt } from "#common/text"
 import { describe, isFinal } from "../realtime/errors.ts"
 import {
   announceExpiry,
@@ -137,7 +137,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
     info: on(Frames.Info, ({ code = null, message }) =>
       out.emit({
         type: "provider.diagnostic",
-        diagnostic: { kind: "info", code, message: cutUtf8(message ?? "", 2000) }
+        diagnostic: { kind: "info", code, message: excerpt(message ?? "", 2000) }
       })
     ),
     error: onError
@@ -158,7 +158,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
         client?.typed(command.text)
         if (client !== undefined) return appends.send("say", `Answer this, which the caller typed: ${command.text}`)
         // The backend answers it. The voice model, which will speak that answer, must know the question too.
-        return input.message(command) ?? appends.send("background", `The caller typed: ${cutUtf8(command.text, 2000)}`)
+        return input.message(command) ?? appends.send("background", `The caller typed: ${excerpt(command.text, 2000)}`)
       }
       case "turn":
         return appends.send(

@@ -1,4 +1,4 @@
-import { cutUtf8 } from "#common/text"
+import { excerpt } from "#common/text"
 import type { VendorError } from "./frames.ts"
 
 /** Trying again cannot help with these. They show in errors, in failed responses and in close reasons. */
@@ -10,8 +10,8 @@ export const isFinal = (text: string) => final.test(text)
 export const describe = (error: VendorError | null | undefined, fallback: string) => {
   const code = String(error?.code ?? "") || error?.type || fallback
   return {
-    code: cutUtf8(code, 200),
-    message: cutUtf8(error?.message || `The vendor reported ${code}`, 2000),
+    code: excerpt(code, 200),
+    message: excerpt(error?.message || `The vendor reported ${code}`, 2000),
     final: isFinal(`${code} ${error?.type}`),
     /** The vendor is in trouble, and not our request. */
     transient: /server_error|internal_error|rate_limit/.test(`${code} ${error?.type}`)

@@ -1,4 +1,4 @@
-import { cutUtf8, messageOf } from "#common/text"
+import { excerpt, messageOf } from "#common/text"
 import type { Outbox } from "../wire.ts"
 import type { Floor } from "./floor.ts"
 import type { Item } from "./frames.ts"
@@ -11,7 +11,7 @@ export const makeHostedCalls = (out: Outbox, floor: Floor) => {
   const running = new Map<string, { readonly item: Item; readonly dueAt: number }>()
 
   const tell = ({ error, name }: Item, toolId: string, phase: "started" | "completed") => {
-    const failure = error == null ? undefined : cutUtf8(messageOf(error), 2000)
+    const failure = error == null ? undefined : excerpt(messageOf(error), 2000)
     const work = { type: "backend.response", responseId: toolId, phase } as const
     if (phase === "started") out.emit(work)
     out.emit({ type: "backend.tool", responseId: toolId, toolId, name: name ?? undefined, phase, error: failure })
