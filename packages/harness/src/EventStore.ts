@@ -14,6 +14,15 @@ export interface LogWriter {
   readonly append: (batch: ReadonlyArray<LogFormat.StoredEvent>) => Effect.Effect<void, StoreError>
   /** Makes everything appended so far outlive a power cut. */
   readonly flush: Effect.Effect<void, StoreError>
+  /** Set by a writer that does not store every record as it is given, such as a redaction. */
+  readonly rewrites?:
+    | {
+        /** Whether this record of the latest batch was stored in another form. */
+        readonly changed: (sequence: number) => boolean
+        /** The form in which a record would be stored. Nothing is written. */
+        readonly preview: (event: LogFormat.StoredEvent) => LogFormat.StoredEvent
+      }
+    | undefined
 }
 
 export interface SessionSummary {

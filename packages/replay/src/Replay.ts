@@ -7,7 +7,7 @@ import type { Report } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePlayer } from "./internal/player.ts"
 import { redoOf, reportOn, type RerunError, type RerunOptions, sessionOptions } from "./internal/rerun.ts"
-import { eventsOf, type Recording, survey } from "./internal/survey.ts"
+import { eventsOf, type Recording, type Survey, survey } from "./internal/survey.ts"
 
 export type Options<Tools, R> = RerunOptions<Tools, R>
 
@@ -29,7 +29,7 @@ const tasksOf = Effect.fnUntraced(function* (session: Session.Session, callId: s
 
 /** The host's half of a record. */
 const hostPart =
-  (event: SessionEvent, sendsAudio: boolean) =>
+  (event: SessionEvent, facts: Survey, sendsAudio: boolean) =>
   (session: Session.Session): Effect.Effect<unknown, unknown> | undefined => {
     switch (event.type) {
       case "audio.input": {
@@ -41,7 +41,6 @@ const hostPart =
       case "playout.progress":
       case "playout.range":
         return session.reportPlayout(event)
-      case "key.pressed":
       case "guardrail.tripped":
         return session.record(event)
       case "task.completed":
@@ -52,7 +51,7 @@ const hostPart =
           ? undefined
           : Effect.ignore(session.cancelTask(event.taskId, event.reason))
       default:
-        return redoOf(event)?.(session)
+        return redoOf(event, facts)?.(session)
     }
   }
 
@@ -78,7 +77,7 @@ export const run = <E = never, R0 = never, const Tools extends ReadonlyArray<Too
       before: (event) =>
         Effect.flatMap(Deferred.await(started), (session) =>
           Effect.andThen(
-            hostPart(event, sendsAudio)(session) ?? Effect.void,
+            hostPart(event, facts, sendsAudio)(session) ?? Effect.void,
             event.sequence % burst === 0 ? session.flush : Effect.void
           )
         )

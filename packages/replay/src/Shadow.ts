@@ -21,15 +21,11 @@ const longestMs = 48 * 3_600_000
 
 type Redo = NonNullable<ReturnType<typeof redoOf>>
 
-const talk = <E, R>(
-  recording: Recording<E, R>,
-  { inputRate: sampleRate = 24_000, readyAtMs = 0 }: Survey,
-  session: Session.Session,
-  caller: Caller
-) => {
+const talk = <E, R>(recording: Recording<E, R>, facts: Survey, session: Session.Session, caller: Caller) => {
+  const { inputRate: sampleRate = 24_000, readyAtMs = 0 } = facts
   const audioOf = makeCallerAudio()
   const placed = Stream.map(eventsOf(recording), (event): ReadonlyArray<Placed<Redo>> => {
-    const cue = redoOf(event)
+    const cue = redoOf(event, facts)
     return cue === undefined ? audioOf(event) : [{ atMs: event.sessionTimeMs, cue }]
   })
   return Stream.runForEach(layOut(Stream.flattenIterable(placed), { sampleRate, fromMs: readyAtMs }), (item) =>
@@ -38,7 +34,7 @@ const talk = <E, R>(
 }
 
 /**
- * Sends what the caller said and typed, with the pauses, and gives the new call's report. It ends once the model has
+ * Sends what the caller said, typed and keyed in, with the pauses, and gives the new call's report. It ends once the model has
  * answered, nothing is pending and it has been quiet for a while.
  */
 export const run = <E = never, R0 = never, const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(

@@ -15,7 +15,7 @@ export interface PlayerOptions {
 }
 
 /** The provider's part in each record of one log. */
-const makeScript = ({ emit, emitAudio }: ProviderListener) => {
+const makeScript = ({ emit, emitAudio }: ProviderListener, heldText: Survey["heldText"]) => {
   let offsetMs = 0
   const shift = (ms: number | undefined) => (ms === undefined ? undefined : ms + offsetMs)
   const eventOf = (event: SessionEvent): ProviderEvent | undefined => {
@@ -27,7 +27,12 @@ const makeScript = ({ emit, emitAudio }: ProviderListener) => {
         if (event.connection > 1) offsetMs = event.sessionTimeMs + 2000
         return undefined
       case "transcript.fragment":
-        return { ...event, startMs: shift(event.startMs), endMs: shift(event.endMs) }
+        return {
+          ...event,
+          text: heldText.of(event.sequence) ?? event.text,
+          startMs: shift(event.startMs),
+          endMs: shift(event.endMs)
+        }
       case "tool.cancelled":
       case "task.cancelled":
         return event.reason === "withdrawn" ? { type: "tool.withdrawn", callId: event.callId } : undefined
@@ -46,7 +51,7 @@ const makeScript = ({ emit, emitAudio }: ProviderListener) => {
 /** A provider that plays the provider's half of a log. */
 export const makePlayer = (
   events: Stream.Stream<SessionEvent, unknown>,
-  { lastClose, readyAtMs = 0, report, started }: Survey,
+  { heldText, lastClose, readyAtMs = 0, report, started }: Survey,
   options: PlayerOptions
 ): VoiceProvider["Service"] => ({
   id: "replay",
@@ -56,7 +61,7 @@ export const makePlayer = (
   scripted: true,
   connect: Effect.fnUntraced(function* (_, listener) {
     const now = yield* stopwatch
-    const perform = makeScript(listener)
+    const perform = makeScript(listener, heldText)
     const answered = new Set<string>()
     const anotherAnswer = Latch.makeUnsafe()
     let failed = false

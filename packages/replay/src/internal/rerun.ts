@@ -1,4 +1,4 @@
-import { Effect } from "effect"
+import { Effect, Struct } from "effect"
 import type { Session, Tool } from "effect-duplex"
 import { type Cost, Fold, Report } from "effect-duplex/history"
 import type { EventReplayUnavailable, RecordingError, SessionEvent } from "effect-duplex/protocol"
@@ -17,11 +17,11 @@ export interface RerunOptions<Tools, R> extends Session.Options<Tools, R> {
 
 export type RerunError = RecordingError | Session.StartError | EventReplayUnavailable
 
-/** The recorded settings, under those that are given. */
+/** The recorded settings, under those that are given. The metadata lets a copy be found, and erased, as its original is. */
 export const sessionOptions = <Tools, R>(
   { started }: Survey,
   given: RerunOptions<Tools, R>,
-  origin: string
+  origin: "replayOf" | "shadowOf"
 ): Session.Options<Tools, R> => ({
   ...given,
   instructions: given.instructions ?? started.instructions,
@@ -31,20 +31,40 @@ export const sessionOptions = <Tools, R>(
       (given.tools as ReadonlyArray<Tool.Tool> | undefined)?.some((tool) => tool.name === name)
     ),
   outputModalities: given.outputModalities ?? started.outputModalities,
-  metadata: { ...given.metadata, [origin]: started.sessionId }
+  metadata: {
+    ...Struct.omit(started.metadata ?? {}, ["replayOf", "shadowOf"]),
+    ...given.metadata,
+    [origin]: started.sessionId
+  }
 })
+
+/** The longest key that a session takes. What stands for a redacted number may be longer. */
+const maxKeyLength = 256
+
+/** A session refuses blank text, so this is sent where a redaction left none. */
+const erased = "[redacted]"
 
 /** What the host did in a record, other than with audio, done again. Context that tools caused comes from the tools. */
 export const redoOf = (
-  event: SessionEvent
+  event: SessionEvent,
+  { heldText }: Survey
 ): ((session: Session.Session) => Effect.Effect<unknown, Session.StartError>) | undefined => {
-  if (event.type === "message.input") return (session) => session.sendMessage(event.parts)
+  if (event.type === "key.pressed") {
+    const key = heldText.of(event.sequence) ?? event.key
+    return key === ""
+      ? undefined
+      : (session) => session.record({ type: "key.pressed", key: key.slice(0, maxKeyLength) })
+  }
+  if (event.type === "message.input") {
+    return (session) => (event.text.trim() === "" ? session.sendText(erased) : session.sendMessage(event.parts))
+  }
   if (event.type === "assistant.turn.requested") return (session) => session.requestTurn()
   if (event.type === "agent.changed" && event.correlationId === undefined) {
     return (session) => Effect.ignore(session.handOff(event))
   }
   if (event.type !== "context.appended" || event.correlationId !== undefined) return undefined
-  const { kind, text } = event
+  const { kind } = event
+  const text = event.text || erased
   return (session) => (session.capabilities.supportsAsyncContext ? session.appendContext({ kind, text }) : Effect.void)
 }
 

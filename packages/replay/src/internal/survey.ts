@@ -2,6 +2,7 @@ import { Effect, Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
 import { type Cost, Report } from "effect-duplex/history"
 import { RecordingError, type SessionEvent } from "effect-duplex/protocol"
+import { makeHeldText } from "./heldText.ts"
 import { endOf, makeAgentClock, makeCallerClock, type Samples } from "./timeline.ts"
 
 /** A log's records. A stream, such as `store.read(id)`, is read several times, and never held in memory. */
@@ -55,6 +56,7 @@ interface Options {
 export const makeSurvey = (options: Options) => {
   const report = Report.make(options)
   const placeCaller = makeCallerClock()
+  const heldText = makeHeldText()
   const runs: Array<Run> = []
   const unheard = new Map<string, Array<Samples>>()
   /** By the call that made each. */
@@ -83,6 +85,7 @@ export const makeSurvey = (options: Options) => {
 
   const add = (event: SessionEvent) => {
     report.add(event)
+    heldText.add(event)
     if (event.type === "audio.input" || event.type === "audio.output") {
       found.lacksPcm ||= event.chunk.data === undefined && options.needs?.includes(event.type) === true
     }
@@ -131,7 +134,17 @@ export const makeSurvey = (options: Options) => {
       (end, span) => Math.max(end, span.endMs),
       Math.max(summary.durationMs, facts.callerEndMs)
     )
-    return Effect.succeed({ ...facts, started, report: summary, unheard, agentSpans, callerSpans, handoffs, lengthMs })
+    return Effect.succeed({
+      ...facts,
+      started,
+      report: summary,
+      unheard,
+      agentSpans,
+      callerSpans,
+      handoffs,
+      heldText,
+      lengthMs
+    })
   }
   return { add, snapshot: Effect.suspend(snapshot) }
 }

@@ -80,7 +80,7 @@ export const shadow = Effect.fnUntraced(function* (given: Given<"shadow">) {
       const log = store.open(recording)
       const before = yield* reportOn(log, prices)
       const remote = onFleet[index]
-      const after =
+      const ran =
         remote !== undefined
           ? yield* reportOn(store.open(yield* remote), prices)
           : yield* Shadow.run(log.events, {
@@ -90,6 +90,9 @@ export const shadow = Effect.fnUntraced(function* (given: Given<"shadow">) {
               timeout: given.timeoutMs,
               prices
             }).pipe(Effect.provideContext(services))
+      // A live session's report has the real text, which would differ from a redacted recording's.
+      const after =
+        before.redactedRecords > 0 && remote === undefined ? yield* reportOn(store.open(ran.sessionId), prices) : ran
       const comparison = Comparison.make(before, after)
       const error = failureOf(after)
       const differs = comparison.differences.some((kind) => gates.includes(kind))

@@ -110,7 +110,7 @@ const make = Effect.fnUntraced(function* (
 
   const audioRetention = state.agent.started?.audioRetention ?? options.audioRetention
   const keepsPcm = audioRetention === "full"
-  const readers = makeReaders({ ...options, audioRetention }, writer.lastSequence)
+  const readers = makeReaders({ ...options, audioRetention }, writer)
   const telemetry = yield* makeTelemetry(options)
   const appender = yield* Appender.make({
     writer,

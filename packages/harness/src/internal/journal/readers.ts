@@ -1,8 +1,10 @@
 import { Array as Arr, Cause, Deferred, Effect, Exit, Result, Schedule, Stream } from "effect"
 import { EventReplayUnavailable, type JournalError, type SessionEvent, type StoreError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
+import type { LogWriter } from "../../EventStore.ts"
 import type { EventsOptions } from "../../Session.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
+import { maxOriginalBytes, Originals } from "./originals.ts"
 import { Window } from "./recentRecords.ts"
 import type { JournalOptions } from "./Journal.ts"
 
@@ -27,9 +29,12 @@ const withoutPcm = (event: SessionEvent): SessionEvent => {
 
 /**
  * The read side of the journal. A reader is only a cursor: it is served from a window of recent records, or from the
- * store once it falls behind that, so nothing is ever buffered for it.
+ * store once it falls behind that, so nothing is ever buffered for it. Either way it gets a record as the session made
+ * it, even if the store has it redacted.
  */
-export const makeReaders = ({ audioRetention, bounds, sessionId, store }: JournalOptions, lastSequence: number) => {
+export const makeReaders = ({ audioRetention, bounds, sessionId, store }: JournalOptions, writer: LogWriter) => {
+  const { lastSequence, rewrites } = writer
+  const originals = rewrites && new Originals(rewrites.changed)
   const window = new Window(bounds.maxReplayEvents, lastSequence + 1)
   /** Readers that have caught up wait here. Those that want no audio wait on through batches of nothing else. */
   const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
@@ -70,6 +75,12 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Journa
     let last = after
     const check = (event: SessionEvent) => {
       last = event.sequence
+      if (event.redacted === true && originals !== undefined && event.sequence > lastSequence) {
+        const original = originals.get(event.sequence)
+        if (original !== undefined) return Effect.succeed(original)
+        const why = `is left only in the store, redacted: a session keeps ${maxOriginalBytes} bytes of such records`
+        if (originals.mayHaveDropped(event.sequence)) return Effect.fail(unavailable(event.sequence, why))
+      }
       if (!pcm) return Effect.succeed(withoutPcm(event))
       return isAudio(event) && event.chunk.data === undefined
         ? Effect.fail(unavailable(event.sequence, "was stored without its audio"))
@@ -131,6 +142,7 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Journa
     stored: () => stored,
     publish(this: void, batch: ReadonlyArray<Entry>) {
       stored += batch.length
+      originals?.add(batch)
       const wake = handOver(batch)
       // PCM is costly to keep, so that is left to the store unless someone is reading it.
       window.add(batch, pcmReaders > 0 || audioRetention === "metadata" ? bounds.maxReplayAudioBytes : 0)
