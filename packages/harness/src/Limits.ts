@@ -2,9 +2,9 @@ import type { Duration } from "effect"
 
 /** The bounds of one session. `Infinity` lifts one. */
 export interface Limits {
-  /** Records that may wait on the store. Default 20,000, which is over three minutes of a call. */
+  /** Records that may wait on the store. Default 20,000 for each minute, or part of one, of `persistenceTimeout`. */
   readonly maxPendingAppends: number
-  /** PCM that may wait on the store. Default 32 MiB. */
+  /** PCM that may wait on the store. Default 32 MiB for each minute, or part of one, of `persistenceTimeout`. */
   readonly maxPendingAudioBytes: number
   /** Text that may wait on the store. Past it, messages and context are refused. Default 32 MiB. */
   readonly maxPendingTextBytes?: number

@@ -7,74 +7,80 @@ import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import * as Contract from "./internal/contract.ts"
 import { makeCatalog } from "./internal/sqlCatalog.ts"
-import { heartbeatMs, newWriter, NodeName, noWriter } from "./internal/sqlClaims.ts"
-import { persistently } from "./internal/sqlErrors.ts"
+import { check } from "./internal/sqlCheck.ts"
+import { newWriter, NodeName, noWriter } from "./internal/sqlClaims.ts"
+import { guarded } from "./internal/sqlConnections.ts"
+import { type Failure, firstDeadlineMs, persistently, retrying } from "./internal/sqlErrors.ts"
+import { makeHeartbeat } from "./internal/sqlHeartbeat.ts"
 import { makeReader, type SessionRow } from "./internal/sqlReader.ts"
 import { migrate } from "./internal/sqlSchema.ts"
-import { makeWriter } from "./internal/sqlWriter.ts"
+import { insertSession, serverOf } from "./internal/sqlStatements.ts"
+import { makeWriter, warnOnce } from "./internal/sqlWriter.ts"
 
 const make = Effect.gen(function* () {
-  const sql = (yield* SqlClient.SqlClient).withoutTransforms()
+  const sql = yield* guarded(yield* SqlClient.SqlClient)
   const dialect = sql.onDialectOrElse({ pg: () => "pg", sqlite: () => "sqlite", orElse: () => undefined })
   if (dialect === undefined) {
     return yield* Contract.storeError("Unavailable", "The SQL store works with PostgreSQL and SQLite")
   }
   const isPostgres = dialect === "pg"
-  yield* persistently(migrate(sql, isPostgres), 3)
+  // A migration may take long, so a database that does not answer at all is found out first.
+  yield* retrying(sql`SELECT 1`, { times: 5, longestDeadlineMs: 2 * firstDeadlineMs })
+  yield* persistently(migrate(sql, isPostgres), 5)
 
   const node = yield* NodeName
-  const claims = new Set<string>()
-  const renew = Effect.flatMap(Clock.currentTimeMillis, (now) =>
-    claims.size === 0
-      ? Effect.void
-      : sql`UPDATE duplex_sessions SET writer_seen_at_ms = ${now}
-          WHERE end_reason IS NULL AND writer_seen_at_ms < ${now - heartbeatMs / 2} AND ${sql.in("writer", [...claims])}`
-  )
-  yield* Effect.forkScoped(
-    Effect.forever(Effect.delay(Effect.ignore(persistently(renew, 0), { log: "Warn" }), heartbeatMs))
-  )
+  const { heldLog, hold } = yield* makeHeartbeat(sql, isPostgres)
 
-  const { find, read } = makeReader(sql)
-
-  /** A claim has a name of its own, by which one whose answer was lost is known again. */
+  /**
+   * A claim has a name of its own, by which one whose answer was lost is known again. One `forSession` is tried until
+   * it is interrupted, which the session does at its `persistenceTimeout`.
+   */
   const claim = Effect.fnUntraced(function* (
     id: string,
-    statement: (writer: string, now: number) => Effect.Effect<unknown, StoreError>,
+    forSession: boolean,
+    statement: (writer: string) => Effect.Effect<unknown, Failure>,
     refusal: (row: SessionRow) => StoreError
   ) {
     yield* Contract.checkId(id)
     const writer = newWriter(node)
-    yield* statement(writer, yield* Clock.currentTimeMillis)
-    const row = yield* find(id)
+    const select = sql<
+      SessionRow & { server: string }
+    >`SELECT *, ${serverOf(sql, isPostgres)} FROM duplex_sessions WHERE id = ${id}`
+    const [row] = yield* retrying(
+      Effect.andThen(statement(writer), select),
+      forSession ? { isAwaited: () => true, onError: warnOnce(id) } : {}
+    )
+    if (row === undefined) return yield* Contract.notFound(id)
     if (row.writer !== writer) return yield* refusal(row)
-    claims.add(writer)
-    yield* Effect.addFinalizer(() => Effect.sync(() => claims.delete(writer)))
-    return yield* makeWriter(sql, isPostgres, { id, writer, epoch: row.epoch, lastSequence: row.last_sequence })
+    const { epoch, last_sequence: lastSequence, server } = row
+    const resumes = forSession && epoch > 1
+    const { held, log } = yield* makeWriter(sql, isPostgres, { id, writer, epoch, lastSequence, server, resumes })
+    yield* hold(held)
+    return log
   })
 
   return EventStore.of({
-    read,
+    read: makeReader(sql, heldLog).read,
+    check: check(sql),
     ...(yield* makeCatalog(sql, isPostgres)),
 
     create: (id) =>
       claim(
         id,
-        (writer, now) =>
-          persistently(sql`INSERT INTO duplex_sessions (id, epoch, writer, writer_seen_at_ms, last_sequence, started_at_ms)
-            VALUES (${id}, 1, ${writer}, ${now}, 0, ${now}) ON CONFLICT (id) DO NOTHING`),
+        true,
+        (writer) => insertSession(sql, id, writer),
         () => Contract.alreadyExists(id)
       ),
 
-    takeOver: (id, options) =>
+    takeOver: (id, { unlessAlive = false } = {}) =>
       claim(
         id,
-        (writer, now) =>
-          Effect.flatMap(
-            options?.unlessAlive === true ? noWriter(sql) : Effect.succeed(sql`COALESCE(writer, '') <> ${writer}`),
-            (free) =>
-              persistently(sql`UPDATE duplex_sessions SET epoch = epoch + 1, writer = ${writer}, writer_seen_at_ms = ${now}
-              WHERE id = ${id} AND end_reason IS NULL AND ${free}`)
-          ),
+        !unlessAlive,
+        Effect.fnUntraced(function* (writer) {
+          const free = unlessAlive ? yield* noWriter(sql) : sql`COALESCE(writer, '') <> ${writer}`
+          yield* sql`UPDATE duplex_sessions SET epoch = epoch + 1, writer = ${writer}, writer_seen_at_ms = ${yield* Clock.currentTimeMillis}
+            WHERE id = ${id} AND end_reason IS NULL AND ${free}`
+        }),
         (row) => (row.end_reason === null ? Contract.writerAlive(id) : Contract.ended(id))
       )
   })

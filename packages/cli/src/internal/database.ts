@@ -22,7 +22,11 @@ const sqlite = Effect.fnUntraced(function* (filename: string) {
 const postgres = Effect.fnUntraced(function* (url: string) {
   return (yield* driver("@effect/sql-pg", () => import("@effect/sql-pg"))).PgClient.layer({
     url: Redacted.make(url),
-    maxConnections: 20
+    maxConnections: 20,
+    // A pooler in transaction mode does not keep named statements.
+    prepare: false,
+    // A pool opens no other connection while one is hanging, so this adds to the length of an outage.
+    connectTimeout: /[?&]connect_timeout=/.test(url) ? undefined : "3 seconds"
   })
 })
 

@@ -4,13 +4,19 @@ import { JournalError, ProviderError, SessionError, type SessionEvent, StoreErro
 import * as SqlClient from "effect/sql/SqlClient"
 import { checker, providerError, sessionError } from "#harness/base/errors"
 import { goneAfterMs, nodeAt } from "#stores/sqlClaims"
-import { persistently } from "#stores/sqlErrors"
+import { guarded, once, persistently } from "#stores/sqlErrors"
 
 const pollMs = 100
 
 /** For the node that has the call to take a command, and then to carry it out. */
 const takeMs = 5000
 const answerMs = 60_000
+
+/** A read gives up after about ten seconds, so a follower outlasts some five minutes of an outage. */
+const whileUnavailable = Schedule.spaced(pollMs).pipe(
+  Schedule.setInputType<StoreError>(),
+  Schedule.while(({ attempt, input }) => attempt <= 30 && input.reason._tag === "Unavailable")
+)
 
 const check = checker("command", SessionCommand)
 const Outcome = Schema.fromJsonString(
@@ -25,7 +31,7 @@ export const layerSwitchboard = (node: string) =>
   Layer.effect(
     Switchboard,
     Effect.gen(function* () {
-      const sql = (yield* SqlClient.SqlClient).withoutTransforms()
+      const sql = yield* guarded(yield* SqlClient.SqlClient)
       const { sessions, store } = yield* Harness
       const local = yield* Switchboard
       const fork = yield* FiberSet.makeRuntime<never, void, never>()
@@ -53,12 +59,11 @@ export const layerSwitchboard = (node: string) =>
       // Taking a command empties it, so it is carried out at most once.
       const serve = Effect.gen(function* () {
         if ((yield* sessions).length === 0) return
-        const taken = yield* persistently(
+        const taken = yield* once(
           sql<{ id: string; session_id: string; command: string }>`UPDATE duplex_commands AS c SET command = NULL
             FROM (SELECT m.id, m.command FROM duplex_commands m JOIN duplex_sessions s ON s.id = m.session_id
               WHERE m.command IS NOT NULL AND substr(s.writer, ${nodeAt}) = ${node} FOR UPDATE OF m SKIP LOCKED) AS old
-            WHERE c.id = old.id RETURNING c.id, c.session_id, old.command`,
-          0
+            WHERE c.id = old.id RETURNING c.id, c.session_id, old.command`
         )
         for (const { command, id, session_id } of taken) {
           const carryOut = Effect.gen(function* () {
@@ -85,7 +90,7 @@ export const layerSwitchboard = (node: string) =>
         const [id, now] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
         // What a sender that died has left behind goes too.
         yield* Effect.addFinalizer(() =>
-          Effect.ignore(sql`DELETE FROM duplex_commands WHERE id = ${id} OR sent_at_ms < ${now - 2 * answerMs}`)
+          Effect.ignore(once(sql`DELETE FROM duplex_commands WHERE id = ${id} OR sent_at_ms < ${now - 2 * answerMs}`))
         )
         yield* persistently(
           sql`INSERT INTO duplex_commands (id, session_id, command, sent_at_ms) VALUES (${id}, ${sessionId}, ${JSON.stringify(command)}, ${now}) ON CONFLICT DO NOTHING`
@@ -120,6 +125,7 @@ export const layerSwitchboard = (node: string) =>
           let last = afterSequence
           return Stream.suspend(() => store.read(sessionId, { afterSequence: last, pcm })).pipe(
             Stream.map((event: SessionEvent) => ((last = event.sequence), event)),
+            Stream.retry(whileUnavailable),
             Stream.repeat(Schedule.spaced(pollMs)),
             Stream.takeUntil((event) => event.type === "session.ended"),
             Stream.filter((event) => audio || !("chunk" in event))
@@ -132,7 +138,14 @@ export const layerSwitchboard = (node: string) =>
         events: (sessionId, options) => Stream.unwrap(Effect.as(find(sessionId), follow(sessionId, options))),
         send: Effect.fnUntraced(function* (sessionId, given) {
           const command = yield* check(given)
-          yield* (yield* find(sessionId)).node === node ? local.send(sessionId, command) : post(sessionId, command)
+          const isHere = (yield* sessions).some(({ id }) => id === sessionId)
+          // A call of this node can be reached while the database is away.
+          const holder = yield* Effect.catchIf(
+            Effect.map(find(sessionId), (call) => call.node),
+            (error) => isHere && error instanceof StoreError,
+            () => Effect.succeed(node)
+          )
+          yield* holder === node ? local.send(sessionId, command) : post(sessionId, command)
         })
       })
     })

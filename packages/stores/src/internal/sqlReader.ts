@@ -1,12 +1,12 @@
-import { Effect, Option, Result, Stream } from "effect"
+import { Effect, Option, Predicate, Result, Stream } from "effect"
 import type { EventStore, SessionSummary } from "effect-duplex"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import * as Contract from "./contract.ts"
-import { persistently } from "./sqlErrors.ts"
-
-const pageSize = 500
+import type { HeldLog } from "./sqlClaims.ts"
+import { type Failure, retrying } from "./sqlErrors.ts"
+import { type EventRow, readPage } from "./sqlPages.ts"
 
 export interface SessionRow {
   readonly id: string
@@ -20,57 +20,75 @@ export interface SessionRow {
   readonly end_reason: string | null
 }
 
-interface EventRow {
-  readonly sequence: number
-  readonly record: string
-  readonly pcm?: Uint8Array | null
-}
+const damaged = { _tag: "Damaged" } as const
 
-const eventOf = (
-  id: string,
-  { pcm, record, sequence }: EventRow,
-  expected: number
-): Effect.Effect<SessionEvent, StoreError> => {
-  const located = (reason: StoreError["reason"], problem: string) =>
-    Effect.fail(new StoreError({ reason, message: `Session ${id}, record ${expected}: ${problem}` }))
-  if (sequence !== expected) return located({ _tag: "Damaged" }, "it is missing")
+const located = (id: string, sequence: number, reason: StoreError["reason"], problem: string) =>
+  new StoreError({ reason, message: `Session ${id}, record ${sequence}: ${problem}` })
+
+const eventOf = (id: string, { pcm, record, sequence }: EventRow, expected: number): SessionEvent | StoreError => {
+  if (sequence !== expected) return located(id, expected, damaged, "it is missing")
   const decoded = LogFormat.decode(Result.getOrUndefined(parseJson(record)))
-  if (Result.isFailure(decoded)) return located(decoded.failure.reason, decoded.failure.message)
+  if (Result.isFailure(decoded)) return located(id, expected, decoded.failure.reason, decoded.failure.message)
   const event = decoded.success
-  if (pcm == null || !("chunk" in event)) return Effect.succeed(event)
+  if (pcm == null || !("chunk" in event)) return event
   if (pcm.length !== event.chunk.byteLength) {
-    return located({ _tag: "Damaged" }, "its audio is not byteLength bytes long")
+    return located(id, expected, damaged, "its audio is not byteLength bytes long")
   }
-  return Effect.succeed({
-    ...event,
-    chunk: { ...event.chunk, data: new Uint8Array(pcm.buffer, pcm.byteOffset, pcm.length) }
-  })
+  return { ...event, chunk: { ...event.chunk, data: new Uint8Array(pcm.buffer, pcm.byteOffset, pcm.length) } }
 }
 
-/** Reads the row of a session, and its records. */
-export const makeReader = (sql: SqlClient.SqlClient) => {
-  const find = Effect.fnUntraced(function* (id: string) {
-    yield* Contract.checkId(id)
-    const [row] = yield* persistently(sql<SessionRow>`SELECT * FROM duplex_sessions WHERE id = ${id}`)
+/** Where a read has got to: after a sequence, or at an error that follows the records already given out. */
+type Cursor = number | StoreError
+type Step = readonly [ReadonlyArray<SessionEvent>, Option.Option<Cursor>]
+
+/** Reads the row of a session, and its records. `heldLog` gives a log that this process writes. */
+export const makeReader = (sql: SqlClient.SqlClient, heldLog?: (id: string) => HeldLog | undefined) => {
+  /** The readers of a live call wait for as long as the call does. */
+  const patiently = <A>(id: string, effect: Effect.Effect<A, Failure>) =>
+    retrying(effect, { isAwaited: () => heldLog?.(id)?.isAwaited() === true })
+
+  /** What a failover took from a log of this process is put back first. */
+  const rowOf = Effect.fnUntraced(function* (id: string) {
+    const select = sql<SessionRow>`SELECT * FROM duplex_sessions WHERE id = ${id}`
+    const held = heldLog?.(id)
+    const confirmed = held?.confirmed() ?? 0
+    let [row] = yield* select
+    if (held !== undefined && (row?.last_sequence ?? 0) < confirmed) {
+      yield* Effect.catchIf(held.restore, Predicate.isTagged("StoreError"), () => Effect.void)
+      ;[row] = yield* select
+    }
     return row ?? (yield* Contract.notFound(id))
   })
 
+  const find = (id: string) => Effect.andThen(Contract.checkId(id), patiently(id, rowOf(id)))
+
   const read: EventStore["Service"]["read"] = (id, options) => {
-    const columns = options?.pcm === false ? sql`sequence, record` : sql`sequence, record, pcm`
-    const page = (after: number, size: number) =>
-      persistently(
-        sql<EventRow>`SELECT ${columns} FROM duplex_events WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${size}`
-      )
-    const from = Math.min(options?.afterSequence ?? 0, 2 ** 31 - 1)
-    const events = Stream.paginate(from, (after) =>
-      Effect.flatMap(page(after, pageSize), (rows) =>
-        Effect.map(
-          Effect.forEach(rows, (row, index) => eventOf(id, row, after + 1 + index)),
-          (found) => [found, rows.length < pageSize ? Option.none() : Option.some(after + pageSize)] as const
-        )
-      )
+    const page = (after: number) => patiently(id, readPage(sql, id, after, options?.pcm !== false))
+
+    /** `through` is where the log ended when the read began. */
+    const step = Effect.fnUntraced(function* (after: Cursor, through: number): Effect.fn.Return<Step, StoreError> {
+      if (after instanceof StoreError) return yield* after
+      let found = yield* page(after)
+      if (found.rows.length === 0 && after < through) {
+        // Unless the log has been deleted or the database replaced meanwhile, its last rows are gone.
+        if ((yield* find(id)).last_sequence <= after) return [[], Option.none()]
+        found = yield* page(after)
+        if (found.rows.length === 0) return yield* located(id, after + 1, damaged, "it is missing")
+      }
+      const events: Array<SessionEvent> = []
+      for (const row of found.rows) {
+        const event = eventOf(id, row, after + 1 + events.length)
+        if (event instanceof StoreError) return [events, Option.some(event)]
+        events.push(event)
+      }
+      const last = after + events.length
+      return [events, found.isFull || last < through ? Option.some(last) : Option.none()]
+    })
+
+    const from: Cursor = Math.min(options?.afterSequence ?? 0, 2 ** 31 - 1)
+    return Stream.unwrap(
+      Effect.map(find(id), (row) => Stream.paginate(from, (after: Cursor) => step(after, row.last_sequence)))
     )
-    return Stream.unwrap(Effect.as(find(id), events))
   }
 
   return { find, read }

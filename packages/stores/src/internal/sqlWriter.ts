@@ -1,98 +1,125 @@
-import { Array as Arr, Clock, Effect } from "effect"
-import type { LogWriter } from "effect-duplex"
+import { Clock, Effect, Semaphore } from "effect"
+import type { LogWriter, SessionSummary } from "effect-duplex"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
-import { decodeBase64 } from "#common/base64"
+import { PersistenceTimeout } from "#harness/base/limits"
 import * as Contract from "./contract.ts"
-import { persistently } from "./sqlErrors.ts"
+import type { HeldLog } from "./sqlClaims.ts"
+import { type Failure, once, persistently, retrying } from "./sqlErrors.ts"
+import { firstPart, type Row, rowOf, Tail } from "./sqlRows.ts"
+import { type Claim, insertRows, insertSession, serverOf } from "./sqlStatements.ts"
 
-type Batch = ReadonlyArray<LogFormat.StoredEvent>
+/**
+ * A live session's first try gets under half of its `persistenceTimeout`, which leaves time for a second one. A shorter
+ * deadline would give up on writes that are slow and yet keep up.
+ */
+const deadlineFor = (timeoutMs: number) => Math.min(0.4 * timeoutMs, 5000)
 
-const noPcm = new Uint8Array()
-
-/** PostgreSQL's text cannot hold a NUL. A record is JSON, which spells it out. */
-const plain = (text: string | undefined) => text?.replaceAll("\0", "") ?? null
-
-const rowOf = (event: LogFormat.StoredEvent) => {
-  const data = (event.type === "audio.input" || event.type === "audio.output") && event.chunk.data
-  const record = JSON.stringify(data ? { ...event, chunk: { ...event.chunk, data: undefined } } : event)
-  return { sequence: event.sequence, type: event.type, record, pcm: (data && decodeBase64(data)) || noPcm }
+/** Says once why a session is waiting, as its own error can only say that the time ran out. */
+export const warnOnce = (sessionId: string) => {
+  let hasWarned = false
+  return ({ message }: StoreError) => {
+    if (hasWarned) return Effect.void
+    hasWarned = true
+    return Effect.annotateLogs(Effect.logWarning("A session is waiting for the database"), {
+      sessionId,
+      cause: message
+    })
+  }
 }
 
 /** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
-export const makeWriter = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean,
-  claim: { readonly id: string; readonly writer: string; readonly epoch: number; readonly lastSequence: number }
-) {
+export const makeWriter = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean, claim: Claim) {
   const { epoch, id, writer } = claim
-  const clock = yield* Clock.Clock
-  let { lastSequence } = claim
+  /** The last sequence that the database has confirmed, and the server that did. */
+  let { lastSequence: confirmed, server } = claim
+  let opening: SessionSummary | undefined
   let open = true
+  let isAwaited = claim.resumes
+  const tail = new Tail()
+  const writing = Semaphore.makeUnsafe(1)
+
   const owned = Effect.suspend(() => (open ? Effect.void : Effect.fail(Contract.takenOver(id))))
+  const fencedOff = Effect.suspend(() => ((open = false), Effect.fail(Contract.takenOver(id))))
+  // If this fails, the claim lapses by itself.
+  const release = Effect.ignore(
+    once(sql`UPDATE duplex_sessions SET writer = NULL WHERE id = ${id} AND writer = ${writer}`)
+  )
   yield* Effect.addFinalizer(() => {
-    open = false
-    // If this fails, the claim lapses by itself.
-    const release = sql`UPDATE duplex_sessions SET writer = NULL WHERE id = ${id} AND writer = ${writer}`
-    return Effect.ignore(Effect.timeout(Effect.interruptible(persistently(release, 0)), "2 seconds"))
+    open = isAwaited = false
+    return Effect.timeoutOption(release, "2 seconds")
   })
 
-  /** Says whether the log was still this writer's, and ended where it thought. */
-  const insert = (batch: Batch) => {
-    const rows = batch.map(rowOf)
-    const { audioRetention, durationMs, endReason, provider, startedAtMs } = Contract.summarize(
-      id,
-      batch[0],
-      batch.at(-1)
-    )
-    const opening =
-      lastSequence > 0
-        ? sql``
-        : sql`provider = ${plain(provider)}, audio_retention = ${audioRetention ?? null}, started_at_ms = ${startedAtMs},`
-    const fence = sql`UPDATE duplex_sessions SET ${opening} last_sequence = ${lastSequence + batch.length}, duration_ms = ${durationMs},
-      end_reason = ${plain(endReason)}, writer_seen_at_ms = ${clock.currentTimeMillisUnsafe()}
-      WHERE id = ${id} AND epoch = ${epoch} AND writer = ${writer} AND last_sequence = ${lastSequence} RETURNING id`
-    if (isPostgres) {
-      // One statement, so that a process that freezes holds no lock which would keep its successor out.
-      const column = <Key extends keyof (typeof rows)[number]>(key: Key) => rows.map((row) => row[key])
-      return Effect.map(
-        sql`WITH owned AS (${fence}), added AS (
-          INSERT INTO duplex_events (session_id, sequence, type, record, pcm)
-          SELECT owned.id, r.sequence, r.type, r.record, NULLIF(r.pcm, '') FROM owned,
-            unnest(${column("sequence")}::integer[], ${column("type")}::text[], ${column("record")}::text[], ${column("pcm")}::bytea[]) AS r (sequence, type, record, pcm)
-        ) SELECT id FROM owned`,
-        (found) => found.length > 0
-      )
+  const lost = (stored: number) =>
+    Contract.storeError("Damaged", `The database has lost records ${stored + 1} to ${confirmed} of the session ${id}`)
+
+  /** Where the log ends in the database. A claim that a failover has undone is made again. */
+  const locate: Effect.Effect<number, Failure> = Effect.gen(function* () {
+    const now = yield* Clock.currentTimeMillis
+    // A write, so that what it finds has reached a synchronous standby. A cancelled commit may not have.
+    const [row] = yield* sql<{ last_sequence: number }>`UPDATE duplex_sessions
+      SET writer = ${writer}, epoch = ${epoch}, writer_seen_at_ms = ${now}
+      WHERE id = ${id} AND (writer = ${writer} OR (epoch < ${epoch} AND last_sequence = ${claim.lastSequence} AND end_reason IS NULL))
+      RETURNING last_sequence`
+    if (row !== undefined) return row.last_sequence
+    const [found] = yield* sql<{ server: string; epoch: number | null; last_sequence: number | null }>`
+      SELECT ${serverOf(sql, isPostgres)}, epoch, last_sequence FROM (SELECT 1) AS one LEFT JOIN duplex_sessions ON id = ${id}`
+    if (found?.epoch != null) {
+      const stored = found.last_sequence ?? 0
+      return yield* found.epoch < epoch && stored < claim.lastSequence ? lost(stored) : fencedOff
     }
-    return sql.withTransaction(
-      Effect.gen(function* () {
-        if ((yield* fence).length === 0) return false
-        // SQLite takes so many values in one statement.
-        for (const part of Arr.chunksOf(rows, 1000)) {
-          const values = Arr.map(part, (row) => ({ session_id: id, ...row, pcm: row.pcm === noPcm ? null : row.pcm }))
-          yield* sql`INSERT INTO duplex_events ${sql.insert(values)}`
-        }
-        return true
-      })
+    // A row that is missing from the server that had it was deleted, and must stay so.
+    if (found?.server === server) return yield* fencedOff
+    if (!open || epoch > 1 || (confirmed > 0 && tail.after(0).length === 0)) return yield* lost(0)
+    yield* insertSession(sql, id, writer)
+    return yield* locate
+  })
+
+  /** Gets the database to hold all that it has confirmed, and then `fresh`. It thinks the log ends at `from`. */
+  const write = Effect.fnUntraced(function* (fresh: ReadonlyArray<Row>, from: number) {
+    for (let stored = from; ;) {
+      const isBehind = stored < confirmed
+      const part = firstPart(isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored))
+      if (part.length === 0) return isBehind ? yield* lost(stored) : undefined
+      const takenBy = yield* insertRows(sql, isPostgres, claim, part, opening)
+      // Another has the log, or an earlier try was committed and its answer lost, or the database has lost commits.
+      stored = takenBy === undefined ? yield* locate : stored + part.length
+      server = takenBy ?? server
+      if (isBehind && takenBy !== undefined) {
+        const annotations = { sessionId: id, records: part.length }
+        yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
+      }
+      if (stored <= confirmed) continue
+      if (isPostgres) tail.add(fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored))
+      confirmed = stored
+    }
+  })
+
+  const append = Effect.fnUntraced(
+    function* (batch: ReadonlyArray<LogFormat.StoredEvent>) {
+      yield* owned
+      const events = Contract.unwritten(batch, confirmed)
+      if (events instanceof StoreError) return yield* events
+      if (confirmed === 0) opening = Contract.summarize(id, events[0], undefined)
+      const rows = events.map(rowOf)
+      const attempt = writing.withPermit(Effect.flatMap(owned, () => write(rows, confirmed)))
+      const timeoutMs = yield* PersistenceTimeout
+      isAwaited = timeoutMs !== undefined
+      if (timeoutMs === undefined) return yield* persistently(attempt)
+      yield* retrying(attempt, { deadlineMs: deadlineFor(timeoutMs), isAwaited: () => true, onError: warnOnce(id) })
+    },
+    Effect.ensuring(Effect.sync(() => (isAwaited = false)))
+  )
+
+  const held: HeldLog = {
+    id,
+    writer,
+    confirmed: () => confirmed,
+    isAwaited: () => isAwaited,
+    restore: writing.withPermit(
+      Effect.flatMap(locate, (stored) => Effect.flatMap(write([], stored), () => (open ? Effect.void : release)))
     )
   }
-
-  const append = Effect.fnUntraced(function* (batch: Batch) {
-    for (;;) {
-      yield* owned
-      const fresh = Contract.unwritten(batch, lastSequence)
-      if (fresh instanceof StoreError) return yield* fresh
-      if (fresh.length === 0) return
-      if (yield* insert(fresh)) return void (lastSequence += fresh.length)
-      // Either another has the log, or an earlier try was committed and its answer lost.
-      const [row] = yield* sql<{
-        last_sequence: number
-      }>`SELECT last_sequence FROM duplex_sessions WHERE id = ${id} AND writer = ${writer}`
-      if (row === undefined) open = false
-      else lastSequence = row.last_sequence
-    }
-  })
-
   // A commit is durable already.
-  return { epoch, lastSequence, append: (batch) => persistently(append(batch)), flush: owned } satisfies LogWriter
+  return { held, log: { epoch, lastSequence: claim.lastSequence, append, flush: owned } satisfies LogWriter }
 })

@@ -1,4 +1,4 @@
-import { Duration, Effect, Option, Record } from "effect"
+import { Context, Duration, Effect, Option, Record } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
 import type { Limits } from "../../Limits.ts"
 import { invalid } from "./errors.ts"
@@ -38,6 +38,17 @@ export const defaultBounds: Bounds = {
   maxDuration: 48 * 3_600_000
 }
 
+/** Tells a store that a write is a live session's, and gives its `persistenceTimeout`. The session ends the wait. */
+export const PersistenceTimeout = Context.Reference<number | undefined>("effect-duplex/internal/PersistenceTimeout", {
+  defaultValue: () => undefined
+})
+
+const backlogLimits = ["maxPendingAppends", "maxPendingAudioBytes"] as const
+
+/** A backlog's default is allowed for each minute of the timeout. With no timeout, it is the only bound left. */
+const defaultBacklog = (name: (typeof backlogLimits)[number], { persistenceTimeout }: Bounds) =>
+  defaultBounds[name] * (persistenceTimeout === Infinity ? 1 : Math.ceil(persistenceTimeout / 60_000))
+
 export const checkCount = (name: string, value: unknown, least: number): Effect.Effect<number, SessionError> =>
   typeof value === "number" && value >= least && (Number.isSafeInteger(value) || value === Infinity)
     ? Effect.succeed(value)
@@ -60,6 +71,10 @@ export const resolveBounds = Effect.fnUntraced(function* (base: Bounds, changes:
     bounds[name] = yield* /Timeout$|Duration$/.test(name)
       ? checkDuration(name, value)
       : checkCount(name, value, /Bytes$|^maxReplay|Attempts$/.test(name) ? 0 : 1)
+  }
+  for (const name of backlogLimits) {
+    const wasSet = changes[name] !== undefined || base[name] !== defaultBacklog(name, base)
+    if (!wasSet) bounds[name] = defaultBacklog(name, bounds)
   }
   return bounds satisfies Bounds
 })

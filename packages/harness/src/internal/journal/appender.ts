@@ -5,7 +5,7 @@ import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
 import { timeoutParts } from "../base/deadlines.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
-import type { Bounds } from "../base/limits.ts"
+import { type Bounds, PersistenceTimeout } from "../base/limits.ts"
 
 interface Options {
   readonly writer: LogWriter
@@ -68,6 +68,7 @@ export class Appender {
     yield* appender.#whenDue.pipe(
       Effect.flatMap(() => appender.#write()),
       Effect.forever({ disableYield: true }),
+      Effect.provideService(PersistenceTimeout, options.bounds.persistenceTimeout),
       // Being interrupted with nothing to write is how it ends.
       Effect.onError((cause) => Effect.sync(() => appender.#writing && appender.#fail(failureOf(cause)))),
       Effect.forkScoped({ startImmediately: true })

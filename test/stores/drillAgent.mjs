@@ -1,0 +1,11 @@
+// The database drill's agent. Each run of its tool is a line in a file.
+import { appendFileSync } from "node:fs"
+import { Effect } from "effect"
+import { Tool } from "effect-duplex"
+
+const charge = Tool.make("charge", {
+  description: "Charges",
+  handler: () => Tool.Call.use(({ sessionId }) => Effect.sync(() => appendFileSync("effects", `${sessionId}\n`)))
+})
+
+export default { tools: [charge] }
