@@ -104,8 +104,9 @@ const call = Effect.fnUntraced(function* (node) {
     if (!caller.isTalking) return
     client.send(new Uint8Array(frameBytes))
     caller.sentBytes += frameBytes
-    if (ticks++ % 15 === 0 && caller.typed === answers())
+    if (ticks++ % 15 === 0 && caller.typed === answers()) {
       client.send({ type: "text", text: `Charge ${++caller.typed}` })
+    }
   })
   yield* Effect.forkScoped(Effect.forever(Effect.delay(tick, 100)))
   return caller
@@ -142,7 +143,7 @@ const drill = Effect.fnUntraced(function* (prepare, nodeCount) {
   yield* allAnswered
   for (const caller of callers) caller.isTalking = false
   yield* within("every tool has answered", () => callers.every((caller) => caller.answers() === caller.typed))
-  for (const caller of callers) caller.send({ type: "close" })
+  for (const caller of callers) caller.send({ type: "stop" })
   yield* within("every call is closed", () =>
     callers.every(({ frames }) => frames.some(({ type }) => type === "closed"))
   )

@@ -200,7 +200,13 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
       const { log, psql, store } = yield* setUp
       const data = Buffer.alloc(17e6, tone(7))
       const chunk = { streamId: "s", sequence: 0, encoding: "pcm_s16le", sampleRate: 8000, channels: 1, startSample: 0 }
-      const audio = { ...said("a", 7), type: "audio.input", chunk: { ...chunk, byteLength: data.length } }
+      const audio = {
+        ...said("a", 7),
+        text: undefined,
+        role: undefined,
+        type: "audio.input",
+        chunk: { ...chunk, byteLength: data.length }
+      }
       const words = ["é€🎉\0\ud800".repeat(850_000), ...Array(4).fill("x".repeat(3e6)), "\0"]
       const writer = yield* store.create("a")
       yield* writer.append(words.map((text, index) => said("a", index + 1, text)))

@@ -44,8 +44,9 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
       WHERE id = ANY(${logs.map(({ log }) => log.id)}::text[])`
     const stored = new Map(rows.map((row) => [row.id, row.last_sequence]))
     for (const { confirmed, log } of logs) {
-      if ((stored.get(log.id) ?? 0) < confirmed)
+      if ((stored.get(log.id) ?? 0) < confirmed) {
         yield* FiberMap.run(restoring, log, restore(log), { onlyIfMissing: true })
+      }
     }
     for (const [log, atMs] of released) if (now - atMs >= goneAfterMs) released.delete(log)
   })
