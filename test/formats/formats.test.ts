@@ -5,7 +5,7 @@ import { NodePlatform } from "effect-duplex/node"
 import { EventBody, LogFormat, SessionEvent } from "effect-duplex/protocol"
 import { JsonlStore, SqlStore } from "effect-duplex/stores"
 import { folderWith, root, tempDirectory } from "../support/files.ts"
-import { added, opensWhole, pinned, recordsOf, reportsOf, versions } from "./pinned.ts"
+import { added, dumps, opensWhole, pinned, recordsOf, reportsOf, versions } from "./pinned.ts"
 
 const sqlite = process.getBuiltinModule("node:sqlite")
 
@@ -18,7 +18,9 @@ describe.each(versions)("what format %s stored", (version) => {
       yield* Effect.provideContext(opensWhole(version), store)
     })
   )
+})
 
+describe.each(dumps)("what format %s stored", (version, check) => {
   it.live.runIf(sqlite)("opens whole from SQLite", () =>
     Effect.gen(function* () {
       const { SqliteClient } = yield* Effect.promise(() => import("@effect/sql-sqlite-node"))
@@ -27,7 +29,7 @@ describe.each(versions)("what format %s stored", (version) => {
       database.exec(pinned(version, "sqlite.sql"))
       database.close()
       const store = yield* Layer.build(Layer.provide(SqlStore.layer, SqliteClient.layer({ filename })))
-      yield* Effect.provideContext(opensWhole(version), store)
+      yield* Effect.provideContext(check, store)
     })
   )
 })

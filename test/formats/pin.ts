@@ -1,35 +1,34 @@
 // Records what the format tests open. It needs Node 22, PostgreSQL and sqlite3, and refuses a folder that exists:
 // npx tsx --conditions effect-duplex-source test/formats/pin.ts test/formats/v2
-import { execFileSync } from "node:child_process"
+// A folder named like index2 gets a version of the tables for search and notes.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
-import { SqliteClient } from "@effect/sql-sqlite-node"
+import { basename, join } from "node:path"
 import { Effect, Layer, Record } from "effect"
 import { EventStore, Harness, Session } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
 import { NodePlatform } from "effect-duplex/node"
-import { JsonlStore, SqlStore } from "effect-duplex/stores"
-import { root, tempDirectory } from "../support/files.ts"
-import { pgClient, postgres } from "../support/postgres.ts"
+import { JsonlStore } from "effect-duplex/stores"
+import { root } from "../support/files.ts"
 import { calls, model } from "./calls.ts"
+import { dumpDatabases } from "./dump.ts"
+import { writeIndexedCalls } from "./indexedCalls.ts"
 
 const directory = process.argv[2]
 const pathOf = (id) => join(directory, `${id}.jsonl`)
 mkdirSync(directory)
 
-const copyInto = (client) =>
-  Effect.forEach(Object.keys(calls), (id) =>
-    Effect.flatMap(
-      EventStore.use((store) => store.create(id)),
-      (writer) =>
-        writer.append(
-          readFileSync(pathOf(id), "utf8")
-            .trim()
-            .split("\n")
-            .map((line) => JSON.parse(line))
-        )
-    )
-  ).pipe(Effect.scoped, Effect.provide(Layer.provide(SqlStore.layer, client), { local: true }))
+const copyLogs = Effect.forEach(Object.keys(calls), (id) =>
+  Effect.flatMap(
+    EventStore.use((store) => store.create(id)),
+    (writer) =>
+      writer.append(
+        readFileSync(pathOf(id), "utf8")
+          .trim()
+          .split("\n")
+          .map((line) => JSON.parse(line))
+      )
+  )
+)
 
 const pin = Effect.gen(function* () {
   const inProcess = (effect) =>
@@ -51,17 +50,9 @@ const pin = Effect.gen(function* () {
     Record.map(calls, (_, id) => Fold.run(Report.make, JsonlStore.readFile(pathOf(id))))
   )
   writeFileSync(join(directory, "reports.json"), `${JSON.stringify(reports)}\n`)
-
-  const server = yield* postgres
-  const url = yield* server.database
-  yield* copyInto(pgClient(url))
-  const { stdout } = yield* server.run("pg_dump", "--no-owner", "--rows-per-insert=1000", url)
-  // Without comments and psql's own commands, any client can run it.
-  writeFileSync(join(directory, "postgres.sql"), stdout.replace(/^(--|\\).*\n|^\n/gm, ""))
-
-  const filename = join(yield* tempDirectory, "calls.db")
-  yield* copyInto(SqliteClient.layer({ filename }))
-  writeFileSync(join(directory, "sqlite.sql"), execFileSync("sqlite3", [filename, ".dump"]))
+  yield* dumpDatabases(directory, copyLogs)
 })
 
-await Effect.runPromise(pin.pipe(Effect.scoped, Effect.provide(NodePlatform.layer)))
+const chosen = basename(directory).startsWith("index") ? dumpDatabases(directory, writeIndexedCalls) : pin
+
+await Effect.runPromise(chosen.pipe(Effect.scoped, Effect.provide(NodePlatform.layer)))

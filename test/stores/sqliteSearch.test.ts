@@ -1,19 +1,77 @@
-import { join } from "node:path"
-import { describe, it } from "@effect/vitest"
+import { readdirSync, readFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
+import { EventStore } from "effect-duplex"
 import { SqlStore } from "effect-duplex/stores"
+import { SqlClient } from "effect/sql"
 import { tempDirectory } from "../support/files.ts"
-import { noteChecks, searchChecks } from "./searchChecks.ts"
+import { ended, found, openLog, said, writeLog } from "../support/search.ts"
+import { audioOf, sqlIndexChecks } from "./sqlIndexChecks.ts"
 
-const open = Effect.fnUntraced(function* (filename, readonly = false) {
+const sqlite = process.getBuiltinModule("node:sqlite")
+
+const open = Effect.fnUntraced(function* (filename, options) {
   const { SqliteClient } = yield* Effect.promise(() => import("@effect/sql-sqlite-node"))
-  return yield* Layer.build(Layer.provideMerge(Layer.fresh(SqlStore.layer), SqliteClient.layer({ filename, readonly })))
+  const client = SqliteClient.layer({ filename, ...options })
+  return yield* Layer.build(Layer.provideMerge(Layer.fresh(SqlStore.layer), client))
 })
 
 const database = Effect.map(tempDirectory, (directory) => join(directory, "calls.db"))
 
-describe.runIf(process.getBuiltinModule("node:sqlite"))("SQLite", () => {
-  for (const { name, run } of [...searchChecks, ...noteChecks]) {
-    it.live(name, () => Effect.flatMap(Effect.flatMap(database, open), (store) => Effect.provideContext(run, store)))
+const isInFiles = (filename, text) =>
+  readdirSync(dirname(filename)).some((name) =>
+    readFileSync(join(dirname(filename), name), "latin1")
+      .toUpperCase()
+      .includes(text.toUpperCase())
+  )
+
+const withStore = (options, body) => () =>
+  Effect.gen(function* () {
+    const filename = yield* database
+    yield* Effect.provideContext(
+      Effect.gen(() => body(filename)),
+      yield* open(filename, options)
+    )
+  })
+
+describe.runIf(sqlite)("SQLite", () => {
+  for (const { name, run } of sqlIndexChecks) {
+    it.live(name, () => Effect.flatMap(database, (filename) => run((options) => open(filename, options))))
   }
+
+  it.live(
+    "has no trace in its files of what was stripped or deleted, even of copies that an earlier release left",
+    withStore({}, function* (filename) {
+      const [store, sql] = [yield* EventStore, yield* SqlClient.SqlClient]
+      yield* sql`PRAGMA secure_delete = OFF`
+      const add = yield* openLog("the-id", { metadata: { name: "the-metadata" } }, said("the-words"))
+      yield* add(audioOf(Buffer.from("the-sound!".repeat(2000))), ended())
+      yield* store.notes.write("the-id", { name: "crm", version: 1, attempts: 1, value: "the-note" })
+      yield* Effect.andThen(writeLog("other", {}, said("stays"), ended()), found({}))
+      yield* sql`UPDATE duplex_events SET record = record || ' '`
+      yield* sql`PRAGMA secure_delete = ON`
+      const markers = ["the-sound", "the-id", "the-metadata", "the-words", "the-note"]
+      const left = () => markers.filter((marker) => isInFiles(filename, marker))
+      expect(left()).toEqual(markers)
+      yield* store.strip("the-id")
+      expect(left()).toEqual(markers.slice(1))
+      yield* store.remove("the-id")
+      expect([left(), yield* found({ text: "stays" })]).toEqual([[], ["other"]])
+    })
+  )
+
+  it.live(
+    "says so when a reader keeps deleted bytes in its files, and removes them when asked again",
+    withStore({ busyTimeout: 10 }, function* (filename) {
+      const store = yield* EventStore
+      yield* writeLog("a", {}, said("the-words"), ended())
+      const reader = new sqlite.DatabaseSync(filename)
+      reader.exec("BEGIN; SELECT * FROM duplex_events")
+      expect((yield* Effect.flip(store.remove("a"))).message).toContain("still hold")
+      reader.close()
+      yield* Effect.flip(store.remove("a"))
+      expect(isInFiles(filename, "the-words")).toBe(false)
+    })
+  )
 })

@@ -34,6 +34,7 @@ export const make = <Parameters extends Schema.Codec<unknown, unknown>, R = neve
 ): DurableTask<Exclude<R, WorkflowEngine.WorkflowEngine | WorkflowEngine.WorkflowInstance | Scope.Scope>> => {
   const { run, timeout, ...settings } = definition
   const codec = Schema.toCodecJson(definition.parameters)
+  // The SQL store finds a session's rows by this name and by the order of the payload's fields, to delete them.
   const workflow = Workflow.make(`effect-duplex/task/${name}`, {
     payload: { sessionId: Schema.String, callId: Schema.String, parameters: Schema.Json },
     success: Schema.Json,

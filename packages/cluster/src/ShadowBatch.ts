@@ -16,6 +16,7 @@ export class RunFailed extends Schema.TaggedError<RunFailed>()("ShadowRunFailed"
 
 const maxRecordings = 5000
 
+// The SQL store finds a recording's rows by this name and by the order of the payload's fields, to delete them.
 const workflow = Workflow.make("effect-duplex/shadow", {
   payload: { batchId: Schema.String, sessionId: Schema.String },
   success: Schema.String,

@@ -1,32 +1,29 @@
-import { Effect, Option, Stream } from "effect"
+import { Effect, Option, type Scope, Stream } from "effect"
 import type { EventStore } from "effect-duplex"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "./contract.ts"
 import { allPages } from "./paging.ts"
-import { noWriter } from "./sqlClaims.ts"
+import { NodeName, noWriter } from "./sqlClaims.ts"
 import { persistently } from "./sqlErrors.ts"
 import { summaryOf } from "./sqlFacts.ts"
 import { makeIndexer } from "./sqlIndexer.ts"
+import { makeScrub } from "./sqliteScrub.ts"
 import { makeNotes } from "./sqlNotes.ts"
 import { makeQuery } from "./sqlQuery.ts"
 import { makeReader, type SessionRow } from "./sqlReader.ts"
+import { deleteDeliveredTasks, deleteWorkflows } from "./sqlWorkflows.ts"
 
 const pageSize = 500
 
+/** How often a fleet's node looks for durable tasks whose rows are no longer needed. */
+const tidyEveryMs = 5000
+
 type Catalog = Omit<EventStore["Service"], "create" | "takeOver" | "read" | "check">
 
-/** Finding and deleting logs, and their notes. */
-export const makeCatalog = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean
-): Effect.fn.Return<Catalog, StoreError> {
-  const indexer = makeIndexer(sql, isPostgres)
-  // Calls need none of these tables, and whatever does tries again.
-  yield* Effect.ignore(indexer.migrated, { log: "Debug" })
-  const query = makeQuery(sql, isPostgres, indexer)
-  const { find, read } = makeReader(sql)
-  const unended = Stream.paginate(sql`1 = 1`, (before) =>
+/** From `duplex_sessions` alone, so with no metadata, notes or problem. */
+const unended = (sql: SqlClient.SqlClient) =>
+  Stream.paginate(sql`1 = 1`, (before) =>
     Effect.map(
       persistently(
         sql<SessionRow>`SELECT * FROM duplex_sessions WHERE ${before} AND end_reason IS NULL ORDER BY started_at_ms DESC, id DESC LIMIT ${pageSize}`
@@ -41,33 +38,65 @@ export const makeCatalog = Effect.fnUntraced(function* (
     )
   )
 
+/** Finding and deleting logs, and their notes. */
+export const makeCatalog = Effect.fnUntraced(function* (
+  sql: SqlClient.SqlClient,
+  isPostgres: boolean
+): Effect.fn.Return<Catalog, StoreError, Scope.Scope> {
+  const { find, read } = makeReader(sql)
+  const scrub = isPostgres ? Effect.void : yield* makeScrub(sql)
+  const indexer = makeIndexer(sql, isPostgres)
+  // Calls need none of these tables, and whatever does tries again.
+  yield* Effect.ignore(indexer.migrated, { log: "Debug" })
+  const query = makeQuery(sql, isPostgres, indexer)
+
+  if (isPostgres && (yield* NodeName) !== "") {
+    const tidy = Effect.ignore(deleteDeliveredTasks(sql), { log: "Warn" })
+    yield* Effect.forkScoped(Effect.forever(Effect.delay(tidy, tidyEveryMs)))
+  }
+
+  /** Says whether the session is gone. The database deletes its row of the index and its notes. */
+  const deleteRows = Effect.fnUntraced(function* (id: string) {
+    yield* sql`DELETE FROM duplex_sessions WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)})`
+    if ((yield* sql`SELECT id FROM duplex_sessions WHERE id = ${id}`).length > 0) return false
+    yield* sql`DELETE FROM duplex_events WHERE session_id = ${id} AND NOT EXISTS (SELECT 1 FROM duplex_sessions WHERE id = ${id})`
+    yield* sql`DELETE FROM duplex_commands WHERE session_id = ${id}`
+    yield* deleteWorkflows(sql, id)
+    return true
+  })
+
   return {
     query,
-    unended,
     list: allPages(query, {}),
+    unended: unended(sql),
     notes: makeNotes(sql, isPostgres, indexer.migrated),
 
     remove: Effect.fnUntraced(function* (id) {
-      yield* find(id)
-      const gone = sql`DELETE FROM duplex_sessions WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)})`
-      const events = sql`DELETE FROM duplex_events WHERE session_id = ${id} AND NOT EXISTS (SELECT 1 FROM duplex_sessions WHERE id = ${id})`
-      const left = sql`SELECT id FROM duplex_sessions WHERE id = ${id}`
-      const [, , kept] = yield* persistently(sql.withTransaction(Effect.all([gone, events, left])))
-      if (kept.length > 0) return yield* Contract.writerAlive(id)
+      // Without a session there may still be what an older release, or a deletion that failed, left of it.
+      const exists = yield* find(id).pipe(
+        Effect.as(true),
+        Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(false))
+      )
+      if (!(yield* persistently(sql.withTransaction(deleteRows(id))))) return yield* Contract.writerAlive(id)
+      indexer.forget(id)
+      yield* scrub
+      if (!exists) return yield* Contract.notFound(id)
     }),
 
     strip: Effect.fnUntraced(function* (id) {
       if ((yield* find(id)).end_reason === null) return yield* Contract.notEnded(id)
       const first = (yield* Stream.runCollect(Stream.take(read(id, { pcm: false }), 1))).map(Contract.stripped)
       const changes = Effect.all([
+        // The session's row comes first, as in a deletion, so that the two cannot deadlock.
+        sql`UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = ${id}`,
         ...first.map(
           (event) =>
             sql`UPDATE duplex_events SET record = ${JSON.stringify(event)} WHERE session_id = ${id} AND sequence = 1`
         ),
-        sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`,
-        sql`UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = ${id}`
+        sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`
       ])
       yield* persistently(sql.withTransaction(changes))
+      yield* scrub
     })
   }
 })

@@ -7,12 +7,13 @@ import { LogFormat } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import { isFailure } from "#history/failed"
-import { type Facts, makeFacts } from "./facts.ts"
+import { conditionsOf, type Facts, makeFacts } from "./facts.ts"
 import { persistently } from "./sqlErrors.ts"
 import type { SessionRow } from "./sqlReader.ts"
 
 /** A session that waits to be indexed. */
 export interface Waiting extends SessionRow {
+  /** 0 if it has no row in the index. */
   readonly ticket: number
 }
 
@@ -33,6 +34,13 @@ export const summaryOf = (row: SessionRow): SessionSummary => ({
   endReason: row.end_reason ?? undefined,
   ...(row.end_reason !== null && isFailure(row.end_reason) && { failed: true })
 })
+
+/** A damaged log may lack the records that its row was made from. */
+const withRow = ({ summary, terms, words }: Facts, row: SessionRow): Facts => {
+  const { endReason, provider } = summaryOf(row)
+  const more = summary.problem === undefined ? [] : conditionsOf({ endReason, provider }).all
+  return { summary: { ...summary, ...summaryOf(row) }, terms: [...terms, ...more], words }
+}
 
 /** A list of lists as a table `given`, whose items are `given.value ->> 0` and so on. */
 export const jsonRows = (sql: SqlClient.SqlClient, rows: ReadonlyArray<ReadonlyArray<unknown>>) =>
@@ -146,7 +154,9 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
         return [row, reading] as const
       })
       yield* Effect.forEach(spansOf(logs), readSpans, { discard: true })
-      return logs.flatMap(([row, reading]) => (reading.isDeleted ? [] : [{ row, facts: reading.facts() }]))
+      return logs.flatMap(([row, reading]) =>
+        reading.isDeleted ? [] : [{ row, facts: withRow(reading.facts(), row) }]
+      )
     }),
     forget: (id: string): void => void kept.delete(id),
     forgetUnused: Effect.map(Clock.currentTimeMillis, (now) => {

@@ -2,10 +2,11 @@
  * Keeps `duplex_index` current. Sessions are indexed when a query reaches them, so a live call never waits for it.
  */
 import { Effect, Semaphore } from "effect"
+import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { type Facts, withNotes } from "./facts.ts"
 import { persistently } from "./sqlErrors.ts"
-import { jsonRows, makeFactsReader, summaryOf, type Waiting } from "./sqlFacts.ts"
+import { jsonRows, makeFactsReader, type Waiting } from "./sqlFacts.ts"
 import { migrateIndex, newTicket, startOf } from "./sqlIndexSchema.ts"
 import { keysOf, linesOf, notedOf } from "./sqlKeys.ts"
 import { readNotes } from "./sqlNotes.ts"
@@ -30,6 +31,24 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
   const lock = (clause: string) => sql.literal(isPostgres ? clause : "")
   let isMigrated = false
   let isComplete = false
+  let hasWarned = false
+
+  /** A query is right without the index, so a read-only connection or a full disk only makes it slower. */
+  const ifPossible = (write: Effect.Effect<void, StoreError>) =>
+    Effect.catch(write, ({ message }) => {
+      if (hasWarned) return Effect.void
+      hasWarned = true
+      return Effect.annotateLogs(Effect.logWarning("The index could not be written, so searches are slower"), {
+        cause: message
+      })
+    })
+
+  const mayReadNotes = isPostgres
+    ? Effect.map(
+        sql`SELECT 1 WHERE has_table_privilege(to_regclass('duplex_notes'), 'SELECT')`,
+        (rows) => rows.length > 0
+      )
+    : hasTable(sql, "duplex_notes")
 
   const migrated = Effect.suspend(() =>
     isMigrated
@@ -68,7 +87,7 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     if (!isPostgres) {
       return sql`UPDATE duplex_index SET ticket = NULL, noted = given.value ->> 2, terms = given.value ->> 3,
         summary = given.value ->> 4, words = given.value ->> 5
-        FROM ${jsonRows(sql, given)} WHERE session_id = given.value ->> 0 AND ticket = given.value ->> 1`
+        FROM ${jsonRows(sql, given)} WHERE session_id = given.value ->> 0 AND ticket = CAST(given.value ->> 1 AS REAL)`
     }
     const column = (at: number) => given.map((row) => (row[at] === null ? null : String(row[at])))
     // A row that is locked is being changed or indexed by another, and waiting for it could deadlock.
@@ -80,18 +99,14 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
       WHERE i.ctid = own.ctid`
   }
 
-  /** A query is right without this, so a read-only connection or a full disk only makes the next one slower. */
-  const storeEnded = Effect.fnUntraced(
-    function* (all: ReadonlyArray<Read>) {
-      const ended = all.filter(({ row }) => row.end_reason !== null && row.ticket !== 0)
-      while (ended.length > 0) {
-        let length = 0
-        const over = ended.findIndex(({ facts }) => (length += facts.words.length) > maxStoredLength)
-        yield* persistently(store(ended.splice(0, over === -1 ? ended.length : over + 1)), 0)
-      }
-    },
-    Effect.ignore({ log: "Debug" })
-  )
+  const storeEnded = Effect.fnUntraced(function* (all: ReadonlyArray<Read>) {
+    const ended = all.filter(({ row }) => row.end_reason !== null && row.ticket !== 0)
+    while (ended.length > 0) {
+      let length = 0
+      const over = ended.findIndex(({ facts }) => (length += facts.words.length) > maxStoredLength)
+      yield* persistently(store(ended.splice(0, over === -1 ? ended.length : over + 1)), 0)
+    }
+  }, ifPossible)
 
   return {
     migrated,
@@ -100,18 +115,17 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     /** Whether every session has its row in the index. It makes that so if the connection may write. */
     prepare: Effect.gen(function* () {
       yield* reader.forgetUnused
-      if (!isComplete) yield* Effect.ignore(complete, { log: "Debug" })
+      if (!isComplete) yield* ifPossible(complete)
       return isComplete
     }),
 
     /** The current facts of sessions, which it stores for those that have ended. */
     index: Effect.fnUntraced(function* (rows: ReadonlyArray<Waiting>) {
-      const hasNotes = isMigrated || (yield* persistently(hasTable(sql, "duplex_notes")))
       const ids = rows.map((row) => row.id)
-      const notes = hasNotes ? yield* readNotes(sql, ids) : undefined
+      const notes = isComplete || (yield* persistently(mayReadNotes)) ? yield* readNotes(sql, ids) : undefined
       const all = (yield* reader.read(rows)).map(({ facts, row }) => ({
         row,
-        facts: withNotes({ ...facts, summary: { ...facts.summary, ...summaryOf(row) } }, notes?.get(row.id) ?? [])
+        facts: withNotes(facts, notes?.get(row.id) ?? [])
       }))
       yield* storeEnded(all)
       return all.map(({ facts }) => facts)

@@ -1,0 +1,98 @@
+import { NodeClusterSocket } from "@effect/platform-node"
+import { expect, layer } from "@effect/vitest"
+import { Context, Deferred, Effect, Layer, Option, Schema } from "effect"
+import { EventStore, Harness, Session } from "effect-duplex"
+import { DurableTask, Fleet, ShadowBatch } from "effect-duplex/cluster"
+import { SqlStore } from "effect-duplex/stores"
+import { FakeProvider, waitForEvent } from "effect-duplex/testkit"
+import { RunnerAddress } from "effect/cluster"
+import { SqlClient } from "effect/sql"
+import { Activity, DurableClock } from "effect/workflow"
+import { closedUrl } from "../node/loopback.ts"
+import { pgClient, postgres } from "../support/postgres.ts"
+import { eventually } from "../support/server.ts"
+
+const Server = Context.Service("ForgettingServer")
+
+/** A fleet of one node, with a task whose first step returns its `secret`, and which then waits as `waits` says. */
+const fleet = Effect.gen(function* () {
+  const url = yield* (yield* Server).database
+  const gate = yield* Deferred.make()
+  const step = (name, execute) => Activity.make({ name, success: Schema.String, execute })
+  const task = DurableTask.make("pay", {
+    description: "Pays",
+    parameters: Schema.Struct({ secret: Schema.String, waits: Schema.String, sessionId: Schema.String }),
+    run: Effect.fnUntraced(function* ({ secret, waits }) {
+      yield* step("first", Effect.succeed(`${secret}-first`))
+      if (waits === "gate") yield* Deferred.await(gate)
+      if (waits === "clock") yield* DurableClock.sleep({ name: "nap", duration: "1 hour" })
+      return yield* step("last", Effect.succeed(`${secret}-last`))
+    })
+  })
+  const runnerAddress = Option.some(RunnerAddress.make("127.0.0.1", Number(new URL(yield* closedUrl).port)))
+  const shardingConfig = { ...Fleet.shardingConfig, runnerAddress }
+  const shadows = ShadowBatch.layer(() => Effect.fail(new Error("No model")))
+  const node = yield* Layer.build(
+    Layer.mergeAll(task.layer, shadows, FakeProvider.layer()).pipe(
+      Layer.provideMerge(Fleet.layer({ node: "one" })),
+      Layer.provide(NodeClusterSocket.layer({ storage: "sql", shardingConfig })),
+      Layer.provide(pgClient(url)),
+      Layer.fresh
+    )
+  )
+  const plain = yield* Layer.build(Layer.provideMerge(Layer.fresh(SqlStore.layer), pgClient(url)))
+  const sql = Context.get(plain, SqlClient.SqlClient)
+  const holds = (text) =>
+    Effect.map(sql`SELECT payload FROM cluster_messages UNION ALL SELECT payload FROM cluster_replies`, (rows) =>
+      rows.some(({ payload }) => payload?.includes(text))
+    )
+  const call = Effect.fnUntraced(function* (id, waits, sessionId = "none") {
+    const session = yield* Effect.provideContext(Session.start({ id, tools: [task.tool] }), node)
+    const request = { callId: "c", name: "pay", arguments: { sessionId, secret: `secret-${id}`, waits } }
+    yield* (yield* Context.get(node, FakeProvider).latest).emit({ type: "tool.requested", call: request })
+    yield* waits === "no" ? waitForEvent(session, "task.completed") : eventually(holds(`secret-${id}-first`))
+    return session
+  })
+  const lacks = (text) => Effect.map(holds(text), (is) => !is)
+  return { node, gate, sql, call, holds, lacks, store: Context.get(plain, EventStore) }
+})
+
+layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 minute" })(
+  "the cluster's tables",
+  (it) => {
+    it.effect("lose the tasks and shadow runs of a deleted call, and no other's", () =>
+      Effect.gen(function* () {
+        const { call, holds, node, sql, store } = yield* fleet
+        yield* (yield* call("a_1", "clock", "ax1")).close()
+        yield* (yield* call("ax1", "clock", "a_1")).close()
+        const runs = yield* Effect.provideContext(ShadowBatch.submit("batch", ["a_1", "ax1"]), node)
+        yield* Effect.forEach(runs, Effect.flip)
+        const count = Effect.map(
+          sql`SELECT 1 FROM cluster_messages UNION ALL SELECT 1 FROM cluster_replies`,
+          (rows) => rows.length
+        )
+        yield* eventually(Effect.map(count, (rows) => rows === 14))
+        yield* store.remove("a_1")
+        expect([yield* holds("secret-a_1"), yield* holds("secret-ax1"), yield* count]).toEqual([false, true, 7])
+        yield* store.remove("ax1")
+        expect(yield* count).toBe(0)
+      })
+    )
+
+    it.effect("keep a task only while it runs, or a call may still ask for its result", () =>
+      Effect.gen(function* () {
+        const { call, gate, holds, lacks, node, sql, store } = yield* fleet
+        yield* (yield* call("sleeping", "clock")).close()
+        yield* call("live", "no")
+        yield* (yield* call("closed", "gate")).close()
+        yield* Effect.andThen((yield* call("deleted", "gate")).close(), store.remove("deleted"))
+        yield* Effect.andThen(call("suspended", "gate"), Context.get(node, Harness).drain(0))
+        yield* Deferred.succeed(gate, undefined)
+        yield* eventually(holds("secret-suspended-last"))
+        for (const id of ["live", "closed", "deleted"]) yield* eventually(lacks(`secret-${id}`))
+        expect([yield* holds("secret-sleeping"), yield* holds("secret-suspended-last")]).toEqual([true, true])
+        expect(yield* sql`SELECT DISTINCT entity_id FROM cluster_messages`).toHaveLength(2)
+      })
+    )
+  }
+)
