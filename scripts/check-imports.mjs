@@ -30,7 +30,7 @@ const shared = {
   harness:
     "base/alarm base/errors base/limits base/sockets link/providerEvents state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
-  stores: "jsonlLock sqlClaims sqlErrors",
+  stores: "copies jsonlLock onEach sqlClaims sqlErrors",
   providers: "endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   replay: "caller lines rerun sideBySide stereo survey timeline track",
   cascade: "history",

@@ -61,6 +61,7 @@ Command.make("duplex").pipe(
     command("delete", async () => (await import("./internal/commands/retention.ts")).remove),
     command("strip", async () => (await import("./internal/commands/retention.ts")).strip),
     command("prune", async () => (await import("./internal/commands/retention.ts")).prune),
+    command("erase", async () => (await import("./internal/commands/retention.ts")).erase),
     command("simulate", async () => (await import("./internal/commands/simulate.ts")).simulate),
     command("check", async () => (await import("./internal/commands/check.ts")).check)
   ]),

@@ -51,6 +51,8 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     resampler: yield* givenResampler,
     linger: yield* makeBatchTimer(() => supervised.size)
   }
+  const endListeners = new Set<() => void>()
+  const tellOfEnd = Effect.sync(() => endListeners.forEach((listener) => listener()))
   let shutDown = false
   let draining = false
 
@@ -79,6 +81,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
 
     const onOver = Effect.fnUntraced(function* (exit: Exit.Exit<SessionEnd, StartError>, owned: Scope.Closeable) {
       supervised.delete(sessionId)
+      yield* tellOfEnd
       if (Exit.isSuccess(exit) && exit.value.error instanceof JournalError && entry.session !== undefined) {
         // The log cannot tell of its own failure, and no one may be left to ask the session.
         yield* Effect.logError("A session's log is incomplete").pipe(
@@ -122,7 +125,8 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     )
   })
 
-  const sweep = makeSweep(store, yield* checkDuration("abandonAfter", options.abandonAfter ?? "10 minutes"))
+  const abandonMs = yield* checkDuration("abandonAfter", options.abandonAfter ?? "10 minutes")
+  const sweep = Effect.tap(makeSweep(store, abandonMs), (ended) => (ended.length > 0 ? tellOfEnd : Effect.void))
   const sweepEvery = yield* checkDuration("sweepEvery", options.sweepEvery ?? "1 minute")
   if (sweepEvery < Infinity) {
     yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.ignore(sweep, { log: "Warn" }), sweepEvery)))
@@ -151,6 +155,11 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     isDraining: Effect.sync(() => draining),
     hasRoom: Effect.sync(() => refusal("") === undefined),
     "~start": start,
+    "~onEnded": (listener) =>
+      Effect.acquireRelease(
+        Effect.sync(() => void endListeners.add(listener)),
+        () => Effect.sync(() => endListeners.delete(listener))
+      ),
     sessions: Effect.sync(() => [...supervised.values()].flatMap(({ session }) => session ?? []))
   })
 })
@@ -165,6 +174,8 @@ export class Harness extends Context.Service<
       options: Options<ReadonlyArray<Tool>, never>,
       resumes?: boolean
     ) => Effect.Effect<Session, StartError, VoiceProvider | Scope.Scope>
+    /** Not public: calls back, for the scope, whenever this harness may have ended a log. */
+    readonly "~onEnded": (listener: () => void) => Effect.Effect<void, never, Scope.Scope>
     /**
      * Refuses new sessions, and gives the live ones until the timeout to end. The rest are suspended, for
      * `Session.resume`, and their ids are the result. It must run before their scopes close.

@@ -33,7 +33,7 @@ export interface Options<Tools, R> {
   readonly voice?: string | undefined
   /** `["text"]` means no audio out. */
   readonly outputModalities?: ReadonlyArray<"audio" | "text"> | undefined
-  /** Any JSON object, kept in `session.started`. */
+  /** Any JSON object, kept in `session.started`. Calls are found and erased by it. */
   readonly metadata?: object | undefined
   readonly audioRetention?: "full" | "metadata" | undefined
   readonly maxDuration?: Duration.Input | undefined
@@ -121,6 +121,8 @@ type ReadError = SessionError | JournalError | StoreError | EventReplayUnavailab
 /** After the end, whatever sends fails with `SessionError` (`Ended`), and whatever reads still works. */
 export interface Session {
   readonly id: string
+  /** What it was started with. After a resume it is what the log has. */
+  readonly metadata: Schema.JsonObject
   /** The provider in use, and its capabilities. A failover changes them. */
   readonly provider: string
   readonly capabilities: Capabilities

@@ -1,7 +1,7 @@
 /**
  * A whole call at a glance. It is plain JSON, and needs none of the PCM.
  */
-import type { Types } from "effect"
+import type { Schema, Types } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import * as Cost from "./Cost.ts"
 import type { Fold } from "./Fold.ts"
@@ -23,6 +23,7 @@ interface Heading {
   readonly model?: string | undefined
   readonly startedAtMs: number
   readonly durationMs: number
+  readonly metadata?: Schema.JsonObject
   /** Missing while the call is live, or if its process died. */
   readonly end?: { readonly reason: string; readonly by: string }
 }
@@ -97,6 +98,7 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
           heading.sessionId = event.sessionId
           heading.provider = event.provider
           heading.startedAtMs = event.recordedAtMs
+          if (event.metadata !== undefined) heading.metadata = event.metadata
           return
         case "provider.ready":
           heading.provider = event.provider

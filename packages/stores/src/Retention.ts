@@ -1,9 +1,14 @@
 /**
  * Keeping recordings no longer than needed. For one session, use the store's `remove` or `strip`.
  */
-import { Clock, Duration, Effect, Stream } from "effect"
-import { EventStore } from "effect-duplex"
-import type { StoreError } from "effect-duplex/protocol"
+import { Clock, Duration, Effect, Predicate, Stream } from "effect"
+import { EventStore, type SessionFilter, type SessionSummary } from "effect-duplex"
+import type { SessionError, StoreError } from "effect-duplex/protocol"
+import { invalid } from "#harness/base/errors"
+import { copiesOf } from "./internal/copies.ts"
+import { originsOf } from "./internal/facts.ts"
+import { onEach } from "./internal/onEach.ts"
+import * as Search from "./Search.ts"
 
 export interface Pruned {
   readonly sessionIds: ReadonlyArray<string>
@@ -11,7 +16,15 @@ export interface Pruned {
   readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
 }
 
-/** Deletes, or strips to metadata, every session that ended longer ago than `olderThan`. Others are left alone. */
+const unreadable = (consequence: string, { problem, sessionId }: SessionSummary) => ({
+  sessionId,
+  message: `It is damaged, ${consequence}: ${problem}`
+})
+
+/**
+ * Deletes, or strips to metadata, every session that ended longer ago than `olderThan`. A damaged log that may be that
+ * old, and whose end cannot be read, is among the failures.
+ */
 export const prune = Effect.fn("Retention.prune")(function* (options: {
   readonly olderThan: Duration.Input
   /** Default `remove`. */
@@ -22,22 +35,59 @@ export const prune = Effect.fn("Retention.prune")(function* (options: {
   const store = yield* EventStore
   const before = (yield* Clock.currentTimeMillis) - Duration.toMillis(options.olderThan)
   const strips = options.action === "strip"
-  const sessionIds: Array<string> = []
-  const failures: Array<Pruned["failures"][number]> = []
-  const due = yield* store.list.pipe(
-    Stream.filter(
-      ({ audioRetention, durationMs = 0, endReason, startedAtMs = Infinity }) =>
-        endReason !== undefined && startedAtMs + durationMs < before && !(strips && audioRetention === "metadata")
-    ),
-    Stream.map((summary) => summary.sessionId),
-    Stream.runCollect
-  )
-  for (const sessionId of due) {
-    const act = options.dryRun === true ? Effect.void : strips ? store.strip(sessionId) : store.remove(sessionId)
-    yield* Effect.match(act, {
-      onSuccess: () => sessionIds.push(sessionId),
-      onFailure: ({ message }) => failures.push({ sessionId, message })
+  const due: Array<string> = []
+  const damaged: Array<Pruned["failures"][number]> = []
+  yield* Stream.runForEach(store.list, (log) =>
+    Effect.sync(() => {
+      const { audioRetention, durationMs = 0, endReason, problem, startedAtMs = -Infinity } = log
+      if (startedAtMs + durationMs >= before || (strips && audioRetention === "metadata")) return
+      if (endReason !== undefined && log.startedAtMs !== undefined) due.push(log.sessionId)
+      else if (problem !== undefined) damaged.push(unreadable("so when it ended is not known", log))
     })
+  )
+  const pruned = yield* onEach(due, options.dryRun === true ? () => Effect.void : strips ? store.strip : store.remove)
+  return { ...pruned, failures: [...pruned.failures, ...damaged] }
+})
+
+export interface Erased extends Pruned {
+  /** Those of `sessionIds` that were replays or shadow runs. */
+  readonly copies: ReadonlyArray<string>
+  /** Damaged logs that were left, since their metadata can be read and does not match. */
+  readonly damaged: Pruned["failures"]
+}
+
+/**
+ * Deletes the sessions whose metadata matches, with their replays and shadow runs and all that the store keeps beside
+ * them. A live call, and a damaged log whose metadata cannot be read, are among the failures. It is safe to run again.
+ */
+export const erase = Effect.fn("Retention.erase")(function* (options: {
+  /** At least one field, as in a search. */
+  readonly where: NonNullable<SessionFilter["metadata"]>
+  /** Only says what would be erased. */
+  readonly dryRun?: boolean | undefined
+}): Effect.fn.Return<Erased, SessionError | StoreError, EventStore> {
+  const { dryRun = false, where } = options
+  if (!Predicate.isObject(where) || Object.keys(where).length === 0) {
+    return yield* invalid("Erasing needs a filter: at least one metadata field in `where`")
   }
-  return { sessionIds, failures }
+  const store = yield* EventStore
+  const matches = yield* Stream.runCollect(Search.all({ metadata: where }))
+  const originals = matches.filter((log) => originsOf(log).length === 0).map((log) => log.sessionId)
+  const made = matches.filter((log) => originsOf(log).length > 0).map((log) => log.sessionId)
+  const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]
+  // Copies go first: if this is cut short, the next run still finds them through their original.
+  const targets = new Set([...originals, ...copies].toReversed())
+  const others = (yield* Stream.runCollect(Search.all({ damaged: true }))).filter((log) => !targets.has(log.sessionId))
+  const { failures, sessionIds } = yield* onEach([...targets], dryRun ? () => Effect.void : store.remove)
+  const gone = new Set(sessionIds)
+  const isUnknown = (log: SessionSummary) => log.provider === undefined
+  return {
+    sessionIds,
+    copies: copies.filter((sessionId) => gone.has(sessionId)),
+    failures: [
+      ...failures,
+      ...others.filter(isUnknown).map((log) => unreadable("and its metadata cannot be read", log))
+    ],
+    damaged: others.filter((log) => !isUnknown(log)).map((log) => unreadable("and does not match", log))
+  }
 })

@@ -3,7 +3,7 @@ import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Cause, Context, Effect, FileSystem, Layer, Option, Predicate, Schema, type Scope } from "effect"
 import type { Limits, Policy, Session, Tool } from "effect-duplex"
-import type { Redaction } from "effect-duplex/stores"
+import { AfterCall, type Redaction } from "effect-duplex/stores"
 import { messageOf, oneLine, systemMessage } from "#common/text"
 import { demoAgent } from "./demo.ts"
 import { cannot } from "./files.ts"
@@ -17,6 +17,8 @@ type Hook = (session: Session.Session) => Effect.Effect<unknown, unknown, Scope.
 const isTool = (value: unknown): value is Tool.Tool => Predicate.hasProperty(value, "~prepare")
 const isPolicy = (value: unknown): value is Policy.Policy => Predicate.isFunction(value)
 const isHook = (value: unknown): value is Hook => Predicate.isFunction(value)
+const isAfterCall = (value: unknown): value is AfterCall.Options<never> =>
+  Predicate.hasProperty(value, "run") && Predicate.isFunction(value.run)
 const isRedact = (value: unknown): value is Redaction.Redact => Predicate.isFunction(value)
 // The session checks each limit.
 const isLimits = (value: unknown): value is Partial<Limits> => Predicate.isObject(value)
@@ -29,6 +31,7 @@ const decodeAgent = Schema.decodeUnknownEffect(
     activeTools: optional(Schema.Array(Schema.String)),
     limits: optional(declare(isLimits, { expected: "an object" })),
     onSession: optional(declare(isHook, { expected: "a function" })),
+    afterCall: optional(declare(isAfterCall, { expected: "{ name, run }" })),
     redact: optional(declare(isRedact, { expected: "a function" })),
     policy: optional(declare(isPolicy, { expected: "a function" })),
     layer: optional(declare(isLayer, { expected: "a Layer" }))
@@ -58,8 +61,9 @@ export const loadAgent = Effect.fnUntraced(function* (path: string) {
     try: (): Promise<{ readonly default?: unknown }> => import(pathToFileURL(resolve(path)).href),
     catch: (error) => cannot("load", path, messageOf(error))
   })
-  const { layer, onSession, redact, ...agent } = yield* Effect.mapError(decodeAgent(module.default), (error) =>
-    cannot("use", path, `its default export must be { instructions, tools }: ${oneLine(error.message)}`)
+  const { afterCall, layer, onSession, redact, ...agent } = yield* Effect.mapError(
+    decodeAgent(module.default),
+    (error) => cannot("use", path, `its default export must be { instructions, tools }: ${oneLine(error.message)}`)
   )
   const services =
     layer === undefined
@@ -67,7 +71,7 @@ export const loadAgent = Effect.fnUntraced(function* (path: string) {
       : Effect.catchCause(withEngine(layer), (cause) =>
           cannot("build the layer of", path, messageOf(Cause.squash(cause)))
         )
-  return { agent, services, onSession, redact }
+  return { afterCall, agent, services, onSession, redact }
 })
 
 /** The agent at `path`, or else the demo's. */
@@ -78,6 +82,11 @@ export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined
     /** Builds its layer, for the scope. */
     services: loaded?.services ?? Effect.succeed(Context.empty()),
     redact: loaded?.redact,
+    /** Runs its after-call hook, for the scope. */
+    afterCall: (settings: Partial<AfterCall.Options<never>>) =>
+      Layer.build(
+        loaded?.afterCall === undefined ? Layer.empty : AfterCall.layer({ ...loaded.afterCall, ...settings })
+      ),
     /** Follows a start or a resume. */
     attach: (session: Session.Session) => loaded?.onSession?.(session) ?? Effect.void
   }

@@ -1,4 +1,4 @@
-import { Effect, FileSystem, Result, Stream } from "effect"
+import { Effect, FileSystem, Predicate, Result, type Schema, Stream } from "effect"
 import { Wav } from "effect-duplex/audio"
 import { parseJson } from "#common/json"
 import { systemMessage } from "#common/text"
@@ -32,4 +32,11 @@ export const readJson = (path: string) =>
     Effect.fromResult(
       Result.mapError(parseJson(new TextDecoder().decode(bytes)), (why) => cannot("use", path, `${why} in UTF-8`))
     )
+  )
+
+export const parseObject = (flag: string, text: string) =>
+  Effect.filterOrFail(
+    Effect.fromResult(Result.mapError(parseJson(text), (why) => cannot("use", flag, why))),
+    (json): json is Schema.JsonObject => Predicate.isObject(json),
+    () => cannot("use", flag, 'it must be an object, such as {"customer":42}')
   )

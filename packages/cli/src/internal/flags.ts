@@ -62,13 +62,18 @@ export const recordings = Argument.between(recording, 1, 100_000)
 
 const unitMs: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: day }
 
-/** In milliseconds. */
+const agePattern = /^\d{1,9}[smhd]$/
+
+/** An age such as `30d`, in milliseconds. */
+export const ageMs = (text: string) =>
+  agePattern.test(text) ? Number.parseInt(text) * (unitMs[text.slice(-1)] ?? day) : undefined
+
 export const age = (name: string) =>
   Flag.String(name).pipe(
     Flag.withSchema(
-      Schema.String.check(Schema.isPattern(/^\d{1,9}[smhd]$/, { expected: "a number and s, m, h or d, such as 30d" }))
+      Schema.String.check(Schema.isPattern(agePattern, { expected: "a number and s, m, h or d, such as 30d" }))
     ),
-    Flag.map((text) => Number.parseInt(text) * (unitMs[text.slice(-1)] ?? day))
+    Flag.map((text) => ageMs(text) ?? 0)
   )
 
 export const port = (fallback: number) =>

@@ -33,7 +33,7 @@ export const openStore = Effect.fnUntraced(function* (location: string, redact?:
     /** What could be an id is one, and anything else is a path. */
     open: (name: string) =>
       Schema.is(SessionId)(name)
-        ? { events: logs.read(name), place: placeOf(name) }
+        ? { events: logs.read(name), place: placeOf(name), notes: logs.notes?.read(name) }
         : { events: Stream.provideContext(JsonlStore.readFile(name), files), place: name }
   }
 })

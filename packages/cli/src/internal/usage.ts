@@ -3,6 +3,7 @@
  */
 import { Struct } from "effect"
 import { Argument, type Command, Flag } from "effect/cli"
+import { filter, where } from "./filterFlags.ts"
 import * as Flags from "./flags.ts"
 
 const vendors = ["openai-realtime", "openai-live", "grok-voice", "gemini-live"] as const
@@ -54,6 +55,10 @@ export const usage = {
       text: Flags.optional(Flag.String("text"), "A typed message from the caller, sent after any speech"),
       output: Flags.optional(Flag.String("output"), "A WAV file to save the agent's speech in"),
       sessionId: Flags.sessionId,
+      metadata: Flags.optional(
+        Flag.String("metadata"),
+        "A JSON object to keep with the call, by which it can be found"
+      ),
       resume: Flags.toggle("resume", "Continue the session of --session-id, whose process died"),
       noReconnect: Flags.toggle("no-reconnect", "End the call if the provider's connection is lost"),
       pace: Flags.pace("realtime"),
@@ -105,7 +110,12 @@ export const usage = {
   },
   sessions: {
     description: "List the recorded calls, the newest first",
-    flags: { store: Flags.store, json: Flags.json }
+    flags: {
+      ...filter,
+      limit: Flags.optional(Flags.wholeNumber("limit", 1, 100_000_000), "How many to list at most (default: all)"),
+      store: Flags.store,
+      json: Flags.json
+    }
   },
   report: {
     description: "Show recorded calls: transcript, tools, timing, usage, cost and errors",
@@ -176,6 +186,15 @@ export const usage = {
       ),
       strip: Flags.toggle("strip", "Take the audio out, and keep the rest"),
       dryRun: Flags.toggle("dry-run", "Only list the calls"),
+      store: Flags.store
+    }
+  },
+  erase: {
+    description: "Delete one person's calls, with their replays, shadow runs and notes",
+    flags: {
+      where,
+      dryRun: Flags.toggle("dry-run", "Only list the calls"),
+      yes: Flags.toggle("yes", "Do not ask first"),
       store: Flags.store
     }
   },

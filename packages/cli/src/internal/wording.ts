@@ -2,7 +2,7 @@
  * Events and reports as lines of text.
  */
 import { Effect, Stream } from "effect"
-import type { Session } from "effect-duplex"
+import type { Note, Session } from "effect-duplex"
 import type { Messages, Report, ToolCalls } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
@@ -13,7 +13,7 @@ import { note } from "./terminal.ts"
 
 export const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`
 
-const brief = (value: unknown) => {
+export const brief = (value: unknown) => {
   const text = JSON.stringify(value)
   return text.length > 200 ? `${cutUtf8(text, 200)}…` : text
 }
@@ -133,7 +133,15 @@ const usageText = ({ model, seconds: billed, source, textItems = 0, tokens: t, t
   return `${amounts.filter(Boolean).join(", ") || "nothing"} for ${source}${model === undefined ? "" : ` on ${model}`}`
 }
 
-export const reportLines = (report: Report.Report, log: string): ReadonlyArray<string> => {
+const noteText = ({ attempts, dueAtMs, error, name, value }: Note) => {
+  if (dueAtMs === undefined) return `${name}: ${error ?? (value === undefined ? "done" : JSON.stringify(value))}`
+  return `${name}: not done after ${attempts} ${attempts === 1 ? "try" : "tries"}${error === undefined ? "" : `: ${error}`}`
+}
+
+export const reportLines = (
+  report: Report.Report & { readonly notes?: ReadonlyArray<Note> },
+  log: string
+): ReadonlyArray<string> => {
   const { audio, end } = report
   const field = (name: string, text: string) => `${name.padEnd(15)}${text}`
   return [
@@ -144,6 +152,7 @@ export const reportLines = (report: Report.Report, log: string): ReadonlyArray<s
       "Ended",
       `${end === undefined ? "not yet, or its process died," : `${end.reason}, by the ${end.by},`} after ${seconds(report.durationMs)}`
     ),
+    ...(report.metadata === undefined ? [] : [field("Metadata", JSON.stringify(report.metadata))]),
     "",
     ...(report.messages.length > 0 ? [...report.messages.flatMap(messageLines), ""] : []),
     field(
@@ -166,6 +175,7 @@ export const reportLines = (report: Report.Report, log: string): ReadonlyArray<s
     ...report.errors.map(({ atMs, code, message, type }) =>
       field("Error", `at ${seconds(atMs)}, ${code ?? type}: ${message}`)
     ),
+    ...(report.notes ?? []).map((each) => field("After the call", noteText(each))),
     field("Log", log)
   ]
 }

@@ -1,7 +1,8 @@
 import { ByteSize, Effect, FileSystem, Layer, Predicate, Schema, type Scope, Stream } from "effect"
-import { SessionCommand, Harness, type SessionSummary, Switchboard } from "effect-duplex"
+import { EventStore, SessionCommand, Harness, type SessionSummary, Switchboard } from "effect-duplex"
 import type { Cost } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { Search } from "effect-duplex/stores"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
@@ -89,7 +90,8 @@ export const consoleRoutes = (options: { readonly page: string; readonly prices:
 
       yield* route("GET", "/api/calls", function* ({ count }) {
         const live = new Map((yield* switchboard.sessions).map((call) => [call.sessionId, call]))
-        const found = yield* store.list.pipe(
+        const found = yield* Search.all().pipe(
+          Stream.provideService(EventStore, store),
           Stream.drop(count("page") * callsPerPage),
           Stream.take(callsPerPage + 1),
           Stream.runCollect

@@ -10,7 +10,10 @@ import { reportLines } from "../wording.ts"
 const read = Effect.fnUntraced(function* (given: Given<"report">) {
   const [store, prices] = [yield* openStore(given.store), yield* loadPrices(given.prices)]
   return yield* Effect.forEach(given.recordings.map(store.open), (log) =>
-    Effect.map(reportOn(log, prices), (report) => ({ report, place: log.place }))
+    Effect.zipWith(reportOn(log, prices), log.notes ?? Effect.succeed([]), (report, notes) => ({
+      report: notes.length === 0 ? report : { ...report, notes },
+      place: log.place
+    }))
   )
 }, Effect.scoped)
 

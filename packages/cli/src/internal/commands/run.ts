@@ -4,7 +4,7 @@ import { Pcm } from "effect-duplex/audio"
 import { type Caller, holdCall, shadowReasons } from "#replay/caller"
 import { agentOrDemo } from "../agent.ts"
 import { demoCaller } from "../demo.ts"
-import { readWav } from "../files.ts"
+import { parseObject, readWav } from "../files.ts"
 import type { Given } from "../usage.ts"
 import { providerLayer } from "../providers.ts"
 import { loadPrices, printReport, reportOn } from "../reports.ts"
@@ -42,23 +42,31 @@ export const run = Effect.fnUntraced(
     if (given.resume && given.sessionId === undefined) {
       return yield* new CommandError({ message: "--resume needs --session-id" })
     }
+    if (given.resume && given.metadata !== undefined) {
+      return yield* new CommandError({ message: "--metadata is for a new call: a resumed one keeps its own" })
+    }
     const caller = yield* loadCaller(given)
     const prices = yield* loadPrices(given.prices)
-    const { agent, attach, redact, services } = yield* agentOrDemo(given.agent)
+    const metadata = given.metadata === undefined ? undefined : yield* parseObject("--metadata", given.metadata)
+    const { afterCall, agent, attach, redact, services } = yield* agentOrDemo(given.agent)
     const speaker = yield* openSpeaker(given.output)
     const store = yield* openStore(given.store, redact)
     const harness = yield* Layer.build(
       Layer.merge(providerLayer(given, isDemo(given) && given.agent === undefined), store.harness)
     )
-    const options = { ...agent, id: given.sessionId, voice: given.voice, reconnect: !given.noReconnect }
+    const options = { ...agent, id: given.sessionId, metadata, voice: given.voice, reconnect: !given.noReconnect }
     // The demo's instructions must not replace the recorded ones.
     const resumed = Session.resume(given.sessionId ?? "", {
       ...options,
       instructions: given.agent && agent.instructions
     })
+    const context = Context.merge(yield* services, harness)
+    // It finishes its work as the command ends. Older calls are for a server.
+    const sinceMs = given.resume ? (yield* reportOn(store.open(given.sessionId ?? ""), prices)).startedAtMs : Date.now()
+    yield* Effect.provideContext(afterCall({ sinceMs, prices, closeTimeout: "2 minutes" }), context)
     const session = yield* Effect.provideContext(
       Effect.tap(given.resume ? resumed : Session.start(options), attach),
-      Context.merge(yield* services, harness)
+      context
     )
     const place = store.placeOf(session.id)
     if (given.provider === "simulator") yield* note(disclaimer)

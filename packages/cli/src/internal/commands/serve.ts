@@ -7,7 +7,6 @@ import { BridgeRoutes } from "effect-duplex/node"
 import { RecordedTools, Shadow } from "effect-duplex/replay"
 import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpRouter from "effect/http/HttpRouter"
-import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import { guard, isLoopback } from "#console/access"
 import { consoleRoutes } from "#console/routes"
@@ -16,6 +15,7 @@ import { systemMessage } from "#common/text"
 import { agentOrDemo } from "../agent.ts"
 import { joinFleet } from "../cluster.ts"
 import { cannot } from "../files.ts"
+import { makeHealth } from "../health.ts"
 import { shipped } from "../shipped.ts"
 import type { Given } from "../usage.ts"
 import { providerLayer } from "../providers.ts"
@@ -91,7 +91,8 @@ export const serve = Effect.fnUntraced(
     const address = http.address()
     const url = `http://${given.host.includes(":") ? `[${given.host}]` : given.host}:${typeof address === "object" ? address?.port : given.port}`
     const core = yield* openCore(given, store, loaded)
-    const { drain, isDraining } = Context.get(core, Harness)
+    const harness = Context.get(core, Harness)
+    yield* Effect.provideContext(loaded.afterCall({ prices }), core)
 
     yield* Metric.modify(sessionsActive, 0)
 
@@ -127,13 +128,7 @@ export const serve = Effect.fnUntraced(
         onStarted: (session) => session.requestTurn()
       }),
       PrometheusMetrics.layerHttp(),
-      HttpRouter.add(
-        "GET",
-        "/healthz",
-        Effect.map(isDraining, (draining) =>
-          HttpServerResponse.jsonUnsafe({ status: draining ? "draining" : "ok" }, { status: draining ? 503 : 200 })
-        )
-      )
+      HttpRouter.add("GET", "/healthz", yield* makeHealth(harness))
     )
     const middleware = guard(token, twilio === undefined ? ["/healthz"] : ["/healthz", "/twilio"])
     yield* Layer.build(
@@ -158,7 +153,7 @@ export const serve = Effect.fnUntraced(
     return yield* Effect.onInterrupt(Effect.never, () =>
       Effect.gen(function* () {
         yield* note("Draining.")
-        const suspended = yield* drain(drainMs)
+        const suspended = yield* harness.drain(drainMs)
         if (suspended.length > 0) yield* note(`Suspended: ${suspended.join(", ")}`)
       })
     )

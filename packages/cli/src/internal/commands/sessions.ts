@@ -1,16 +1,18 @@
 import { Effect, Stream } from "effect"
 import type { SessionSummary } from "effect-duplex"
+import { Search } from "effect-duplex/stores"
 import type { Given } from "../usage.ts"
 import { openStore } from "../store.ts"
 import { note, print, printJson } from "../terminal.ts"
-import { seconds } from "../wording.ts"
+import { brief, seconds } from "../wording.ts"
 
-const cells = ({ durationMs, endReason, problem, provider, sessionId, startedAtMs }: SessionSummary) => [
+const cells = ({ durationMs, endReason, metadata, problem, provider, sessionId, startedAtMs }: SessionSummary) => [
   sessionId,
   new Date(startedAtMs ?? NaN).toJSON()?.replace(/\.\d+/, "") ?? "-",
   durationMs === undefined ? "-" : seconds(durationMs),
   provider ?? "-",
-  problem ?? endReason ?? "not ended"
+  problem ?? endReason ?? "not ended",
+  metadata === undefined ? "" : brief(metadata)
 ]
 
 const table = (rows: ReadonlyArray<ReadonlyArray<string>>) => {
@@ -24,13 +26,24 @@ const table = (rows: ReadonlyArray<ReadonlyArray<string>>) => {
   )
 }
 
-export const sessions = Effect.fnUntraced(function* ({ json, store }: Given<"sessions">) {
-  const found = yield* Effect.scoped(Effect.flatMap(openStore(store), ({ logs }) => Stream.runCollect(logs.list)))
+const isGiven = (value: unknown) =>
+  typeof value === "object" ? Object.keys(value ?? {}).length > 0 : value !== undefined
+
+export const sessions = Effect.fnUntraced(function* ({ json, limit, store, ...filter }: Given<"sessions">) {
+  const { services } = yield* openStore(store)
+  const found = yield* Search.all(filter).pipe(
+    Stream.take(limit ?? Infinity),
+    Stream.runCollect,
+    Effect.provideContext(services)
+  )
   if (json) return yield* printJson(found)
   if (found.length === 0) {
+    const place = store.includes("://") ? "the database" : store
+    const isFiltered = Object.values(filter).some(isGiven)
     return yield* note(
-      `There are no sessions in ${store.includes("://") ? "the database" : store}. Hold one with: duplex run`
+      isFiltered ? `No session in ${place} matches.` : `There are no sessions in ${place}. Hold one with: duplex run`
     )
   }
-  yield* print(table([["ID", "STARTED", "LENGTH", "PROVIDER", "END"], ...found.map(cells)]))
+  const last = found.some((each) => each.metadata !== undefined) ? "METADATA" : ""
+  yield* print(table([["ID", "STARTED", "LENGTH", "PROVIDER", "END", last], ...found.map(cells)]))
 })

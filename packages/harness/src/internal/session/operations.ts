@@ -191,6 +191,6 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     }))
   } satisfies Omit<
     Session,
-    "id" | "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities" | "vendorEvents"
+    "id" | "metadata" | "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities" | "vendorEvents"
   >
 })

@@ -72,6 +72,7 @@ const live = Effect.fnUntraced(function* (
   const session: Session = {
     id: plan.sessionId,
     ...(yield* makeOperations({ bounds, input: new CallerAudio(journal, feed, bounds), feed, audio, answers, ending })),
+    metadata: structuredClone((journal.state.agent.started ?? plan.agent).metadata ?? {}),
     get provider() {
       return link.provider().id
     },
