@@ -10,6 +10,9 @@ const only = Number(process.env.SEED)
 const count = only ? 1 : Number(process.env.SEEDS ?? 300)
 const first = only || Number(process.env.FIRST_SEED ?? 1)
 
+/** Calls that reach cases which the first few hundred do not. They hold only while the random steps stay as they are. */
+const rareSeeds = [3381, 3602, 10_698, 11_866, 13_764, 13_914, 13_958, 14_780, 15_501]
+
 // Loading it takes real time.
 const resampler = await Effect.runPromise(Effect.provide(Effect.service(Resampler), Resampler.layer))
 
@@ -60,7 +63,8 @@ it("random calls keep every promise, on every wire", { timeout: 60_000 + 1000 * 
   onTestFinished(() => digest.mockRestore())
   const reached = new Set()
   const failures = []
-  for (let seed = first; seed < first + count && failures.length < 20; seed++) {
+  for (const seed of [...Array.from({ length: count }, (_, index) => first + index), ...(only ? [] : rareSeeds)]) {
+    if (failures.length === 20) break
     try {
       const call = await simulate(seed)
       if (only) process.stdout.write(`${storyOf(call)}\n`)

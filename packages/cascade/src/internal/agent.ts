@@ -49,14 +49,15 @@ export const makeAgent = Effect.fnUntraced(function* (
   const settleWords = ({ streamId, text }: Reply) =>
     text !== "" && emit({ type: "transcript", role: "assistant", text, streamId })
 
-  const finish = (reply: Reply, error?: ProviderError) => {
+  /** A reply that `gaveWay` was dropped for the next, and did not choose silence. */
+  const finish = (reply: Reply, error?: ProviderError, gaveWay = false) => {
     if (current?.reply !== reply) return
     current = undefined
     reply.isOver = true
     toolRounds = reply.calls.length > 0 ? toolRounds + 1 : 0
     settleWords(reply)
     if (error !== undefined) onFailure(error)
-    emit({ type: "response.state", state: "idle" })
+    emit({ type: "response.state", state: "idle", ...(gaveWay && { queued: true }) })
     answerResults(reply)
   }
 
@@ -96,10 +97,10 @@ export const makeAgent = Effect.fnUntraced(function* (
   }
 
   /** Stops the model and the voice. */
-  const stop = () => {
+  const stop = (gaveWay = false) => {
     const stopped = current
     if (stopped === undefined) return
-    finish(stopped.reply)
+    finish(stopped.reply, undefined, gaveWay)
     stopped.fiber?.interruptUnsafe()
   }
 
@@ -107,14 +108,14 @@ export const makeAgent = Effect.fnUntraced(function* (
   const reconsider = () => {
     if (current?.reply.isEmpty !== true) return
     wanted = { guidance: wanted?.guidance ?? current.guidance }
-    stop()
+    stop(true)
   }
 
   const note = (text: string) => history.add({ role: "system", text })
 
   return {
     ask,
-    stop,
+    stop: () => stop(),
     reconsider,
     /** The call closes. A reply that is under way does not end, so that it is still owed if the call is resumed. */
     breakOff(this: void) {

@@ -23,6 +23,8 @@ export class TurnReader {
   /** The utterances, of either side, that have been taken into account. */
   readonly #known = new Recent<string, true>(128)
   #soundingStream: string | undefined
+  /** Once a provider has shown that it speaks in responses, words outside one have lost their sound. */
+  #soundsInResponses = false
   #sequence = 0
   #latestAnswer = { afterSequence: 0, atMs: 0 }
   #backendCalled = false
@@ -46,6 +48,7 @@ export class TurnReader {
     const isNew = streamId !== this.#soundingStream
     if (isNew) this.#known.set((this.#soundingStream = streamId), true)
     if (isNew && !this.#floor.isResponding) this.#answerBegins(atMs)
+    this.#soundsInResponses ||= this.#floor.isResponding
     const settled = this.#turns.heard(atMs, isNew)
     if (isNew || settled) this.#floor.caller.answered()
     return settled
@@ -121,8 +124,9 @@ export class TurnReader {
   #onDelivered({ callId, sessionTimeMs: atMs }: SessionEvent<"tool.delivered">): void {
     const outcome = this.#work.calls.get(callId)?.outcome
     const isAcceptance = outcome?.type === "tool.completed" && outcome.outcome.type === "accepted_task"
-    // A model that keeps the floor by itself is only told that the work has begun.
-    if (isAcceptance && this.#agent.isContinuous) return
+    // A model that keeps the floor by itself is only told that the work has begun, unless it has yet to say anything.
+    const { owedAtMs, toolRounds } = this.#turns.tally
+    if (isAcceptance && this.#agent.isContinuous && (owedAtMs === Infinity || toolRounds === 0)) return
     const { afterSequence, atMs: beganAtMs } = this.#latestAnswer
     const isAnswered = outcome !== undefined && afterSequence >= outcome.sequence && atMs - beganAtMs <= sendMs
     this.#turns.gotResult(atMs, isAnswered)
@@ -173,6 +177,7 @@ export class TurnReader {
     // Without a response around them, nothing would tell that their sound is missing.
     const inResponse = this.#floor.isResponding && this.#agent.isConnected
     if (!this.#agent.isTextOnly && (isFragment || inResponse)) this.#turns.worded(streamId, atMs)
+    else if (isNew && !inResponse && this.#soundsInResponses) return
     else if (isNew || inResponse) this.#turns.heard(atMs, isNew)
     if (isNew && !inResponse && !isFragment) this.#answerBegins(atMs)
   }

@@ -116,7 +116,10 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   /** The session has waited long enough for whatever holds the floor. */
   const startOver = () => {
     awaited.clear()
-    if (!isBlocked()) endTurn()
+    if (isBlocked()) return caller.settle()
+    // The end of the turn that is given up may be on its way, and must not pass for an empty reply.
+    wasCutOff ||= replies.isOpen()
+    endTurn()
     caller.settle()
   }
 
