@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
@@ -45,6 +45,24 @@ describe.concurrent("duplex", { timeout: 120_000 }, () => {
       const failed = yield* shadow("missing one --scenario rome.json --fail-on none --live-tools")
       expect(failed.stdout).toMatch(/missing failed: There is no session.*1 passed, 0 different, 1 failed/s)
       expect([failed.code, read("paid")]).toEqual([1, "xx"])
+    })
+  )
+
+  it.live("stores copies through the agent's redaction, and compares a redacted call with its redacted shadow", () =>
+    Effect.gen(function* () {
+      const { cwd, read, run } = yield* recorded
+      const hiding = `
+import { Redaction } from ${JSON.stringify(join(root, "dist/stores/src/index.js"))}
+import agent from "./agent.mjs"
+export default { ...agent, redact: Redaction.text((text) => text.replaceAll("Oslo", "[city]")) }`
+      writeFileSync(join(cwd, "hiding.mjs"), hiding)
+      yield* run("replay one --agent hiding.mjs --session-id two")
+      const { code, stdout } = yield* run("shadow two --quiet-ms 0 --agent hiding.mjs --scenario oslo.json")
+      const copies = readdirSync(join(cwd, ".duplex")).filter((name) => /(?<!^one)\.jsonl$/.test(name))
+      expect([code, copies.length]).toEqual([0, 2])
+      for (const text of [stdout, ...copies.map((name) => read(`.duplex/${name}`))]) {
+        expect([text.includes("Oslo"), text.includes("[city]")]).toEqual([false, true])
+      }
     })
   )
 
