@@ -8,7 +8,7 @@ import { Cause, Effect, Option, Queue, Schema, Stream } from "effect"
 import type { Recognition, Recognizer } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import { Chunker, Pcm } from "#audio/core"
-import { excerpt, oneLine } from "#common/text"
+import { cutMarks, oneLine, shorten } from "#common/text"
 import { maybe } from "#providers/wire"
 import type { Connection } from "./connection.ts"
 import { failure, vendorError } from "./failures.ts"
@@ -73,7 +73,10 @@ export const makeRecognizer = Effect.fnUntraced(function* (connection: Connectio
       const end = results.start + results.duration
       // The last piece can be complete before the answer to its `Finalize` has come.
       if (end <= startSeconds + toleranceSeconds) return
-      const words = excerpt(oneLine(`${finalText} ${results.channel.alternatives[0]?.transcript ?? ""}`), maxTextBytes)
+      const words = shorten(
+        oneLine(`${finalText} ${results.channel.alternatives[0]?.transcript ?? ""}`),
+        maxTextBytes - cutMarks.end.length
+      )
       if (words !== text) Queue.offerUnsafe(out, { text: (text = words) })
       if (results.is_final) [finalText, finalSeconds] = [words, end]
       if (phase !== "sending" && (results.from_finalize || allFinal())) finish()

@@ -4,7 +4,7 @@
  */
 import { Duration, Effect, Record, Redacted } from "effect"
 import { SocketError } from "effect-duplex/protocol"
-import { cutUtf8, excerpt } from "#common/text"
+import { cutUtf8 } from "#common/text"
 import type { SocketRequest } from "../../RealtimeSocket.ts"
 
 /** How much of a refusal's body is kept. */
@@ -46,7 +46,7 @@ export const unreachable = (host: string, why: string) =>
 export const rejected = (host: string, status: number | undefined, body: string) =>
   socketError("Rejected", `${host} refused the connection with HTTP ${status}`, {
     status,
-    body: excerpt(body, maxBodyBytes)
+    body: cutUtf8(body, maxBodyBytes)
   })
 
 export const broken = (why: string) => socketError("Broken", `the connection broke: ${why}`)
