@@ -1,13 +1,13 @@
 /**
  * The index in memory. Each use first brings it, and its files, up to date with the folder.
  */
-import { Effect, Semaphore } from "effect"
+import { Effect, Result, Semaphore } from "effect"
 import type { SessionSummary } from "effect-duplex"
 import type { StoreError } from "effect-duplex/protocol"
 import { newestFirst } from "./contract.ts"
 import { conditionsOf, isInPeriod, matches } from "./facts.ts"
 import { type Entry, factsOf, idOf, isCurrent, isWorthSaving, makeEntryReader, type Stamps } from "./jsonlEntries.ts"
-import type { Folder } from "./jsonlFolder.ts"
+import { type Folder, isMissing } from "./jsonlFolder.ts"
 import { type IndexFiles, shardOf } from "./jsonlIndexFiles.ts"
 import { looksSame, type Stamp, type Stamper } from "./jsonlStamps.ts"
 import { deleteStrayNotes, makeSurvey } from "./jsonlSurvey.ts"
@@ -86,13 +86,13 @@ export const makeIndex = (folder: Folder, stamper: Stamper, files: IndexFiles): 
     const entries = [...shard.entries.values()].filter(isWorthSaving)
     const outdated = isOutdated(shard)
     if (!outdated && entries.length === shard.saved?.size) return (unsaved.delete(shard), writes)
-    const saved = writes ? yield* Effect.orElseSucceed(files.save(shard.number, entries), () => undefined) : undefined
-    if (saved === undefined) {
+    const saved = writes ? yield* Effect.result(files.save(shard.number, entries)) : undefined
+    if (saved === undefined || Result.isFailure(saved)) {
       if (outdated) yield* Effect.ignore(files.discard(shard.number))
-      return false
+      return saved !== undefined && isMissing(saved.failure)
     }
     shard.stamp = (yield* stamper(files.paths.slice(shard.number, shard.number + 1)))[0]
-    shard.saved = byId(saved)
+    shard.saved = byId(saved.success)
     return true
   })
 

@@ -5,7 +5,7 @@
  * and only then checks which entries are current. A delete changes the session's files, then deletes the drafts, and
  * then saves. So a save that checked too early has either lost its draft, or is replaced.
  */
-import { Bytes, Effect, Option } from "effect"
+import { Bytes, Effect, Option, type PlatformError } from "effect"
 import { LogFormat, type StoreError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { type Entry, idOf, isCurrent } from "./jsonlEntries.ts"
@@ -28,8 +28,11 @@ export interface IndexFiles {
   readonly paths: ReadonlyArray<string>
   /** Nothing if the file is missing, damaged or of another version. */
   readonly load: (shard: number) => Effect.Effect<ReadonlyArray<Entry> | undefined>
-  /** Replaces a file with those of the entries that are current, and says which those were. */
-  readonly save: (shard: number, entries: ReadonlyArray<Entry>) => Effect.Effect<ReadonlyArray<Entry>, StoreError>
+  /** Replaces a file with the entries that are current, and says which those were. `NotFound` means a lost draft. */
+  readonly save: (
+    shard: number,
+    entries: ReadonlyArray<Entry>
+  ) => Effect.Effect<ReadonlyArray<Entry>, PlatformError.PlatformError | StoreError>
   readonly discard: (shard: number) => Effect.Effect<void, StoreError>
   /** Deletes the drafts, which costs a save that is under way no more than another try. */
   readonly deleteDrafts: Effect.Effect<void, StoreError>
@@ -74,28 +77,26 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
 
   const save = Effect.fnUntraced(function* (shard: number, entries: ReadonlyArray<Entry>) {
     const draft = `${pathAt(shard)}.${crypto.randomUUID()}.tmp`
-    const failed = Effect.mapError(fileError("write", draft))
     yield* Effect.ignore(fs.makeDirectory(folder, { mode: 0o700 }))
     yield* Effect.addFinalizer(() => Effect.ignore(deleteFile(fs, draft)))
-    yield* Effect.uninterruptible(failed(fs.writeFileString(draft, "", { flag: "wx", mode: 0o600 })))
+    yield* Effect.uninterruptible(fs.writeFileString(draft, "", { flag: "wx", mode: 0o600 }))
     const current = yield* currentOf(entries)
     if (current[0] === undefined) return yield* Effect.as(discard(shard), current)
     const body = encoder.encode(JSON.stringify(current))
     const bytes = Bytes.concat([encoder.encode(yield* headingOf(body)), body])
     // "r+" does not make the draft again if it was deleted.
-    yield* failed(fs.writeFile(draft, bytes, { flag: "r+" }))
+    yield* fs.writeFile(draft, bytes, { flag: "r+" })
     yield* Effect.ignore(handOver(idOf(current[0]), draft))
-    yield* failed(fs.rename(draft, pathAt(shard)))
+    yield* fs.rename(draft, pathAt(shard))
     return current
   }, Effect.scoped)
 
   /** Says which files are left. */
   const clearDrafts = Effect.gen(function* () {
     const names = yield* fs.readDirectory(folder).pipe(
-      Effect.catchIf(
-        (error) => isMissing(error) || error.reason._tag === "BadResource",
-        () => Effect.succeed([])
-      ),
+      // A file has taken the folder's name.
+      Effect.catchReason("PlatformError", "BadResource", () => Effect.as(Effect.ignore(fs.remove(folder)), [])),
+      Effect.catchIf(isMissing, () => Effect.succeed([])),
       Effect.mapError(fileError("list", folder))
     )
     for (const name of names) if (name.endsWith(".tmp")) yield* deleteFile(fs, `${folder}/${name}`)
