@@ -91,6 +91,20 @@ describe("a text redaction", () => {
     })
   )
 
+  it.effect("lets a resume give the real instructions again, without undoing a handoff", () =>
+    Effect.gen(function* () {
+      const { model, run, runAnew } = yield* redacting(hideCards)
+      const instructions = `The card is ${card}`
+      const resume = Effect.tap(runAnew(Session.resume("a", { instructions })), (session) => session.ready)
+      yield* run(Session.start({ id: "a", instructions }))
+      const session = yield* resume
+      expect((yield* model).options.instructions).toBe(instructions)
+      yield* Effect.andThen(session.handOff({ instructions: "Take the payment" }), session.flush)
+      yield* resume
+      expect((yield* model).options.instructions).toBe("Take the payment")
+    })
+  )
+
   it.effect("covers notes", () =>
     Effect.gen(function* () {
       const { store } = yield* redacting(hideCards)
@@ -190,6 +204,13 @@ describe("a number in pieces", () => {
         { sequence: 2, text: "4" },
         { sequence: 5, text: "1" }
       ])
+    })
+  )
+
+  it.effect("that is harmless is back in its place in a report", () =>
+    Effect.gen(function* () {
+      const events = yield* storedOf(hideCards, fragment("Table for 4"), 5000, fragment("At 8."))
+      expect(reportOf(events).messages.map(({ text }) => text)).toEqual(["Table for 4", "At 8."])
     })
   )
 

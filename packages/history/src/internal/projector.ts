@@ -1,3 +1,5 @@
+import { Recent } from "#common/recent"
+import { releasedBy } from "#common/released"
 import type { Fold } from "../Fold.ts"
 import type { AssistantMessage, Message } from "../Messages.ts"
 import type { Playout } from "./playout.ts"
@@ -40,6 +42,8 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   const timed = new Set<Entry>()
   /** How far each passage that was cut off had got. */
   const cuts = new Map<Passage, Pick<Passage, "text" | "endMs">>()
+  /** The passages of the latest redacted fragments, by sequence. A later record may release more of their text. */
+  const redacted = new Recent<number, Passage>(1024)
   let callerSpeaking = false
 
   let nowMs = 0
@@ -84,6 +88,13 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
     return { role: "assistant", ...message, interrupted }
   }
 
+  const release = (record: object) => {
+    for (const { sequence, text } of releasedBy(record)) {
+      const passage = redacted.get(sequence)
+      if (passage !== undefined) passage.text += text
+    }
+  }
+
   const forget = (entry: Entry) => {
     timed.delete(entry)
     if (entry.role === "tool") calls.delete(entry.callId)
@@ -98,9 +109,13 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
     add(event) {
       if (entries.length > remember) entries.splice(0, entries.length - remember).forEach(forget)
       nowMs = event.sessionTimeMs
+      if (event.redacted === true) release(event)
       switch (event.type) {
-        case "transcript.fragment":
-          return placePassage(passages.add(event, nowMs))
+        case "transcript.fragment": {
+          const passage = passages.add(event, nowMs)
+          if (event.redacted === true) redacted.set(event.sequence, passage)
+          return placePassage(passage)
+        }
         case "audio.interrupted": {
           const passage = passages.open("assistant", nowMs)
           // Unless it had been heard to its end, and only the silence after it was cut.

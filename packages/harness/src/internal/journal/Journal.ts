@@ -1,4 +1,4 @@
-import { Clock, Context, Effect, Exit, Layer, type Scope, Stream } from "effect"
+import { Clock, Context, Effect, Exit, Layer, Result, type Scope, Stream } from "effect"
 import { stopwatch } from "#audio/time"
 import {
   type AudioChunk,
@@ -7,7 +7,7 @@ import {
   type SessionEvent,
   type StoreError
 } from "effect-duplex/protocol"
-import type { EventStore } from "../../EventStore.ts"
+import type { EventStore, LogWriter } from "../../EventStore.ts"
 import type { EventsOptions, Stats } from "../../Session.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
 import type { Bounds } from "../base/limits.ts"
@@ -33,6 +33,8 @@ export interface JournalOptions extends TelemetryOptions {
   readonly bounds: Bounds
   /** Whether the session continues a log that exists. */
   readonly resumes: boolean
+  /** Those that the host has given for this start or resume. */
+  readonly instructions: string | undefined
   /** A log that exists keeps its own. */
   readonly audioRetention: "full" | "metadata"
   /** Calls back once audio has waited long enough to be written. */
@@ -80,12 +82,29 @@ const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, StoreEr
 const resumePatience = 30
 
 /** Folds a stored log into `state`, and gives its last record. */
-export const recall = (store: EventStore["Service"], sessionId: string, state: SessionState) =>
+export const recall = (
+  store: EventStore["Service"],
+  sessionId: string,
+  state: SessionState,
+  restore = (event: SessionEvent) => event
+) =>
   Stream.runFold(
     store.read(sessionId, { pcm: false }),
     (): SessionEvent | undefined => undefined,
-    (_, event) => (state.add(event), event)
+    (_, event) => (state.add(restore(event)), event)
   )
+
+/** Puts the host's instructions back where the log has them redacted. Otherwise they would seem new, and undo a handoff. */
+const restoring =
+  ({ rewrites }: LogWriter, instructions: string | undefined) =>
+  (event: SessionEvent): SessionEvent => {
+    const wereGiven =
+      event.type === "session.started" || (event.type === "agent.changed" && event.causationId !== undefined)
+    if (!wereGiven || event.redacted !== true || rewrites === undefined || instructions === undefined) return event
+    const real = { ...event, instructions }
+    const stored = Result.getOrUndefined(Result.try(() => rewrites.preview(real)))
+    return stored?.type === event.type && stored.instructions === event.instructions ? real : event
+  }
 
 const make = Effect.fnUntraced(function* (
   options: JournalOptions
@@ -94,9 +113,8 @@ const make = Effect.fnUntraced(function* (
   const state = new SessionState(bounds.answerTimeout)
   const [writer, last] = yield* options.resumes
     ? inTime(
-        Effect.zip(
-          store.takeOver(sessionId),
-          Effect.suspend(() => recall(store, sessionId, state))
+        Effect.flatMap(store.takeOver(sessionId), (taken) =>
+          Effect.zip(Effect.succeed(taken), recall(store, sessionId, state, restoring(taken, options.instructions)))
         ),
         resumePatience * bounds.persistenceTimeout
       )

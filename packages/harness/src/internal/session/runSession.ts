@@ -136,13 +136,14 @@ export const runSession = Effect.fnUntraced(function* (
 ): Effect.fn.Return<SessionEnd, StartError> {
   const { bounds, provider, resumes, sessionId, toolbox } = plan
   const host = { ...shared, audioRetention: plan.audioRetention ?? shared.audioRetention }
+  const { instructions } = plan.agent
   const toolNames = plan.agent.tools.map((tool) => tool.name)
   const onFailure = (error: JournalError) => ending.request(endOver(error))
   const onEnd = (reason: string, error: SessionEnd["error"]) => ending.request({ reason, by: "harness", error })
   const parts = ToolRuntime.layer(toolbox).pipe(
     Layer.provideMerge(TaskSupervisor.layer(toolbox)),
     Layer.provideMerge(ProviderLink.layer({ sessionId, provider, bounds, onEnd })),
-    Layer.provideMerge(Journal.layer({ ...host, sessionId, bounds, resumes, toolNames, onFailure }))
+    Layer.provideMerge(Journal.layer({ ...host, sessionId, bounds, resumes, instructions, toolNames, onFailure }))
   )
   const scope = yield* Scope.make()
   const release = Effect.flatMap(awaitOrAbandon(Scope.close(scope, Exit.void), bounds.closeTimeout), (exit) =>
