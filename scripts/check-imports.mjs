@@ -24,7 +24,7 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
-  protocol: "capabilities numbers parts",
+  protocol: "capabilities hostStreams numbers parts",
   audio: "byteQueue converter core pacer samples speex time wavHeader",
   history: "audible failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:

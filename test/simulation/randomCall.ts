@@ -3,7 +3,6 @@ import { EventStore, Harness, Session, Task, Tool, VoiceProvider } from "effect-
 import { Bridge } from "effect-duplex/bridge"
 import { MemoryStore } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
-import { states } from "#harness/session/stateOf"
 import { diskFull } from "../support/harness.ts"
 import { viewOf } from "./checks.ts"
 import { makeVendor, wires } from "./vendors.ts"
@@ -144,7 +143,8 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   const look = Effect.suspend(() =>
     Effect.map(
       session?.stats ?? Effect.void,
-      (stats) => stats && seen.views.push({ session, sequence: stats.recorded, view: viewOf(states.get(session)) })
+      (stats) =>
+        stats && seen.views.push({ session, sequence: stats.recorded, view: viewOf(session["~parts"].journal.state) })
     )
   )
   const moveOn = Effect.map(boot, (next) => (node = next))
@@ -181,7 +181,10 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
 
   // The call runs on until it has long been quiet, or is over.
   const isQuiet = Effect.suspend(() =>
-    Effect.map(session?.stats ?? Effect.void, (stats) => stats?.idleMs > 13_000 && !states.get(session).turns.isOwed())
+    Effect.map(
+      session?.stats ?? Effect.void,
+      (stats) => stats?.idleMs > 13_000 && !session["~parts"].journal.state.turns.isOwed()
+    )
   )
   yield* Effect.sleep(13_000)
   const hasEnded = Effect.map(Stream.runCollect(store.list), ([summary]) => summary?.endReason !== undefined)

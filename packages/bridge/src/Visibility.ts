@@ -22,6 +22,8 @@ export const conversation: Visibility = (event) => {
     case "speech.started":
     case "speech.stopped":
     case "response.state":
+    case "host.speech_started":
+    case "host.speech_ended":
     case "transcript":
     case "transcript.delta":
     case "transcript.fragment":

@@ -2,10 +2,12 @@
  * A guardrail sees the caller's or the agent's words as they come, and can steer the agent or end the call.
  */
 import { Cause, type Duration, Effect, Latch, type Scope, Stream } from "effect"
-import type { SessionEvent } from "effect-duplex/protocol"
+import type { ProviderError, SessionEvent } from "effect-duplex/protocol"
 import { makePassages } from "#history/fragments"
 import { Recent } from "#common/recent"
 import { excerpt, messageOf } from "#common/text"
+import { providerError } from "./internal/base/errors.ts"
+import { screenSpeech } from "./internal/media/speechScreen.ts"
 import type { Session } from "./Session.ts"
 
 /** One utterance, as far as it has got. */
@@ -58,6 +60,23 @@ const makeUtterances = () => {
   }
 }
 
+const verdictOn = <R>(words: Words, { check, timeout = "10 seconds" }: Options<R>) =>
+  Effect.suspend(() => check(words)).pipe(
+    Effect.timeout(timeout),
+    Effect.catchCause((cause) => Effect.succeed(end(`The check failed: ${messageOf(Cause.squash(cause))}`)))
+  )
+
+const act = Effect.fnUntraced(function* (
+  session: Session,
+  about: Pick<SessionEvent<"guardrail.tripped">, "name" | "role" | "withheld">,
+  verdict: Exclude<Verdict, { type: "pass" }>
+) {
+  const reason = excerpt(verdict.type === "end" ? verdict.reason : verdict.guidance, 4000)
+  yield* Effect.ignore(session.interrupt)
+  yield* session.record({ type: "guardrail.tripped", ...about, action: verdict.type, reason })
+  yield* verdict.type === "end" ? session.close("guardrail_tripped") : session.requestTurn({ guidance: reason })
+})
+
 /**
  * Watches a session from now on, for the scope. Checks run one at a time, each on all that has come by then, and an
  * utterance trips a guardrail at most once.
@@ -66,29 +85,19 @@ export const attach = Effect.fnUntraced(function* <R = never>(
   session: Session,
   options: Options<R>
 ): Effect.fn.Return<void, never, R | Scope.Scope> {
-  const { check, name, role, timeout = "10 seconds" } = options
+  const { name, role } = options
   const utteranceOf = makeUtterances()
   const unchecked = new Set<Words>()
   const checked = new WeakMap<Words, string | false>()
   const more = Latch.makeUnsafe()
   const caughtUp = Latch.makeUnsafe(true)
 
-  const act = Effect.fnUntraced(function* (words: Words, verdict: Exclude<Verdict, { type: "pass" }>) {
-    const reason = excerpt(verdict.type === "end" ? verdict.reason : verdict.guidance, 4000)
-    yield* Effect.ignore(session.interrupt)
-    yield* session.record({ type: "guardrail.tripped", name, role: words.role, action: verdict.type, reason })
-    yield* verdict.type === "end" ? session.close("guardrail_tripped") : session.requestTurn({ guidance: reason })
-  })
-
   const judge = Effect.fnUntraced(function* (words: Words) {
     const { text } = words
     if (checked.get(words) === false || checked.get(words) === text) return
-    const verdict = yield* Effect.suspend(() => check({ role: words.role, text })).pipe(
-      Effect.timeout(timeout),
-      Effect.catchCause((cause) => Effect.succeed(end(`The check failed: ${messageOf(Cause.squash(cause))}`)))
-    )
+    const verdict = yield* verdictOn({ role: words.role, text }, options)
     checked.set(words, verdict.type === "pass" && text)
-    if (verdict.type !== "pass") yield* act(words, verdict)
+    if (verdict.type !== "pass") yield* act(session, { name, role: words.role }, verdict)
   })
 
   const checking = Effect.gen(function* () {
@@ -117,4 +126,55 @@ export const attach = Effect.fnUntraced(function* <R = never>(
     Effect.ignore,
     Effect.forkScoped({ startImmediately: true })
   )
+})
+
+/** A model that is steered this often in a row is not going to give an answer that may be heard. */
+const maxSteers = 3
+
+const unreadable = steer("Your last reply came with no transcript, so it could not be played. Say it again.")
+
+/**
+ * Holds each of the agent's utterances back until the check has passed all of it, for the scope. One that does not pass
+ * is neither heard nor in the transcript. It is refused if the session may use a model that has no turns.
+ */
+export const hold = Effect.fnUntraced(function* <R = never>(
+  session: Session,
+  options: Omit<Options<R>, "role">
+): Effect.fn.Return<void, ProviderError, R | Scope.Scope> {
+  const { ending, floor, journal, provider } = session["~parts"]
+  const endless = [provider, ...(provider.fallbacks ?? [])].find(
+    (each) => each.capabilities.outputLifecycle === "continuous"
+  )
+  if (endless !== undefined) {
+    return yield* providerError(
+      "Unsupported",
+      `The provider ${endless.id} has no turns, so its speech cannot be held back`
+    )
+  }
+  const passed = new Recent<string, true>(16)
+  let steers = 0
+  const judge = Effect.fnUntraced(function* (text: string, drop: () => void) {
+    const verdict = text.trim() === "" ? unreadable : yield* verdictOn({ role: "assistant", text }, options)
+    steers = verdict.type === "pass" ? 0 : steers + 1
+    if (verdict.type === "pass") return (passed.set(text.trim(), true), true)
+    drop()
+    if (steers > maxSteers) {
+      const error = providerError(
+        "Refused",
+        `${steers} answers in a row failed the guardrail ${options.name}`,
+        "guardrail"
+      )
+      ending.fail({ reason: "answer_failed", by: "harness", error })
+    } else yield* Effect.ignore(act(session, { name: options.name, role: "assistant", withheld: text }, verdict))
+    return false
+  })
+  floor.listenToCaller()
+  yield* screenSpeech(journal, floor.gate, judge)
+  // Words that a vendor sends after their sound has been let through are checked as they come.
+  const isKnown = ({ text }: Words) => [...passed.keys()].some((whole) => whole.startsWith(text.trim()))
+  yield* attach(session, {
+    ...options,
+    role: "assistant",
+    check: (words) => (isKnown(words) ? Effect.succeed(pass) : options.check(words))
+  })
 })

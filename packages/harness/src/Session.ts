@@ -15,9 +15,12 @@ import type {
   StoreError
 } from "effect-duplex/protocol"
 import { Harness } from "./Harness.ts"
+import type { Clip, Heard, Interruption, SpeechOptions } from "./HostSpeech.ts"
+import type { SessionParts } from "./internal/session/parts.ts"
 import type { Limits } from "./Limits.ts"
 import type { Policy, Verdict } from "./Policy.ts"
 import type * as Task from "./Task.ts"
+import type { TextToSpeech } from "./TextToSpeech.ts"
 import type * as Tool from "./Tool.ts"
 import type { ProviderSettings, VoiceProvider } from "./VoiceProvider.ts"
 
@@ -35,6 +38,8 @@ export interface Options<Tools, R> {
   readonly outputModalities?: ReadonlyArray<"audio" | "text"> | undefined
   /** Any JSON object, kept in `session.started`. Calls are found and erased by it. */
   readonly metadata?: object | undefined
+  /** An earlier call in the store, such as this caller's last. The model starts out knowing its conversation. */
+  readonly earlierSessionId?: string | undefined
   readonly audioRetention?: "full" | "metadata" | undefined
   readonly maxDuration?: Duration.Input | undefined
   /** With `false`, a lost connection ends the session. */
@@ -120,6 +125,8 @@ type ReadError = SessionError | JournalError | StoreError | EventReplayUnavailab
 
 /** After the end, whatever sends fails with `SessionError` (`Ended`), and whatever reads still works. */
 export interface Session {
+  /** Not public. */
+  readonly "~parts": SessionParts
   readonly id: string
   /** What it was started with. After a resume it is what the log has. */
   readonly metadata: Schema.JsonObject
@@ -138,7 +145,19 @@ export interface Session {
   /** `sendText`, with images and files. */
   readonly sendMessage: (parts: ReadonlyArray<MessagePart>) => Effect.Effect<void, SendError>
   /** Asks the model to speak. Guidance (1 to 4,000 characters) holds for that turn alone. Only a suspend logs it. */
-  readonly requestTurn: (options?: { readonly guidance?: string | undefined }) => Effect.Effect<void, SendError>
+  readonly requestTurn: (
+    options?: { readonly guidance?: string | undefined } & Interruption
+  ) => Effect.Effect<void, SendError>
+  /** Plays a clip once the agent has finished, and waits until it has been heard. The model is told its `text`, if any. */
+  readonly play: (
+    clip: Clip,
+    options?: SpeechOptions & { readonly text?: string | undefined }
+  ) => Effect.Effect<Heard, SessionError>
+  /** `play` for exact words, of up to 8,000 characters, in the voice of the text-to-speech service. */
+  readonly say: (
+    text: string,
+    options?: SpeechOptions & { readonly voice?: string | undefined }
+  ) => Effect.Effect<Heard, SendError, TextToSpeech>
   /** Gives the model `instructions`, silent `background`, or something to `say`. The result is the context's id. */
   readonly appendContext: (
     context: Omit<EventBody<"context.appended">, "type" | "contextId">
@@ -155,7 +174,7 @@ export interface Session {
   ) => Effect.Effect<void, SessionError>
   /** Sends a frame of the vendor's own protocol to the provider in use. Only its type is logged, and it is not sent again. */
   readonly sendFrame: (frame: object) => Effect.Effect<void, SendError>
-  /** Stops the agent's speech, as a barge-in does. Tools and tasks go on. */
+  /** Stops the agent's speech, and the host's if that may be interrupted. Tools and tasks go on. */
   readonly interrupt: Effect.Effect<void, SendError>
 
   /** Gives a person's verdict on a call that the policy asked about. */

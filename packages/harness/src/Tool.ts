@@ -1,7 +1,7 @@
 /**
  * Tools: what a model can ask the host to do.
  */
-import { Context, type Duration, Effect, Schema, type Scope } from "effect"
+import { Context, Data, type Duration, Effect, Schema, type Scope } from "effect"
 import type { JournalError, ProviderError, SessionError, ToolSpec } from "effect-duplex/protocol"
 import type { Handoff, Session } from "./Session.ts"
 import type * as Task from "./Task.ts"
@@ -100,6 +100,12 @@ export const fromSpec = <R = never>(
  */
 export const progress = (update: unknown): Effect.Effect<void, SessionError | JournalError, Call> =>
   Call.use((call) => call.progress(update))
+
+/** The answer of a handler whose result the model is to know, and not to speak about. */
+export class NoReply extends Data.TaggedClass("effect-duplex/Tool/NoReply")<{ readonly result: unknown }> {}
+
+/** For a handler to answer with: the model gets the result, and is not asked to reply. */
+export const noReply = (result: unknown = null): NoReply => new NoReply({ result })
 
 /** From a handler: ends the call gracefully, as `session.hangUp` does, once the model has spoken about this result. */
 export const hangUp = (options?: Parameters<Session["hangUp"]>[0]): Effect.Effect<void, never, Call> =>

@@ -50,7 +50,14 @@ export type ProviderCommand =
   | { readonly type: "message"; readonly parts: ReadonlyArray<MessagePart>; readonly text: string }
   /** With `again`, the last request came to nothing: whatever is still under way for it is to be given up. */
   | { readonly type: "turn"; readonly guidance?: string | undefined; readonly again?: boolean | undefined }
-  | { readonly type: "tool_result"; readonly callId: string; readonly name: string; readonly answer: ToolAnswer }
+  /** With `noReply`, the model is to know the result, and is not asked to speak about it. */
+  | {
+      readonly type: "tool_result"
+      readonly callId: string
+      readonly name: string
+      readonly answer: ToolAnswer
+      readonly noReply?: boolean | undefined
+    }
   | ({ readonly type: "context" } & Omit<EventBody<"context.appended">, "type">)
   /** Only for a provider that `reconfigures`. All else stays as it is. */
   | ({ readonly type: "configure" } & Pick<ConnectOptions, "instructions" | "tools">)
@@ -125,6 +132,8 @@ export interface Provider {
   readonly checkSettings?: ((all: ReadonlyArray<ProviderSettings>) => Effect.Effect<void, ProviderError>) | undefined
   /** Whether a connection takes `configure`. Otherwise a handoff makes a new one. */
   readonly reconfigures?: boolean | undefined
+  /** Set if it does not report when the caller begins to speak. The host's speech then stops for any loud sound of theirs. */
+  readonly reportsSpeechLate?: boolean | undefined
   /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */
   readonly scripted?: boolean | undefined
   /** Fails if the vendor cannot take one of these. A session calls it as it starts, with all its tools. */

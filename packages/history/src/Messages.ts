@@ -24,6 +24,8 @@ export interface UserMessage extends Spoken {
 
 export interface AssistantMessage extends Spoken {
   readonly role: "assistant"
+  /** Set if the host said it, and not the model. */
+  readonly by?: "host"
   /** Set if the speech was cut off. `text` is then what was generated, and `heardText` an estimate of what was heard. */
   readonly interrupted?: { readonly heardMs: number; readonly generatedMs: number; readonly heardText: string }
 }

@@ -3,6 +3,7 @@
  */
 import type { Schema, Types } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { isHoldStream } from "#protocol/hostStreams"
 import * as Cost from "./Cost.ts"
 import type { Fold } from "./Fold.ts"
 import { type Milestone, milestoneOf } from "./internal/milestones.ts"
@@ -108,6 +109,7 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
           heading.end = { reason: event.reason, by: event.by }
           return
         case "audio.interrupted": {
+          if (isHoldStream(event.streamId)) return
           const heardMs = Math.round(playout.get(event.streamId)?.heardMs ?? 0)
           interruptions.push({ atMs: event.sessionTimeMs, streamId: event.streamId, heardMs })
           return

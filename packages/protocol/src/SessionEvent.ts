@@ -40,7 +40,9 @@ export const EventBody = Schema.Union([
     voice: optional(String),
     outputModalities: optional(Schema.Array(Literals(["audio", "text"]))),
     audioRetention: optional(Literals(["full", "metadata"])),
-    metadata: optional(Schema.JsonObject)
+    metadata: optional(Schema.JsonObject),
+    /** The session whose conversation the model was given to start from. */
+    earlierSessionId: optional(String)
   }),
   event("session.suspended", { reason: String }),
   event("session.resumed", { epoch: Ordinal }),
@@ -52,7 +54,14 @@ export const EventBody = Schema.Union([
     instructions: optional(String),
     tools: optional(Schema.Array(String))
   }),
-  event("guardrail.tripped", { name: String, role, action: Literals(["steer", "end"]), reason: String }),
+  /** `withheld` is what the agent was about to say, if the guardrail kept that from being heard. */
+  event("guardrail.tripped", {
+    name: String,
+    role,
+    action: Literals(["steer", "end"]),
+    reason: String,
+    withheld: optional(String)
+  }),
 
   event("provider.ready", {
     provider: String,
@@ -86,6 +95,15 @@ export const EventBody = Schema.Union([
     endSample: Count,
     status: Literals(["played", "discarded"])
   }),
+
+  /** The host plays a clip, exact words or a hold sound. Its audio is the `audio.output` of that stream. */
+  event("host.speech_started", { streamId: String, text: optional(String), once: optional(String) }),
+  event("host.speech_ended", { streamId: String, heardMs: Elapsed, whole: Boolean }),
+  /** Until `floor.opened` the model does not hear the caller. With `drops`, it does not get that audio afterwards. */
+  event("floor.protected", { drops: Boolean, forTurn: Boolean }),
+  event("floor.opened", {}),
+  /** The caller has been silent, and is asked whether they are there or, at the last attempt, told goodbye. */
+  event("caller.prompted", { attempt: Ordinal }),
 
   event("key.pressed", { key: String }),
   /** The SHA-256, in hex, of the token with which a client may re-attach. */
@@ -138,7 +156,8 @@ export const EventBody = Schema.Union([
   event("tool.progress", { ...call, update: Json }),
   event("tool.denied", { ...call, reason: String, detail: optional(String) }),
   event("tool.cancelled", { ...call, reason: String }),
-  event("tool.completed", { ...call, outcome: ToolOutcome }),
+  /** With `noReply`, the model is not asked to speak about the result. */
+  event("tool.completed", { ...call, outcome: ToolOutcome, noReply: optional(Boolean) }),
   event("tool.failed", { ...call, ...failure }),
   event("tool.delivered", call),
   event("tool.delivery_failed", { ...call, error: String, source: Literals(["harness", "provider"]) }),

@@ -174,6 +174,7 @@ const adapter: Adapter<Options> = {
   prefix: "GEMINI_LIVE",
   capabilities: { ...turnBased, supportsPlayoutAcknowledgements: false },
   inputSampleRate: inputRate,
+  reportsSpeechLate: true,
   // Its pongs have been seen to take 30 seconds.
   pongMs: 35_000,
   settings: settingSchemas,

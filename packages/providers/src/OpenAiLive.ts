@@ -127,6 +127,7 @@ const adapter: Adapter<Options> = {
   keyVariable: "OPENAI_API_KEY",
   prefix: "OPENAI_LIVE",
   capabilities,
+  reportsSpeechLate: true,
   inputSampleRate: sampleRate,
   settings: settingSchemas,
   plan(options, session) {

@@ -12,3 +12,10 @@ export const heardText = (text: string, audio: { readonly heardMs: number; reado
   const unfinished = new Intl.Segmenter(undefined, { granularity: "word" }).segment(text).containing(length)
   return text.slice(0, unfinished?.index).trimEnd()
 }
+
+/** A notice is read at an even pace. */
+const hostMsPerCharacter = 65
+
+/** The same for the host's words, whose whole length is not in the log once they have been cut off. */
+export const heardOfHost = (text: string, heardMs: number): string =>
+  heardText(text, { heardMs, receivedMs: text.length * hostMsPerCharacter })

@@ -35,6 +35,8 @@ const textOf = (event: SessionEvent): string | undefined => {
       return `Suspended: ${event.reason}`
     case "session.resumed":
       return "Resumed"
+    case "caller.prompted":
+      return `The caller is silent, prompt ${event.attempt}`
     case "key.pressed":
       return `The caller pressed ${event.key}`
     default:

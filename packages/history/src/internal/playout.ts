@@ -1,6 +1,7 @@
 import { Pcm } from "#audio/core"
 import type { RecordedChunk, SessionEvent } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
+import { isHoldStream, isHostStream } from "#protocol/hostStreams"
 import type { Fold } from "../Fold.ts"
 import type { StreamPlayout } from "../Playout.ts"
 import { isAudible } from "./audible.ts"
@@ -10,6 +11,7 @@ type Chunk = Omit<RecordedChunk, "sequence" | "encoding">
 interface Track {
   readonly streamId: string
   readonly sampleRate: number
+  readonly source: "agent" | "host" | "hold"
   received: number
   byClock: number
   byReports: number | undefined
@@ -109,9 +111,9 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     if (track.cutAt !== undefined) return
     if (track !== this.#latest || track.byReports !== undefined) this.#current.add(track)
     this.#latest = track
-    this.#generating = this.#responding
+    this.#generating = this.#responding && track.source === "agent"
     track.received = chunk.startSample + chunk.byteLength / (chunk.channels * 2)
-    const audible = isAudible(chunk)
+    const audible = track.source !== "hold" && isAudible(chunk)
     const last = this.#runs.at(-1)
     const startMs = last?.endMs ?? this.#nowMs
     const endMs = startMs + Pcm.durationMs(chunk.byteLength, chunk)
@@ -150,10 +152,11 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     return found
   }
 
-  /** The session time at which nothing will be unfinished, if no more is recorded. `Infinity` if that takes a record. */
-  playedOutAtMs(): number {
+  /** The session time at which all streams, or one, will be finished if no more is recorded. `Infinity` if that takes a record. */
+  playedOutAtMs(streamId?: string): number {
     let atMs = 0
     for (const track of this.#current) {
+      if (streamId !== undefined && track.streamId !== streamId) continue
       if (this.#generating && track === this.#latest) return Infinity
       const leftMs = toMs(track, track.received - heardThrough(track))
       if (leftMs === 0) continue
@@ -184,9 +187,10 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
         this.#current.delete(old)
       }
     }
-    const track = {
+    const track: Track = {
       streamId,
       sampleRate,
+      source: isHoldStream(streamId) ? "hold" : isHostStream(streamId) ? "host" : "agent",
       received: 0,
       byClock: 0,
       byReports: undefined,

@@ -1,11 +1,12 @@
 import { Recent } from "#common/recent"
 import { releasedBy } from "#common/released"
+import { isHostStream } from "#protocol/hostStreams"
 import type { Fold } from "../Fold.ts"
 import type { AssistantMessage, Message } from "../Messages.ts"
 import type { Playout } from "./playout.ts"
 import type { ToolCalls } from "../ToolCalls.ts"
 import { makePassages, type Passage } from "./fragments.ts"
-import { heardText } from "./heardText.ts"
+import { heardOfHost, heardText } from "./heardText.ts"
 
 type Role = "user" | "assistant"
 
@@ -62,12 +63,14 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
 
   const assistant = ({ atMs, final, streamId, text }: Utterance): AssistantMessage => {
     const played = streamId === undefined ? undefined : playout.get(streamId)
-    const message = { role: "assistant" as const, atMs, text, final, streamId }
+    const by = streamId !== undefined && isHostStream(streamId) && { by: "host" as const }
+    const message = { role: "assistant" as const, atMs, text, final, streamId, ...by }
     if (played?.interrupted !== true) return message
     const interrupted = {
       heardMs: Math.round(played.heardMs),
       generatedMs: Math.round(played.receivedMs),
-      heardText: heardText(text, played)
+      // The host's audio is sent as it plays, so what was sent says little of its length.
+      heardText: by ? heardOfHost(text, played.heardMs) : heardText(text, played)
     }
     return { ...message, interrupted }
   }
@@ -116,7 +119,11 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
           if (event.redacted === true) redacted.set(event.sequence, passage)
           return placePassage(passage)
         }
+        case "host.speech_started":
+          if (event.text === undefined) return
+          return void Object.assign(find("assistant", event.streamId, nowMs), { text: event.text, final: true })
         case "audio.interrupted": {
+          if (isHostStream(event.streamId)) return
           const passage = passages.open("assistant", nowMs)
           // Unless it had been heard to its end, and only the silence after it was cut.
           if (passage === undefined || cuts.has(passage) || nowMs - playout.speechEndsAtMs() > betweenWordsMs) return

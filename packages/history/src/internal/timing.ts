@@ -1,5 +1,6 @@
 import { Pcm } from "#audio/core"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { isHostStream } from "#protocol/hostStreams"
 import type { Fold } from "../Fold.ts"
 import { type Percentiles, percentiles } from "../Latency.ts"
 import type { Playout } from "./playout.ts"
@@ -43,7 +44,8 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
       if (event.type === "audio.input") return event.syntheticSilence === true ? undefined : input(event)
       if (event.type !== "audio.output") return meter.add(event)
       outputMs += Pcm.durationMs(event.chunk.byteLength, event.chunk)
-      const latencyMs = isAudible(event.chunk) ? meter.agentSounded(event.sessionTimeMs) : undefined
+      const isAnswer = isAudible(event.chunk) && !isHostStream(event.chunk.streamId)
+      const latencyMs = isAnswer ? meter.agentSounded(event.sessionTimeMs) : undefined
       if (latencyMs === undefined) return
       latenciesMs.push(latencyMs)
       answersAtMs.push(event.sessionTimeMs)

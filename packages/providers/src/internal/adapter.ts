@@ -17,7 +17,7 @@ export interface AdapterOptions extends EndpointOptions {
 
 /** What is particular to one vendor. */
 export interface Adapter<Options>
-  extends Vendor, Pick<Provider, "id" | "capabilities" | "inputSampleRate" | "reconfigures"> {
+  extends Vendor, Pick<Provider, "id" | "capabilities" | "inputSampleRate" | "reconfigures" | "reportsSpeechLate"> {
   /** What the names of its settings in `Config` start with. */
   readonly prefix: string
   /** How long it may take to answer a ping, if that is not the usual. */
@@ -51,7 +51,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
   adapter: Adapter<Options>,
   options: Options
 ) {
-  const { capabilities, id, inputSampleRate, reconfigures } = adapter
+  const { capabilities, id, inputSampleRate, reconfigures, reportsSpeechLate } = adapter
   const sockets = yield* RealtimeSocket
   const refuse = (problem: string | undefined) =>
     problem ? Effect.fail(invalidConfig(`${id} ${problem}`)) : Effect.void
@@ -73,6 +73,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
     capabilities,
     inputSampleRate,
     ...(reconfigures && { reconfigures }),
+    ...(reportsSpeechLate && { reportsSpeechLate }),
     checkSettings: (providerSettings) => Effect.asVoid(optionsFor({ providerSettings })),
     connect: Effect.fnUntraced(function* (session, listener) {
       const all = yield* optionsFor(session)

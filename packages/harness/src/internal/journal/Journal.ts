@@ -61,6 +61,8 @@ export class Journal extends Context.Service<
     readonly flush: Effect.Effect<void, JournalError>
     /** Waits for the session time that `dueAtMs` reads from the state. It is read again when the state changes. */
     waitUntil(dueAtMs: () => number): Effect.Effect<void>
+    /** Has those who wait read their deadlines again, after a change that made no record. */
+    recheck(): void
     events(options?: EventsOptions): Stream.Stream<SessionEvent, ReadError>
     stats(): Pick<Stats, "recorded" | "stored" | "pendingAppends" | "pendingAudioBytes">
     pendingTextBytes(): number
@@ -72,7 +74,7 @@ export class Journal extends Context.Service<
 }
 
 /** A store that hangs while opening the log is given up on. If it gets there later, the closed scope releases it. */
-const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, StoreError, R>, timeoutMs: number) {
+export const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, StoreError, R>, timeoutMs: number) {
   const exit = yield* awaitOrAbandon(open, timeoutMs)
   const message = `The store did not open the log within ${timeoutMs} ms (persistenceTimeout)`
   return yield* exit ?? new JournalError({ code: "persistence_timeout", message })

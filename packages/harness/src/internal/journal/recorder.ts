@@ -2,6 +2,7 @@ import { type Clock, type Effect, Exit } from "effect"
 import { Pcm } from "#audio/core"
 import { LatencyMeter } from "#history/latencyMeter"
 import type { AudioChunk, SessionEvent } from "effect-duplex/protocol"
+import { isHostStream } from "#protocol/hostStreams"
 import type { SessionState } from "../state/SessionState.ts"
 import type { Telemetry } from "../telemetry/Telemetry.ts"
 import type { Appender } from "./appender.ts"
@@ -79,13 +80,17 @@ export class Recorder implements Service {
     const sound = { byteLength: chunk.data.length, audible, syntheticSilence, pcm: base64 }
     const entry = new AudioEntry(type, ++this.#sequence, this.#clock.currentTimeMillisUnsafe(), atMs, chunk, sound)
     const bringsForward = type === "audio.output" ? this.state.addOutput(entry, atMs) : this.state.addInput(entry)
-    if (audible) this.#measure(type, atMs)
+    if (audible && !isHostStream(chunk.streamId)) this.#measure(type, atMs)
     this.#appender.append(entry)
     if (bringsForward) this.#parts.watchers.check(atMs)
   }
 
   waitUntil(dueAtMs: () => number): Effect.Effect<void> {
     return this.#parts.watchers.waitUntil(dueAtMs)
+  }
+
+  recheck(): void {
+    this.#parts.watchers.check(this.now())
   }
 
   stats() {

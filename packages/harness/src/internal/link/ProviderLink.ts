@@ -33,6 +33,10 @@ export class ProviderLink extends Context.Service<
       context: Omit<EventBody<"context.appended">, "type" | "contextId">,
       options?: { readonly links?: Links; readonly onLogged?: (contextId: string) => void }
     ) => Effect.Effect<{ readonly contextId: string; readonly isSent: boolean }, ProviderError>
+    /** Gives the model silent context as soon as there is a connection, if it takes any. A failure is in the log. */
+    readonly tell: (text: string, links: Links) => void
+    /** Runs something for as long as the session has a link. */
+    readonly fork: (effect: Effect.Effect<void>) => void
     /** Leaves a live connection for a new one. */
     readonly move: (move: Move) => void
     readonly close: (reason: string) => Effect.Effect<void>
@@ -88,5 +92,8 @@ const make = Effect.fnUntraced(function* (options: LinkOptions): Effect.fn.Retur
   const sendFrame: Link["sendFrame"] = (frame) =>
     Effect.flatMap(loop.whenLive, () => live()?.sendFrame(frame) ?? sendFrame(frame))
 
-  return { ...loop, isLive: () => live() !== undefined, send, sendFrame, post, appendContext }
+  const tell: Link["tell"] = (text, links) =>
+    void runFork(Effect.ignore(Effect.andThen(loop.whenLive, appendContext({ kind: "background", text }, { links }))))
+
+  return { ...loop, tell, fork: runFork, isLive: () => live() !== undefined, send, sendFrame, post, appendContext }
 })

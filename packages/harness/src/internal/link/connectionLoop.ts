@@ -1,6 +1,6 @@
 import { Clock, Deferred, Effect, Exit, Fiber, Latch } from "effect"
 import type { ProviderError } from "effect-duplex/protocol"
-import type { ConnectOptions, Provider } from "../../VoiceProvider.ts"
+import type { ConnectOptions, HistoryItem, Provider } from "../../VoiceProvider.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
 import { providerError } from "../base/errors.ts"
 import type { Bounds } from "../base/limits.ts"
@@ -21,8 +21,12 @@ export interface LinkListener extends Pick<ConnectionListener, "onEvent" | "onAu
   readonly settingsFor: (
     provider: Provider
   ) => Pick<ConnectOptions, "instructions" | "voice" | "outputModalities" | "tools" | "providerSettings">
+  /** What every connection is told of first, from before this call. */
+  readonly earlier: ReadonlyArray<HistoryItem>
   /** The connection takes nothing more. */
   readonly onGap: () => void
+  /** The connection gives nothing more. */
+  readonly onClosed: () => void
   /** Runs before each connection, once the last has closed. */
   readonly beforeConnect: Effect.Effect<void>
   /** It runs before anyone who waits for a connection, so that held audio goes first. */
@@ -147,7 +151,7 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
           }
         }
       ))
-      const history = historyOf(state)
+      const history = [...listener.earlier, ...historyOf(state)]
       const connected = yield* connection.open({ ...listener.settingsFor(provider), sessionId, history, resumeHandle })
       if (connected && !Deferred.isDoneUnsafe(leaving)) yield* Deferred.succeed(opened, undefined)
 
@@ -156,6 +160,7 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
       expiryWatch?.interruptUnsafe()
       yield* awaitOrAbandon(connection.close("reconnecting"), bounds.closeTimeout)
       connection.seal("reconnecting")
+      listener.onClosed()
       if (state.floor.isResponding) journal.record({ type: "response.state", state: "idle" })
       journal.record({ type: "provider.reconnecting", attempt: next.attempt, reason: next.reason })
       // What was on its way when the line went may never have reached the vendor, and only the log is sure to have it.

@@ -17,7 +17,7 @@ const outcomeOf = ({ error, result, status }: ToolCalls.CallState | ToolCalls.Ta
   status === "completed" ? `Its result: ${textOf(result)}` : `It is ${status}: ${error}`
 
 /** An outcome is left out while it is still to be delivered, so that no connection gets it twice. */
-const itemOf = (message: Messages.Message, work: Work): HistoryItem => {
+const itemOf = (message: Messages.Message, work: Work, unfinished: string): HistoryItem => {
   if (message.role === "user") return { role: "user", text: message.parts ? message.text : brief(message.text) }
   if (message.role === "assistant") {
     const cut = message.interrupted
@@ -29,21 +29,27 @@ const itemOf = (message: Messages.Message, work: Work): HistoryItem => {
   const { call, task } = message
   const isOpen = work.calls.has(call.callId) || (task !== undefined && work.tasks.has(task.taskId))
   const called = `You called the tool ${call.name} (${call.callId}) with ${textOf(call.arguments)}.`
-  return { role: "system", text: `${called} ${isOpen ? pending : outcomeOf(task ?? call)}` }
+  return { role: "system", text: `${called} ${isOpen ? unfinished : outcomeOf(task ?? call)}` }
 }
 
 /** The log has neither the arguments nor the result of a tool that the vendor ran. */
 const hostedCallOf = ({ error, name = "", phase }: SessionEvent<"backend.tool">) =>
   `Earlier in this call, your hosted tool ${brief(name)} ${phase === "completed" && error === undefined ? "ran to its end" : "was started, and may have had its effect"}. Do not repeat an action that it took.`
 
+const note = (text: string): HistoryItem => ({ role: "system", text })
+
+/** What was said and done. `unfinished` stands for the outcome of work that is open. */
+export const conversationOf = (
+  { conversation, work }: SessionState,
+  unfinished: string
+): ReadonlyArray<HistoryItem> => [
+  ...conversation.messages().map((message) => itemOf(message, work, unfinished)),
+  ...Array.from(conversation.hostedCalls.values(), (last) => note(hostedCallOf(last)))
+]
+
 /** What a new connection must be told of the call so far. */
-export const historyOf = ({ agent, conversation, work }: SessionState): ReadonlyArray<HistoryItem> => {
-  if (agent.connection === 0) return []
-  const note = (text: string): HistoryItem => ({ role: "system", text })
-  const items = [
-    ...Array.from(conversation.facts.values(), note),
-    ...conversation.messages().map((message) => itemOf(message, work)),
-    ...Array.from(conversation.hostedCalls.values(), (last) => note(hostedCallOf(last)))
-  ]
-  return items.length === 0 ? [] : [...items, { role: "system", text: resumed }]
+export const historyOf = (state: SessionState): ReadonlyArray<HistoryItem> => {
+  if (state.agent.connection === 0) return []
+  const items = [...Array.from(state.conversation.facts.values(), note), ...conversationOf(state, pending)]
+  return items.length === 0 ? [] : [...items, note(resumed)]
 }

@@ -1,5 +1,6 @@
 import { Effect } from "effect"
 import type { AudioChunk, EventBody } from "effect-duplex/protocol"
+import { isHostStream } from "#protocol/hostStreams"
 import type { ProviderCommand } from "../../VoiceProvider.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -10,7 +11,7 @@ export interface AgentAudio {
   readonly play: (chunk: AudioChunk, base64: string) => void
   /** Cuts one stream. Without `heardThroughSample`, the playout says how much was heard. */
   readonly cut: (stream: Omit<EventBody<"audio.interrupted">, "type">) => void
-  /** Cuts all that has not been heard to its end. */
+  /** Cuts all of the model's speech that has not been heard to its end. */
   readonly bargeIn: () => void
   readonly reportPlayout: (report: EventBody<"playout.progress" | "playout.range">) => void
 }
@@ -25,8 +26,8 @@ export const makeAgentAudio = Effect.fnUntraced(function* (
   const output = new OutputBuffer(maxOutputBytes)
   const { playout } = journal.state.floor
 
-  const post = (command: ProviderCommand) =>
-    link.provider().capabilities.supportsPlayoutAcknowledgements && link.post(command)
+  const post = (streamId: string, command: ProviderCommand) =>
+    link.provider().capabilities.supportsPlayoutAcknowledgements && !isHostStream(streamId) && link.post(command)
 
   const cut: AgentAudio["cut"] = ({ streamId, heardThroughSample: heard }) => {
     if (playout.isInterrupted(streamId)) return
@@ -35,13 +36,13 @@ export const makeAgentAudio = Effect.fnUntraced(function* (
     const heardThroughSample = heard ?? byPlayout()?.heardThroughSample ?? 0
     journal.record({ type: "audio.interrupted", streamId, heardThroughSample })
     output.interrupt(streamId, heardThroughSample)
-    post({ type: "truncate", streamId, heardThroughSample })
+    post(streamId, { type: "truncate", streamId, heardThroughSample })
   }
 
   return {
     output,
     cut,
-    bargeIn: () => playout.unfinished(journal.now()).forEach(cut),
+    bargeIn: () => playout.unfinished(journal.now()).forEach((stream) => isHostStream(stream.streamId) || cut(stream)),
     play(chunk, base64) {
       if (isTextOnly || playout.isInterrupted(chunk.streamId)) return
       journal.recordAudio("audio.output", chunk, base64)
@@ -49,7 +50,7 @@ export const makeAgentAudio = Effect.fnUntraced(function* (
     },
     reportPlayout(report) {
       journal.record(report)
-      if (!playout.isInterrupted(report.streamId)) post({ type: "playout", report })
+      if (!playout.isInterrupted(report.streamId)) post(report.streamId, { type: "playout", report })
     }
   }
 })

@@ -7,6 +7,7 @@ import * as Base64 from "effect/encoding/Base64"
 import { Journal } from "../journal/Journal.ts"
 import type { Connection } from "../link/connection.ts"
 import { unheardAudio } from "./unheardAudio.ts"
+import { WithheldAudio } from "./withheldAudio.ts"
 
 export const silenceStream = "synthetic-silence"
 
@@ -20,6 +21,8 @@ type Fork = (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 
 /** The caller's audio on its way to the provider: converted, held while there is no connection, and paced if need be. */
 export class ProviderFeed {
+  /** Is told of the audio that is not withheld. */
+  onAudio: ((clip: Pcm.Clip) => void) | undefined
   #connection: Connection | undefined
   #pacer: Pacer | undefined
   /** Makes up the silence that this connection needs. */
@@ -31,6 +34,7 @@ export class ProviderFeed {
   /** The last record before the gap, and what the connection before it was given in vain. */
   #gapAt: number
   #unheard: ReadonlyArray<AudioChunk> = []
+  #withheld: WithheldAudio | undefined
   readonly #converter: Converter
   readonly #journal: Journal["Service"]
   readonly #fork: Fork
@@ -58,7 +62,25 @@ export class ProviderFeed {
     return this.waiting() + Pcm.byteLength(Pcm.durationMs(bytes, format), this.#target)
   }
 
-  push(chunk: AudioChunk, base64: string): void {
+  /** From now on the model hears silence in place of the caller, as the log's protection says. */
+  withhold(): void {
+    const { drops = false, sequence = 0 } = this.#journal.state.host.protection ?? {}
+    this.#withheld = new WithheldAudio(drops ? sequence : this.#journal.stats().recorded, drops)
+  }
+
+  letThrough(): void {
+    const clips = this.#withheld?.take() ?? []
+    this.#withheld = undefined
+    for (const clip of clips) this.#forward(clip)
+  }
+
+  push(chunk: Pcm.Clip, base64?: string): void {
+    if (this.#withheld !== undefined) return this.#keepBack(chunk, this.#withheld)
+    this.onAudio?.(chunk)
+    this.#forward(chunk, base64)
+  }
+
+  #forward(chunk: Pcm.Clip, base64?: string): void {
     const pcm = this.#converter.push(chunk)
     if (pcm.length === 0) return
     if (!this.#isLive()) this.#hold(pcm)
@@ -72,14 +94,17 @@ export class ProviderFeed {
     const backlog = this.#pacer?.drain()
     this.#filling?.interruptUnsafe()
     this.#connection = this.#pacer = undefined
-    this.#gapAt = this.#journal.stats().recorded
+    this.#gapAt = this.#withheld?.afterSequence ?? this.#journal.stats().recorded
     // Otherwise the backlog is part of what goes unheard.
     if (backlog?.length && this.#journal.state.floor.caller.unheardFrom() === undefined) this.#hold(backlog)
   }
 
   /** Gets the caller's last words back from the log, for the next connection. */
   readonly recover: Effect.Effect<void> = Effect.suspend(() =>
-    Effect.map(unheardAudio(this.#journal, this.#gapAt), (chunks) => void (this.#unheard = chunks))
+    Effect.map(
+      unheardAudio(this.#journal, Math.min(this.#gapAt, this.#withheld?.afterSequence ?? Infinity)),
+      (chunks) => void (this.#unheard = chunks)
+    )
   )
 
   /** A connection is ready, and gets what was held. The result says whether it got the caller's last words again. */
@@ -94,6 +119,10 @@ export class ProviderFeed {
     this.#heldBytes = 0
     if (capabilities.inputCadence === "continuous") this.#startPacer()
     else if (scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
+    if (this.#withheld !== undefined) {
+      this.#withheld.addEarlier([...unheard, ...pieces.map((data) => ({ ...from, data }))])
+      return false
+    }
     for (const chunk of unheard) this.#send(this.#converter.push(chunk))
     // What is overdue goes at once even so, or the model would hear the caller that much late for the rest of the call.
     let overdue =
@@ -108,6 +137,13 @@ export class ProviderFeed {
       }
     }
     return unheard.length > 0
+  }
+
+  /** The silence lets the vendor end a turn that the caller had begun. A pacer makes its own. */
+  #keepBack(clip: Pcm.Clip, withheld: WithheldAudio): void {
+    withheld.add(clip)
+    if (this.#pacer !== undefined || !this.#journal.state.floor.caller.isSpeaking) return
+    this.#send(new Uint8Array(Pcm.byteLength(Pcm.durationMs(clip.data.length, clip), this.#target)))
   }
 
   #isLive(): boolean {

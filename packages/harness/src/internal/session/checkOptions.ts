@@ -15,6 +15,7 @@ const checkOptions = checker(
   "session options",
   Schema.Struct({
     id: optional(SessionId),
+    earlierSessionId: optional(SessionId),
     instructions: optional(Schema.String),
     activeTools: optional(Schema.Array(Schema.String)),
     voice: optional(Schema.String.check(Schema.isBetweenLength(1, 256))),

@@ -1,4 +1,4 @@
-import { Deferred, Effect, Exit } from "effect"
+import { Deferred, Effect, Exit, type Fiber } from "effect"
 import { JournalError, type SessionError } from "effect-duplex/protocol"
 import { excerpt } from "#common/text"
 import type { Session, SessionEnd } from "../../Session.ts"
@@ -11,6 +11,10 @@ export const suspended = "session_suspended"
 export class Ending {
   /** Why nothing more can be sent, once that is so. */
   refusal: SessionError | undefined
+  /** Starts what has to happen before a failure of the provider ends the session. */
+  beforeFailure: ((end: SessionEnd) => Fiber.Fiber<void>) | undefined
+  /** Set once that has started. Whoever ends the session afterwards, this is its end. */
+  failing: { readonly end: SessionEnd; readonly fiber: Fiber.Fiber<void> } | undefined
   readonly over = Deferred.makeUnsafe<SessionEnd>()
   readonly #requested = Deferred.makeUnsafe<SessionEnd>()
   readonly #sessionId: string
@@ -19,8 +23,17 @@ export class Ending {
     this.#sessionId = sessionId
   }
 
-  request(end: SessionEnd): void {
+  /** The provider cannot go on. */
+  fail(end: SessionEnd): void {
+    if ((this.refusal ?? this.failing) !== undefined) return
+    if (this.beforeFailure === undefined) return this.request(end)
+    this.failing = { end, fiber: this.beforeFailure(end) }
+    this.failing.fiber.addObserver(() => this.request(end))
+  }
+
+  request(asked: SessionEnd): void {
     if (this.refusal !== undefined) return
+    const end = this.failing?.end ?? asked
     this.refusal = sessionError(
       "Ended",
       `The session ${this.#sessionId} has ended: ${end.error?.message ?? end.reason}`

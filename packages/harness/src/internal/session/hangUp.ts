@@ -3,11 +3,12 @@ import type { Session } from "../../Session.ts"
 import { checkDuration } from "../base/limits.ts"
 import type { Journal } from "../journal/Journal.ts"
 import type { Ending } from "./ending.ts"
+import type { FloorKeeper } from "./floorKeeper.ts"
 
 /** A continuous model's last word is known only by the silence after it. */
 const trailingSilenceMs = 800
 
-export const makeHangUp = (journal: Journal["Service"], ending: Ending): Session["hangUp"] => {
+export const makeHangUp = (journal: Journal["Service"], keeper: FloorKeeper, ending: Ending): Session["hangUp"] => {
   const { state } = journal
   const { agent, floor } = state
 
@@ -20,7 +21,7 @@ export const makeHangUp = (journal: Journal["Service"], ending: Ending): Session
     const timeoutMs = yield* checkDuration("timeout", options?.timeout ?? "15 seconds")
     const cutsBefore = floor.interruptions
     const isCalledOff = () => options?.unlessInterrupted === true && floor.interruptions > cutsBefore
-    const heard = journal.waitUntil(() => (isCalledOff() ? 0 : heardAtMs()))
+    const heard = journal.waitUntil(() => (isCalledOff() ? 0 : keeper.hasSpeechWaiting() ? Infinity : heardAtMs()))
     yield* Effect.timeoutOption(Effect.raceFirst(heard, ending.requested), timeoutMs)
     return isCalledOff() ? Option.none() : Option.some(yield* ending.close(options?.reason ?? "hung_up"))
   })

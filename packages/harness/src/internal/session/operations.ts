@@ -1,4 +1,4 @@
-import { Effect, Fiber, Predicate, Result, Schema, Stream } from "effect"
+import { Effect, Predicate, Result, Schema, Stream } from "effect"
 import { MessagePart, type SessionError } from "effect-duplex/protocol"
 import { Count } from "#protocol/numbers"
 import { collapsePart } from "#protocol/parts"
@@ -15,6 +15,8 @@ import type { ProviderFeed } from "../media/providerFeed.ts"
 import { idsOf, TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
 import type { Ending } from "./ending.ts"
+import type { FloorKeeper } from "./floorKeeper.ts"
+import { interruptionFields, makeHostOperations, protectionOf } from "./hostOperations.ts"
 import type { OwedAnswers } from "./owedAnswers.ts"
 
 const { Literals, NonEmptyString, Struct, optional } = Schema
@@ -24,7 +26,7 @@ const Id = NonEmptyString.check(Schema.isMaxLength(256))
 const checkParts = checker("message", Schema.Array(MessagePart).check(Schema.isBetweenLength(1, 64)))
 const checkTurn = checker(
   "guidance",
-  Struct({ guidance: optional(Schema.String.check(Schema.isBetweenCodePoints(1, 4000))) })
+  Struct({ ...interruptionFields, guidance: optional(Schema.String.check(Schema.isBetweenCodePoints(1, 4000))) })
 )
 const checkContext = checker(
   "context",
@@ -50,7 +52,8 @@ const checkHostEvent = checker(
       name: Id,
       role: Literals(["user", "assistant"]),
       action: Literals(["steer", "end"]),
-      reason: Schema.String.check(Schema.isMaxLength(4000))
+      reason: Schema.String.check(Schema.isMaxLength(4000)),
+      withheld: optional(Schema.String)
     })
   ])
 )
@@ -63,10 +66,11 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
   readonly input: CallerAudio
   readonly feed: ProviderFeed
   readonly audio: AgentAudio
+  readonly floor: FloorKeeper
   readonly answers: OwedAnswers
   readonly ending: Ending
 }) {
-  const { answers, audio, bounds, ending, feed, input } = parts
+  const { answers, audio, bounds, ending, feed, floor, input } = parts
   const { whileOpen } = ending
   const journal = yield* Journal
   const link = yield* ProviderLink
@@ -96,6 +100,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     if (text.trim() === "") return yield* invalid("A message cannot be blank")
     yield* withinLimit("message", JSON.stringify(parts), "maxMessageBytes")
     yield* Effect.andThen(whenReady, whenThereIsRoom)
+    floor.speaker.cut("hold")
     journal.record({ type: "message.input", parts, text })
     yield* link.send({ type: "message", parts, text })
   })
@@ -104,6 +109,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
   const liveTasks = () => (ending.refusal === undefined ? state.work.liveTasks() : [])
 
   return {
+    ...makeHostOperations(journal, floor, ending),
     ready: link.ready,
     output: audio.output.stream,
     forEachOutput: (sink) => audio.output.forEach(sink),
@@ -112,9 +118,10 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     sendMessage,
     sendText: (text) => sendMessage([{ type: "text", text }]),
     requestTurn: Effect.fnUntraced(function* (options) {
-      const { guidance } = yield* checkTurn(options ?? {})
-      yield* whenReady
-      answers.request(guidance)
+      const { guidance, ...interruption } = yield* checkTurn(options ?? {})
+      const protection = protectionOf(interruption)
+      const ask = Effect.map(whenReady, () => answers.request(guidance))
+      yield* protection === undefined ? ask : floor.protectTurn(protection.drops, ask, answers.repeatRequest)
       yield* link.send({ type: "turn", guidance })
     }),
     appendContext: Effect.fnUntraced(function* (given) {
@@ -147,15 +154,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       journal.record({ type: "provider.diagnostic", diagnostic: { kind: "frame_sent", frameType } })
     }),
 
-    interrupt: Effect.gen(function* () {
-      yield* whileOpen
-      // Generation stops first: a vendor may refuse to truncate what it is still adding to.
-      const stopping = yield* Effect.forkChild(link.send({ type: "interrupt" }), { startImmediately: true })
-      const streamId = state.turns.unheardStream()
-      audio.bargeIn()
-      if (streamId !== undefined) audio.cut({ streamId })
-      yield* Fiber.join(stopping)
-    }),
+    interrupt: Effect.andThen(whileOpen, floor.interrupt),
     decide: (callId, verdict) => Effect.andThen(whileOpen, tools.decide(callId, verdict)),
     tasks: Effect.sync(() =>
       liveTasks().map((task) => ({
@@ -191,6 +190,15 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     }))
   } satisfies Omit<
     Session,
-    "id" | "metadata" | "close" | "awaitEnd" | "handOff" | "hangUp" | "provider" | "capabilities" | "vendorEvents"
+    | "~parts"
+    | "id"
+    | "metadata"
+    | "close"
+    | "awaitEnd"
+    | "handOff"
+    | "hangUp"
+    | "provider"
+    | "capabilities"
+    | "vendorEvents"
   >
 })

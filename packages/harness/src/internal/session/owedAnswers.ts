@@ -9,6 +9,8 @@ import type { Ending } from "./ending.ts"
 export interface OwedAnswers {
   /** Logs the host's request for a turn, and keeps its guidance for as long as that turn is owed. */
   readonly request: (guidance: string | undefined) => void
+  /** Asks for the requested turn again, after the vendor has cancelled it. */
+  readonly repeatRequest: () => void
   /** Asks a new connection for what is owed. With `hearsAgain`, it has been sent the caller's last words as audio. */
   readonly onConnected: (hearsAgain: boolean) => void
   /** Seeks each answer that is overdue, step by step, and ends the session when no step is left. */
@@ -38,7 +40,8 @@ const lateMs = 1000
 /** Keeps the promise: when an answer is owed, the caller hears one in time, or the call ends with a reason. */
 export const makeOwedAnswers = Effect.fnUntraced(function* (
   bounds: Bounds,
-  ending: Ending
+  ending: Ending,
+  onGiveUp: () => void
 ): Effect.fn.Return<OwedAnswers, never, Journal | ProviderLink> {
   const journal = yield* Journal
   const link = yield* ProviderLink
@@ -69,20 +72,25 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
     if (attempt > maxAttempts) {
       const message = `${what}, and ${maxAttempts} new tries brought none`
       const reason = problem === "not_started" || problem === "stalled" ? "Timeout" : "Refused"
-      return ending.request({ reason: "answer_failed", by: "harness", error: providerError(reason, message, problem) })
+      return ending.fail({ reason: "answer_failed", by: "harness", error: providerError(reason, message, problem) })
     }
     const step = stepAt(attempt)
+    onGiveUp()
     journal.record({ type: "turn.retried", cause: turns.causes()[0] ?? "response", problem, attempt, step })
     if (step === "ask") link.post({ type: "turn", guidance: guidanceFor(false), again: true })
     else link.move({ reason: what, to: step === "fallback" ? "fallback" : "fresh" })
   }
 
-  const dueAtMs = () => (link.provider().scripted === true ? Infinity : turns.dueAtMs())
+  const dueAtMs = () => (link.provider().scripted === true || ending.failing !== undefined ? Infinity : turns.dueAtMs())
 
   return {
     request(guidance) {
       requested = guidance ?? owedGuidance()
       journal.record({ type: "assistant.turn.requested" })
+    },
+    repeatRequest() {
+      journal.record({ type: "assistant.turn.requested" })
+      link.post({ type: "turn", guidance: requested })
     },
     onConnected(hearsAgain) {
       const causes = turns.causes()

@@ -14,7 +14,7 @@ export const makeEventRouter = Effect.fnUntraced(function* (audio: AgentAudio) {
   return (event: ConversationEvent): void => {
     switch (event.type) {
       case "barge_in":
-        return audio.bargeIn()
+        return
       case "audio.interrupted":
         return audio.cut(event)
       case "tool.requested":

@@ -2,8 +2,10 @@ import { Context, Deferred, Effect, Exit, Fiber, Layer, Scope } from "effect"
 import type { Resampler } from "#audio/core"
 import { type JournalError, LogFormat } from "effect-duplex/protocol"
 import type { Session, SessionEnd, StartError } from "../../Session.ts"
+import type { HistoryItem } from "../../VoiceProvider.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
-import { Journal, type JournalOptions } from "../journal/Journal.ts"
+import { inTime, Journal, type JournalOptions } from "../journal/Journal.ts"
+import { earlierCall } from "../link/earlierCall.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import { makeVendorEvents } from "../link/vendorEvents.ts"
 import { makeAgentAudio } from "../media/agentAudio.ts"
@@ -15,11 +17,11 @@ import { ToolRuntime } from "../tools/ToolRuntime.ts"
 import { makeAgentSettings } from "./agentSettings.ts"
 import type { Plan } from "./checkOptions.ts"
 import { type Ending, suspended } from "./ending.ts"
+import { FloorKeeper } from "./floorKeeper.ts"
 import { makeHangUp } from "./hangUp.ts"
 import { makeOperations } from "./operations.ts"
 import { makeOwedAnswers } from "./owedAnswers.ts"
 import { makeEventRouter } from "./routeEvents.ts"
-import { states } from "./stateOf.ts"
 
 /** What the harness gives each of its sessions. */
 export interface Host extends Pick<JournalOptions, "store" | "linger" | "traceContent" | "audioRetention"> {
@@ -53,25 +55,47 @@ const windDown = Effect.fnUntraced(function* (end: SessionEnd, closeTimeout: num
   return yield* Effect.match(journal.flush, { onSuccess: () => end, onFailure: endOver })
 })
 
+const readEarlier = (host: Host, sessionId: string, timeoutMs: number) =>
+  inTime(earlierCall(host.store, sessionId), timeoutMs)
+
+/** A call that is under way goes on without an earlier one that has been erased, or cannot be read. */
+const earlierOnResume = ({ state }: Journal["Service"], host: Host, timeoutMs: number) => {
+  const sessionId = state.agent.started?.earlierSessionId
+  return sessionId === undefined
+    ? Effect.succeed([])
+    : Effect.orElseSucceed(readEarlier(host, sessionId, timeoutMs), () => [])
+}
+
 /** Connects, and runs until the end. Whatever becomes of that, `session.started` and a last record are in the log. */
 const live = Effect.fnUntraced(function* (
   plan: Plan,
   host: Host,
   ending: Ending,
+  earlier: ReadonlyArray<HistoryItem>,
   onStarted: (session: Session) => void
 ) {
   const { bounds, provider, toolbox } = plan
   const journal = yield* Journal
   const link = yield* ProviderLink
   const settings = yield* makeAgentSettings(plan, ending)
-  const answers = yield* makeOwedAnswers(bounds, ending)
   const feed = yield* ProviderFeed.make(host.resampler, provider.inputSampleRate)
   const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly)
-  const onEvent = yield* makeEventRouter(audio)
+  const [route, { resampler }] = [yield* makeEventRouter(audio), host]
+  const floor = new FloorKeeper({ journal, link, feed, audio, resampler, route, maxHeldBytes: bounds.maxOutputBytes })
+  const answers = yield* makeOwedAnswers(bounds, ending, () => floor.gate.discard())
   const vendorEvents = makeVendorEvents(plan.vendorEvents, journal.now)
   const session: Session = {
+    "~parts": { journal, floor, ending, resampler, provider },
     id: plan.sessionId,
-    ...(yield* makeOperations({ bounds, input: new CallerAudio(journal, feed, bounds), feed, audio, answers, ending })),
+    ...(yield* makeOperations({
+      bounds,
+      input: new CallerAudio(journal, feed, bounds),
+      feed,
+      audio,
+      floor,
+      answers,
+      ending
+    })),
     metadata: structuredClone((journal.state.agent.started ?? plan.agent).metadata ?? {}),
     get provider() {
       return link.provider().id
@@ -81,11 +105,10 @@ const live = Effect.fnUntraced(function* (
     },
     vendorEvents: vendorEvents.stream,
     handOff: settings.handOff,
-    hangUp: makeHangUp(journal, ending),
+    hangUp: makeHangUp(journal, floor, ending),
     close: ending.close,
     awaitEnd: Deferred.await(ending.over)
   }
-  states.set(session, journal.state)
   yield* Deferred.succeed(toolbox.session, session)
 
   const run = Effect.gen(function* () {
@@ -96,15 +119,18 @@ const live = Effect.fnUntraced(function* (
       journal.record({ type: "session.started", ...about, ...plan.agent, audioRetention: host.audioRetention })
     }
     if (plan.resumes) settings.applyGiven(journal.record({ type: "session.resumed", epoch: journal.epoch }))
+    if (plan.resumes) floor.resume(answers.repeatRequest)
     yield* journal.flush
     if (plan.resumes) yield* resumeWork(toolbox)
     yield* link.open({
       settingsFor: settings.settingsFor,
+      earlier: plan.resumes ? yield* earlierOnResume(journal, host, bounds.persistenceTimeout) : earlier,
       beforeConnect: feed.recover,
       onReady: (connection) => answers.onConnected(feed.release(connection)),
       onGap: () => feed.pause(),
-      onEvent,
-      onAudio: audio.play,
+      onClosed: () => floor.gate.discard(),
+      onEvent: (event) => floor.onEvent(event),
+      onAudio: (chunk, base64) => floor.gate.onAudio(chunk, base64),
       onVendorEvent: vendorEvents.add
     })
     onStarted(session)
@@ -116,6 +142,11 @@ const live = Effect.fnUntraced(function* (
   const running = yield* Effect.forkChild(run, { startImmediately: true })
   const asked = yield* ending.requested
   yield* Fiber.interrupt(running)
+  if (ending.refusal !== undefined) floor.close(ending.refusal)
+  if (ending.failing !== undefined) {
+    yield* awaitOrAbandon(Fiber.await(ending.failing.fiber), bounds.closeTimeout)
+    ending.failing.fiber.interruptUnsafe()
+  }
   const end = yield* windDown(asked, bounds.closeTimeout, answers.suspend)
   journal.telemetry.finish(end)
   journal.finish()
@@ -139,7 +170,10 @@ export const runSession = Effect.fnUntraced(function* (
   const { instructions } = plan.agent
   const toolNames = plan.agent.tools.map((tool) => tool.name)
   const onFailure = (error: JournalError) => ending.request(endOver(error))
-  const onEnd = (reason: string, error: SessionEnd["error"]) => ending.request({ reason, by: "harness", error })
+  const onEnd = (reason: string, error: SessionEnd["error"]) =>
+    provider.scripted === true
+      ? ending.request({ reason, by: "harness", error })
+      : ending.fail({ reason, by: "harness", error })
   const parts = ToolRuntime.layer(toolbox).pipe(
     Layer.provideMerge(TaskSupervisor.layer(toolbox)),
     Layer.provideMerge(ProviderLink.layer({ sessionId, provider, bounds, onEnd })),
@@ -153,9 +187,17 @@ export const runSession = Effect.fnUntraced(function* (
   )
   const build = Layer.buildWithScope(Layer.fresh(parts), scope)
   return yield* Effect.gen(function* () {
+    const { earlierSessionId } = plan.agent
+    const earlier =
+      resumes || earlierSessionId === undefined
+        ? []
+        : yield* readEarlier(host, earlierSessionId, bounds.persistenceTimeout)
     // Reading a long log takes a while. A resume that is called off before then has written nothing.
     const built = yield* resumes ? Effect.raceFirst(Effect.interruptible(build), ending.requested) : build
     if (!Context.isContext(built)) return built
-    return yield* Effect.provideContext(live(plan, host, ending, onStarted), Context.add(built, Scope.Scope, scope))
+    return yield* Effect.provideContext(
+      live(plan, host, ending, earlier, onStarted),
+      Context.add(built, Scope.Scope, scope)
+    )
   }).pipe(Effect.ensuring(release))
 })

@@ -1,9 +1,11 @@
 import { isAudible } from "#history/audible"
 import type { RecordedChunk, SessionEvent } from "effect-duplex/protocol"
+import { isHostStream } from "#protocol/hostStreams"
 import { Agent } from "./agent.ts"
 import type { InputPiece } from "./caller.ts"
 import { Conversation } from "./conversation.ts"
 import { Floor } from "./floor.ts"
+import { Host } from "./host.ts"
 import { TurnReader } from "./turnReader.ts"
 import { Turns } from "./turns.ts"
 import { Work } from "./work.ts"
@@ -18,6 +20,7 @@ const maxMutedMs = 10_000
 export class SessionState {
   readonly agent = new Agent()
   readonly work = new Work()
+  readonly host = new Host()
   readonly floor: Floor
   readonly turns: Turns
   readonly conversation: Conversation
@@ -54,6 +57,7 @@ export class SessionState {
     this.#reader.add(event)
     this.agent.add(event)
     this.work.add(event, this.agent.connection)
+    this.host.add(event)
     this.floor.add(event, this.agent.isContinuous)
     this.conversation.add(event)
     return true
@@ -75,6 +79,7 @@ export class SessionState {
     const { streamId } = chunk
     this.#playout.addAudio(chunk, atMs)
     if (streamId !== this.#outputStream) {
+      if (isHostStream(streamId)) return false
       this.conversation.addStream((this.#outputStream = streamId), atMs)
       this.#isSoundNews = true
     }

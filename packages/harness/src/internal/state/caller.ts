@@ -33,6 +33,8 @@ export class Caller {
   /** When audio last came, made-up silence included, and when the caller's own did. They are -1 until then. */
   fedAtMs = -1
   sentAtMs = -1
+  /** When the provider last said that they had stopped speaking. */
+  spokeAtMs = 0
   /** Whether their latest utterance has been told of, and its transcript is still to come. */
   awaitsWords = false
   /** The stream in use. Its position is kept here, since that changes with every frame. */
@@ -46,6 +48,8 @@ export class Caller {
   #isReported = false
   #unheard: Array<{ readonly sequence: number; readonly atMs: number }> = []
   #nextMarkAtMs = 0
+  /** Set while the model is not given their audio. */
+  #withheld: "for_now" | "for_good" | undefined
   readonly #mutedMs: number
 
   /** Speech whose end is never told is over once the line has been silent for `mutedMs`. */
@@ -95,7 +99,7 @@ export class Caller {
 
   #sounded(sequence: number, atMs: number): void {
     this.#soundedAtMs = atMs
-    if (atMs < this.#nextMarkAtMs) return
+    if (atMs < this.#nextMarkAtMs || this.#withheld === "for_good") return
     this.#nextMarkAtMs = atMs + markEveryMs
     this.#unheard = [...this.#unheard.filter((mark) => atMs - mark.atMs < unheardMs), { sequence, atMs }]
   }
@@ -103,11 +107,18 @@ export class Caller {
   /** The model has begun to answer, so it has heard what came before. */
   answered(): void {
     this.#isReported = true
-    if (!this.isSpeaking) [this.#unheard, this.#nextMarkAtMs] = [[], 0]
+    if (!this.isSpeaking && this.#withheld !== "for_now") [this.#unheard, this.#nextMarkAtMs] = [[], 0]
   }
 
   add(event: SessionEvent): void {
     switch (event.type) {
+      case "floor.protected":
+        this.#withheld ??= event.drops ? "for_good" : "for_now"
+        return void (this.#isReported ||= !event.drops)
+      case "floor.opened":
+        // The log would give what was dropped along with anything earlier.
+        if (this.#withheld === "for_good") this.#unheard = []
+        return void (this.#withheld = undefined)
       case "speech.started":
         this.#isReported = this.awaitsWords = true
         return void (this.#speakingAtMs = event.sessionTimeMs)
@@ -126,6 +137,7 @@ export class Caller {
         return this.answered()
       case "speech.stopped":
         this.awaitsWords ||= !this.isSpeaking
+        this.spokeAtMs = event.sessionTimeMs
         return void (this.#speakingAtMs = undefined)
       case "turn.retried":
       case "provider.closed":

@@ -1,5 +1,6 @@
 import { Playout } from "#history/playout"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { isHoldStream } from "#protocol/hostStreams"
 import { Caller } from "./caller.ts"
 
 /** The records of talk between the two sides, beside sound. */
@@ -21,7 +22,15 @@ const talk: ReadonlySet<SessionEvent["type"]> = new Set([
 ])
 
 /** With playback and the records of calls and tasks, these are what shows life in a call. */
-const signsOfLife = new Set([...talk, "tool.requested", "provider.ready", "provider.closed", "session.resumed"])
+const signsOfLife = new Set([
+  ...talk,
+  "tool.requested",
+  "provider.ready",
+  "provider.closed",
+  "session.resumed",
+  "caller.prompted",
+  "floor.opened"
+])
 
 /** Who speaks, what is playing, and since when it is quiet. */
 export class Floor {
@@ -60,7 +69,7 @@ export class Floor {
     this.#hasTalk ||= talk.has(event.type) && event.correlationId === undefined
     if (event.type === "response.state") this.isResponding = event.state === "active"
     else if (event.type === "session.resumed") this.isResponding = false
-    else if (event.type === "audio.interrupted") this.interruptions++
+    else if (event.type === "audio.interrupted") this.interruptions += isHoldStream(event.streamId) ? 0 : 1
     else if (event.type.startsWith("transcript") && "role" in event) this.hasSpoken ||= event.role === "assistant"
   }
 

@@ -1,5 +1,6 @@
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
+import { isHostStream } from "#protocol/hostStreams"
 import type { Agent } from "./agent.ts"
 import type { Floor } from "./floor.ts"
 import type { Turns } from "./turns.ts"
@@ -123,6 +124,7 @@ export class TurnReader {
 
   #onDelivered({ callId, sessionTimeMs: atMs }: SessionEvent<"tool.delivered">): void {
     const outcome = this.#work.calls.get(callId)?.outcome
+    if (outcome?.type === "tool.completed" && outcome.noReply === true) return this.#turns.gotQuietResult(atMs)
     const isAcceptance = outcome?.type === "tool.completed" && outcome.outcome.type === "accepted_task"
     // A model that keeps the floor by itself is only told that the work has begun, unless it has yet to say anything.
     const { owedAtMs, toolRounds } = this.#turns.tally
@@ -184,6 +186,7 @@ export class TurnReader {
 
   /** An earlier answer may still be playing, and be cut, while the next is being made. */
   #cutsTheAnswer(streamId: string): boolean {
+    if (isHostStream(streamId)) return false
     return this.#turns.hasBeenHeard() || this.#floor.playout.get(streamId) === undefined
   }
 

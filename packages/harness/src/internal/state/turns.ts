@@ -65,6 +65,8 @@ export class Turns {
   #ended: { readonly answer: Answer; readonly atMs: number; readonly tally: Tally } | undefined
   #failure: { problem: Problem; atMs: number } | undefined
   #hasNewResult = true
+  /** Whether the last thing to happen was a result that wanted no reply, which is as good as an answer. */
+  #endedQuietly = false
   readonly callerWait: CallerWait
   readonly #timeoutMs: number
   readonly #agent: Agent
@@ -132,6 +134,8 @@ export class Turns {
   // What makes a turn owed.
 
   owe(cause: Cause, atMs: number, key: string = cause): void {
+    if (this.#endedQuietly && cause !== "tool_result" && !this.isOwed()) this.#settle()
+    this.#endedQuietly = false
     this.tally.owedAtMs = Math.min(this.tally.owedAtMs, atMs)
     if (this.#waiting.size === 0) this.callerWait.restart(atMs)
     if (this.#waiting.size < maxUtterances || cause !== "speech") this.#waiting.set(key, cause)
@@ -146,6 +150,12 @@ export class Turns {
     if (isAnswered) return void this.#answer?.owed.set("tool_result", "tool_result")
     this.owe("tool_result", atMs)
     this.callerWait.restart(atMs)
+  }
+
+  /** The counts start afresh only with the next turn, so that a loop of such calls is still bounded. */
+  gotQuietResult(atMs: number): void {
+    this.#hasNewResult = this.#endedQuietly = true
+    if (this.#answer !== undefined) this.#answer.progressAtMs = atMs
   }
 
   /** A turn that turns out to need no answer of its own. */

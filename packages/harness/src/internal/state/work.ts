@@ -53,7 +53,10 @@ export class Work {
 
   /** Whether some outcome is only waiting for a connection to be told on. */
   hasNews(): boolean {
-    return [...this.calls.values()].some((open) => open.outcome) || this.liveTasks().length < this.tasks.size
+    return (
+      [...this.calls.values()].some(({ outcome }) => outcome && !("noReply" in outcome)) ||
+      this.liveTasks().length < this.tasks.size
+    )
   }
 
   add(event: SessionEvent, connection: number): void {

@@ -116,13 +116,15 @@ const make = Effect.fnUntraced(function* (
     reply: ToolAnswer
   ): Effect.fn.Return<void, ProviderError> {
     const { callId, name } = open.call
+    const quiet = open.outcome?.type === "tool.completed" && open.outcome.noReply === true && { noReply: true }
     for (let isSent = false; !isSent;) {
       yield* link.whenLive
       if (open.connection === agent.connection || !link.provider().capabilities.supportsAsyncContext) {
-        isSent = yield* link.send({ type: "tool_result", callId, name, answer: reply })
+        isSent = yield* link.send({ type: "tool_result", callId, name, answer: reply, ...quiet })
       } else {
         const text = `The tool ${name} (${callId}) has answered: ${JSON.stringify(reply)}`
-        isSent = (yield* link.appendContext({ kind: "say", text }, { links: after(open) })).isSent
+        isSent = (yield* link.appendContext({ kind: quiet ? "background" : "say", text }, { links: after(open) }))
+          .isSent
       }
     }
   })

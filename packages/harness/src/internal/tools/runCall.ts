@@ -3,7 +3,7 @@ import type { EventBody } from "effect-duplex/protocol"
 import { excerpt, oneLine } from "#common/text"
 import type { Session } from "../../Session.ts"
 import type { Accepted } from "../../Task.ts"
-import { Call } from "../../Tool.ts"
+import { Call, type NoReply } from "../../Tool.ts"
 import { sessionError } from "../base/errors.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -19,6 +19,8 @@ export type Outcome = EventBody<"tool.completed" | "tool.failed" | "tool.denied"
 
 /** By tag, since an agent may bring its own copy of this package. */
 const isAccepted = (value: unknown): value is Accepted => Predicate.isTagged(value, "effect-duplex/Task/Accepted")
+
+const isNoReply = (value: unknown): value is NoReply => Predicate.isTagged(value, "effect-duplex/Tool/NoReply")
 
 /** Takes a call through its arguments' check, the policy and its handler, to an outcome. */
 export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isUnsettled: (open: OpenCall) => boolean) {
@@ -100,10 +102,16 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
       const outcome = { type: "accepted_task", taskId: String(value.success.taskId) } as const
       return { type: "tool.completed", callId, outcome } satisfies Outcome
     }
+    const quiet = Result.isSuccess(value) && isNoReply(value.success) && { noReply: true }
     return Result.match(
-      Result.flatMap(value, (result) => resultOf(result, bounds.maxToolBytes)),
+      Result.flatMap(value, (result) => resultOf(isNoReply(result) ? result.result : result, bounds.maxToolBytes)),
       {
-        onSuccess: (result): Outcome => ({ type: "tool.completed", callId, outcome: { type: "completed", result } }),
+        onSuccess: (result): Outcome => ({
+          type: "tool.completed",
+          callId,
+          outcome: { type: "completed", result },
+          ...quiet
+        }),
         onFailure: failed
       }
     )

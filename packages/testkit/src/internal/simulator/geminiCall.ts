@@ -44,8 +44,8 @@ export const makeGeminiCall = (backstage: Backstage, given: Setup, actor: Actor)
       blocks: (tool) => blocks(setup, tool),
       leftOpen: (id) => void openCalls.set(id, true),
       status: () => (!thinksAtLength ? undefined : openCalls.size + waiting.size > 0 ? "IN_PROGRESS" : "IDLE"),
+      onEnding: () => void (turn = undefined),
       onDone(wasCut) {
-        turn = undefined
         offerHandle()
         if (!wasCut) speakIfIdle()
       }

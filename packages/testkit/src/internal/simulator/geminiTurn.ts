@@ -15,6 +15,8 @@ export const startTurn = (
     /** Takes over a call that does not block. */
     readonly leftOpen: (id: string) => void
     readonly status: () => "IN_PROGRESS" | "IDLE" | undefined
+    /** Before the end is sent, since a client in this process may answer that at once. */
+    readonly onEnding: () => void
     readonly onDone: (wasCut: boolean) => void
   }
 ) => {
@@ -50,6 +52,7 @@ export const startTurn = (
   const complete = (wasCut: boolean, turnCompleteReason?: string) => {
     // Made up: a token for 40 ms of speech.
     const [promptTokenCount, tokenCount] = [conversation.inputTokens(), Math.ceil(audioMs / 40)]
+    conversation.onEnding()
     send({
       serverContent: { turnComplete: true, turnCompleteReason, interactionStatus: conversation.status() },
       usageMetadata: {
@@ -64,7 +67,7 @@ export const startTurn = (
 
   const perform = Effect.gen(function* () {
     yield* Effect.yieldNow
-    const startedAt = yield* Clock.currentTimeMillis
+    let [startedAt, earlierMs] = [yield* Clock.currentTimeMillis, 0]
     for (let next = cue; ; next = "tool_result") {
       if (backstage.isArmed("failed_response") || !(yield* actor.answer(next, stage))) {
         return complete(false, "RESPONSE_REJECTED")
@@ -76,10 +79,12 @@ export const startTurn = (
       answered.closeUnsafe()
       send({ toolCall: { functionCalls } })
       yield* answered.await
+      startedAt = Math.max(startedAt + audioMs - earlierMs, yield* Clock.currentTimeMillis)
+      earlierMs = audioMs
     }
     send({ serverContent: { generationComplete: true } })
     // The vendor holds the end of a turn back until its speech would have played.
-    yield* Effect.sleep(Math.max(0, startedAt + audioMs - (yield* Clock.currentTimeMillis)))
+    yield* Effect.sleep(Math.max(0, startedAt + audioMs - earlierMs - (yield* Clock.currentTimeMillis)))
     complete(false)
   })
   const fiber = backstage.fork(perform)

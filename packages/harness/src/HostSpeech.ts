@@ -1,0 +1,32 @@
+/**
+ * The types of the host's own speech: `session.play`, `session.say`, and a turn that may not be interrupted.
+ */
+
+/** 16-bit little-endian PCM of up to 10 minutes, such as `Wav.decode` gives. It must not change while it plays. */
+export interface Clip {
+  readonly data: Uint8Array
+  /** 8,000 to 96,000. */
+  readonly sampleRate: number
+  /** 1 or 2. Default 1. */
+  readonly channels?: number | undefined
+}
+
+export interface Interruption {
+  /** With `false` it plays whole, and the model does not hear the caller until it has. Default true. */
+  readonly interruptible?: boolean | undefined
+  /** What then becomes of the caller's speech, which is always logged. Default `answer`: the model gets it afterwards. */
+  readonly meanwhile?: "answer" | "drop" | undefined
+}
+
+export interface SpeechOptions extends Interruption {
+  /** Stops the agent's speech instead of waiting for it to end. */
+  readonly cutIn?: boolean | undefined
+  /** A name. Once speech of that name has been heard whole in this call, it is skipped, also after a resume. */
+  readonly once?: string | undefined
+}
+
+export interface Heard {
+  readonly heardMs: number
+  /** Whether it was heard to its end. */
+  readonly whole: boolean
+}
