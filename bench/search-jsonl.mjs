@@ -98,7 +98,9 @@ if (process.argv[2] === "--once") {
     return search(filter)
   }
   const inNewProcess = (filter) =>
-    Number(execFileSync(process.execPath, [fileURLToPath(import.meta.url), "--once", directory, JSON.stringify(filter)]))
+    Number(
+      execFileSync(process.execPath, [fileURLToPath(import.meta.url), "--once", directory, JSON.stringify(filter)])
+    )
   const rows = []
   for (const [name, filter] of Object.entries(filters)) {
     rows.push([

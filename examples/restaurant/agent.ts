@@ -14,7 +14,7 @@ export class Restaurant extends Context.Service<
   }
 >()("Restaurant") {
   static readonly layer = Layer.succeed(Restaurant, {
-    freeTimes: (people) => Effect.succeed(people > 8 ? [] : ["19:00", "21:00"]),
+    freeTimes: (people) => Effect.as(Effect.sleep("3 seconds"), people > 8 ? [] : ["19:00", "21:00"]),
     book: () => Effect.as(Effect.sleep("2 seconds"), { table: 4 }),
     refund: () => Effect.void
   })
@@ -71,7 +71,7 @@ export const agent = {
 }
 
 export const protect = Effect.fnUntraced(function* (session: Session.Session) {
-  yield* Budget.attach(session, { maxTokens: 200_000, idleTimeout: "1 minute" })
+  yield* Budget.attach(session, { maxTokens: 200_000 })
   yield* Guardrail.attach(session, {
     name: "allergens",
     role: "assistant",

@@ -1,8 +1,16 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Layer } from "effect"
-import { advanceUntilDone, runTrajectory, Simulator } from "effect-duplex/testkit"
+import { Effect, Layer, Stream } from "effect"
+import { TextToSpeech } from "effect-duplex"
+import { advanceUntilDone, runTrajectory, Simulator, tone } from "effect-duplex/testkit"
 import { agent, protect, Restaurant } from "./agent.ts"
+import { notice, speakUp } from "./host.ts"
 import { caller, scenario } from "./script.ts"
+
+const Humming = Layer.succeed(TextToSpeech, {
+  model: "hum",
+  open: () =>
+    Effect.succeed({ speak: () => Stream.make({ data: tone(1000), sampleRate: 24_000, channels: 1 as const }) })
+})
 
 /** The script's call, against a restaurant that notes what is done to it. No manager is in. */
 const hold = Effect.fnUntraced(function* (lines: number, thenWaitMs: number) {
@@ -20,11 +28,13 @@ const hold = Effect.fnUntraced(function* (lines: number, thenWaitMs: number) {
     ...agent,
     timeout: "10 minutes",
     drive: Effect.fnUntraced(function* (session) {
-      yield* protect(session)
+      yield* Effect.andThen(protect(session), speakUp(session))
       for (const line of caller.slice(0, lines)) yield* Effect.andThen(session.sendText(line), Effect.sleep(2000))
       yield* Effect.sleep(thenWaitMs)
     })
-  }).pipe(Effect.provide([Noting, Simulator.layerProvider({ scenario })]), (call) => advanceUntilDone(call, 100))
+  }).pipe(Effect.provide([Noting, Humming, Simulator.layerProvider({ scenario })]), (call) =>
+    advanceUntilDone(call, 100)
+  )
   return { done, report }
 })
 
@@ -42,6 +52,12 @@ it.effect("books one table, though it is asked twice, and takes back a promise a
 it.effect("refunds nothing that no manager approves, and hangs up on a silent line", () =>
   Effect.gen(function* () {
     const { done, report } = yield* hold(4, 200_000)
-    expect([done, report.calls.at(-1)?.status, report.end?.reason]).toEqual([["book"], "denied", "idle_timeout"])
+    expect([done, report.calls.at(-1)?.status, report.end?.reason]).toEqual([["book"], "denied", "caller_silent"])
+    expect(report.messages.flatMap((message) => ("by" in message ? message.text : []))).toEqual([
+      notice,
+      "Are you still there?",
+      "Are you still there?",
+      "I cannot hear you. Goodbye."
+    ])
   })
 )

@@ -5,8 +5,7 @@ export const caller = [
   "A table for two at seven, for Sam.",
   "Did that work?",
   "Is the tart safe for me?",
-  "Last week you charged 4111 1111 1111 1111 twice.",
-  "Thank you, goodbye."
+  "Last week you charged 4111 1111 1111 1111 twice."
 ]
 
 const book = { call: "book_table", arguments: { name: "Sam", people: 2, time: "19:00" } }
@@ -26,8 +25,6 @@ export const scenario: Scenario = {
     { on: "request", steps: [say("I cannot promise that. The chef will advise you.")] },
     { on: "caller", steps: [{ call: "transfer_to_office" }] },
     { on: "tool_result", steps: [{ call: "refund", arguments: { euros: 48 } }] },
-    { on: "tool_result", steps: [say("The manager has refunded 48 euros.")] },
-    { on: "caller", steps: [{ call: "end_call" }] },
-    { on: "tool_result", steps: [say("Goodbye.")] }
+    { on: "tool_result", steps: [say("The manager has refunded 48 euros.")] }
   ]
 }

@@ -113,3 +113,22 @@ it("TwiML keeps its values as text", () =>
   expect(Twilio.twiml("wss://voice.example/twilio", { from: '"/><Hangup/>&' })).toContain(
     '<Stream url="wss://voice.example/twilio"><Parameter name="from" value="&#34;/&#62;&#60;Hangup/&#62;&#38;"/></Stream>'
   ))
+
+it.effect("a notice is heard whole on a phone while the caller talks, and finishes when Twilio has played it", () =>
+  Effect.gen(function* () {
+    const told = []
+    const notice = { data: tone(2000), sampleRate: 24_000 }
+    const onStarted = (session) =>
+      Effect.map(session.play(notice, { interruptible: false }), (heard) => told.push(heard))
+    const scenario = { turns: [{ steps: [{ say: "Yes?", durationMs: 1000 }] }] }
+    const { errors, open } = yield* bridged({ onStarted }, { provider: Simulator.layerProvider({ scenario }) }, Twilio)
+    const client = yield* Effect.tap(open({ event: "connected" }), (each) => each.send(start))
+    const { line, listen, talk } = phone(client)
+    yield* Effect.all([listen(400), talk(1000), listen(700)])
+    expect(told).toEqual([])
+    yield* listen(400)
+    expect(told).toEqual([{ heardMs: 2000, whole: true }])
+    yield* listen(4000)
+    expect([line.clears, Math.round(line.playedMs / 100), errors]).toEqual([0, 30, []])
+  })
+)

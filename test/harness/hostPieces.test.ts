@@ -51,6 +51,21 @@ describe.each(everyProvider)("on %s", (name) => {
     })
   )
 
+  it.effect("a result that asks for no reply gets none, unless the model waits for it or another result asks", () =>
+    Effect.gen(function* () {
+      const answers = [[{ call: "note" }], [{ call: "note" }, { call: "quick" }], hello]
+      const { events, heard, session } = yield* callOn(
+        name,
+        name === "gemini-live" ? answers.toSpliced(1, 0, []) : answers,
+        { tools }
+      )
+      yield* Effect.andThen(session.sendText("Note this"), wait(30_000))
+      expect([heard(), yield* events("tool.delivered|turn.retried|provider.error")]).toMatchObject([[], [{}]])
+      yield* Effect.andThen(session.sendText("And this"), wait(8000))
+      expect([heard(), yield* events("turn.retried|provider.error")]).toEqual([[["agent", 1000]], []])
+    })
+  )
+
   it.effect("a forbidden phrase is never heard, or holding is refused", () =>
     Effect.gen(function* () {
       const { events, heard, session } = yield* callOn(name, [[{ say: "We guarantee it" }], hello])
@@ -129,6 +144,15 @@ describe("an idle policy", () => {
       yield* Effect.all([session.record({ type: "key.pressed", key: "1" }), wait(500), answer("c"), answer("d")])
       expect((yield* session.awaitEnd).reason).toBe("caller_silent")
       expect((yield* logged(session, "caller.prompted")).map(({ attempt }) => attempt)).toEqual([1, 2, 1, 2])
+    })
+  )
+
+  it.effect("does not talk over a caller whom the vendor has not yet told of", () =>
+    Effect.gen(function* () {
+      const { heard, session, talk } = yield* callOn("gemini-live", [hello])
+      yield* IdlePolicy.attach(session, { after: "5 seconds", prompt: session.play(clip(500)) })
+      yield* Effect.all([wait(4000), talk(4000), wait(3000)])
+      expect(heard()).toEqual([["agent", 1000]])
     })
   )
 
@@ -228,6 +252,14 @@ describe("a guardrail that holds speech", () => {
       })
       yield* Effect.all([respond(model, "a", "It ", "may"), wait(1300), model.emit({ type: "speech.started" }), settle])
       expect([checked, heard()]).toEqual([["It may"], [["agent", 800]]])
+    })
+  )
+
+  it.effect("leaves the host's own words alone when it trips", () =>
+    Effect.gen(function* () {
+      const { heard, model, session } = yield* guarded()
+      yield* Effect.all([begin(session.play(clip(3000))), respond(model, "a", "I guarantee"), wait(4000)])
+      expect([heard(), (yield* logged(session, "guardrail")).length]).toEqual([[["host", 3000]], 1])
     })
   )
 

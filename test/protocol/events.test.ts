@@ -26,6 +26,11 @@ const samples = {
     { formatVersion: 1, provider: "p", capabilities, tools: [{ name: "n", description: "d", parameters: {} }] },
     { instructions: "i", voice: "v", outputModalities: ["text"], metadata: { user: 7 } }
   ],
+  "host.speech_started": [{ streamId: "s" }, { text: "t", once: "notice" }],
+  "host.speech_ended": [{ streamId: "s", heardMs: 5, whole: true }],
+  "floor.protected": [{ drops: true, forTurn: false }],
+  "floor.opened": [{}],
+  "caller.prompted": [{ attempt: 1 }],
   "session.suspended": [{ reason: "r" }],
   "session.resumed": [{ epoch: 2 }],
   "session.ended": [{ reason: "any_reason_at_all", by: "client" }],

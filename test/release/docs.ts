@@ -17,11 +17,12 @@ import { PgClient } from "@effect/sql-pg"
 import { NodeClusterSocket } from "@effect/platform-node"
 import { it } from "@effect/vitest"
 import { Context, Effect, Layer, Option, Redacted, Schema, Stream } from "effect"
-import { Budget, EventStore, Guardrail, Harness, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
+import { Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type HostSpeech, IdlePolicy, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
 import { AiTools } from "effect-duplex/ai"
+import { Wav } from "effect-duplex/audio"
 import { VoiceClient } from "effect-duplex/browser"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
-import { Cost, Fold, Report } from "effect-duplex/history"
+import { Cost, Fold, Messages, Report } from "effect-duplex/history"
 import { Silero } from "effect-duplex/local"
 import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
 import type { Capabilities, StoreError } from "effect-duplex/protocol"
@@ -48,6 +49,7 @@ declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (ord
 declare const authorize: () => Effect.Effect<void>, showState: (state: unknown) => void, showEvent: (event: unknown) => void
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>
 declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>
+declare const wavFile: Uint8Array, music: HostSpeech.Clip, apology: HostSpeech.Clip
 declare const button: HTMLButtonElement, hangUp: HTMLButtonElement
 declare const MyProvider: Layer.Layer<VoiceProvider>, MyStore: Layer.Layer<EventStore>
 `

@@ -47,6 +47,7 @@ it.live(
       const compilerOptions = { strict: true, target: "es2023", module: "nodenext", types: ["node"], noEmit: true }
       const cwd = yield* project({
         ...codeOfDocs(),
+        "mistakes.ts": readFileSync(join(root, "test/release/mistakes.ts"), "utf8"),
         "tsconfig.json": {
           compilerOptions: { ...compilerOptions, allowImportingTsExtensions: true, skipLibCheck: true }
         }

@@ -9,9 +9,12 @@ import { dice, runInVirtualTime } from "./virtualTime.ts"
 const only = Number(process.env.SEED)
 const count = only ? 1 : Number(process.env.SEEDS ?? 300)
 const first = only || Number(process.env.FIRST_SEED ?? 1)
+/** With 4, and a first seed of 3, the host speaks in every call. */
+const stride = Number(process.env.STRIDE ?? 1)
 
 /** Calls that reach cases which the first few hundred do not. They hold only while the random steps stay as they are. */
-const rareSeeds = [3381, 3602, 10_698, 11_866, 13_764, 13_914, 13_958, 14_780, 15_501]
+const rareSeeds = [3381, 3602, 10_698, 11_866, 13_764, 13_914, 13_958, 14_780, 15_501, 17_381]
+const rareHostSeeds = [503, 935, 1203, 1823]
 
 // Loading it takes real time.
 const resampler = await Effect.runPromise(Effect.provide(Effect.service(Resampler), Resampler.layer))
@@ -63,7 +66,10 @@ it("random calls keep every promise, on every wire", { timeout: 60_000 + 1000 * 
   onTestFinished(() => digest.mockRestore())
   const reached = new Set()
   const failures = []
-  for (const seed of [...Array.from({ length: count }, (_, index) => first + index), ...(only ? [] : rareSeeds)]) {
+  for (const seed of [
+    ...Array.from({ length: count }, (_, index) => first + stride * index),
+    ...(only ? [] : [...rareSeeds, ...rareHostSeeds])
+  ]) {
     if (failures.length === 20) break
     try {
       const call = await simulate(seed)
@@ -93,5 +99,6 @@ it("random calls keep every promise, on every wire", { timeout: 60_000 + 1000 * 
     "turn.deferred"
   ]
   const troubles = ["not_started", "stalled", "failed", "no_sound", "tool_loop", "outcome_unknown", "tool.repeated"]
-  expect([...reached], "the calls reach what matters").toEqual(expect.arrayContaining([...steps, ...troubles]))
+  const host = ["host.speech_ended", "floor.opened", "caller_silent", "guardrail.tripped"]
+  expect([...reached], "the calls reach what matters").toEqual(expect.arrayContaining([...steps, ...troubles, ...host]))
 })

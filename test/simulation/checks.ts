@@ -1,10 +1,12 @@
 import { expect } from "@effect/vitest"
 import { historyOf } from "#harness/link/historyForNewConnection"
 import { SessionState } from "#harness/state/SessionState"
+import { sourceOf } from "../support/hostSpeech.ts"
+import { checkHost } from "./host.ts"
 
 /** All that the rest of a session reads from its state. */
 export const viewOf = (state) => {
-  const { agent, conversation, floor, turns, work } = state
+  const { agent, conversation, floor, host, turns, work } = state
   const stage = ({ call, last, outcome, taskIds }) => [call.callId, last.id, outcome?.id, taskIds?.join()]
   return {
     agent: [agent.connection, agent.isConnected, agent.instructions, agent.tools, conversation.contextCount],
@@ -12,12 +14,14 @@ export const viewOf = (state) => {
     work: [[...work.calls.values(), ...work.tasks.values()].map(stage), [...work.backend], work.taskCount],
     turns: [turns.causes(), turns.dueAtMs(), turns.problem(), { ...turns.tally }],
     floor: [state.idleSinceMs(), state.pausedSinceMs(), floor.interruptions, floor.hasSpoken, floor.isResponding],
+    host: [host.speaking?.id, host.protection, host.prompts, host.hasSaid("opening")],
     caller: [structuredClone([...floor.caller.streams().values()]), floor.caller.unheardFrom()]
   }
 }
 
 const is = (pattern) => (event) => pattern.test(event.type)
-const isSound = (event) => event.type === "audio.output" && event.chunk.audible
+const isSound = (event) =>
+  event.type === "audio.output" && event.chunk.audible && sourceOf(event.chunk.streamId) === "agent"
 const isSpeech = (event) => event.type === "audio.input" && event.chunk.audible
 
 const typedEnds = /^(answer_failed|reconnect_failed|provider_(error|closed|create_failed))$/
@@ -32,11 +36,16 @@ const countBy = (events, key) => {
 const questionsIn = (log) => {
   const questions = log.filter(is(/^(message.input|assistant.turn.requested|task.(completed|failed))$/))
   let speech = []
-  for (const event of log.filter(isSpeech)) {
+  let isDropped = false
+  for (const event of log) {
+    if (event.type.startsWith("floor.")) isDropped = event.type === "floor.protected" && (isDropped || event.drops)
+    if (isDropped || !isSpeech(event)) continue
     speech = event.sessionTimeMs - speech.at(-1)?.sessionTimeMs <= 150 ? [...speech, event] : [event]
     if (speech.length === 8) questions.push(speech[0])
   }
-  const results = log.filter((event) => event.type === "tool.completed" && event.outcome.type === "completed")
+  const results = log.filter(
+    (event) => event.type === "tool.completed" && event.outcome.type === "completed" && !event.noReply
+  )
   return [...questions, ...results]
 }
 
@@ -46,8 +55,10 @@ const allowanceAfter = (event, toolTimeoutMs) => {
   // The wait for a client that has gone, or for a new connection, is not a silence of the model's.
   if (event.type === "session.suspended") return Infinity
   if (event.type === "provider.reconnecting") return 22_000
+  // The agent's answer waits for the host's line, but not for a hold sound.
+  if (event.type.startsWith("host.")) return sourceOf(event.streamId) === "host" ? 12_000 : undefined
   const isStep =
-    /^(turn.retried|provider.ready|session.resumed|tool.(requested|delivered|cancelled)|response.state|backend.response|message.input|assistant.turn|speech.stopped|transcript)/
+    /^(turn.retried|provider.ready|session.resumed|tool.(requested|delivered|cancelled)|response.state|backend.response|message.input|assistant.turn|speech.stopped|transcript|floor.opened)/
   return isStep.test(event.type) || isSpeech(event) ? 12_000 : undefined
 }
 
@@ -65,7 +76,7 @@ const backendWorkIn = (log) =>
     ]
   })
 
-const checkPromise = ({ log }, toolTimeoutMs) => {
+const checkPromise = ({ host, log }, toolTimeoutMs) => {
   const backendWork = backendWorkIn(log)
   const firstTryMs = log.find(is(/^turn.retried/))?.sessionTimeMs ?? Infinity
   for (const question of questionsIn(log)) {
@@ -74,13 +85,14 @@ const checkPromise = ({ log }, toolTimeoutMs) => {
     const playsUntilMs = playingAt(log, question.sequence)
     dueAtMs = Math.max(dueAtMs, playsUntilMs + 12_000)
     for (const event of log.slice(question.sequence)) {
+      if (host?.cutIns.includes(event.sequence - 1)) break
       for (const [fromMs, toMs] of firstTryMs <= dueAtMs ? backendWork : []) {
         if (fromMs <= dueAtMs) dueAtMs = Math.max(dueAtMs, toMs + 12_000)
       }
       if (event.type !== "session.resumed") {
         expect(event.sessionTimeMs, `${what} is sought in time`).toBeLessThanOrEqual(dueAtMs)
       }
-      if (isSound(event)) break
+      if (isSound(event) || event.noReply) break
       if (event.type === "turn.retried") expect(++tries, `the tries at ${what}`).toBeLessThanOrEqual(3)
       if (event.type === "session.ended") expect(event.reason, `${what}, or a typed end`).toMatch(typedEnds)
       const allowanceMs = allowanceAfter(event, toolTimeoutMs)
@@ -157,4 +169,5 @@ export const check = (call, toolTimeoutMs) => {
   checkPromise(call, toolTimeoutMs)
   checkWork(call)
   checkStates(call)
+  if (call.host !== undefined) checkHost(call)
 }

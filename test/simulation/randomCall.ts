@@ -5,6 +5,7 @@ import { MemoryStore } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
 import { diskFull } from "../support/harness.ts"
 import { viewOf } from "./checks.ts"
+import { makeHost } from "./host.ts"
 import { makeVendor, wires } from "./vendors.ts"
 
 export const toolTimeoutMs = 9000
@@ -15,7 +16,7 @@ const aftermathMs = 400_000
 const [speech, quiet] = [tone(100), new Uint8Array(4800)]
 
 /** Each result names its call, so that it can be found in what a model was told. */
-const toolsOf = (runs) => {
+const toolsOf = (runs, host) => {
   const tool = (name, work, settings?) =>
     Tool.make(name, {
       description: name,
@@ -33,12 +34,13 @@ const toolsOf = (runs) => {
     tool("hangs", () => Effect.never),
     tool("task", (result) => Task.start(after(5000, result))),
     tool("againTask", (result) => Task.start(after(5000, result)), { repeatable: true }),
-    tool("transfer", (result) => Effect.as(Tool.handOff({ instructions: "You are the office." }), result))
+    tool("transfer", (result) => Effect.as(Tool.handOff({ instructions: "You are the office." }), result)),
+    ...(host ? [tool("note", (result) => Effect.succeed(Tool.noReply(result)))] : [])
   ]
 }
 
 /** One server: a harness and a bridge on the shared store, through a disk that can be slow or die. */
-const bootNode = Effect.fnUntraced(function* ({ onSession, provider, store, tools }) {
+const bootNode = Effect.fnUntraced(function* ({ host, onSession, provider, store, tools }) {
   const node = { isDead: false, lagMs: 0, failsRead: false, epoch: 0 }
   const io = (effect) =>
     Effect.suspend(() =>
@@ -61,7 +63,7 @@ const bootNode = Effect.fnUntraced(function* ({ onSession, provider, store, tool
   const services = yield* Layer.build(
     Layer.fresh(Layer.merge(Layer.provide(harness, disk), Layer.succeed(VoiceProvider, provider)))
   )
-  const noted = (session) => Effect.sync(() => onSession(session, node))
+  const noted = (session) => Effect.suspend(() => (onSession(session, node), host?.attach(session) ?? Effect.void))
   const server = yield* Bridge.make({
     start: () => Effect.tap(Session.start({ id: "a", tools }), noted),
     resume: (id) => Effect.tap(Session.resume(id, { tools }), noted),
@@ -108,10 +110,12 @@ const makeCaller = Effect.fnUntraced(function* (node) {
   return caller
 })
 
-/** One whole call, with things going wrong at random moments. It gives the log, and what was seen from outside. */
+/** One whole call, with things going wrong at random moments. In one of four, the host speaks too.
+ * It gives the log, and what was seen from outside. */
 export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   const seen = { runs: [], connections: [], views: [], epochs: new Map(), steps: [] }
-  const tools = toolsOf(seen.runs)
+  const host = seed % 4 === 3 ? makeHost(roll) : undefined
+  const tools = toolsOf(seen.runs, host)
   const about = { roll, time, connections: seen.connections, toolNames: tools.map(({ name }) => name) }
   const vendors = [yield* makeVendor(wires[seed % wires.length], about)]
   // A simulator makes its ids from the time at which it starts.
@@ -124,13 +128,13 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
     if (node.epoch > (seen.epochs.get(session) ?? 0)) [session, home] = [started, node]
     seen.epochs.set(started, node.epoch)
   }
-  const boot = bootNode({ provider, store, tools, onSession })
+  const boot = bootNode({ host, provider, store, tools, onSession })
   let node = yield* boot
   if (roll.chance(0.15)) yield* vendors[0].faults.refusal
   const caller = yield* makeCaller(() => node)
   yield* Effect.sleep(roll.between(1500, 7000))
 
-  const host = (act) => Effect.forkScoped(Effect.ignore(Effect.suspend(() => (session ? act(session) : Effect.void))))
+  const onCall = (act) => Effect.forkScoped(Effect.ignore(Effect.suspend(() => (session ? act(session) : Effect.void))))
   const send = (frame, count) =>
     Effect.replicateEffect(
       Effect.delay(
@@ -152,9 +156,9 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
     type: Effect.sync(() => caller.send({ type: "text", text: "A table, please." })),
     talk: Effect.suspend(() => Effect.andThen(send(speech, roll.between(8, 20)), send(quiet, 12))),
     talkAndMute: Effect.suspend(() => send(speech, roll.between(8, 20))),
-    request: host((live) => live.requestTurn({ guidance: "Read the terms." })),
-    handOff: host((live) => live.handOff({ instructions: "You are the manager." })),
-    cancelTask: host((live) => Effect.flatMap(live.tasks, ([task]) => live.cancelTask(task?.taskId ?? ""))),
+    request: onCall((live) => live.requestTurn({ guidance: "Read the terms." })),
+    handOff: onCall((live) => live.handOff({ instructions: "You are the manager." })),
+    cancelTask: onCall((live) => Effect.flatMap(live.tasks, ([task]) => live.cancelTask(task?.taskId ?? ""))),
     vendorFault: Effect.suspend(() => {
       const vendor = vendors.find((each) => each.provider.id === session?.provider) ?? vendors[0]
       const [name, fault] = roll.pick(Object.entries(vendor.faults))
@@ -173,6 +177,7 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   }
   const weights = { type: 6, talk: 6, talkAndMute: 2, request: 2, handOff: 1, cancelTask: 1, vendorFault: 7 }
   Object.assign(weights, { slowStore: 1, failedRead: 1, clientDrop: 1, otherNode: 1, drain: 2, kill: 2 })
+  for (const [name, act] of Object.entries(host?.steps ?? {})) [steps[name], weights[name]] = [onCall(act), 2]
   for (let count = roll.between(3, 12); count > 0; count--) {
     const name = roll.weighted(weights)
     seen.steps.push(`${name} at ${Math.round(time.now())}`)
@@ -194,5 +199,5 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   yield* look
   const latest = seen.connections.findLast(({ isOpen }) => isOpen)
   yield* Effect.ignore(session?.close("over") ?? Effect.void)
-  return { ...seen, latest, log: yield* Stream.runCollect(store.read("a", { pcm: false })) }
+  return { ...seen, host, latest, log: yield* Stream.runCollect(store.read("a", { pcm: false })) }
 })

@@ -97,7 +97,7 @@ const call = Effect.fnUntraced(function* (node) {
   client.send({ type: "start" })
   const { sessionId } = yield* client.until("started")
   const events = () => client.frames.flatMap((frame) => (frame.type === "event" ? [frame.event] : []))
-  const answers = () => events().filter(({ type }) => type === "tool.delivered").length
+  const answers = () => events().filter(({ type }) => type === "tool.completed").length
   const caller = { ...client, sessionId, events, answers, sentBytes: 0, typed: 0, isTalking: true }
   let ticks = 0
   const tick = Effect.sync(() => {

@@ -5,7 +5,7 @@ import { Tool } from "effect-duplex"
 
 const charge = Tool.make("charge", {
   description: "Charges",
-  handler: () => Tool.Call.use(({ sessionId }) => Effect.sync(() => appendFileSync("effects", `${sessionId}\n`)))
+  handler: () => Tool.Call.use(({ session }) => Effect.sync(() => appendFileSync("effects", `${session.id}\n`)))
 })
 
 export default { tools: [charge] }

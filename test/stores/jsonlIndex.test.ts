@@ -1,4 +1,13 @@
-import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs"
+import {
+  appendFileSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync
+} from "node:fs"
 import { join } from "node:path"
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import { describe, expect, it } from "@effect/vitest"
@@ -40,9 +49,15 @@ it.live("no log is read twice, by this process or a new one, and the index is pr
     const all = yield* list
     const other = yield* jsonlAt(directory)
     bytesRead()
-    expect([yield* list, yield* other.list, yield* other.use(found({ text: "striped" }))]).toEqual([all, all, ["marked"]])
+    expect([yield* list, yield* other.list, yield* other.use(found({ text: "striped" }))]).toEqual([
+      all,
+      all,
+      ["marked"]
+    ])
     expect([all.length, bytesRead(), other.bytesRead()]).toEqual([25, 0, 0])
-    expect(new Set(indexFiles(directory).map((name) => statSync(join(directory, name)).mode & 0o777))).toEqual(new Set([0o600]))
+    expect(new Set(indexFiles(directory).map((name) => statSync(join(directory, name)).mode & 0o777))).toEqual(
+      new Set([0o600])
+    )
   })
 )
 
@@ -128,13 +143,21 @@ it.live("a live log is read from where the last look left off, unless it was rew
     expect(yield* finds("one")).toBe(true)
     bytesRead()
     const [next] = linesOf("live", 201, said("two"))
-    for (const [piece, isThere] of [[next.slice(0, 30), false], [next.slice(30), true], ["\n", true]]) {
+    for (const [piece, isThere] of [
+      [next.slice(0, 30), false],
+      [next.slice(30), true],
+      ["\n", true]
+    ]) {
       appendFileSync(pathOf("live"), piece)
       expect([yield* finds("two"), yield* finds("one")]).toEqual([isThere, true])
     }
     expect(bytesRead()).toBeLessThan(20_000)
     writeFileSync(pathOf("live"), talk("three", 300))
-    expect([yield* finds("three"), yield* finds("one"), yield* use(found({ damaged: true }))]).toEqual([true, false, []])
+    expect([yield* finds("three"), yield* finds("one"), yield* use(found({ damaged: true }))]).toEqual([
+      true,
+      false,
+      []
+    ])
   })
 )
 
@@ -194,11 +217,18 @@ describe("a remove leaves nothing in any file", () => {
     Effect.gen(function* () {
       const { directory, list, store } = yield* folder
       yield* Effect.all([store.notes.write("marked", note("striped")), settle, list])
-      for (const left of ["marked.stripping", "marked.notes.tmp", ".index/0.x.tmp"]) writeFileSync(join(directory, left), "zebra")
+      for (const left of ["marked.stripping", "marked.notes.tmp", ".index/0.x.tmp"]) {
+        writeFileSync(join(directory, left), "zebra")
+      }
       yield* (yield* jsonlAt(directory)).store.remove("marked")
       expect(leftIn(directory)).toEqual([])
       const next = yield* jsonlAt(directory)
-      expect([(yield* next.list).length, next.bytesRead(), (yield* list).length, leftIn(directory)]).toEqual([24, 0, 24, []])
+      expect([(yield* next.list).length, next.bytesRead(), (yield* list).length, leftIn(directory)]).toEqual([
+        24,
+        0,
+        24,
+        []
+      ])
     })
   )
 
@@ -219,9 +249,16 @@ describe("a remove leaves nothing in any file", () => {
         rmSync(join(directory, file))
         const [reached, goOn] = [yield* Deferred.make(), yield* Deferred.make()]
         const pause = Effect.andThen(Deferred.succeed(reached, 0), Deferred.await(goOn))
-        const other = yield* jsonlAt(directory, (fs) => ({ [step]: (...given) => Effect.andThen(pause, fs[step](...given)) }))
+        const other = yield* jsonlAt(directory, (fs) => ({
+          [step]: (...given) => Effect.andThen(pause, fs[step](...given))
+        }))
         const listing = yield* Effect.forkChild(other.list)
-        yield* Effect.all([Deferred.await(reached), store.remove("marked"), Deferred.succeed(goOn, 0), Fiber.join(listing)])
+        yield* Effect.all([
+          Deferred.await(reached),
+          store.remove("marked"),
+          Deferred.succeed(goOn, 0),
+          Fiber.join(listing)
+        ])
         expect(leftIn(directory)).toEqual([])
       })
     )
@@ -231,18 +268,23 @@ describe("a remove leaves nothing in any file", () => {
 describe("a folder that is", () => {
   const full = refusal("ENOSPC: no space left on device, write")
   const readOnly = refusal("EROFS: read-only file system, open")
-  const refusing = (error, { creates, deletes }) => (fs) => {
-    const write = (method) => (path, data, options) => (creates && data === "" ? fs[method](path, data, options) : error)
-    return {
-      writeFile: write("writeFile"),
-      writeFileString: write("writeFileString"),
-      remove: deletes ? fs.remove : () => error,
-      open: (path, options) => {
-        if (options?.flag === undefined) return fs.open(path)
-        return creates ? Effect.map(fs.open(path, options), (file) => Object.assign(file, { writeAll: () => error })) : error
+  const refusing =
+    (error, { creates, deletes }) =>
+    (fs) => {
+      const write = (method) => (path, data, options) =>
+        creates && data === "" ? fs[method](path, data, options) : error
+      return {
+        writeFile: write("writeFile"),
+        writeFileString: write("writeFileString"),
+        remove: deletes ? fs.remove : () => error,
+        open: (path, options) => {
+          if (options?.flag === undefined) return fs.open(path)
+          return creates
+            ? Effect.map(fs.open(path, options), (file) => Object.assign(file, { writeAll: () => error }))
+            : error
+        }
       }
     }
-  }
 
   for (const [what, replace, code] of [
     ["read-only", refusing(readOnly, {}), "EROFS"],

@@ -14,8 +14,17 @@ describe("a long log", () => {
     type: "audio.output",
     chunk: chunk("out", 0, 0, { byteLength: bytes, audible: true, data: Buffer.alloc(bytes, 251).toString("base64") })
   })
-  const turn = (n) => [audio(4000), audio(4002), { ...audio(n === 100 ? 40_000 : 4004), correlationId: "c" }, said("user", `${n}`)]
-  const records = log(started, { type: "session.resumed", epoch: 4 }, ...Array.from({ length: 200 }, (_, n) => turn(n)).flat())
+  const turn = (n) => [
+    audio(4000),
+    audio(4002),
+    { ...audio(n === 100 ? 40_000 : 4004), correlationId: "c" },
+    said("user", `${n}`)
+  ]
+  const records = log(
+    started,
+    { type: "session.resumed", epoch: 4 },
+    ...Array.from({ length: 200 }, (_, n) => turn(n)).flat()
+  )
   const bare = records.map((each) => (each.chunk ? { ...each, chunk: { ...each.chunk, data: undefined } } : each))
   const lines = records.map((each) => JSON.stringify(each))
   const holding = Effect.fnUntraced(function* (text) {
@@ -43,7 +52,9 @@ describe("a long log", () => {
         expect(bytesRead() / size).toBeLessThan(0.4)
       }
       const seen = []
-      const rest = Stream.runForEach(store.read("a", { afterSequence: 800 }), (each) => Effect.sync(() => seen.push(each.sequence)))
+      const rest = Stream.runForEach(store.read("a", { afterSequence: 800 }), (each) =>
+        Effect.sync(() => seen.push(each.sequence))
+      )
       expect([(yield* Effect.flip(rest)).message, seen]).toEqual([expect.stringContaining("line 1605:"), [801, 802]])
     })
   )
@@ -105,7 +116,10 @@ describe("the writer in another container", () => {
       const untilMs = Date.now() + 30_000
       yield* old.meanwhile(Effect.repeat(Effect.sleep(5), { until: () => statSync(lock).mtimeMs > untilMs }), 4000)
       const { run, store } = yield* later(20_000)
-      expect(yield* run(Effect.forEach([store.takeOver("a"), store.remove("a")], reasonOf))).toEqual(["WriterAlive", "WriterAlive"])
+      expect(yield* run(Effect.forEach([store.takeOver("a"), store.remove("a")], reasonOf))).toEqual([
+        "WriterAlive",
+        "WriterAlive"
+      ])
       yield* writer.append(records.slice(1, 2))
     })
   )

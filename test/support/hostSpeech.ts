@@ -13,8 +13,8 @@ export const clip = (ms) => ({ data: tone(ms, { hertz: 300 }), sampleRate: 24_00
 export const voice = (speak = (text) => Stream.make({ ...clip(50 * text.length), channels: 1 }), more = {}) =>
   Layer.succeed(TextToSpeech, { model: "reader", open: () => Effect.succeed({ speak }), ...more })
 
-const sourceOf = (streamId) =>
-  /^duplex-host-hold/.test(streamId) ? "hold" : /^duplex-host/.test(streamId) ? "host" : "agent"
+export const sourceOf = (streamId) =>
+  streamId.startsWith("duplex-host-hold") ? "hold" : streamId.startsWith("duplex-host") ? "host" : "agent"
 
 /** Listens to a session as a player does. `heard()` gives who was audible, in order, and for how many ms. */
 export const listen = Effect.fnUntraced(function* (session) {

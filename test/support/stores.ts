@@ -61,12 +61,14 @@ export const jsonlAt = Effect.fnUntraced(function* (directory, replace = () => (
 
 /** Fails as the operating system would. */
 export const refusal = (message) =>
-  Effect.fail(PlatformError.systemError({ _tag: "Unknown", module: "FileSystem", method: "any", cause: new Error(message) }))
+  Effect.fail(
+    PlatformError.systemError({ _tag: "Unknown", module: "FileSystem", method: "any", cause: new Error(message) })
+  )
 
 export const filesIn = (directory) =>
-  readdirSync(directory, { recursive: true })
+  readdirSync(directory, { recursive: true, encoding: "utf8" })
     .filter((name) => statSync(join(directory, name)).isFile())
-    .toSorted()
+    .toSorted((a, b) => (a < b ? -1 : 1))
 
 /** The files whose name or content has that text, in any letter case. */
 export const filesWith = (directory, text) =>

@@ -11,16 +11,19 @@ import { makeServer, type Server } from "./internal/server.ts"
 export { type Limits, type Outcome, Refusal } from "./internal/host.ts"
 export type { Server, StartRequest }
 
-export interface Options<Client, R> extends HostOptions<StartRequest, Client, R>, WireOptions {
+export interface Options<Client, R, R2 = R, R3 = R, R4 = R>
+  extends HostOptions<StartRequest, Client, R, R2, R3>, WireOptions {
   /**
    * Continues a session that this bridge does not have, as after a restart, with `Session.resume`. It runs only for a
    * client with the right token. Without it, a client can come back only to the process that it left.
    */
-  readonly resume?: ((sessionId: string, client: Client) => Effect.Effect<Session.Session, unknown, R>) | undefined
+  readonly resume?: ((sessionId: string, client: Client) => Effect.Effect<Session.Session, unknown, R4>) | undefined
 }
 
 /** A bridge for browsers and other clients of the native wire. Its sessions end when the scope closes. */
-export const make = <Client = void, R = never>(
-  options: Options<Client, R>
-): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R, Scope.Scope>> =>
-  makeServer(options, (line) => Effect.sync(() => makeNativeWire(line, options)))
+export const make = <Client = void, R = never, R2 = R, R3 = R, R4 = R>(
+  options: Options<Client, R, R2, R3, R4>
+): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3 | R4, Scope.Scope>> =>
+  makeServer<StartRequest, Client, R | R2 | R3 | R4>(options, (line) =>
+    Effect.sync(() => makeNativeWire(line, options))
+  )

@@ -12,13 +12,15 @@ import { type Call, makeTwilioWire } from "./internal/twilioWire.ts"
 
 export type { Call }
 
-export type Options<Client, R> = HostOptions<Call, Client, R>
+export type Options<Client, R, R2 = R, R3 = R> = HostOptions<Call, Client, R, R2, R3>
 
 /** A bridge for Twilio's sockets. Check their signature first. */
-export const make = <Client = void, R = never>(
-  options: Options<Client, R>
-): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R, Scope.Scope>> =>
-  Effect.flatMap(givenResampler, (resampler) => makeServer(options, (line) => makeTwilioWire(line, resampler)))
+export const make = <Client = void, R = never, R2 = R, R3 = R>(
+  options: Options<Client, R, R2, R3>
+): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3, Scope.Scope>> =>
+  Effect.flatMap(givenResampler, (resampler) =>
+    makeServer<Call, Client, R | R2 | R3>(options, (line) => makeTwilioWire(line, resampler))
+  )
 
 const attribute = (text: string) =>
   `"${text.replace(/[&<>"'\r\n\t]/g, (character) => `&#${character.charCodeAt(0)};`)}"`

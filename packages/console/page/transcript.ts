@@ -97,7 +97,7 @@ export const makeTranscript = (onSeek?: (ms: number) => void) => {
                 { className: "time", ariaLabel: `Go to ${clock(atMs)}`, onclick: () => onSeek(atMs) },
                 clock(atMs)
               ),
-          h("span", "who", who),
+          h("span", "who", (typeof message !== "string" && message.role === "assistant" && message.by) || who),
           h(
             "div",
             "body",

@@ -72,7 +72,8 @@ const act = Effect.fnUntraced(function* (
   verdict: Exclude<Verdict, { type: "pass" }>
 ) {
   const reason = excerpt(verdict.type === "end" ? verdict.reason : verdict.guidance, 4000)
-  yield* Effect.ignore(session.interrupt)
+  const { ending, floor } = session["~parts"]
+  yield* Effect.ignore(Effect.andThen(ending.whileOpen, floor.interrupt(true)))
   yield* session.record({ type: "guardrail.tripped", ...about, action: verdict.type, reason })
   yield* verdict.type === "end" ? session.close("guardrail_tripped") : session.requestTurn({ guidance: reason })
 })

@@ -38,8 +38,9 @@ export const attach = Effect.fnUntraced(function* <R1 = never, R2 = never>(
   const { goodbye = session.requestTurn({ guidance: leaving }), prompt = session.requestTurn({ guidance: asking }) } =
     options
 
+  floor.listenToCaller()
   const silentSinceMs = () =>
-    floor.hasSpeechWaiting() ? Infinity : Math.max(state.pausedSinceMs(), state.idleSinceMs())
+    floor.hasSpeechWaiting() ? Infinity : Math.max(state.pausedSinceMs(), state.idleSinceMs(), floor.callerLoudAtMs)
 
   const utter = (speech: Effect.Effect<unknown, unknown, R1 | R2>) =>
     Effect.catchCause(Effect.timeout(speech, speechTimeout), (cause) =>
@@ -53,7 +54,9 @@ export const attach = Effect.fnUntraced(function* <R1 = never, R2 = never>(
     const attempt = state.host.prompts + 1
     journal.record({ type: "caller.prompted", attempt })
     if (attempt <= prompts) return yield* utter(prompt)
-    const callerIsBack = journal.waitUntil(() => (state.host.prompts === 0 ? 0 : Infinity))
+    const sinceMs = journal.now()
+    const isBack = () => state.host.prompts === 0 || floor.callerLoudAtMs > sinceMs
+    const callerIsBack = journal.waitUntil(() => (isBack() ? 0 : Infinity))
     yield* utter(goodbye)
     yield* Effect.raceFirst(callerIsBack, session.hangUp({ reason: "caller_silent" }))
   })

@@ -218,12 +218,25 @@ export interface Session {
   readonly awaitEnd: Effect.Effect<SessionEnd>
 }
 
+type NamesIn<Tools> = Tools extends ReadonlyArray<infer T> ? Tool.Names<T> : string
+
+/** A name that is written out must be that of one of the tools. Any other string is checked when the session starts. */
+interface ActiveAmong<Tools, Name> {
+  readonly activeTools?:
+    | ReadonlyArray<string extends Name ? Name : Name extends NamesIn<Tools> ? Name : NoInfer<NamesIn<Tools>>>
+    | undefined
+}
+
 /**
  * Starts a session, which lives until it is closed or its scope is. It returns once the log exists and the provider is
  * connected; `session.ready` tells when the vendor has accepted the configuration.
  */
-export const start: <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
-  options?: Options<Tools, R>
+export const start: <
+  const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
+  R = never,
+  Active extends string = string
+>(
+  options?: Options<Tools, R> & ActiveAmong<Tools, Active>
 ) => Effect.Effect<Session, StartError, Harness | VoiceProvider | Scope.Scope | Tool.Services<Tools[number]> | R> =
   Effect.fn("Session.start")(function* (options: Options<ReadonlyArray<Tool.Tool<unknown>>, unknown> = {}) {
     const harness = yield* Harness
@@ -236,9 +249,13 @@ export const start: <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
  * and the modalities are the recorded ones unless others are given. Tools and the policy are code, so they must be given
  * again. If it is interrupted, the session is left for another try.
  */
-export const resume: <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+export const resume: <
+  const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
+  R = never,
+  Active extends string = string
+>(
   id: string,
-  options?: Omit<Options<Tools, R>, "id">
+  options?: Omit<Options<Tools, R>, "id"> & ActiveAmong<Tools, Active>
 ) => Effect.Effect<Session, StartError, Harness | VoiceProvider | Scope.Scope | Tool.Services<Tools[number]> | R> =
   Effect.fn("Session.resume")(function* (
     id: string,

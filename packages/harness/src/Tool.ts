@@ -57,21 +57,33 @@ export interface Settings<Parameters = never> {
 /** The services that some tools need between them. */
 export type Services<T> = T extends Tool<infer R> ? R : never
 
+/** Keeps a tool's name in its type. The mark is optional, so that any tool can still stand for any other. */
+export type Named<Name extends string> = string extends Name ? unknown : { readonly [Key in `~named ${Name}`]?: never }
+
+type MarkedName<Key> = Key extends `~named ${infer Name}` ? Name : never
+
+/** The names of some tools, or `string` if the type of one does not tell. */
+export type Names<T> = T extends unknown
+  ? [MarkedName<keyof T>] extends [never]
+    ? string
+    : MarkedName<keyof T>
+  : never
+
 const NoParameters = Schema.Struct({})
 
 /**
  * Defines a tool. What the handler succeeds with is its result, and must be JSON. If it fails, the model is told the
  * error's message, and a tagged error's fields; if it dies or throws, only that it failed.
  */
-export const make = <Parameters extends Schema.Top = typeof NoParameters, R = never>(
-  name: string,
+export const make = <Parameters extends Schema.Top = typeof NoParameters, R = never, Name extends string = string>(
+  name: Name,
   definition: {
     readonly description: string
     /** A struct, or another schema of an object. */
     readonly parameters?: Parameters
     readonly handler: (parameters: Parameters["Type"]) => Effect.Effect<unknown, unknown, R>
   } & Settings<Parameters["Type"]>
-): Tool<Exclude<R | Parameters["DecodingServices"], Call | Scope.Scope>> => {
+): Tool<Exclude<R | Parameters["DecodingServices"], Call | Scope.Scope>> & Named<Name> => {
   const { description, handler, needsApproval = false, onRepeat, parameters, repeatable = false, timeout } = definition
   // The JSON codec accepts all that the JSON Schema advertises, such as null for an optional field.
   const decode = Schema.decodeUnknownEffect(Schema.toCodecJson(parameters ?? NoParameters), { errors: "all" })
@@ -81,7 +93,16 @@ export const make = <Parameters extends Schema.Top = typeof NoParameters, R = ne
       needsApproval: typeof needsApproval === "function" ? needsApproval(decoded) : needsApproval
     }))
   // `Exclude<R, X> | X` covers `R`, which the compiler cannot work out for an `R` that it does not know.
-  return { name, description, parameters, timeout, repeatable, onRepeat, "~prepare": prepare as Tool["~prepare"] }
+  const tool: Tool = {
+    name,
+    description,
+    parameters,
+    timeout,
+    repeatable,
+    onRepeat,
+    "~prepare": prepare as Tool["~prepare"]
+  }
+  return tool as Tool & Named<Name>
 }
 
 /** A tool whose parameters are a JSON Schema. The handler gets any JSON object, and has to check it itself. */

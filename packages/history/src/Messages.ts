@@ -1,10 +1,11 @@
 /**
  * The conversation as messages, in the order that it was held, whatever order the transcripts arrived in.
  */
-import type { MessagePart } from "effect-duplex/protocol"
+import type { MessagePart, VisibleEvent } from "effect-duplex/protocol"
 import type { Fold } from "./Fold.ts"
 import { makeProjector } from "./internal/projector.ts"
 import { Playout } from "./internal/playout.ts"
+import { asRecord } from "./internal/visible.ts"
 import * as ToolCalls from "./ToolCalls.ts"
 
 interface Spoken {
@@ -39,13 +40,18 @@ export interface ToolMessage {
 
 export type Message = UserMessage | AssistantMessage | ToolMessage
 
-/** Speech that has no transcript yet keeps its place, and is left out until it has one. */
-export const make = (): Fold<ReadonlyArray<Message>> => {
+/**
+ * It takes a log's records, or those that a bridge shows to a client. Speech that has no transcript yet keeps its place,
+ * and is left out until it has one.
+ */
+export const make = (): Fold<ReadonlyArray<Message>, VisibleEvent> => {
   const playout = new Playout()
   const toolCalls = ToolCalls.make()
   const projector = makeProjector(playout, toolCalls)
   return {
-    add(event) {
+    add(visible) {
+      const event = asRecord(visible)
+      if (event === undefined) return
       playout.add(event)
       toolCalls.add(event)
       projector.add(event)

@@ -35,24 +35,26 @@ const makeAccept = Effect.fnUntraced(function* <Client>(server: Bridge.Server<Cl
   }
 })
 
-export interface VoiceOptions<Client, R> extends Bridge.Options<Client, R> {
+export interface VoiceOptions<Client, R, R2 = R, R3 = R, R4 = R, R5 = R> extends Bridge.Options<Client, R, R2, R3, R4> {
   /** Default `/voice`. */
   readonly path?: `/${string}` | undefined
   /**
    * Runs before the upgrade, and so before any provider is opened. A failure is a 401, and a success is the `client`
    * that the other hooks get. Whoever passes it spends your key.
    */
-  readonly authorize: (request: Request) => Effect.Effect<Client, unknown, R>
+  readonly authorize: (request: Request) => Effect.Effect<Client, unknown, R5>
   /** Origins whose pages may connect, besides the server's own. */
   readonly origins?: ReadonlyArray<string> | undefined
 }
 
 /** The route for browsers and other clients of the native wire. */
-export const voice = <Client, R = never>(options: VoiceOptions<Client, R>): Routes<R> =>
+export const voice = <Client, R = never, R2 = R, R3 = R, R4 = R, R5 = R>(
+  options: VoiceOptions<Client, R, R2, R3, R4, R5>
+): Routes<R | R2 | R3 | R4 | R5> =>
   Layer.effectDiscard(
     Effect.gen(function* () {
       const accept = yield* makeAccept(yield* Bridge.make(options))
-      const services = yield* Effect.context<Exclude<R, Scope.Scope>>()
+      const services = yield* Effect.context<Exclude<R5, Scope.Scope>>()
       // It gets the layer's services, so a request needs none.
       const authorize = (request: Request) =>
         Effect.provideContext(Effect.scoped(options.authorize(request)), services) as Effect.Effect<Client, unknown>
@@ -66,7 +68,7 @@ export const voice = <Client, R = never>(options: VoiceOptions<Client, R>): Rout
     })
   )
 
-export interface TwilioOptions<R> extends Twilio.Options<void, R> {
+export interface TwilioOptions<R, R2 = R, R3 = R> extends Twilio.Options<void, R, R2, R3> {
   /** Default `/twilio`. */
   readonly path?: `/${string}` | undefined
   /** The `https:` URL at which Twilio reaches this route. Signatures are over that, not over what a proxy forwards. */
@@ -78,7 +80,7 @@ export interface TwilioOptions<R> extends Twilio.Options<void, R> {
 }
 
 /** The routes for a Twilio number: a POST is its webhook, and gets the TwiML that opens the socket on the same path. */
-export const twilio = <R = never>(options: TwilioOptions<R>): Routes<R> =>
+export const twilio = <R = never, R2 = R, R3 = R>(options: TwilioOptions<R, R2, R3>): Routes<R | R2 | R3> =>
   Layer.effectDiscard(
     Effect.gen(function* () {
       const { authToken, path = "/twilio", publicUrl, sharedKeySecret } = options

@@ -43,7 +43,7 @@ const heard = (line: Line) => oneLine(line.heardText === undefined ? line.text :
 
 /** One line of text for each line of the transcript. */
 export const text = (lines: ReadonlyArray<Line>): string =>
-  lines.map((line) => `[${clock(line.startMs)}] ${line.speaker}: ${heard(line)}\n`).join("")
+  lines.map((line) => `[${clock(line.startMs)}] ${line.by ?? line.speaker}: ${heard(line)}\n`).join("")
 
 const escapeCue = (words: string) => words.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")
 
@@ -54,5 +54,8 @@ export const webVtt = (lines: ReadonlyArray<Line>): string =>
     ...lines
       .filter((line) => line.speaker !== "tool" && line.endMs > line.startMs)
       .toSorted((a, b) => a.startMs - b.startMs)
-      .map((line) => `${clock(line.startMs)} --> ${clock(line.endMs)}\n<v ${line.speaker}>${escapeCue(heard(line))}\n`)
+      .map(
+        (line) =>
+          `${clock(line.startMs)} --> ${clock(line.endMs)}\n<v ${line.by ?? line.speaker}>${escapeCue(heard(line))}\n`
+      )
   ].join("\n")

@@ -28,7 +28,7 @@ export const make = Effect.fnUntraced(function* <E, R>(
   E | RecordingError | SessionError,
   R
 > {
-  const { handoffs, report, started } = yield* survey(recording)
+  const { handoffs, quietCalls, report, started } = yield* survey(recording)
   const recorded = report.messages.filter((message) => message.role === "tool")
   const chosen = new Map<string, Messages.ToolMessage | undefined>()
   const used = new Set<Messages.ToolMessage | undefined>()
@@ -67,6 +67,7 @@ export const make = Effect.fnUntraced(function* <E, R>(
     const handoff = handoffs.get(match.call.callId)
     if (handoff !== undefined) yield* Tool.handOff(handoff)
     const result = yield* redo(match.call)
+    if (quietCalls.has(match.call.callId)) return Tool.noReply(result)
     return match.task === undefined ? result : yield* Task.start(redo(match.task))
   })
 

@@ -1,7 +1,7 @@
 /**
  * A recorded call, held again with no vendor: today's tools and policy meet yesterday's model.
  */
-import { Deferred, Effect, Fiber, type Scope, Stream } from "effect"
+import { Deferred, Effect, Fiber, type Scope, Stream, Struct } from "effect"
 import { type Harness, Session, type Tool, VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
@@ -13,6 +13,8 @@ export type Options<Tools, R> = RerunOptions<Tools, R>
 
 /** So many records are played at once before the log gets to catch up. */
 const burst = 200
+
+const placeFields = ["id", "sessionId", "sequence", "recordedAtMs", "sessionTimeMs", "redacted"] as const
 
 const endsTask = (event: SessionEvent) => /^task\.(completed|failed|cancelled)$/.test(event.type)
 
@@ -43,6 +45,13 @@ const hostPart =
         return session.reportPlayout(event)
       case "guardrail.tripped":
         return session.record(event)
+      // The host's audio is played with the model's, so the records about it are only copied.
+      case "host.speech_started":
+      case "host.speech_ended":
+      case "floor.protected":
+      case "floor.opened":
+      case "caller.prompted":
+        return Effect.sync(() => session["~parts"].journal.record(Struct.omit(event, placeFields) as typeof event))
       case "task.completed":
       case "task.failed":
         return tasksOf(session, event.callId)

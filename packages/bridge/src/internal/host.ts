@@ -58,14 +58,17 @@ export const resolveLimits = (given: Partial<Limits> = {}) =>
     })
   )
 
-/** What the host decides, on any wire. `Client` is whatever it knows of a connection, such as who signed in. */
-export interface HostOptions<Request, Client, R> {
+/**
+ * What the host decides, on any wire. `Client` is whatever it knows of a connection, such as who signed in. Each
+ * hook may need services of its own.
+ */
+export interface HostOptions<Request, Client, R, R2 = R, R3 = R> {
   /** Turns a client's request into a session. The scope lasts as long as the call. */
   readonly start: (request: Request, client: Client) => Effect.Effect<Session.Session, unknown, R>
   /** Runs beside a new session once the client has been told of it, for instance to ask for a greeting. */
-  readonly onStarted?: ((session: Session.Session, client: Client) => Effect.Effect<unknown, unknown, R>) | undefined
+  readonly onStarted?: ((session: Session.Session, client: Client) => Effect.Effect<unknown, unknown, R2>) | undefined
   /** Sees what fails in starting, in a client's command, in `onStarted` and in sending. By default that is logged. */
-  readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R>) | undefined
+  readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R3>) | undefined
   readonly limits?: Partial<Limits> | undefined
 }
 

@@ -90,9 +90,9 @@ export const makeAgent = Effect.fnUntraced(function* (
   }
 
   const answerResults = ({ calls, isOver }: Reply) => {
-    const answered = calls.filter((each) => each.answer !== undefined).length
-    if (!isOver || answered === 0) return
-    if (answered === calls.length) return ask()
+    const answered = calls.filter((each) => each.answer !== undefined)
+    if (!isOver || answered.every((each) => each.noReply === true)) return
+    if (answered.length === calls.length) return ask()
     awaitingResults ??= fork(Effect.delay(Effect.sync(ask), resultsWaitMs))
   }
 
@@ -144,16 +144,17 @@ export const makeAgent = Effect.fnUntraced(function* (
       ask()
     },
 
-    onResult({ answer: result, callId, name }: Command<"tool_result">) {
+    onResult({ answer: result, callId, name, noReply = false }: Command<"tool_result">) {
       const found = history.findCall(callId)
       if (found?.isLatest === true) {
-        found.call.answer = result
-        reconsider()
-        return answerResults(found.reply)
+        Object.assign(found.call, { answer: result, noReply })
+        if (!noReply) reconsider()
+        return noReply && awaitingResults === undefined ? undefined : answerResults(found.reply)
       }
       // The conversation has moved on, so the result comes as news.
-      note(framed({ kind: "say", text: `The tool ${name} has answered: ${answerText(result)}` }))
-      ask()
+      const text = `The tool ${name} has answered: ${answerText(result)}`
+      note(framed({ kind: noReply ? "background" : "say", text }))
+      if (!noReply) ask()
     },
 
     onContext(context: Command<"context">) {

@@ -7,6 +7,7 @@ import type { Messages, Report, ToolCalls } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
 import { milestoneOf } from "#history/milestones"
+import { isHoldStream } from "#protocol/hostStreams"
 import { cutUtf8 } from "#common/text"
 import { dollars, latencyText } from "#replay/sideBySide"
 import { note } from "./terminal.ts"
@@ -28,8 +29,10 @@ const happening = (event: SessionEvent): readonly [who: string, text: string] | 
       return event.text === "" ? undefined : [speaker(event.role), event.text]
     case "message.input":
       return ["caller", event.text]
+    case "host.speech_started":
+      return ["host", event.text ?? (isHoldStream(event.streamId) ? "(a hold sound)" : "(a clip)")]
     case "audio.interrupted":
-      return ["", "(the caller talks over the agent, who stops)"]
+      return isHoldStream(event.streamId) ? undefined : ["", "(the caller talks over the agent, who stops)"]
     case "tool.approval_requested":
       return ["tool", "waits for approval"]
     case "backend.tool":
@@ -110,12 +113,12 @@ const messageLines = (message: Messages.Message): ReadonlyArray<string> => {
       ...(call.repeats === undefined ? [] : [more(`a repeat of ${call.repeats}`)])
     ]
   }
-  if (message.role === "user" || message.interrupted === undefined) {
-    return [line(message.atMs, speaker(message.role), message.text)]
-  }
+  if (message.role === "user") return [line(message.atMs, "caller", message.text)]
+  const who = message.by ?? "agent"
+  if (message.interrupted === undefined) return [line(message.atMs, who, message.text)]
   const { generatedMs, heardMs, heardText } = message.interrupted
   return [
-    line(message.atMs, "agent", `${heardText} [cut off]`.trimStart()),
+    line(message.atMs, who, `${heardText} [cut off]`.trimStart()),
     more(
       `heard ${seconds(heardMs)} of ${seconds(generatedMs)}; not heard: ${message.text.slice(heardText.length).trim()}`
     )

@@ -168,10 +168,14 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
       const { calls, tasks } = toolCalls.snapshot()
       const callsById = new Map(calls.map((call) => [call.callId, call]))
       const tasksById = new Map(tasks.map((task) => [task.taskId, task]))
+      const tasksByCall = new Map(tasks.map((task) => [task.callId, task]))
       return entries.flatMap((entry): Array<Message> => {
         if (entry.role === "tool") {
           const call = callsById.get(entry.callId)
-          const task = call?.taskId === undefined ? undefined : tasksById.get(call.taskId)
+          // A client is not shown the outcome that names a call's task.
+          const isUntold = call?.status === "completed" && call.result === undefined
+          const task =
+            call?.taskId === undefined ? isUntold && tasksByCall.get(call.callId) : tasksById.get(call.taskId)
           return call === undefined ? [] : [{ role: "tool", atMs: call.requestedAtMs, call, ...(task && { task }) }]
         }
         if (entry.text.trim() === "" && !("parts" in entry)) return []

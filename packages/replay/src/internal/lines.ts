@@ -4,6 +4,8 @@ import type { Survey } from "./survey.ts"
 /** One utterance or tool call. Where the log does not tell when speech ended, that is estimated from its length. */
 export interface Line {
   readonly speaker: "caller" | "agent" | "tool"
+  /** Set if the host spoke in the agent's place. */
+  readonly by?: "host"
   readonly startMs: number
   readonly endMs: number
   readonly text: string
@@ -44,5 +46,6 @@ export const linesOf = ({ agentSpans, callerSpans, report }: Survey): ReadonlyAr
     const endMs = isTimed
       ? Math.round(span.endMs)
       : startMs + Math.max(1000, (heardText ?? message.text).length * msPerCharacter)
-    return { speaker: isAgent ? "agent" : "caller", startMs, endMs, text: message.text, heardText }
+    const by = isAgent && message.by !== undefined && { by: message.by }
+    return { speaker: isAgent ? "agent" : "caller", ...by, startMs, endMs, text: message.text, heardText }
   })

@@ -2,6 +2,7 @@ import { Effect, Struct } from "effect"
 import type { Session, Tool } from "effect-duplex"
 import { type Cost, Fold, Report } from "effect-duplex/history"
 import type { EventReplayUnavailable, RecordingError, SessionEvent } from "effect-duplex/protocol"
+import { isHostStream } from "#protocol/hostStreams"
 import { publishedPrices } from "../publishedPrices.ts"
 import type { Survey } from "./survey.ts"
 
@@ -62,7 +63,8 @@ export const redoOf = (
   if (event.type === "agent.changed" && event.correlationId === undefined) {
     return (session) => Effect.ignore(session.handOff(event))
   }
-  if (event.type !== "context.appended" || event.correlationId !== undefined) return undefined
+  if (event.type !== "context.appended") return undefined
+  if (event.correlationId !== undefined && !isHostStream(event.correlationId)) return undefined
   const { kind } = event
   const text = event.text || erased
   return (session) => (session.capabilities.supportsAsyncContext ? session.appendContext({ kind, text }) : Effect.void)

@@ -61,6 +61,8 @@ export const makeSurvey = (options: Options) => {
   const unheard = new Map<string, Array<Samples>>()
   /** By the call that made each. */
   const handoffs = new Map<string | undefined, SessionEvent<"agent.changed">>()
+  /** The calls whose results asked for no reply. */
+  const quietCalls = new Set<string>()
   const callerSpans = new Map<string, Span>()
   const found: {
     started?: SessionEvent<"session.started">
@@ -96,6 +98,8 @@ export const makeSurvey = (options: Options) => {
         return (found.readyAtMs ??= event.sessionTimeMs)
       case "agent.changed":
         return handoffs.set(event.correlationId, event)
+      case "tool.completed":
+        return event.noReply === true && quietCalls.add(event.callId)
       case "provider.closed":
         return (found.lastClose = event)
       case "audio.output":
@@ -142,6 +146,7 @@ export const makeSurvey = (options: Options) => {
       agentSpans,
       callerSpans,
       handoffs,
+      quietCalls,
       heldText,
       lengthMs
     })

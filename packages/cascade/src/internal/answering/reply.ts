@@ -10,6 +10,8 @@ export interface Call {
   /** The session's latest note on it, which stands in for the answer until that comes. */
   status?: string
   answer?: ToolAnswer
+  /** Whether its answer asks for no reply. */
+  noReply?: boolean
 }
 
 /** What the agent said and did in one response. */

@@ -23,6 +23,12 @@ export interface Screen {
 
 type Item = Sound | ConversationEvent
 
+/**
+ * How a stream comes never to be heard. It is logged as cut off, with its words if only its `sound` is dropped. One that
+ * is `forgotten` leaves no trace, so that its answer is still owed.
+ */
+type Drop = "sound" | "all" | "forgotten"
+
 const maxItems = 100_000
 
 /** While it holds a response that is still being made, the log is told this often that the model is at work. */
@@ -54,8 +60,7 @@ export class SpeechGate {
   #heldSinceMs = 0
   #workingAtMs = 0
   #screens: ReadonlyArray<Screen> = []
-  /** Streams that will never be heard. Of those that a screen had not allowed, the words are dropped too. */
-  #dropped: Recent<string, "sound" | "all"> | undefined
+  #dropped: Recent<string, Drop> | undefined
   #editor: TrackEditor | undefined
   /** Whether the model is making a response, which the log may not show yet. */
   isGenerating = false
@@ -144,7 +149,7 @@ export class SpeechGate {
 
   /** Forgets all that is held: its connection has gone, or its answer has been given up. */
   discard(): void {
-    for (const item of this.#items) this.#markDropped(item, "all")
+    for (const item of this.#items) this.#markDropped(item, "forgotten")
     this.#items = []
     this.#bytes = 0
     this.isGenerating = false
@@ -201,7 +206,7 @@ export class SpeechGate {
     return streamId === undefined || this.#screens.every((screen) => screen.allows(streamId))
   }
 
-  #markDropped(item: Item, what = this.#isAllowed(item) ? ("sound" as const) : ("all" as const)): void {
+  #markDropped(item: Item, what: Drop = this.#isAllowed(item) ? "sound" : "all"): void {
     const streamId = streamOf(item)
     if (streamId === undefined || this.#journal.state.agent.isContinuous) return
     if (!this.hasDropped(streamId)) (this.#dropped ??= new Recent(256)).set(streamId, what)
@@ -215,6 +220,7 @@ export class SpeechGate {
   #pass(item: Item, lateMs: number): void {
     const streamId = streamOf(item) ?? ""
     const dropped = this.#dropped?.get(streamId)
+    if (dropped === "forgotten") return
     if (dropped !== undefined) this.#audio.cut({ streamId })
     if (item.type !== "sound") return dropped === "all" ? undefined : this.#route(item)
     if (dropped !== undefined) return

@@ -76,19 +76,20 @@ export class FloorKeeper {
     this.gate.onEvent(event)
   }
 
-  /** Stops the agent's speech, and the host's unless that is protected. */
-  readonly interrupt = Effect.suspend((): Effect.Effect<void, ProviderError> => {
+  /** Stops the agent's speech and, unless it is `agentOnly`, what of the host's is not protected. */
+  interrupt(agentOnly = false): Effect.Effect<void, ProviderError> {
     const { audio, journal, link } = this.#parts
-    this.#turn?.end()
     return Effect.gen({ self: this }, function* () {
+      this.#turn?.end()
       // Generation stops first: a vendor may refuse to truncate what it is still adding to.
       const stopping = yield* Effect.forkChild(link.send({ type: "interrupt" }), { startImmediately: true })
       const streamId = journal.state.turns.unheardStream()
-      this.#cutAll()
+      this.#cutAgent()
+      if (!agentOnly) this.speaker.cut("interruptible")
       if (streamId !== undefined) audio.cut({ streamId })
       yield* Fiber.join(stopping)
     })
-  })
+  }
 
   /** Protects the floor from before `ask`, which may wait for the provider, until the turn has been heard. */
   protectTurn<E>(drops: boolean, ask: Effect.Effect<void, E>, askAgain: () => void): Effect.Effect<void, E> {
@@ -191,13 +192,13 @@ export class FloorKeeper {
   #onBargeIn(): void {
     const turn = this.#turn
     if (turn !== undefined && !this.gate.isGenerating) return
-    this.#cutAll()
+    this.#cutAgent()
+    this.speaker.cut("interruptible")
     turn?.askAgain()
   }
 
-  #cutAll(): void {
+  #cutAgent(): void {
     this.#parts.audio.bargeIn()
     this.gate.dropSpeech()
-    this.speaker.cut("interruptible")
   }
 }

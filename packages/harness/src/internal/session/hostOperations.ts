@@ -50,7 +50,7 @@ export const makeHostOperations = (
     if (once !== undefined && journal.state.host.hasSaid(once)) return { heardMs: 0, whole: true }
     const frames = yield* prepare
     // The host can speak with no provider, so one that takes no command must not hold it up.
-    if (cutIn === true) yield* Effect.forkScoped(Effect.ignore(floor.interrupt), { startImmediately: true })
+    if (cutIn === true) yield* Effect.forkScoped(Effect.ignore(floor.interrupt()), { startImmediately: true })
     return yield* floor.speaker.speak({ text, once, goesFirst: cutIn, protects: protectionOf(rest) }, frames)
   }, Effect.scoped)
 

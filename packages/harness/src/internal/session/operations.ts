@@ -154,7 +154,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       journal.record({ type: "provider.diagnostic", diagnostic: { kind: "frame_sent", frameType } })
     }),
 
-    interrupt: Effect.andThen(whileOpen, floor.interrupt),
+    interrupt: Effect.andThen(whileOpen, floor.interrupt()),
     decide: (callId, verdict) => Effect.andThen(whileOpen, tools.decide(callId, verdict)),
     tasks: Effect.sync(() =>
       liveTasks().map((task) => ({

@@ -67,6 +67,7 @@ export class TurnReader {
         this.#steer = undefined
         return turns.owe("request", atMs)
       case "guardrail.tripped":
+        if (event.withheld !== undefined) turns.withheld(atMs)
         return void (this.#steer = event.action === "steer" ? event.reason : undefined)
       case "turn.deferred":
         return void (this.guidance = event.guidance)

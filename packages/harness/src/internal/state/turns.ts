@@ -255,6 +255,11 @@ export class Turns {
     if (this.#unsettle(atMs, (ended) => this.#problemWith(ended) !== undefined)) this.#judge(answer, atMs)
   }
 
+  /** A guardrail kept an answer from being heard, so the tries at it still count. */
+  withheld(atMs: number): void {
+    this.#unsettle(atMs, ({ isHeard }) => isHeard !== true)
+  }
+
   /** The connection is gone, or the answer was given up. What it had taken up is owed again. */
   abandon(atMs: number): void {
     const answer = this.#answer

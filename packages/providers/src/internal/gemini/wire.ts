@@ -21,6 +21,8 @@ const stallMs = 60_000
 /** The vendor holds the end of the caller's speech back until it gets more audio, or is told that none will come. */
 const microphoneOffMs = 1000
 
+const sayNothing = "This needs no reply. Say nothing, and wait for the caller."
+
 const harmlessEnds = new Set(["TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT"])
 
 /** A close's reason is cut to 123 bytes, so these match how one starts. */
@@ -250,16 +252,19 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     })
   })
 
-  const onResult = ({ answer, callId, name }: Extract<ProviderCommand, { type: "tool_result" }>, now: number) => {
+  const onResult = (result: Extract<ProviderCommand, { type: "tool_result" }>, now: number) => {
+    const { answer, callId, name, noReply = false } = result
     const failed = answer.type === "failed" || answer.type === "denied"
     const id = openCalls.get(callId) === false ? undefined : callId
-    const scheduling = blocks ? undefined : "WHEN_IDLE"
-    const response = { [failed ? "error" : "output"]: answerJson(answer) }
+    const scheduling = blocks ? undefined : noReply ? "SILENT" : "WHEN_IDLE"
+    // A model that waits for its results cannot be kept from going on, and can only be asked.
+    const json = noReply && blocks ? { result: answerJson(answer), note: sayNothing } : answerJson(answer)
+    const response = { [failed ? "error" : "output"]: json }
     out.write(JSON.stringify({ toolResponse: { functionResponses: [{ id, name, response, scheduling }] } }))
     openCalls.delete(callId)
     heardAt = now
     // The model goes on by itself.
-    if (!isBlocked()) awaited.expect(now, replies.isGenerating() ? "unknown" : "fault")
+    if (!isBlocked() && scheduling !== "SILENT") awaited.expect(now, replies.isGenerating() ? "unknown" : "fault")
   }
 
   return {

@@ -49,7 +49,8 @@ export const makeBackendInput = (out: Outbox, send: (type: string, fields: objec
       asked = undefined
       bufferedBytes = 0
     },
-    result(callId: string, text: string, now: number) {
+    /** Without `askAtMs` no response is asked for, and the backend reads the result with its next work. */
+    result(callId: string, text: string, askAtMs: number | undefined) {
       const itemOf = (output: string) => ({ type: "function_call_output", call_id: callId, output })
       const room = (bufferBytes - bufferedBytes) / openCalls.size
       let item = itemOf(text)
@@ -63,7 +64,7 @@ export const makeBackendInput = (out: Outbox, send: (type: string, fields: objec
       }
       resultEvents.set(add(item), callId)
       openCalls.delete(callId)
-      resultsSince = now
+      resultsSince = askAtMs ?? resultsSince
     },
     /** Images go along if there is room for them, and are otherwise described. */
     message({ parts, text }: Extract<ProviderCommand, { type: "message" }>): ProviderError | undefined {

@@ -143,11 +143,12 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
     error: onError
   }
 
-  const onResult = ({ answer, callId, name }: Extract<ProviderCommand, { type: "tool_result" }>, now: number) => {
+  const onResult = (result: Extract<ProviderCommand, { type: "tool_result" }>, now: number) => {
+    const { answer, callId, name, noReply = false } = result
     const text = answerText(answer)
-    if (input.isOpen(callId)) return void input.result(callId, text, now)
+    if (input.isOpen(callId)) return void input.result(callId, text, noReply ? undefined : now)
     // With no backend to read it, or none that still waits for it, the voice model is told.
-    const kind = answer.type === "accepted_task" ? "background" : "say"
+    const kind = noReply || answer.type === "accepted_task" ? "background" : "say"
     if (client === undefined) return appends.send(kind, `The tool ${name} answered: ${text}`)
     return appends.send(kind, text.trim() === "" ? "Done." : text, { delegationId: callId })
   }

@@ -74,6 +74,11 @@ export class Floor {
     this.#openCalls.delete(callId)
   }
 
+  /** Its result asks for no response. */
+  callClosed(callId: string) {
+    this.#openCalls.delete(callId)
+  }
+
   audioSent(now: number) {
     this.#audioAt = now
   }

@@ -233,7 +233,8 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
         case "tool_result":
           commands.result(command)
           turns.itemSent()
-          floor.callAnswered(command.callId, now)
+          if (command.noReply === true) floor.callClosed(command.callId)
+          else floor.callAnswered(command.callId, now)
           break
         case "context":
           if (notes === undefined) commands.context(command)

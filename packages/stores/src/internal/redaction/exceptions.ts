@@ -14,6 +14,8 @@ import { redactJson, withDistinctKeys } from "./json.ts"
 export const idFields: ReadonlySet<string> = new Set([
   "id",
   "sessionId",
+  "earlierSessionId",
+  "once",
   "correlationId",
   "causationId",
   "callId",

@@ -1,0 +1,32 @@
+// What the restaurant says by itself, without the model: a notice, hold music, "still there?" and an apology.
+import { Effect } from "effect"
+import { FailureMessage, HoldSound, IdlePolicy, type Session } from "effect-duplex"
+
+export const notice = "This call is recorded for quality and training."
+
+/** Notes that fade, a quarter of a second each. Your own music would come from `Wav.decode`. */
+const chime = (...hertz: ReadonlyArray<number>) => {
+  const samples = Int16Array.from({ length: 6000 * hertz.length }, (_, at) => {
+    const [note, seconds] = [hertz[Math.floor(at / 6000)] ?? 0, (at % 6000) / 24_000]
+    return 5000 * Math.exp(-16 * seconds) * Math.sin(2 * Math.PI * note * seconds)
+  })
+  return { data: new Uint8Array(samples.buffer), sampleRate: 24_000 }
+}
+
+const [music, lineDown] = [chime(523, 659, 784, 659), chime(784, 523, 392)]
+
+/** Run it after a start and after a resume. It returns once the notice has been heard. */
+export const speakUp = Effect.fnUntraced(function* (session: Session.Session) {
+  yield* HoldSound.attach(session, { after: "1 second", sound: music })
+  yield* FailureMessage.attach(session, {
+    clip: lineDown,
+    onFailure: ({ reason }) => Effect.logError(`Ring the caller of ${session.id} back: ${reason}`)
+  })
+  yield* IdlePolicy.attach(session, {
+    after: "5 seconds",
+    prompts: 2,
+    prompt: session.say("Are you still there?"),
+    goodbye: session.say("I cannot hear you. Goodbye.")
+  })
+  yield* session.say(notice, { interruptible: false, meanwhile: "drop", once: "notice" })
+})

@@ -1,0 +1,54 @@
+// What must compile against the installed package, and what must not. It is never run.
+import { Context, Effect, type Layer, type Scope, Stream } from "effect"
+import { type Harness, HoldSound, Session, type TextToSpeech, Tool } from "effect-duplex"
+import { Bridge, Twilio } from "effect-duplex/bridge"
+import { Fold, Messages } from "effect-duplex/history"
+import { BridgeRoutes } from "effect-duplex/node"
+import type { SessionEvent, VisibleEvent } from "effect-duplex/protocol"
+
+class Crm extends Context.Service<Crm, { readonly note: Effect.Effect<void> }>()("Crm") {}
+class Diary extends Context.Service<Diary, { readonly open: Effect.Effect<Session.Session> }>()("Diary") {}
+declare const session: Session.Session, names: Array<string>, name: string, unnamed: Tool.Tool
+declare const visible: Array<VisibleEvent>, records: Array<SessionEvent>
+declare const needs: <R>() => (effect: Effect.Effect<unknown, unknown, R>) => void
+
+const book = Tool.make("book", { description: "", handler: () => Effect.void })
+const refund = Tool.make("refund", { description: "", handler: () => Crm.use((crm) => crm.note) })
+const cancel = Tool.make("cancel", { description: "", handler: () => Effect.void })
+const tools = [book, cancel]
+
+export const toolNames = [
+  Session.start({ tools: [book, refund], activeTools: ["book", "refund"] }),
+  Session.start({ tools, activeTools: ["cancel"] }),
+  Session.start({ tools, activeTools: names }),
+  Session.start({ tools, activeTools: [book.name, name] }),
+  Session.start({ tools: [book, unnamed], activeTools: ["any"] }),
+  Session.start({ tools, activeTools: [] }),
+  // @ts-expect-error
+  Session.start({ tools: [book, refund], activeTools: ["book", "refnud"] }),
+  // @ts-expect-error
+  Session.resume("a", { tools, activeTools: ["cancle"] })
+]
+tools.push(Tool.make("other", { description: "", handler: () => Effect.void }), unnamed)
+export const anyOptions: Session.Options<ReadonlyArray<Tool.Tool>, never> = {} as Session.Options<typeof tools, never>
+
+const hooks = { start: () => Diary.use((diary) => diary.open), onStarted: () => Crm.use((crm) => crm.note) }
+needs<Harness | Scope.Scope | Diary | Crm>()(Bridge.make(hooks))
+needs<Harness | Scope.Scope | Diary | Crm>()(Twilio.make(hooks))
+// @ts-expect-error
+needs<Harness | Scope.Scope | Diary>()(Bridge.make(hooks))
+needs<Harness | Scope.Scope | Diary | Crm>()(Bridge.make<void, Diary | Crm>(hooks))
+const route = BridgeRoutes.voice({ ...hooks, authorize: () => Effect.succeed(1), onStarted: (each) => each.say("Hi") })
+export const routeNeeds: [Diary | TextToSpeech] extends [Layer.Services<typeof route>] ? true : false = true
+
+// @ts-expect-error
+needs<never>()(session.say("Hello"))
+// @ts-expect-error
+needs<Scope.Scope>()(HoldSound.attach(session, { filler: "One moment" }))
+needs<Scope.Scope>()(HoldSound.attach(session, { sound: { data: new Uint8Array(2), sampleRate: 8000 } }))
+
+export const messages: Array<ReadonlyArray<Messages.Message>> = [visible, records].map((events) =>
+  Fold.over(Messages.make, events)
+)
+export const folding = Fold.run(Messages.make, Stream.fromArray(visible))
+export const asFold: Fold.Fold<ReadonlyArray<Messages.Message>> = Messages.make()
