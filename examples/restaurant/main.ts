@@ -44,7 +44,7 @@ const Store = Redaction.layer(hideCardNumbers).pipe(
 const Live = Layer.mergeAll(
   Layer.provideMerge(Harness.layer(), Store),
   Simulator.layerProvider({ scenario }),
-  Flite.layer(),
+  Flite.layer({ voice: "slt" }),
   Restaurant.layer
 )
 

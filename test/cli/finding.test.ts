@@ -44,12 +44,14 @@ describe.concurrent("finding calls", { timeout: 120_000 }, () => {
 
   it.live("a malformed filter, date or metadata is refused by name", () =>
     Effect.gen(function* () {
-      const cwd = yield* folderWith()
+      const cwd = yield* folderWith({ "s.json": '\ufeff{\r\n  "turns": [\r\n    { "steps": [] },\r\n  ]\r\n}' })
       for (const [args, message] of [
         [["sessions", "--since", "2026-02-30"], /--since.*2026-02-30.*a date such as/],
         [["sessions", "--where", "customer"], /--where.*customer.*KEY=VALUE/],
         [["erase", "--yes"], /erase needs a filter/],
-        [["run", "--metadata", "[1]"], /--metadata: it must be an object/]
+        [["run", "--metadata", "[1]"], /--metadata: it must be an object/],
+        [["run", "--metadata", '{"a" 1}'], /--metadata: it is not JSON at line 1, column 6: colon expected/],
+        [["run", "--scenario", "s.json"], /s.json: it is not JSON in UTF-8 at line 4, column 3: value expected/]
       ]) {
         expect(yield* duplex(args, { cwd })).toMatchObject({ code: 1, stderr: expect.stringMatching(message) })
       }

@@ -9,6 +9,7 @@ import { RunnerAddress } from "effect/cluster"
 import { SqlClient } from "effect/sql"
 import { Activity, DurableClock } from "effect/workflow"
 import { closedUrl } from "../node/loopback.ts"
+import { checkErasing, plant } from "../support/marker.ts"
 import { pgClient, postgres } from "../support/postgres.ts"
 import { eventually } from "../support/server.ts"
 
@@ -54,7 +55,7 @@ const fleet = Effect.gen(function* () {
     return session
   })
   const lacks = (text) => Effect.map(holds(text), (is) => !is)
-  return { node, gate, sql, call, holds, lacks, store: Context.get(plain, EventStore) }
+  return { node, gate, sql, task, call, holds, lacks, store: Context.get(plain, EventStore) }
 })
 
 layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 minute" })(
@@ -76,6 +77,33 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
         expect([yield* holds("secret-a_1"), yield* holds("secret-ax1"), yield* count]).toEqual([false, true, 7])
         yield* store.remove("ax1")
         expect(yield* count).toBe(0)
+      })
+    )
+
+    it.effect("hold nothing of an erased person, and neither does any other table", () =>
+      Effect.gen(function* () {
+        const { holds, node, sql, task } = yield* fleet
+        const plantOne = Effect.fnUntraced(function* (name) {
+          const request = { sessionId: "none", secret: `${name}-durable`, waits: "clock" }
+          const call = (model) =>
+            Effect.andThen(
+              model.emit({ type: "tool.requested", call: { callId: "c", name: "pay", arguments: request } }),
+              eventually(holds(`${name}-durable-first`))
+            )
+          const planted = yield* plant(name, { tool: task.tool, call })
+          yield* Effect.forEach(yield* ShadowBatch.submit(name.slice(0, 3), [planted.ids[0]]), Effect.flip)
+          // As a node leaves it that dies while it sends one.
+          const command = JSON.stringify({ type: "text", text: `${name}-command` })
+          yield* sql`INSERT INTO duplex_commands VALUES (${name}, ${planted.ids[0]}, ${command}, NULL, ${Date.now()})`
+          return planted
+        })
+        const dump = Effect.gen(function* () {
+          const tables = yield* sql`SELECT tablename FROM pg_tables WHERE schemaname = 'public'`
+          const rows = yield* Effect.forEach(tables, ({ tablename }) => sql`SELECT t::text FROM ${sql(tablename)} t`)
+          return JSON.stringify(rows)
+        })
+        yield* Effect.provideContext(checkErasing(dump, plantOne), node)
+        expect(yield* dump).toMatch(/^(?=.*bobkahn-command)(?=.*bobkahn-durable-first)/)
       })
     )
 

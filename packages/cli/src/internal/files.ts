@@ -1,5 +1,6 @@
-import { Effect, FileSystem, Predicate, Result, type Schema, Stream } from "effect"
+import { Effect, FileSystem, Predicate, type Schema, Stream } from "effect"
 import { Wav } from "effect-duplex/audio"
+import type { JSONVisitor } from "jsonc-parser"
 import { parseJson } from "#common/json"
 import { systemMessage } from "#common/text"
 import { CommandError } from "./terminal.ts"
@@ -27,16 +28,30 @@ export const readWav = (path: string) =>
     Effect.mapError(Wav.decode(bytes), (error) => cannot("use", path, error.message))
   )
 
-export const readJson = (path: string) =>
-  Effect.flatMap(readBytes(path, 16), (bytes) =>
-    Effect.fromResult(
-      Result.mapError(parseJson(new TextDecoder().decode(bytes)), (why) => cannot("use", path, `${why} in UTF-8`))
-    )
+/** Where JSON goes wrong. `JSON.parse` does not always say, and its message quotes the text. */
+const syntaxErrorIn = Effect.fnUntraced(function* (text: string) {
+  const { printParseErrorCode, visit } = yield* Effect.promise(() => import("jsonc-parser"))
+  let first: string | undefined
+  const onError: JSONVisitor["onError"] = (code, _offset, _length, line, column) => {
+    const what = printParseErrorCode(code).replace(/\B[A-Z]/g, " $&")
+    first ??= ` at line ${line + 1}, column ${column + 1}: ${what.toLowerCase()}`
+  }
+  // It recurses, so text that is nested too deep throws.
+  yield* Effect.ignore(Effect.try(() => visit(text, { onError }, { disallowComments: true })))
+  return first ?? ""
+})
+
+const parse = (source: string, text: string, format = "JSON") =>
+  Effect.catch(Effect.fromResult(parseJson(text)), () =>
+    Effect.flatMap(syntaxErrorIn(text), (where) => cannot("use", source, `it is not ${format}${where}`))
   )
+
+export const readJson = (path: string) =>
+  Effect.flatMap(readBytes(path, 16), (bytes) => parse(path, new TextDecoder().decode(bytes), "JSON in UTF-8"))
 
 export const parseObject = (flag: string, text: string) =>
   Effect.filterOrFail(
-    Effect.fromResult(Result.mapError(parseJson(text), (why) => cannot("use", flag, why))),
+    parse(flag, text),
     (json): json is Schema.JsonObject => Predicate.isObject(json),
     () => cannot("use", flag, 'it must be an object, such as {"customer":42}')
   )

@@ -3,7 +3,7 @@ import type { EventStore, Note } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
 import type { StoreError } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
-import { messageOf } from "#common/text"
+import { excerpt, messageOf } from "#common/text"
 import type { Options } from "../AfterCall.ts"
 
 interface Hook<R> extends Pick<Options<R>, "name" | "run" | "prices"> {
@@ -49,7 +49,7 @@ export const makeHookRunner = <R>({ name, notes, prices, read, run, timeoutMs }:
       Effect.catchCause((cause) =>
         Effect.map(Clock.currentTimeMillis, (now): Outcome => ({
           dueAtMs: now + backoffMs(attempts),
-          error: messageOf(Cause.squash(cause))
+          error: excerpt(messageOf(Cause.squash(cause)), 4000)
         }))
       )
     )
