@@ -58,7 +58,7 @@ const troubles = {
     Effect.succeed(
       Effect.gen(function* () {
         const limit = (count) => server.psql(url, `ALTER ROLE app CONNECTION LIMIT ${count}`)
-        yield* Effect.all([limit(0), address.cut, Effect.sleep(2000), limit(6), Effect.sleep(3000)])
+        yield* Effect.all([limit(0), address.cut, Effect.sleep(2000), limit(6), Effect.sleep(15_000)])
         return "0 for 2 s, then 6"
       })
     ),

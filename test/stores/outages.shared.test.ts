@@ -107,18 +107,20 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
     })
   )
 
-  it.effect("at its connection limit costs no call", () =>
+  it.effect("at its connection limit costs no call, and a busy process leaves connections for others", () =>
     Effect.gen(function* () {
       const server = yield* Server
       const url = yield* server.database
-      yield* server.psql(url, "CREATE ROLE few LOGIN CONNECTION LIMIT 2", "GRANT ALL ON SCHEMA public TO few")
+      yield* server.psql(url, "CREATE ROLE few LOGIN CONNECTION LIMIT 5", "GRANT ALL ON SCHEMA public TO few")
       const { services } = yield* open(url.replace("duplex@", "few@"))
       const call = Effect.fnUntraced(function* (id) {
         const session = yield* sessionOn(services, { id })
         yield* Effect.replicateEffect(Effect.andThen(session.sendText("Hi"), session.flush), 3)
         yield* session.close()
       })
-      yield* Effect.forEach("abcdefgh", call, { concurrency: 8 })
+      yield* Effect.forEach("abcdefghijklmnop", call, { concurrency: 16 })
+      const connections = server.psql(url, "SELECT count(*) FROM pg_stat_activity WHERE usename = 'few'")
+      yield* Effect.timeout(eventually(Effect.map(connections, (count) => Number(count) <= 4)), "3 seconds")
     }).pipe(quietly)
   )
 

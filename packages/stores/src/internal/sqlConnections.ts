@@ -4,7 +4,7 @@
  * The driver closes a reserved connection that is given back with a statement or a transaction unfinished. That is the
  * only way to close one from outside, so every statement runs on a reserved connection.
  */
-import { Context, Effect, Exit, Fiber, FiberHandle, type Pool, Predicate, Scope } from "effect"
+import { Clock, Context, Effect, Exit, Fiber, FiberHandle, type Pool, Predicate, Scope, Semaphore } from "effect"
 import * as Reactivity from "effect/reactivity/Reactivity"
 import * as SqlClient from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
@@ -21,6 +21,10 @@ const checkoutMs = 6000
 const cancelMs = 500
 
 const pingMs = 1000
+
+/** How many connections the store uses at once, and for how long, after the server has refused one for lack of room. */
+const thriftyConnections = 2
+const thriftMs = 60_000
 
 /** The server ends a transaction whose client has gone silent, and with it the locks. */
 const idleTransactionMs = 30_000
@@ -41,6 +45,7 @@ export const codeOf = ({ reason: { cause } }: SqlError): string =>
   Predicate.hasProperty(cause, "code") ? String(cause.code) : ""
 
 const readOnlyCode = "25006"
+const tooManyConnectionsCode = "53300"
 
 const connectionError = (cause: Error) =>
   new SqlError({ reason: new ConnectionError({ cause, message: cause.message }) })
@@ -110,6 +115,12 @@ const asConnection = ({ raw, run }: Reserved, inTransaction: boolean): Connectio
   }
 }
 
+const idleCount = (pool: SqlClient.SqlClient) => {
+  // The PostgreSQL driver is an optional peer, so its client is known by its shape.
+  const { poolStats } = pool as { readonly poolStats?: Effect.Effect<Pool.Stats> }
+  return poolStats === undefined ? Effect.succeed(0) : Effect.map(poolStats, ({ idle }) => idle)
+}
+
 /** Tries all the idle connections at once. Found one at a time, each silent one would cost a deadline. */
 const dropUseless = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
   const ping = Effect.gen(function* () {
@@ -117,17 +128,41 @@ const dropUseless = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
     const [row] = yield* run(raw.executeValuesUnprepared("SHOW transaction_read_only", []))
     if (row?.[0] === "on") yield* close
   }).pipe(Effect.scoped, Effect.provideService(DeadlineMs, pingMs), Effect.ignore)
-  // The PostgreSQL driver is an optional peer, so its client is known by its shape.
-  const { poolStats } = pool as { readonly poolStats?: Effect.Effect<Pool.Stats> }
-  const idle = poolStats === undefined ? 0 : (yield* poolStats).idle
-  yield* Effect.replicateEffect(ping, idle, { concurrency: "unbounded", discard: true })
+  yield* Effect.replicateEffect(ping, yield* idleCount(pool), { concurrency: "unbounded", discard: true })
+})
+
+const closeIdle = Effect.fnUntraced(function* (pool: SqlClient.SqlClient, kept: number) {
+  const closeOne = Effect.flatMap(reserve(pool, Effect.void), ({ close }) => close)
+  while ((yield* idleCount(pool)) > kept) yield* Effect.scoped(closeOne)
+})
+
+/**
+ * When the server has no connection left, each process makes do with a few for a while. Otherwise the first to grow its
+ * pool would keep them all, and the calls of the others would end.
+ */
+const makeThrift = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
+  const clock = yield* Clock.Clock
+  const closing = yield* FiberHandle.make()
+  const few = Semaphore.makeUnsafe(thriftyConnections)
+  let untilMs = 0
+  const turn = Effect.acquireRelease(few.take(1), () => few.release(1), { interruptible: true })
+  const onError = (error: SqlError) => {
+    if (codeOf(error) !== tooManyConnectionsCode) return Effect.void
+    untilMs = clock.currentTimeMillisUnsafe() + thriftMs
+    return FiberHandle.run(closing, Effect.ignore(closeIdle(pool, thriftyConnections)), { onlyIfMissing: true })
+  }
+  return <A>(connect: Effect.Effect<A, SqlError, Scope.Scope>) =>
+    Effect.suspend(() => (clock.currentTimeMillisUnsafe() < untilMs ? Effect.andThen(turn, connect) : connect)).pipe(
+      Effect.tapError(onError)
+    )
 })
 
 /** The client to run the store's statements on. It has no transforms, and no part in the given client's transactions. */
 export const guarded = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
   if (!pool.onDialectOrElse({ pg: () => true, orElse: () => false })) return pool.withoutTransforms()
   const pinging = yield* FiberHandle.make()
-  const reserved = reserve(pool, FiberHandle.run(pinging, dropUseless(pool), { onlyIfMissing: true }))
+  const thriftily = yield* makeThrift(pool)
+  const reserved = thriftily(reserve(pool, FiberHandle.run(pinging, dropUseless(pool), { onlyIfMissing: true })))
   const client = SqlClient.make({
     driver: pool.driver,
     compiler,
