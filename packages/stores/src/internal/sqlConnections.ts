@@ -146,15 +146,17 @@ const makeThrift = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
   const few = Semaphore.makeUnsafe(thriftyConnections)
   let untilMs = 0
   const turn = Effect.acquireRelease(few.take(1), () => few.release(1), { interruptible: true })
+  const isOn = () => clock.currentTimeMillisUnsafe() < untilMs
+  const giveUpSpare = Effect.repeat(Effect.delay(Effect.ignore(closeIdle(pool, thriftyConnections)), 500), {
+    while: isOn
+  })
   const onError = (error: SqlError) => {
     if (codeOf(error) !== tooManyConnectionsCode) return Effect.void
     untilMs = clock.currentTimeMillisUnsafe() + thriftMs
-    return FiberHandle.run(closing, Effect.ignore(closeIdle(pool, thriftyConnections)), { onlyIfMissing: true })
+    return FiberHandle.run(closing, giveUpSpare, { onlyIfMissing: true })
   }
   return <A>(connect: Effect.Effect<A, SqlError, Scope.Scope>) =>
-    Effect.suspend(() => (clock.currentTimeMillisUnsafe() < untilMs ? Effect.andThen(turn, connect) : connect)).pipe(
-      Effect.tapError(onError)
-    )
+    Effect.suspend(() => (isOn() ? Effect.andThen(turn, connect) : connect)).pipe(Effect.tapError(onError))
 })
 
 /** The client to run the store's statements on. It has no transforms, and no part in the given client's transactions. */
