@@ -12,8 +12,9 @@ export const wrongDialect = (out: Outbox, what: string): void =>
 export const makeUnknownEvents = (out: Outbox, ignored: RegExp) => {
   const seen = new Set<string>()
   return (given: string): void => {
+    if (seen.size > maxTypes || ignored.test(given)) return
     const eventType = excerpt(given, 200)
-    if (seen.size > maxTypes || seen.has(eventType) || ignored.test(eventType)) return
+    if (seen.has(eventType)) return
     seen.add(eventType)
     const note = seen.size > maxTypes ? { note: "Further unknown types are not logged" } : undefined
     out.emit({ type: "provider.diagnostic", diagnostic: { kind: "unknown_event", eventType, ...note } })

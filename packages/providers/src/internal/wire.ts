@@ -63,31 +63,6 @@ export const malformed = (out: Outbox, problem: string, frameType?: string) =>
     }
   })
 
-/** A frame that names its type, or nothing, once it has been reported as malformed. */
-export const parseTyped = (out: Outbox, text: string): (Schema.JsonObject & { readonly type: string }) | undefined => {
-  const sound = text.length > 512 ? parseSound(text) : undefined
-  if (sound !== undefined) return sound
-  const parsed = parseJson(text)
-  if (Result.isFailure(parsed)) return void malformed(out, parsed.failure)
-  return isTyped(parsed.success) ? parsed.success : void malformed(out, "it has no type")
-}
-
-const deltaKey = '"delta":"'
-
-/** A frame of audio, parsed around its base64, which is most of it and would only be copied. */
-const parseSound = (text: string) => {
-  const from = text.indexOf(deltaKey) + deltaKey.length
-  const to = text.indexOf('"', from)
-  const delta = text.slice(from, to)
-  if (from < deltaKey.length || to - from < 256 || delta.includes("\\")) return undefined
-  const frame = Result.getOrUndefined(parseJson(text.slice(0, from) + text.slice(to)))
-  const isSound = frame !== undefined && isTyped(frame) && frame.delta === "" && frame.type.endsWith("audio.delta")
-  return isSound ? Object.assign(frame, { delta }) : undefined
-}
-
-const isTyped = (json: Schema.Json): json is Schema.JsonObject & { readonly type: string } =>
-  Predicate.isObject(json) && Predicate.isString(json.type)
-
 /** Gives a frame to the handler for its type, and says whether there is one. A malformed frame is a diagnostic. */
 export const route = (
   out: Outbox,

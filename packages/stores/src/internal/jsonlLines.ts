@@ -5,6 +5,15 @@ type Audio = Extract<LogFormat.StoredEvent, { readonly chunk: unknown }>
 
 const encoder = new TextEncoder()
 
+/** The two streams of a batch take turns, so each direction remembers the id that it quoted last. */
+const quoted = { "audio.input": { id: "", json: '""' }, "audio.output": { id: "", json: '""' } }
+
+const quotedStreamId = ({ chunk: { streamId }, type }: Audio) => {
+  const last = quoted[type]
+  if (last.id !== streamId) [last.id, last.json] = [streamId, JSON.stringify(streamId)]
+  return last.json
+}
+
 /** An audio record's line, up to its base64. The journal gives audio no other fields, and its ids need no escaping. */
 const opening = (event: Audio) => {
   const { chunk } = event
@@ -12,7 +21,7 @@ const opening = (event: Audio) => {
     `{"id":"${event.id}","sessionId":"${event.sessionId}","sequence":${event.sequence}` +
     `,"recordedAtMs":${event.recordedAtMs},"sessionTimeMs":${event.sessionTimeMs},"type":"${event.type}"` +
     (event.type === "audio.input" && event.syntheticSilence === true ? ',"syntheticSilence":true' : "") +
-    `,"chunk":{"streamId":${JSON.stringify(chunk.streamId)},"sequence":${chunk.sequence},"encoding":"pcm_s16le"` +
+    `,"chunk":{"streamId":${quotedStreamId(event)},"sequence":${chunk.sequence},"encoding":"pcm_s16le"` +
     `,"sampleRate":${chunk.sampleRate},"channels":${chunk.channels},"startSample":${chunk.startSample}` +
     `,"byteLength":${chunk.byteLength}${chunk.audible === undefined ? "" : `,"audible":${chunk.audible}`},"data":"`
   )

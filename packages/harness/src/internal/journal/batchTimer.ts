@@ -6,7 +6,7 @@ import { Alarm } from "../base/alarm.ts"
 const lingerMs = 100
 
 /** With this many sessions, writes are much of a process's work, so batches grow. A crash may lose 250 ms of audio. */
-const busy = { sessions: 10, lingerMs: 200 }
+const busy = { sessions: 10, lingerMs: 220 }
 
 /** Batches that are due within this go together. */
 const slackMs = 8

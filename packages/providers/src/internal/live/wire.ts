@@ -10,11 +10,11 @@ import {
   malformed,
   on,
   type Outbox,
-  parseTyped,
   route,
   type Verdict,
   type Wire
 } from "../wire.ts"
+import { TypedFrames } from "../typedFrames.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
 import { channels, makeAppends } from "./appends.ts"
 import { makeBackend } from "./backend.ts"
@@ -143,6 +143,8 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
     error: onError
   }
 
+  const frames = new TypedFrames(out)
+
   const onResult = (result: Extract<ProviderCommand, { type: "tool_result" }>, now: number) => {
     const { answer, callId, name, noReply = false } = result
     const text = answerText(answer)
@@ -185,7 +187,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
   return {
     open: () => void send("session.start", setup.frame),
     receive(text, now) {
-      const frame = parseTyped(out, text)
+      const frame = frames.parse(text)
       if (frame === undefined) return
       if (frame.type === "session.output_audio.delta") {
         const problem = Predicate.isString(frame.delta) ? voice.audio(frame.delta) : "it has no delta"

@@ -2,8 +2,9 @@ import { Predicate, Result, type Schema } from "effect"
 import type { ConnectOptions } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import type { Frame } from "../settings.ts"
+import { TypedFrames } from "../typedFrames.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
-import { announceExpiry, type Handler, malformed, on, type Outbox, parseTyped, route, type Wire } from "../wire.ts"
+import { announceExpiry, type Handler, malformed, on, type Outbox, route, type Wire } from "../wire.ts"
 import { AgentSpeech } from "../agentSpeech.ts"
 import { makeBilling } from "./billing.ts"
 import { CallerTurns } from "./callerTurns.ts"
@@ -37,6 +38,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   let probing = false
   /** The host interrupted while our request was on its way. */
   let cancelNext = false
+  const frames = new TypedFrames(out)
   const floor = new Floor()
   const speech = new AgentSpeech(out, sampleRate)
   const callerWords = makeCallerWords(out, dialect.revisesTranscripts)
@@ -201,7 +203,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       out.emit({ type: "provider.expiring", inMs: dialect.lifetimeMs })
     },
     receive(text, now) {
-      const frame = parseTyped(out, text)
+      const frame = frames.parse(text)
       if (frame === undefined) return
       const isAudio = frame.type === "response.output_audio.delta"
       if (!isAudio && side.takes(frame)) return
