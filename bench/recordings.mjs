@@ -5,17 +5,9 @@ import { closeSync, mkdtempSync, openSync, rmSync, statSync, writeSync } from "n
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { tone } from "../dist/testkit/src/index.js"
+import { capabilities } from "./rig.mjs"
 
 const data = Buffer.from(tone(20)).toString("base64")
-const capabilities = {
-  continuousInputDuringOutput: true,
-  modelManagedFloor: false,
-  supportsToolCalls: true,
-  supportsAsyncContext: true,
-  supportsPlayoutAcknowledgements: true,
-  inputCadence: "on-demand",
-  outputLifecycle: "response"
-}
 
 /** The heaviest ordinary call: both sides send a frame every 20 ms, and there is a turn every 10 s. */
 function writeRecording(path, minutes) {

@@ -47,3 +47,14 @@ export const spread = (numbers, digits = 2) =>
 export function printTable(head, rows) {
   for (const cells of [head, head.map(() => "---"), ...rows]) console.log(`| ${cells.join(" | ")} |`)
 }
+
+/** Those of a turn-based model, for logs that a benchmark makes up. */
+export const capabilities = {
+  continuousInputDuringOutput: true,
+  modelManagedFloor: false,
+  supportsToolCalls: true,
+  supportsAsyncContext: true,
+  supportsPlayoutAcknowledgements: true,
+  inputCadence: "on-demand",
+  outputLifecycle: "response"
+}

@@ -8,18 +8,9 @@ import { fileURLToPath } from "node:url"
 import { Layer, ManagedRuntime } from "effect"
 import { NodePlatform } from "../dist/node/src/index.js"
 import { JsonlStore, Search } from "../dist/stores/src/index.js"
-import { median, printTable, tempFolder } from "./rig.mjs"
+import { capabilities, median, printTable, tempFolder } from "./rig.mjs"
 
 const firstAtMs = Date.UTC(2026, 0, 1)
-const capabilities = {
-  continuousInputDuringOutput: true,
-  modelManagedFloor: false,
-  supportsToolCalls: true,
-  supportsAsyncContext: true,
-  supportsPlayoutAcknowledgements: true,
-  inputCadence: "on-demand",
-  outputLifecycle: "response"
-}
 const words = "a table for two at eight tonight please we have one by the window could you spell your name".split(" ")
 const sentence = (seed) => Array.from({ length: 16 }, (_, at) => words[(seed * 7 + at * at) % words.length]).join(" ")
 const chunk = { streamId: "microphone", sequence: 0, encoding: "pcm_s16le", sampleRate: 24_000, channels: 1 }

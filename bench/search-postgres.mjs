@@ -8,7 +8,7 @@ import { createServer } from "node:net"
 import { join } from "node:path"
 import { parseArgs } from "node:util"
 import { load } from "./project.mjs"
-import { printTable, tempFolder } from "./rig.mjs"
+import { capabilities, printTable, tempFolder } from "./rig.mjs"
 
 const { Effect, Layer, Redacted } = await load("effect")
 const { SqlClient } = await load("effect/sql")
@@ -58,15 +58,6 @@ const firstMs = Date.UTC(2026, 0, 1)
 const startOf = (n) => firstMs + n * 60_000
 const idOf = (n) => `call-${n}`
 const live = Math.min(200, Math.floor(calls / 10))
-const capabilities = {
-  continuousInputDuringOutput: true,
-  modelManagedFloor: false,
-  supportsToolCalls: true,
-  supportsAsyncContext: true,
-  supportsPlayoutAcknowledgements: true,
-  inputCadence: "on-demand",
-  outputLifecycle: "response"
-}
 
 /** Twenty messages of ten words. The newest calls have not ended. */
 const recordsOf = (n) => {

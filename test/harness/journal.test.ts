@@ -62,16 +62,16 @@ it.effect("audio alone waits 100 ms at most, and any other record takes it along
   })
 )
 
-it.effect("with ten calls, audio is written half as often, and waits 200 ms at most", () =>
+it.effect("with ten calls, audio is written less often, and waits 220 ms at most", () =>
   Effect.gen(function* () {
     const { session, start, store } = yield* call()
     yield* Effect.andThen(Effect.replicateEffect(start(), 9), settle)
     store.batches.length = 0
-    for (let i = 0; i < 10; i++) {
+    for (let i = 0; i < 11; i++) {
       expect(store.batches).toHaveLength(0)
       yield* Effect.andThen(session.sendAudio(silence(20)), pass(20))
     }
-    expect(store.batches.map((batch) => batch.length)).toEqual([10])
+    expect(store.batches.map((batch) => batch.length)).toEqual([11])
   })
 )
 

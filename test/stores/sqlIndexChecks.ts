@@ -33,7 +33,7 @@ const listed = EventStore.use((store) => Stream.runCollect(store.list))
 const note = (value) => ({ name: "crm", version: 1, attempts: 1, value })
 
 /** Leaves the database as the first release has it. */
-export const dropIndex = SqlClient.SqlClient.use((sql) =>
+const dropIndex = SqlClient.SqlClient.use((sql) =>
   execute(
     ...sql.onDialectOrElse({
       pg: () => ["DROP FUNCTION duplex_index_enqueue CASCADE"],

@@ -145,9 +145,11 @@ export interface Session {
   /** `sendText`, with images and files. */
   readonly sendMessage: (parts: ReadonlyArray<MessagePart>) => Effect.Effect<void, SendError>
   /** Asks the model to speak. Guidance (1 to 4,000 characters) holds for that turn alone. Only a suspend logs it. */
-  readonly requestTurn: (
-    options?: { readonly guidance?: string | undefined } & Interruption
-  ) => Effect.Effect<void, SendError>
+  readonly requestTurn: (options?: {
+    readonly guidance?: string | undefined
+    readonly interruptible?: Interruption["interruptible"]
+    readonly meanwhile?: Interruption["meanwhile"]
+  }) => Effect.Effect<void, SendError>
   /** Plays a clip once the agent has finished, and waits until it has been heard. The model is told its `text`, if any. */
   readonly play: (
     clip: Clip,

@@ -50,12 +50,12 @@ export type ProviderCommand =
   | { readonly type: "message"; readonly parts: ReadonlyArray<MessagePart>; readonly text: string }
   /** With `again`, the last request came to nothing: whatever is still under way for it is to be given up. */
   | { readonly type: "turn"; readonly guidance?: string | undefined; readonly again?: boolean | undefined }
-  /** With `noReply`, the model is to know the result, and is not asked to speak about it. */
   | {
       readonly type: "tool_result"
       readonly callId: string
       readonly name: string
       readonly answer: ToolAnswer
+      /** The model is to know the result, and is not asked to speak about it. */
       readonly noReply?: boolean | undefined
     }
   | ({ readonly type: "context" } & Omit<EventBody<"context.appended">, "type">)

@@ -1,7 +1,7 @@
 /**
  * OpenAI Live: a voice model that listens and speaks at once, and delegates its work to a backend.
  */
-import { type Duration, Effect, Layer, Result, Schema } from "effect"
+import { type Duration, Effect, Layer, Result, Schema, type Scope } from "effect"
 import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, Tool, VoiceProvider } from "effect-duplex"
 import { type Capabilities, ProviderError } from "effect-duplex/protocol"
 import { type Adapter, makeAdapter } from "./internal/adapter.ts"
@@ -103,7 +103,7 @@ export const delegate = <R = never>(definition: {
   readonly description: string
   readonly handler: (delegation: typeof Delegation.Type) => Effect.Effect<unknown, unknown, R>
   readonly timeout?: Duration.Input
-}) => Tool.make(delegateName, { ...definition, parameters: Delegation })
+}): Tool.Tool<Exclude<R, Tool.Call | Scope.Scope>> => Tool.make(delegateName, { ...definition, parameters: Delegation })
 
 const responsesOf = ({ backend = {} }: Options, session: ConnectOptions) => ({
   model: backend.model ?? "gpt-5.6-sol",

@@ -23,7 +23,7 @@ const maxWordsLength = 2 * 1024 * 1024
 const originKeys = ["replayOf", "shadowOf"]
 
 /** Text without its letter case and with single spaces. Upper case comes last, since that joins ß with ss and ς with σ. */
-export const foldCase = (text: string): string =>
+const foldCase = (text: string): string =>
   text
     .toWellFormed()
     .normalize("NFKC")

@@ -16,7 +16,7 @@ import type { Stamper } from "./jsonlStamps.ts"
 /** Raise it when an entry, or the facts of a log, change. A file of another version is rebuilt. */
 const indexVersion = 1
 
-export const shardCount = 64
+const shardCount = 64
 
 export const shardOf = (sessionId: string): number => {
   let hash = 0

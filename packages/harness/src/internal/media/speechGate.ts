@@ -6,14 +6,14 @@ import type { ConversationEvent } from "../link/connection.ts"
 import type { AgentAudio } from "./agentAudio.ts"
 import { TrackEditor } from "./trackEditor.ts"
 
-export interface Sound {
+interface Sound {
   readonly type: "sound"
   readonly chunk: AudioChunk
   readonly base64: string
 }
 
 /** The agent's sound, or its words. */
-export type Speech = Sound | EventBody<"transcript" | "transcript.delta">
+type Speech = Sound | EventBody<"transcript" | "transcript.delta">
 
 /** Something that has to approve the agent's speech before anyone gets it. */
 export interface Screen {

@@ -27,7 +27,7 @@ const sharedLength = (at: (text: string, index: number) => string | undefined) =
 const sharedStart = sharedLength((text, index) => text[index])
 const sharedEnd = sharedLength((text, index) => text.at(-1 - index))
 
-export interface Piece {
+interface Piece {
   readonly sequence: number
   readonly atMs: number
   readonly text: string
