@@ -14,6 +14,7 @@ const rows = [
   ["stores", "ai"],
   ["providers"],
   ["bridge", "replay", "cascade", "speech"],
+  ["phone"],
   ["testkit", "cluster"],
   ["node", "local", "workers", "browser"],
   ["console"],
@@ -28,10 +29,12 @@ const shared = {
   audio: "byteQueue converter core pacer samples speex time wavHeader",
   history: "audible failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
-    "base/alarm base/errors base/limits base/sockets link/providerEvents state/SessionState telemetry/metrics " +
+    "base/alarm base/errors base/limits base/sockets link/providerEvents state/phone state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
   stores: "copies jsonlLock onEach sqlClaims sqlErrors",
   providers: "endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
+  bridge: "calls host markedPlayout mediaStream server twilioWire wire",
+  phone: "carrier",
   replay: "caller lines rerun sideBySide stereo survey timeline track",
   cascade: "history",
   speech: "audioApi",

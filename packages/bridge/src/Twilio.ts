@@ -19,7 +19,13 @@ export const make = <Client = void, R = never, R2 = R, R3 = R>(
   options: Options<Client, R, R2, R3>
 ): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3, Scope.Scope>> =>
   Effect.flatMap(givenResampler, (resampler) =>
-    makeServer<Call, Client, R | R2 | R3>(options, (line) => makeTwilioWire(line, resampler))
+    makeServer<Call, Client, R | R2 | R3>(options, (line) =>
+      makeTwilioWire(line, resampler, {
+        onStart: (request) => line.open({ type: "start", resumable: false, request }),
+        onKey: (key) => line.command((session) => session.record({ type: "key.pressed", key })),
+        onStop: () => line.stop()
+      })
+    )
   )
 
 const attribute = (text: string) =>

@@ -49,7 +49,7 @@ export const attach: <Filler extends string | Clip = never>(
     const whenOver = journal.waitUntil(() => (isWaiting() ? Infinity : 0))
     const quietAtMs = () => {
       const { caller, playout } = state.floor
-      if (floor.speaker.isBusy()) return Infinity
+      if (floor.speaker.isBusy() || state.phone.occupiedBy() !== undefined) return Infinity
       const callerAtMs = Math.max(caller.speaksUntilMs(), caller.spokeAtMs, floor.callerLoudAtMs)
       return Math.max(playout.speechEndsAtMs(), callerAtMs) + Math.min(afterMs, pauseMs)
     }

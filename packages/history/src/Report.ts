@@ -41,7 +41,7 @@ export interface Problem {
 export interface Report extends Heading, Timing, ToolCalls.Snapshot {
   readonly messages: ReadonlyArray<Message>
   readonly interruptions: ReadonlyArray<{ readonly atMs: number; readonly streamId: string; readonly heardMs: number }>
-  /** Handoffs, guardrails, reconnections, resumes and key presses. */
+  /** Handoffs, guardrails, reconnections, resumes, key presses and what was done with a phone line. */
   readonly milestones: ReadonlyArray<Milestone>
   /** The time that each stage took. Only a provider that is made of stages has them. */
   readonly stages?: ReadonlyArray<StageTiming>
@@ -61,6 +61,8 @@ const problemOf = (event: SessionEvent): Problem | undefined => {
     case "tool.failed":
     case "task.failed":
       return { atMs, type, message: event.error, code: event.code, recoverable: true }
+    case "phone.settled":
+      return event.error === undefined ? undefined : { atMs, type, message: event.error, recoverable: true }
     case "context.delivery":
       if (event.status !== "failed") return undefined
       return { atMs, type, message: event.error ?? "The context was not delivered", recoverable: true }

@@ -4,7 +4,8 @@
 import { IncomingMessage } from "node:http"
 import { ByteSize, Effect, Fiber, FiberSet, Layer, Redacted, Result, type Scope } from "effect"
 import type { Harness } from "effect-duplex"
-import { Bridge, Twilio } from "effect-duplex/bridge"
+import { Bridge, type ClientSocket, Twilio } from "effect-duplex/bridge"
+import { Phone } from "effect-duplex/phone"
 import type { SessionError } from "effect-duplex/protocol"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
@@ -20,18 +21,15 @@ type Routes<R> = Layer.Layer<never, SessionError, HttpRouter.HttpRouter | Harnes
 const refuse = (status: number, why: string) => HttpServerResponse.text(`${why}\n`, { status })
 
 /** A connection belongs to the routes' scope, not to its request, which is interrupted as soon as the client leaves. */
-const makeAccept = Effect.fnUntraced(function* <Client>(server: Bridge.Server<Client>) {
-  const upgrade = makeUpgrade(server.maxFrameBytes)
+const makeAccept = Effect.fnUntraced(function* (maxFrameBytes: number) {
+  const upgrade = makeUpgrade(maxFrameBytes)
   const fork = yield* FiberSet.makeRuntime<never, void, never>()
-  return (request: Request, client: Client) => {
+  return (request: Request, serve: (socket: ClientSocket) => Effect.Effect<unknown>) => {
     const { source } = request
     if (!(source instanceof IncomingMessage) || request.headers.upgrade?.toLowerCase() !== "websocket") {
       return Effect.succeed(refuse(426, "Connect with a WebSocket"))
     }
-    return Effect.as(
-      Fiber.await(fork(upgrade(source, (socket) => server.serve(socket, client)))),
-      HttpServerResponse.empty()
-    )
+    return Effect.as(Fiber.await(fork(upgrade(source, serve))), HttpServerResponse.empty())
   }
 })
 
@@ -53,7 +51,8 @@ export const voice = <Client, R = never, R2 = R, R3 = R, R4 = R, R5 = R>(
 ): Routes<R | R2 | R3 | R4 | R5> =>
   Layer.effectDiscard(
     Effect.gen(function* () {
-      const accept = yield* makeAccept(yield* Bridge.make(options))
+      const server = yield* Bridge.make(options)
+      const accept = yield* makeAccept(server.maxFrameBytes)
       const services = yield* Effect.context<Exclude<R5, Scope.Scope>>()
       // It gets the layer's services, so a request needs none.
       const authorize = (request: Request) =>
@@ -62,9 +61,27 @@ export const voice = <Client, R = never, R2 = R, R3 = R, R4 = R, R5 = R>(
         // A page on any site may open a WebSocket, and the browser adds this site's cookies.
         if (!isSameOrigin(request.headers, options.origins)) return refuse(403, "This origin may not connect")
         const client = yield* Effect.result(authorize(request))
-        return Result.isFailure(client) ? refuse(401, "Not authorised") : yield* accept(request, client.success)
+        if (Result.isFailure(client)) return refuse(401, "Not authorised")
+        return yield* accept(request, (socket) => server.serve(socket, client.success))
       })
       yield* (yield* HttpRouter.HttpRouter).add("GET", options.path ?? "/voice", handle)
+    })
+  )
+
+/** The route at which a `Phone`'s carrier reaches it, with its webhooks and its sockets. The default path is `/phone`. */
+export const phone = (
+  options: { readonly path?: `/${string}` | undefined } = {}
+): Layer.Layer<never, never, HttpRouter.HttpRouter | Phone> =>
+  Layer.effectDiscard(
+    Effect.gen(function* () {
+      const { handle, maxFrameBytes } = (yield* Phone)["~route"]
+      const accept = yield* makeAccept(maxFrameBytes)
+      const router = yield* HttpRouter.HttpRouter
+      for (const method of ["GET", "POST"] as const) {
+        yield* router.add(method, options.path ?? "/phone", (request) =>
+          handle(request, (serve) => accept(request, serve))
+        )
+      }
     })
   )
 
@@ -85,7 +102,7 @@ export const twilio = <R = never, R2 = R, R3 = R>(options: TwilioOptions<R, R2, 
     Effect.gen(function* () {
       const { authToken, path = "/twilio", publicUrl, sharedKeySecret } = options
       const server = yield* Twilio.make(options)
-      const accept = yield* makeAccept(server)
+      const accept = yield* makeAccept(server.maxFrameBytes)
       const router = yield* HttpRouter.HttpRouter
       const socketUrl = publicUrl.replace(/^http/, "ws")
       const unsigned = refuse(403, "The signature is not right")
@@ -104,7 +121,7 @@ export const twilio = <R = never, R2 = R, R3 = R>(options: TwilioOptions<R, R2, 
 
       yield* router.add("GET", path, (request) =>
         Effect.flatMap(isSigned(request, socketUrl), (signed) =>
-          signed ? accept(request, undefined) : Effect.succeed(unsigned)
+          signed ? accept(request, (socket) => server.serve(socket)) : Effect.succeed(unsigned)
         )
       )
       yield* router.add(

@@ -19,6 +19,7 @@ const phase = Literals(["started", "completed"])
 const streamId = optional(String)
 const call = { callId: String }
 const task = { taskId: String, callId: String }
+const phoneRequest = { requestId: String, action: String }
 /** `error` is what the model is told; `detail` is for the host alone. */
 const failure = { code: String, error: String, detail: optional(String) }
 
@@ -106,6 +107,30 @@ export const EventBody = Schema.Union([
   event("caller.prompted", { attempt: Ordinal }),
 
   event("key.pressed", { key: String }),
+  /** A carrier has put a phone call through to this session, for the first time or again. */
+  event("phone.connected", {
+    carrier: String,
+    carrierCallId: String,
+    direction: String,
+    from: String,
+    to: String,
+    answeredBy: optional(String)
+  }),
+  /** The host asked something of a phone line. Of keys only the `count` is kept. `docs/phone.md` lists the values. */
+  event("phone.requested", {
+    ...phoneRequest,
+    to: optional(String),
+    summary: optional(String),
+    count: optional(Count)
+  }),
+  event("phone.settled", {
+    ...phoneRequest,
+    outcome: String,
+    error: optional(String),
+    count: optional(Count),
+    /** The call that a transfer or a dial made. */
+    carrierCallId: optional(String)
+  }),
   /** The SHA-256, in hex, of the token with which a client may re-attach. */
   event("client.resumable", { tokenHash: String }),
 

@@ -51,6 +51,10 @@ const hostPart =
       case "floor.protected":
       case "floor.opened":
       case "caller.prompted":
+      // A replay has no phone line.
+      case "phone.connected":
+      case "phone.requested":
+      case "phone.settled":
         return Effect.sync(() => session["~parts"].journal.record(Struct.omit(event, placeFields) as typeof event))
       case "task.completed":
       case "task.failed":

@@ -8,7 +8,8 @@ import type { ProviderError } from "effect-duplex/protocol"
 import { HttpBody, type HttpClient } from "effect/http"
 import { oneLine, utf8Length } from "#common/text"
 import { TokenUsage, usageOf } from "#providers/realtime/frames"
-import { type AudioApiOptions, isOpenAi, makeAudioApi, readText, withOpenAiEnvironment } from "./internal/audioApi.ts"
+import { readText } from "#common/http"
+import { type AudioApiOptions, isOpenAi, makeAudioApi, withOpenAiEnvironment } from "./internal/audioApi.ts"
 import { failure, vendorError } from "./internal/failures.ts"
 
 export interface Options extends AudioApiOptions {

@@ -1,3 +1,4 @@
+export * from "./FakeCarrier.ts"
 export * from "./FakeProvider.ts"
 export * from "./FakeSocket.ts"
 export type { ConformanceCheck } from "./internal/conformance.ts"

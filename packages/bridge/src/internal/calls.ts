@@ -8,10 +8,19 @@ interface Holder {
   readonly evict: Effect.Effect<void>
 }
 
+/** What holds a phone call together between the carrier's streams. */
+export interface Tether {
+  /** Runs while the call has no stream. It gives a reason to end the session, once none will come. */
+  readonly lost: Effect.Effect<string>
+  /** Runs once the session is over, before its stream is closed. */
+  readonly ended: Effect.Effect<void>
+}
+
 /** A session, and what a bridge keeps with it. It can outlive a connection. */
 export interface Call {
   readonly session: Session.Session
   readonly scope: Scope.Closeable
+  readonly tether: Tether | undefined
   tokenHash?: string
   /** Waits for as long as another node may be about to take the call. */
   awaitHandover?: Effect.Effect<unknown>
@@ -22,19 +31,23 @@ export interface Call {
 const parkedRank = 0
 
 /** Opens and ends a bridge's calls, and sees that each has one holder at a time. */
-export const makeCalls = Effect.fnUntraced(function* (graceMs: number) {
+export const makeCalls = Effect.fnUntraced(function* (
+  graceMs: number,
+  tetherOf?: (session: Session.Session) => Tether | undefined
+) {
   const parent = yield* Effect.scope
   let lastRank = parkedRank
 
   const open = Effect.fnUntraced(function* (begin: Hook<Session.Session>): Effect.fn.Return<Call, unknown> {
     const scope = yield* Scope.fork(parent)
     const session = yield* Effect.onError(Scope.provide(begin, scope), () => Scope.close(scope, Exit.void))
-    return { session, scope }
+    return { session, scope, tether: tetherOf?.(session) }
   })
 
   /** `onClosed` runs once the session is over, and before the call's scope is closed. */
   const end = Effect.fnUntraced(function* (call: Call, reason: string, onClosed?: () => void) {
     yield* Effect.ignore(call.session.close(reason, { by: "client" }))
+    yield* call.tether?.ended ?? Effect.void
     onClosed?.()
     yield* Scope.close(call.scope, Exit.void)
   })
@@ -59,9 +72,10 @@ export const makeCalls = Effect.fnUntraced(function* (graceMs: number) {
   /** Keeps a call for its client to come back to, unless the client already has. */
   const park = (call: Call) => {
     const grace = Effect.andThen(Effect.sleep(graceMs), call.awaitHandover ?? Effect.void)
-    const waiting = hold(call, parkedRank, Effect.as(Effect.raceFirst(call.session.awaitEnd, grace), true))
+    const lost = call.tether?.lost ?? Effect.as(grace, "socket_closed")
+    const waiting = hold(call, parkedRank, Effect.raceFirst(Effect.as(call.session.awaitEnd, "socket_closed"), lost))
     return Effect.forkIn(
-      Effect.flatMap(waiting, (isOver) => (isOver ? Effect.uninterruptible(end(call, "socket_closed")) : Effect.void)),
+      Effect.flatMap(waiting, (reason) => (reason ? Effect.uninterruptible(end(call, reason)) : Effect.void)),
       parent,
       { startImmediately: true }
     )

@@ -9,10 +9,18 @@ import { makeInbox } from "./inbox.ts"
 import type { Resumes } from "./resumes.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
 
+/** What a bridge for phone calls does with a carrier's stream. */
+export interface Joiner<Request> {
+  /** Gives the id of the call's session, or fails if the stream is not the carrier's. */
+  readonly admit: (request: Request) => Effect.Effect<string, unknown>
+  readonly onJoined: (request: Request, session: Session.Session) => void
+}
+
 /** The host's hooks, for one client. */
 export interface Host<Request> {
   readonly start: (request: Request) => Hook<Session.Session>
   readonly resume: ((sessionId: string) => Hook<Session.Session>) | undefined
+  readonly joiner: Joiner<Request> | undefined
   readonly onStarted: (session: Session.Session) => Hook<unknown>
   readonly onError: (error: unknown) => void
 }
@@ -108,6 +116,11 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       const call = yield* resumes.find(asked, host.resume?.(asked.sessionId))
       return call && { call, token: asked.resumeToken }
     }
+    if (asked.type === "join") {
+      const sessionId = yield* host.joiner?.admit(asked.request) ?? Effect.undefined
+      const call = sessionId === undefined ? undefined : yield* resumes.join(sessionId, host.start(asked.request))
+      return call && { call, token: undefined }
+    }
     const call = yield* calls.open(host.start(asked.request))
     const token = asked.resumable
       ? yield* Effect.onError(resumes.issueToken(call), () => calls.end(call, "start_failed"))
@@ -167,6 +180,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.gen(function* () {
         wire.started(session, token)
         if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
+        if (asked.type === "join") host.joiner?.onJoined(asked.request, session)
         const after = asked.type === "resume" ? asked.afterSequence : undefined
         return yield* Effect.raceAllFirst([inbox.run(session), relay(session, after), lost])
       })
@@ -206,7 +220,11 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     const unwanted =
       asked.type === "start"
         ? Effect.map(Deferred.await(begun), (made) => made?.call)
-        : Effect.suspend(() => (inbox.stopReason() === undefined ? Effect.undefined : resumes.find(asked, undefined)))
+        : Effect.suspend(() =>
+            asked.type === "join" || inbox.stopReason() === undefined
+              ? Effect.undefined
+              : resumes.find(asked, undefined)
+          )
     const abort = Fiber.interrupt(starting).pipe(
       Effect.andThen(unwanted),
       Effect.flatMap((call) => (call ? calls.end(call, inbox.stopReason() ?? "socket_closed") : Effect.void)),

@@ -18,6 +18,9 @@ const hashOf = (token: string) =>
 /** The token is made right after the start, so it is among a log's first records. */
 const tokenWithin = 10_000
 
+/** Stands for a token's hash in a phone call. It is the hash of no token, so no client can take such a call. */
+const phoneLine = "line"
+
 const logToken = (session: Session.Session, tokenHash: string) =>
   session.record({ type: "client.resumable", tokenHash })
 
@@ -82,6 +85,35 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
     return Effect.onInterrupt(Fiber.join(fiber), () => Effect.sync(() => runFork(abandon(sessionId, fiber))))
   }
 
+  /** The live call, or the stored one, continued by `resume` if `isKnown` there. It always has a holder. */
+  const locate = Effect.fnUntraced(function* <E>(
+    { seenSequence, sessionId, tokenHash }: { sessionId: string; tokenHash: string; seenSequence: number },
+    resume: Hook<Session.Session> | undefined,
+    isKnown: Effect.Effect<boolean, E>
+  ) {
+    const isHere = () => takeovers.has(sessionId) || resumable.has(sessionId)
+    let readThrough: number | undefined
+    // Another connection may resume the call during any of these waits, so each is followed by a fresh look.
+    for (;;) {
+      const [takeover, live] = [takeovers.get(sessionId), resumable.get(sessionId)]
+      if (isHere() && (takeover ?? live)?.tokenHash !== tokenHash) return undefined
+      if (takeover !== undefined) yield* Fiber.await(takeover.fiber)
+      else if (live !== undefined) {
+        if (yield* isStillOurs(live, tokenHash)) return live
+        yield* live.session.awaitEnd
+        forget(live)
+      } else if (resume === undefined) return undefined
+      else if (readThrough !== undefined) return yield* takeOver(sessionId, tokenHash, resume, readThrough)
+      else if (!(yield* isKnown)) return undefined
+      else {
+        const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere())
+        readThrough = yield* awaitWork(store, sessionId, { seenSequence, limitMs: handoverMs, isCalledOff }).pipe(
+          Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(0))
+        )
+      }
+    }
+  })
+
   return {
     /** Makes a call resumable. The log gets only the token's hash, and has it before the client has the token. */
     issueToken: Effect.fnUntraced(function* (call: Call) {
@@ -92,30 +124,17 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
       return token
     }),
 
-    /** The call that a token is for: the live one, or the stored one, continued by `resume`. It always has a holder. */
+    /** The call that a token is for. */
     find: Effect.fnUntraced(function* (asked: Asked, resume: Hook<Session.Session> | undefined) {
       const { afterSequence: seenSequence = 0, sessionId } = asked
       const tokenHash = yield* hashOf(asked.resumeToken)
-      const isHere = () => takeovers.has(sessionId) || resumable.has(sessionId)
-      let readThrough: number | undefined
-      // Another connection may resume the call during any of these waits, so each is followed by a fresh look.
-      for (;;) {
-        const [takeover, live] = [takeovers.get(sessionId), resumable.get(sessionId)]
-        if (isHere() && (takeover ?? live)?.tokenHash !== tokenHash) return undefined
-        if (takeover !== undefined) yield* Fiber.await(takeover.fiber)
-        else if (live !== undefined) {
-          if (yield* isStillOurs(live, tokenHash)) return live
-          yield* live.session.awaitEnd
-          forget(live)
-        } else if (resume === undefined) return undefined
-        else if (readThrough !== undefined) return yield* takeOver(sessionId, tokenHash, resume, readThrough)
-        else if ((yield* loggedHash(sessionId)) !== tokenHash) return undefined
-        else {
-          const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere())
-          readThrough = yield* awaitWork(store, sessionId, { seenSequence, limitMs: handoverMs, isCalledOff })
-        }
-      }
-    })
+      const isKnown = Effect.suspend(() => Effect.map(loggedHash(sessionId), (logged) => logged === tokenHash))
+      return yield* locate({ sessionId, tokenHash, seenSequence }, resume, isKnown)
+    }),
+
+    /** The call that a carrier's stream is for. `open` starts its session, or resumes it. */
+    join: (sessionId: string, open: Hook<Session.Session>) =>
+      locate({ sessionId, tokenHash: phoneLine, seenSequence: 0 }, open, Effect.succeed(true))
   }
 })
 

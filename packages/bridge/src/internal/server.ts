@@ -3,8 +3,8 @@ import { Harness, type Session } from "effect-duplex"
 import type { SessionError } from "effect-duplex/protocol"
 import { messageOf } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
-import { makeCalls } from "./calls.ts"
-import { serveConnection } from "./connection.ts"
+import { makeCalls, type Tether } from "./calls.ts"
+import { type Joiner, serveConnection } from "./connection.ts"
 import { type Hook, type HostOptions, type Outcome, resolveLimits } from "./host.ts"
 import { makeResumes } from "./resumes.ts"
 import type { Line, Wire } from "./wire.ts"
@@ -29,13 +29,14 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   options: HostOptions<Request, Client, R> & {
     readonly resume?: ((sessionId: string, client: Client) => Effect.Effect<Session.Session, unknown, R>) | undefined
   },
-  makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>
+  makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
+  phone?: Joiner<Request> & { readonly tetherOf: (session: Session.Session) => Tether | undefined }
 ): Effect.fn.Return<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R, Scope.Scope>> {
   const { onError = logError, onStarted, resume, start } = options
   const bounds = yield* resolveLimits(options.limits)
-  const calls = yield* makeCalls(bounds.resumeTimeout)
-  // With no `resume`, no other node takes a call over.
-  const resumes = yield* makeResumes(calls, bounds, resume === undefined ? 0 : bounds.handoverTimeout)
+  const calls = yield* makeCalls(bounds.resumeTimeout, phone?.tetherOf)
+  // With no `resume` and no carrier, no other node takes a call over.
+  const resumes = yield* makeResumes(calls, bounds, (resume ?? phone) === undefined ? 0 : bounds.handoverTimeout)
   const harness = yield* Harness
   // The hooks get the services that the bridge was made with, but the scope of their call.
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Exclude<R, Scope.Scope>>()) as Context.Context<R>
@@ -64,6 +65,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
             {
               start: (request) => hook(() => start(request, client)),
               resume: resume && ((sessionId) => hook(() => resume(sessionId, client))),
+              joiner: phone,
               onStarted: (session) => hook(() => onStarted?.(session, client) ?? Effect.void),
               onError: report
             },

@@ -5,6 +5,8 @@ import type { SessionEvent } from "effect-duplex/protocol"
 /** What a client asks for, once. */
 export type Opening<Request> =
   | { readonly type: "start"; readonly request: Request; readonly resumable: boolean }
+  /** A carrier's stream, for a phone call that may be new or under way. */
+  | { readonly type: "join"; readonly request: Request }
   | {
       readonly type: "resume"
       readonly sessionId: string

@@ -1,4 +1,5 @@
 import type { SessionEvent } from "effect-duplex/protocol"
+import { phoneTextOf } from "./phoneText.ts"
 
 /** A turn in the life of a call that is not part of the conversation. */
 export interface Milestone {
@@ -39,6 +40,10 @@ const textOf = (event: SessionEvent): string | undefined => {
       return `The caller is silent, prompt ${event.attempt}`
     case "key.pressed":
       return `The caller pressed ${event.key}`
+    case "phone.connected":
+    case "phone.requested":
+    case "phone.settled":
+      return phoneTextOf(event)
     default:
       return undefined
   }

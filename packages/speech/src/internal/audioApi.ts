@@ -1,10 +1,10 @@
 /**
  * Requests to an OpenAI-compatible `/audio` endpoint.
  */
-import { Effect, Predicate, Redacted, Stream } from "effect"
-import { type HttpBody, HttpClient, type HttpClientError, HttpClientRequest } from "effect/http"
+import { Effect, Redacted, Stream } from "effect"
+import { type HttpBody, HttpClient, HttpClientRequest } from "effect/http"
 import { credentialsOf, maxBodyBytes, reveal } from "#harness/base/sockets"
-import { messageOf } from "#common/text"
+import { readText, reasonOf } from "#common/http"
 import { invalidConfig, resolveEndpoint, withEnvironment } from "#providers/endpoint"
 import { failure, scrubberFor, vendorError } from "./failures.ts"
 
@@ -34,23 +34,6 @@ export const withOpenAiEnvironment = Effect.fnUntraced(function* <Options extend
   const found = yield* withEnvironment(options, { prefix, keyVariable: `${prefix}_API_KEY` })
   return isOpenAi(found) ? yield* withEnvironment(found, { prefix, keyVariable: openAi.keyVariable }) : found
 })
-
-/** Reads a body as text, and stops after the chunk that takes it past `maxBytes`. */
-export const readText = <E>(body: Stream.Stream<Uint8Array, E>, maxBytes: number): Effect.Effect<string, E> =>
-  Effect.suspend(() => {
-    let size = 0
-    return body.pipe(
-      Stream.takeUntil((bytes) => (size += bytes.length) > maxBytes),
-      Stream.decodeText(),
-      Stream.mkString
-    )
-  })
-
-/** `fetch` says only that it failed, and gives the reason as the cause of that. */
-const reasonOf = ({ reason }: HttpClientError.HttpClientError): string => {
-  const cause = Predicate.hasProperty(reason, "cause") ? reason.cause : undefined
-  return messageOf((Predicate.hasProperty(cause, "cause") ? cause.cause : undefined) ?? cause ?? reason._tag)
-}
 
 /** Checks the options, and gives the means to post to `path` under the base URL. */
 export const makeAudioApi = Effect.fnUntraced(function* (options: AudioApiOptions, path: string) {

@@ -12,6 +12,8 @@ const isFormat = Schema.is(AudioFormat)
 
 /** The caller's audio: checked, and logged as it came. */
 export class CallerAudio {
+  /** Until this session time, silence takes the audio's place, in the log too. The tones of keys can be read from it. */
+  mutedUntilMs = 0
   #current: Chunker | undefined
   readonly #streams = new Map<string, Chunker>()
   readonly #journal: Journal["Service"]
@@ -36,7 +38,8 @@ export class CallerAudio {
     const problem = this.#problemWith(input, stream)
     if (problem !== undefined) return problem
     if (stream !== this.#current) this.#streams.set(streamId, (this.#current = stream))
-    const chunk = stream.push(input.data, input.startSample)
+    const isMuted = this.mutedUntilMs > 0 && this.mutedUntilMs > this.#journal.now()
+    const chunk = stream.push(isMuted ? new Uint8Array(input.data.length) : input.data, input.startSample)
     if (chunk === undefined) return undefined
     const base64 = Base64.encode(chunk.data)
     this.#journal.recordAudio("audio.input", chunk, base64)

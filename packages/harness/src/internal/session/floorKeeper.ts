@@ -53,7 +53,7 @@ export class FloorKeeper {
     this.gate = new SpeechGate(journal, audio, { route, maxBytes, stopHold: () => this.speaker.cut("hold") })
     this.speaker = new HostSpeaker({
       ...parts,
-      freeAtMs: () => this.#agentDoneAtMs(),
+      freeAtMs: () => this.agentDoneAtMs(),
       takeFloor: (line) => this.#takeFloor(line)
     })
   }
@@ -84,7 +84,7 @@ export class FloorKeeper {
       // Generation stops first: a vendor may refuse to truncate what it is still adding to.
       const stopping = yield* Effect.forkChild(link.send({ type: "interrupt" }), { startImmediately: true })
       const streamId = journal.state.turns.unheardStream()
-      this.#cutAgent()
+      this.cutAgent()
       if (!agentOnly) this.speaker.cut("interruptible")
       if (streamId !== undefined) audio.cut({ streamId })
       yield* Fiber.join(stopping)
@@ -109,7 +109,7 @@ export class FloorKeeper {
       this.gate.isHolding() ||
       (floor.playout.speechEndsAtMs() <= sinceMs && (turns.isOwed() || work.calls.size > 0))
     const heard = journal.waitUntil(() =>
-      this.#turn !== turn ? 0 : Math.min(isPending() ? Infinity : this.#agentDoneAtMs(), sinceMs + maxProtectedTurnMs)
+      this.#turn !== turn ? 0 : Math.min(isPending() ? Infinity : this.agentDoneAtMs(), sinceMs + maxProtectedTurnMs)
     )
     const end = () => {
       if (this.#turn === turn) this.#turn = undefined
@@ -140,7 +140,8 @@ export class FloorKeeper {
     this.speaker.close(refusal)
   }
 
-  #agentDoneAtMs(): number {
+  /** The session time at which the agent's speech will have been heard. */
+  agentDoneAtMs(): number {
     const { agent, floor } = this.#parts.journal.state
     const endsAtMs = floor.playout.speechEndsAtMs()
     if (agent.isContinuous) return endsAtMs <= this.#hostLeftAtMs ? 0 : endsAtMs + continuousPauseMs
@@ -192,12 +193,13 @@ export class FloorKeeper {
   #onBargeIn(): void {
     const turn = this.#turn
     if (turn !== undefined && !this.gate.isGenerating) return
-    this.#cutAgent()
+    this.cutAgent()
     this.speaker.cut("interruptible")
     turn?.askAgain()
   }
 
-  #cutAgent(): void {
+  /** Cuts off what has not been heard of the agent's speech, and leaves the model to go on. */
+  cutAgent(): void {
     this.#parts.audio.bargeIn()
     this.gate.dropSpeech()
   }

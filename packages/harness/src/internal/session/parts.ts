@@ -1,6 +1,7 @@
 import type { Resampler } from "#audio/core"
 import type { Provider } from "../../VoiceProvider.ts"
 import type { Journal } from "../journal/Journal.ts"
+import type { CallerAudio } from "../media/callerAudio.ts"
 import type { Ending } from "./ending.ts"
 import type { FloorKeeper } from "./floorKeeper.ts"
 
@@ -8,6 +9,7 @@ import type { FloorKeeper } from "./floorKeeper.ts"
 export interface SessionParts {
   readonly journal: Journal["Service"]
   readonly floor: FloorKeeper
+  readonly input: CallerAudio
   readonly ending: Ending
   readonly resampler: Resampler["Service"]
   /** The first, with its fallbacks. */

@@ -84,18 +84,11 @@ const live = Effect.fnUntraced(function* (
   const floor = new FloorKeeper({ journal, link, feed, audio, resampler, route, maxHeldBytes: bounds.maxOutputBytes })
   const answers = yield* makeOwedAnswers(bounds, ending, () => floor.gate.discard())
   const vendorEvents = makeVendorEvents(plan.vendorEvents, journal.now)
+  const input = new CallerAudio(journal, feed, bounds)
   const session: Session = {
-    "~parts": { journal, floor, ending, resampler, provider },
+    "~parts": { journal, floor, input, ending, resampler, provider },
     id: plan.sessionId,
-    ...(yield* makeOperations({
-      bounds,
-      input: new CallerAudio(journal, feed, bounds),
-      feed,
-      audio,
-      floor,
-      answers,
-      ending
-    })),
+    ...(yield* makeOperations({ bounds, input, feed, audio, floor, answers, ending })),
     metadata: structuredClone((journal.state.agent.started ?? plan.agent).metadata ?? {}),
     get provider() {
       return link.provider().id

@@ -6,6 +6,7 @@ import type { InputPiece } from "./caller.ts"
 import { Conversation } from "./conversation.ts"
 import { Floor } from "./floor.ts"
 import { Host } from "./host.ts"
+import { Phone } from "./phone.ts"
 import { TurnReader } from "./turnReader.ts"
 import { Turns } from "./turns.ts"
 import { Work } from "./work.ts"
@@ -21,6 +22,7 @@ export class SessionState {
   readonly agent = new Agent()
   readonly work = new Work()
   readonly host = new Host()
+  readonly phone = new Phone()
   readonly floor: Floor
   readonly turns: Turns
   readonly conversation: Conversation
@@ -58,6 +60,7 @@ export class SessionState {
     this.agent.add(event)
     this.work.add(event, this.agent.connection)
     this.host.add(event)
+    this.phone.add(event)
     this.floor.add(event, this.agent.isContinuous)
     this.conversation.add(event)
     return true
@@ -97,7 +100,8 @@ export class SessionState {
   /** Since when nothing has been said, pressed, played or worked on. It is `Infinity` while work goes on. */
   idleSinceMs(): number {
     const { backend, calls, tasks } = this.work
-    return calls.size + tasks.size + backend.size > 0 || this.turns.isAnswering() ? Infinity : this.floor.quietSinceMs()
+    const isWorking = calls.size + tasks.size + backend.size > 0 || this.phone.occupiedBy() !== undefined
+    return isWorking || this.turns.isAnswering() ? Infinity : this.floor.quietSinceMs()
   }
 
   /** Since when there has been a pause in the talk: quiet, with nothing owed. Background tasks may go on. */

@@ -29,6 +29,8 @@ const signsOfLife = new Set([
   "provider.closed",
   "session.resumed",
   "caller.prompted",
+  "phone.connected",
+  "phone.settled",
   "floor.opened"
 ])
 

@@ -26,6 +26,8 @@ export const idFields: ReadonlySet<string> = new Set([
   "delegationId",
   "responseId",
   "toolId",
+  "requestId",
+  "carrierCallId",
   "tokenHash"
 ])
 
@@ -117,6 +119,12 @@ export const rules: ReadonlyMap<string, Rule> = new Map([
     "usage.duration/source",
     "delegation.created/target",
     "message.input/parts/mediaType",
+    "phone.connected/carrier",
+    "phone.connected/direction",
+    "phone.connected/answeredBy",
+    "phone.requested/action",
+    "phone.settled/action",
+    "phone.settled/outcome",
     "tool.failed/code",
     "task.failed/code"
   ),

@@ -1,0 +1,125 @@
+import { Effect } from "effect"
+import type { Session } from "effect-duplex"
+import { G711, Pcm, type Resampler } from "effect-duplex/audio"
+import type { AudioChunk } from "effect-duplex/protocol"
+import { Converter } from "#audio/converter"
+import type { Line } from "./wire.ts"
+
+/** A carrier's queue of audio. It gives a mark back when it has played all that came before. */
+export interface Player {
+  readonly play: (mulaw: Uint8Array, streamId: string) => void
+  readonly mark: (name: string) => void
+  readonly clear: () => void
+}
+
+export const phoneSampleRate = 8000
+
+/** Marks are the only news of playback, so this is how exactly a barge-in is placed. */
+const markEveryMs = 100
+
+/** A continuous model never says stop, so its silence is skipped when more than this is queued. */
+const shortQueueMs = 500
+
+/** At least eight minutes of speech that the carrier has not played. */
+const maxMarks = 25_000
+
+interface Piece {
+  readonly streamId: string
+  readonly startSample: number
+  readonly endSample: number
+  readonly ms: number
+}
+
+/** Plays a session's output on a phone line, and tells the session how much has been heard. */
+export const makeMarkedPlayout = Effect.fnUntraced(function* (
+  line: Pick<Line<never>, "command" | "lose">,
+  resampler: Resampler["Service"],
+  player: Player
+) {
+  const converter = yield* Converter.make(resampler, phoneSampleRate)
+  /** What the carrier has queued, by the mark that follows it. No name is used twice. */
+  const queued = new Map<string, Piece>()
+  /** What has been sent since the last mark. */
+  let unmarked: Piece | undefined
+  let queuedMs = 0
+  let marks = 0
+  let continuous = false
+  let latestStream: string | undefined
+
+  const played = (streamId: string, playedThroughSample: number) =>
+    line.command((session) => session.reportPlayout({ streamId, playedThroughSample }))
+  const discarded = ({ endSample, startSample, streamId }: Piece) =>
+    line.command((session) => session.reportPlayout({ streamId, startSample, endSample, status: "discarded" }))
+
+  const mark = () => {
+    if (unmarked === undefined) return
+    const name = `${++marks}`
+    queued.set(name, unmarked)
+    unmarked = undefined
+    player.mark(name)
+  }
+
+  /** Small pieces share a mark. The last of them gets its own when no other is left to come back. */
+  const account = (piece: Piece) => {
+    if (unmarked?.streamId !== piece.streamId || unmarked.endSample !== piece.startSample) mark()
+    unmarked = { ...piece, startSample: (unmarked ?? piece).startSample, ms: (unmarked?.ms ?? 0) + piece.ms }
+    queuedMs += piece.ms
+    if (unmarked.ms >= markEveryMs || queued.size === 0) mark()
+  }
+
+  const play = (chunk: AudioChunk) => {
+    const { channels, streamId } = chunk
+    // From here on only marks count, and not the session's clock.
+    if (streamId !== latestStream && chunk.startSample === 0) played(streamId, 0)
+    latestStream = streamId
+    const size = Pcm.byteLength(markEveryMs, chunk)
+    for (let at = 0; at < chunk.data.length; at += size) {
+      const data = chunk.data.subarray(at, at + size)
+      const startSample = chunk.startSample + at / (2 * channels)
+      const piece = {
+        streamId,
+        startSample,
+        endSample: startSample + data.length / (2 * channels),
+        ms: Pcm.durationMs(data.length, chunk)
+      }
+      if (continuous && queuedMs > shortQueueMs && !Pcm.isAudible(data)) {
+        discarded(piece)
+        continue
+      }
+      if (queued.size >= maxMarks) return line.lose("client_too_slow")
+      const pcm = converter.push({ channels, sampleRate: chunk.sampleRate, data })
+      if (pcm.length > 0) player.play(G711.encode("mulaw", pcm), streamId)
+      account(piece)
+    }
+  }
+
+  /** A clear may return every mark as if it had played, so they are written off first. */
+  const clear = (streamId: string) => {
+    const pieces = [...queued.values(), ...(unmarked === undefined ? [] : [unmarked])]
+    if (!pieces.some((piece) => piece.streamId === streamId)) return
+    queued.clear()
+    unmarked = undefined
+    queuedMs = 0
+    player.clear()
+    const byStream = new Map<string, Piece>()
+    for (const piece of pieces) {
+      byStream.set(piece.streamId, { ...piece, startSample: (byStream.get(piece.streamId) ?? piece).startSample })
+    }
+    byStream.forEach(discarded)
+  }
+
+  const onMark = (name: string) => {
+    const piece = queued.get(name)
+    if (piece === undefined) return
+    queued.delete(name)
+    queuedMs -= piece.ms
+    played(piece.streamId, piece.endSample)
+    if (queued.size === 0) mark()
+  }
+
+  return {
+    onMark,
+    started: ({ capabilities }: Session.Session) => void (continuous = capabilities.outputLifecycle === "continuous"),
+    output: (item: Session.Output) => (item.type === "audio" ? play(item.chunk) : clear(item.streamId))
+  }
+})

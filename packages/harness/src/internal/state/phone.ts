@@ -1,0 +1,24 @@
+import type { SessionEvent } from "effect-duplex/protocol"
+
+/** Something that the host asked of a phone line, and how it went. */
+export interface PhoneRequest {
+  readonly asked: SessionEvent<"phone.requested">
+  settled: SessionEvent<"phone.settled"> | undefined
+}
+
+/** What has been asked of phone lines during the call, so that a resume repeats none of it. */
+export class Phone {
+  requests: ReadonlyArray<PhoneRequest> = []
+
+  /** The open request that has the caller: they are keying, or being put through. A dial is another line's. */
+  occupiedBy(): PhoneRequest | undefined {
+    return this.requests.findLast(({ asked, settled }) => settled === undefined && asked.action !== "dial")
+  }
+
+  add(event: SessionEvent): void {
+    if (event.type === "phone.requested") this.requests = [...this.requests, { asked: event, settled: undefined }]
+    if (event.type !== "phone.settled") return
+    const request = this.requests.findLast(({ asked }) => asked.requestId === event.requestId)
+    if (request !== undefined) request.settled = event
+  }
+}

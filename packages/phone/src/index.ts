@@ -1,0 +1,7 @@
+export * as AsteriskCarrier from "./AsteriskCarrier.ts"
+export * from "./Carrier.ts"
+export * from "./Line.ts"
+export * from "./Phone.ts"
+export * from "./PhoneError.ts"
+export * as TelnyxCarrier from "./TelnyxCarrier.ts"
+export * as TwilioCarrier from "./TwilioCarrier.ts"

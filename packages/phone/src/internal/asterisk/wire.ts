@@ -1,0 +1,77 @@
+import { Effect, Predicate, Result } from "effect"
+import { G711 } from "effect-duplex/audio"
+import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
+import type { Wire } from "#bridge/wire"
+import { excerpt } from "#common/text"
+import type { CallStream, Port } from "../carrier.ts"
+import { readFrame } from "./frames.ts"
+import { makePlayer } from "./player.ts"
+
+export const parameterPrefix = "DUPLEX_PARAM_"
+
+/** The dialplan puts what is known of a call in the channel's variables. */
+const streamOf = (variables: Readonly<Record<string, unknown>>): Omit<CallStream, "close"> => {
+  const texts = Object.entries(variables).flatMap(([name, value]) =>
+    Predicate.isString(value) ? [[name, excerpt(value, 1600)] as const] : []
+  )
+  const read = (name: string) => texts.find(([each]) => each === `DUPLEX_${name}`)?.[1] ?? ""
+  const parameters = texts
+    .filter(([name]) => name.startsWith(parameterPrefix))
+    .map(([name, value]) => [name.slice(parameterPrefix.length), value])
+  const answeredBy = read("ANSWERED_BY")
+  return {
+    call: {
+      carrier: "asterisk",
+      carrierCallId: read("CALL"),
+      direction: read("DIRECTION") === "outbound" ? "outbound" : "inbound",
+      from: read("FROM"),
+      to: read("TO"),
+      parameters: Object.fromEntries(parameters.slice(0, 64)),
+      answeredBy: answeredBy === "human" || answeredBy === "machine" ? answeredBy : undefined
+    },
+    message: read("MESSAGE") || undefined,
+    // The socket's password was checked before it opened.
+    isGenuine: Effect.succeed(true)
+  }
+}
+
+/** `chan_websocket`: bare G.711 in binary frames, and JSON for all else. */
+export const makeAsteriskWire = Effect.fnUntraced(function* ({ connection, onKey, open, resampler }: Port) {
+  const player = makePlayer(connection.send)
+  const playout = yield* makeMarkedPlayout(connection, resampler, player)
+  const report = (problem: string) => connection.report(new Error(`Invalid frame from Asterisk: ${problem}`))
+  const refuse = (problem: string) => (report(problem), connection.lose("unsupported_format"))
+
+  return {
+    receive(data) {
+      if (typeof data !== "string") {
+        return connection.audio({ data: G711.decode("mulaw", data), sampleRate: phoneSampleRate })
+      }
+      const read = readFrame(data)
+      if (Result.isFailure(read)) return connection.isOpened() ? report(read.failure) : refuse(read.failure)
+      const frame = read.success
+      switch (frame?.event) {
+        case "MEDIA_MARK_PROCESSED":
+          player.onMark(frame.correlation_id)
+          return playout.onMark(frame.correlation_id)
+        case "DTMF_END":
+          return onKey(frame.digit)
+        case "MEDIA_START": {
+          if (frame.format !== "ulaw") return refuse("the audio is not mu-law. Dial with the option c(ulaw)")
+          const stream = streamOf(frame.channel_variables ?? {})
+          if (stream.call.carrierCallId === "") return refuse("it has no DUPLEX_CALL. Send calls through duplex.conf")
+          return void open(stream)
+        }
+        case undefined:
+      }
+    },
+    started(session) {
+      playout.started(session)
+      // Until now the caller has heard ringing.
+      connection.send('{"command":"ANSWER"}')
+    },
+    output: playout.output,
+    error() {},
+    closed() {}
+  } satisfies Wire
+})

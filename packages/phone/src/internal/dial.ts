@@ -1,0 +1,121 @@
+import { Clock, Effect, Option, Schema } from "effect"
+import { Harness, Tool, VoiceProvider } from "effect-duplex"
+import { LogFormat } from "effect-duplex/protocol"
+import { Carrier } from "../Carrier.ts"
+import type { PhoneCall } from "../Line.ts"
+import type { DialOptions, DialResult } from "../Phone.ts"
+import type { PhoneError } from "../PhoneError.ts"
+import { type Dial, sessionIdOf } from "./carrier.ts"
+import { checkNumber, type Destinations } from "./destinations.ts"
+import { checker, checkWait, phoneError, Words } from "./errors.ts"
+import { metadataOf } from "./metadata.ts"
+import { Parameters } from "./parameters.ts"
+import { durable, nextRequest, outcomeOf, record, requestsOf, settle, settling } from "./requests.ts"
+
+const checkOptions = checker(
+  "options",
+  Schema.Struct({
+    parameters: Schema.optional(Parameters),
+    message: Schema.optional(Words(400)),
+    detectMachine: Schema.optional(Schema.Boolean)
+  })
+)
+
+/** For the carrier to tell the outcome, beyond the ringing. A machine's greeting is waited for too. */
+const slackMs = { plain: 20_000, detecting: 80_000 }
+
+/** A call that nobody answered has no session, and gets a log all the same. */
+const logUnanswered = Effect.fnUntraced(function* (call: PhoneCall, result: DialResult, startedAtMs: number) {
+  const { outcome, sessionId } = result
+  const { capabilities, id: provider } = yield* VoiceProvider
+  const tookMs = Math.max(0, (yield* Clock.currentTimeMillis) - startedAtMs)
+  const request = { requestId: "request-1", action: "dial" }
+  const about = { formatVersion: LogFormat.version, provider, capabilities, tools: [], metadata: metadataOf(call) }
+  const records = [
+    { type: "session.started", ...about },
+    { type: "phone.requested", ...request, to: call.to },
+    { type: "phone.settled", ...request, outcome, carrierCallId: call.carrierCallId },
+    { type: "session.ended", reason: `dial_${outcome}`, by: "host" }
+  ].map((body, index) => {
+    const [sequence, sessionTimeMs] = [index + 1, index < 2 ? 0 : tookMs]
+    const place = { id: `${sessionId}:${sequence}`, sessionId, sequence }
+    return { ...place, recordedAtMs: startedAtMs + sessionTimeMs, sessionTimeMs, ...body } as LogFormat.StoredEvent
+  })
+  const writer = yield* (yield* Harness).store.create(sessionId)
+  yield* Effect.andThen(writer.append(records), writer.flush)
+}, Effect.scoped)
+
+export const makeDial = Effect.fnUntraced(function* (destinations: Destinations, onError: (error: unknown) => void) {
+  const { id, "~parts": control } = yield* Carrier
+  const { hasRoom } = yield* Harness
+  const services = yield* Effect.context<Harness | VoiceProvider>()
+  const reported = (effect: Effect.Effect<unknown, unknown, Harness | VoiceProvider>) =>
+    Effect.catch(Effect.provideContext(Effect.timeout(effect, "20 seconds"), services), (error) =>
+      Effect.sync(() => onError(error))
+    )
+
+  const ring = Effect.fnUntraced(function* (carrier: NonNullable<typeof control.dial>, dial: Dial) {
+    const startedAtMs = yield* Clock.currentTimeMillis
+    const limitMs = dial.ringMs + (dial.detectsMachine ? slackMs.detecting : slackMs.plain)
+    const { from, ...result } = yield* Effect.acquireUseRelease(
+      carrier.begin(dial),
+      ({ carrierCallId, from }) =>
+        carrier.outcome(carrierCallId, dial).pipe(
+          Effect.map((outcome) => ({ outcome, carrierCallId, from, sessionId: sessionIdOf(id, carrierCallId) })),
+          Effect.timeoutOrElse({
+            duration: limitMs,
+            orElse: () => phoneError("Timeout", `The carrier did not say how the call went within ${limitMs} ms`)
+          })
+        ),
+      ({ carrierCallId }, exit) => (exit._tag === "Success" ? Effect.void : reported(carrier.cancel(carrierCallId)))
+    )
+    if (result.outcome !== "answered" && result.outcome !== "machine") {
+      const { parameters, to } = dial
+      const call = {
+        carrier: id,
+        carrierCallId: result.carrierCallId,
+        direction: "outbound",
+        from,
+        to,
+        parameters
+      } as const
+      yield* reported(logUnanswered(call, result, startedAtMs))
+    }
+    return result
+  })
+
+  return Effect.fn("Phone.dial")(function* (
+    given: string,
+    options: DialOptions = {}
+  ): Effect.fn.Return<DialResult, PhoneError> {
+    const carrier = control.dial
+    if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${id} cannot dial`)
+    const { detectMachine = false, message, parameters = {} } = yield* checkOptions(options)
+    const dial = {
+      to: yield* destinations.check(given),
+      from: options.from === undefined ? undefined : yield* checkNumber("from", options.from),
+      ringMs: yield* checkWait("timeout", options.timeout ?? "30 seconds", 5),
+      parameters,
+      message,
+      detectsMachine: detectMachine || message !== undefined
+    }
+    const session = Option.getOrUndefined(yield* Effect.serviceOption(Tool.Call))?.session
+    const admit = Effect.gen(function* () {
+      if (!(yield* hasRoom)) {
+        return yield* phoneError("LimitExceeded", "The harness is full or draining, and takes no call")
+      }
+      return yield* destinations.take(session === undefined ? [] : requestsOf(session))
+    })
+    if (session === undefined) return yield* Effect.andThen(admit, ring(carrier, dial))
+
+    // A tool's dial is also in the log of the call that asked for it.
+    const { earlier, ...ids } = yield* nextRequest(session, "dial")
+    if (earlier !== undefined) {
+      settle(session, earlier.asked, { outcome: "unknown" })
+      const { carrierCallId = "", outcome } = yield* outcomeOf(session, earlier)
+      return { outcome: outcome as DialResult["outcome"], carrierCallId, sessionId: sessionIdOf(id, carrierCallId) }
+    }
+    const asked = yield* Effect.andThen(admit, record(session, { action: "dial", to: dial.to }, ids))
+    return yield* settling(session, asked, Effect.andThen(durable(session), ring(carrier, dial)))
+  })
+})

@@ -1,0 +1,134 @@
+/**
+ * A phone call outlives its stream. This follows the streams as they come and go, and hangs up when the session ends.
+ */
+import { Effect } from "effect"
+import type { Session } from "effect-duplex"
+import type { Tether } from "#bridge/calls"
+import { isFailure } from "#history/failed"
+import type { PhoneCall } from "../../Line.ts"
+import type { CallStream, Control } from "../carrier.ts"
+import { phoneError } from "../errors.ts"
+import { settle, whileOpen } from "../requests.ts"
+
+export interface LineParts {
+  readonly session: Session.Session
+  readonly call: PhoneCall
+  readonly control: Control
+  /** Runs something for as long as the call lasts. A failure goes to `onError`. */
+  readonly fork: (effect: Effect.Effect<unknown, unknown>) => void
+  readonly onError: (error: unknown) => void
+}
+
+/** A caller who has heard nothing for longer than this is spoken to when the stream is back. */
+const noticeableMs = 1000
+
+const afterOutage =
+  "The line dropped for a moment. The caller may have missed your last words, and you theirs. Say so in a few words, and go on from where you were."
+
+/** For a stream that is on its way. */
+const streamTimeoutMs = 5000
+
+/** The wait before each question to the carrier about a call that has no stream. */
+const askAfterMs = [0, 250, 500, 1000]
+
+export const makeTether = ({ call, control, fork, onError, session }: LineParts, returnsWithinMs: number) => {
+  const { ending, floor, journal } = session["~parts"]
+  const { state } = journal
+  let stream: CallStream | undefined
+  let streams = 0
+  /** Why the stream is to end, if we have sent the call elsewhere. It holds until the next stream. */
+  let sentAway: "keys" | "transfer" | undefined
+  let isOver = false
+  let wasCut = false
+
+  const hasUnheardSpeech = () => !state.agent.isContinuous && state.floor.playout.unfinished(journal.now()).length > 0
+
+  const hungUp = Effect.gen(function* () {
+    for (let asked = streams === 0 ? askAfterMs.length : 0; ; asked++) {
+      yield* Effect.sleep(askAfterMs[asked] ?? 1000)
+      if (!(yield* Effect.orElseSucceed(control.isLive(call.carrierCallId), () => true))) break
+    }
+    isOver = true
+    return "caller_hung_up"
+  })
+
+  const givenUp = Effect.gen(function* () {
+    yield* journal.waitUntil(() => (state.phone.occupiedBy()?.asked.action === "transfer" ? Infinity : 0))
+    yield* Effect.sleep(returnsWithinMs)
+    return "line_failed"
+  })
+
+  const lost = Effect.gen(function* () {
+    if (stream !== undefined && ending.refusal === undefined && hasUnheardSpeech()) {
+      wasCut = true
+      fork(session.interrupt)
+    }
+    stream = undefined
+    journal.recheck()
+    const reason = yield* Effect.raceFirst(hungUp, givenUp)
+    const open = state.phone.occupiedBy()
+    if (open === undefined) return reason
+    // A short talk with the person who answered can be over before the carrier has told of the answer.
+    if (open.asked.action === "transfer") {
+      const settled = journal.waitUntil(() => (open.settled === undefined ? Infinity : 0))
+      yield* Effect.timeoutOption(settled, "2 seconds")
+    }
+    settle(session, open.asked, { outcome: "caller_left" })
+    return open.settled?.outcome === "answered" ? "transferred" : reason
+  })
+
+  const ended = Effect.gen(function* () {
+    const { error, reason } = yield* session.awaitEnd
+    // Another node has the call, or will be given it.
+    const goesOn = reason === "session_suspended" || error?._tag === "JournalError"
+    if (isOver || goesOn || sentAway === "transfer") return
+    isOver = true
+    const apologises = isFailure(reason) && ending.failing === undefined
+    yield* Effect.catch(control.hangUp(call.carrierCallId, apologises), (failure) =>
+      Effect.sync(() => onError(failure))
+    )
+  })
+
+  return {
+    ...({ lost, ended } satisfies Tether),
+    streams: () => streams,
+    hasStream: () => stream !== undefined,
+    sendAway: (why: typeof sentAway) => void (sentAway = why),
+
+    /** What the last node sent and the caller never got is written off. */
+    onResumed() {
+      wasCut = hasUnheardSpeech()
+      if (wasCut) floor.cutAgent()
+    },
+
+    /** `isNew`: the call has just begun, and is yet to be greeted. */
+    onStream(next: CallStream, isNew: boolean) {
+      const { answeredBy, carrier, carrierCallId, direction, from, to } = next.call
+      const isOutage = sentAway === undefined && journal.now() - state.floor.caller.sentAtMs > noticeableMs
+      const isWaitedFor = !state.turns.isOwed() && state.work.calls.size === 0 && state.phone.occupiedBy() === undefined
+      stream = next
+      streams++
+      sentAway = undefined
+      if (ending.refusal !== undefined) return
+      journal.record({ type: "phone.connected", carrier, carrierCallId, direction, from, to, answeredBy })
+      if (!isNew && isWaitedFor && answeredBy !== "machine" && (wasCut || isOutage)) {
+        fork(session.requestTurn({ guidance: state.floor.hasSpoken ? afterOutage : undefined }))
+      }
+      wasCut = false
+    },
+
+    /** The stream that the call has, or is about to get. */
+    current: whileOpen(
+      session,
+      Effect.flatMap(
+        Effect.timeoutOption(
+          journal.waitUntil(() => (stream === undefined ? Infinity : 0)),
+          streamTimeoutMs
+        ),
+        () => Effect.fromNullishOr(stream)
+      ).pipe(Effect.mapError(() => phoneError("Refused", "The carrier has not connected the call")))
+    )
+  }
+}
+
+export type CallTether = ReturnType<typeof makeTether>

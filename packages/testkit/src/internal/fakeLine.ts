@@ -1,0 +1,139 @@
+/**
+ * One call on the fake carrier: a phone that plays and speaks in frames of 20 ms, and a stream that it keeps reopening.
+ */
+import { Bytes, Deferred, Effect, Exit, Latch } from "effect"
+import type { Session } from "effect-duplex"
+import { G711 } from "effect-duplex/audio"
+import type { ClientSocket } from "effect-duplex/bridge"
+import type { PhoneCall } from "effect-duplex/phone"
+import { metronome } from "#audio/time"
+import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
+import type { Wire } from "#bridge/wire"
+import type { Exchange, Port } from "#phone/carrier"
+
+export type Ending = "caller" | "agent" | "apology" | "transferred"
+
+const frameMs = 20
+const frameBytes = 160
+
+/** As a real carrier does, it tries again for 20 seconds. */
+const retry = { everyMs: 250, times: 80 }
+
+export class FakeLine {
+  readonly heard: Array<Uint8Array> = []
+  readonly ended = Deferred.makeUnsafe<Ending>()
+  readonly connected = Deferred.makeUnsafe<void>()
+  /** Closed while the call has been sent away from the agent. */
+  readonly withAgent = Latch.makeUnsafe(true)
+  readonly call: PhoneCall
+  readonly message: string | undefined
+  session: Session.Session | undefined
+  port: Port | undefined
+  /** What the caller has still to say, as mu-law. */
+  toSay: Uint8Array = new Uint8Array()
+  #queue: Array<Uint8Array | string> = []
+  #onMark: ((name: string) => void) | undefined
+  #drop: (() => void) | undefined
+  #failures = 0
+
+  constructor(call: PhoneCall, message?: string) {
+    this.call = call
+    this.message = message
+  }
+
+  isLive(): boolean {
+    return !Deferred.isDoneUnsafe(this.ended)
+  }
+
+  end(how: Ending): void {
+    Deferred.doneUnsafe(this.ended, Exit.succeed(how))
+    this.dropStream()
+  }
+
+  dropStream(): void {
+    const drop = this.#drop
+    this.#queue = []
+    this.port = this.#drop = this.#onMark = undefined
+    drop?.()
+  }
+
+  /** Runs until the call is over. */
+  run(exchange: () => Exchange | undefined, fork: (effect: Effect.Effect<unknown>) => void): Effect.Effect<unknown> {
+    const stream = Effect.callback<void>((resume) => {
+      let onClose: (() => void) | undefined
+      const drop = (this.#drop = () => (onClose?.(), resume(Effect.void)))
+      const socket: ClientSocket = {
+        listen: (listener) => ((onClose = listener.onClose), listener.onMessage(this.call.carrierCallId)),
+        send() {},
+        close: () => void (this.#drop === drop && this.dropStream()),
+        unsentBytes: () => 0
+      }
+      const serving = exchange()?.serve(socket)
+      if (serving === undefined) this.dropStream()
+      else fork(serving)
+    })
+    const streams = Effect.gen({ self: this }, function* () {
+      for (; this.#failures <= retry.times; this.#failures++) {
+        yield* Effect.andThen(this.withAgent.await, stream)
+        yield* Effect.sleep(retry.everyMs)
+      }
+      this.end("apology")
+    })
+    const frames = metronome(
+      frameMs,
+      Effect.sync(() => (this.#tick(), true))
+    )
+    return Effect.raceAllFirst([Deferred.await(this.ended), streams, frames])
+  }
+
+  /** A stream's first message names its call. */
+  static readonly makeWire = Effect.fnUntraced(function* (port: Port, find: (id: string) => FakeLine | undefined) {
+    let line: FakeLine | undefined
+    const queue = () => (line?.port === port ? line.#queue : [])
+    const playout = yield* makeMarkedPlayout(port.connection, port.resampler, {
+      play: (mulaw) => void queue().push(mulaw),
+      mark: (name) => void queue().push(name),
+      clear: () => void queue().splice(0)
+    })
+    return {
+      receive(id) {
+        line = find(String(id))
+        if (line === undefined) return
+        line.port = port
+        line.#onMark = playout.onMark
+        port.open({ call: line.call, message: line.message, isGenuine: Effect.succeed(true) })
+      },
+      started(session) {
+        playout.started(session)
+        if (line === undefined) return
+        line.session = session
+        line.#failures = 0
+        Deferred.doneUnsafe(line.connected, Exit.void)
+      },
+      output: playout.output,
+      error() {},
+      closed() {}
+    } satisfies Wire
+  })
+
+  #tick(): void {
+    const said = Bytes.concat([this.toSay.subarray(0, frameBytes), new Uint8Array(frameBytes).fill(0xff)])
+    this.toSay = this.toSay.subarray(frameBytes)
+    this.port?.connection.audio({
+      data: G711.decode("mulaw", said.subarray(0, frameBytes)),
+      sampleRate: phoneSampleRate
+    })
+    for (let room = frameBytes, next = this.#queue[0]; next !== undefined; next = this.#queue[0]) {
+      if (typeof next === "string") {
+        this.#queue.shift()
+        this.#onMark?.(next)
+        continue
+      }
+      if (room === 0) break
+      this.heard.push(G711.decode("mulaw", next.subarray(0, room)))
+      if (next.length > room) this.#queue[0] = next.subarray(room)
+      else this.#queue.shift()
+      room = Math.max(0, room - next.length)
+    }
+  }
+}
