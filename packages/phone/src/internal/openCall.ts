@@ -1,5 +1,6 @@
-import { Effect, Predicate, type Scope, Stream } from "effect"
-import { Harness, Session, type Tool, type VoiceProvider } from "effect-duplex"
+import { Effect, Predicate, Stream } from "effect"
+import { Harness, Session, type Tool } from "effect-duplex"
+import { Bridge } from "effect-duplex/bridge"
 import { JournalError, SessionError, StoreError } from "effect-duplex/protocol"
 import { Line, type PhoneCall } from "../Line.ts"
 import type { PhoneOptions } from "../Phone.ts"
@@ -46,18 +47,18 @@ export const openCall = Effect.fnUntraced(function* (options: HostOptions, setti
     return bound
   }).pipe(Effect.provideService(Line, line.service))
 
-  // The host's own failure must not end a call that is under way.
-  const isFinal = (error: unknown) =>
-    !mayPass(error) && (!resumes || reasonOf(error) === "Ended" || Predicate.isTagged(error, "ProviderError"))
-  const giveUp = (error: unknown) =>
-    isFinal(error)
-      ? Effect.catch(settings.control.hangUp(call.carrierCallId, reasonOf(error) !== "Ended"), (failure) =>
-          Effect.sync(() => settings.onError(failure))
-        )
-      : Effect.void
-  return yield* Effect.tapDefect(Effect.tapError(open, giveUp), giveUp) satisfies Effect.Effect<
-    unknown,
-    unknown,
-    Harness | VoiceProvider | Scope.Scope
-  >
+  const refuse = Effect.fnUntraced(function* (error: unknown) {
+    const reason = reasonOf(error) ?? ""
+    // The stream may be gone before the bridge could tell the host.
+    if (!["AtCapacity", "Draining", "Ended"].includes(reason)) settings.onError(error)
+    // The host's own failure must not end a call that is under way.
+    const isFinal = !mayPass(error) && (!resumes || reason === "Ended" || Predicate.isTagged(error, "ProviderError"))
+    if (isFinal) {
+      yield* Effect.catch(settings.control.hangUp(call.carrierCallId, reason !== "Ended"), (failure) =>
+        Effect.sync(() => settings.onError(failure))
+      )
+    }
+    return yield* new Bridge.Refusal({ message: "The call cannot be taken" })
+  })
+  return yield* Effect.catch(Effect.catchDefect(open, Effect.fail), refuse)
 })
