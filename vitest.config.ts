@@ -22,10 +22,12 @@ export default defineConfig({
       // Needs nothing but Node.
       {
         extends: true,
-        test: { name: "unit", include: ["{test,examples}/**/*.test.ts"], exclude: ["**/*.{shared,release}.test.ts"] }
+        test: { name: "unit", include: ["{test,examples}/**/*.test.ts"], exclude: ["**/*.{shared,release,drill}.test.ts"] }
       },
       // Needs Chromium, workerd, PostgreSQL, or the recorded traffic and speech in ../shared.
       { extends: true, test: { name: "shared", include: ["test/**/*.shared.test.ts"] } },
+      // Each is run by a script of its own, which sets the machine up.
+      { extends: true, test: { name: "drill", include: ["test/**/*.drill.test.ts"] } },
       // Needs npm's registry and git.
       { extends: true, test: { name: "release", include: ["test/**/*.release.test.ts"] } }
     ]

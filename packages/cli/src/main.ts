@@ -52,6 +52,7 @@ Command.make("duplex").pipe(
   Command.withSubcommands([
     command("run", async () => (await import("./internal/commands/run.ts")).run),
     command("serve", async () => (await import("./internal/commands/serve.ts")).serve),
+    command("dial", async () => (await import("./internal/commands/dial.ts")).dial),
     command("sessions", async () => (await import("./internal/commands/sessions.ts")).sessions),
     command("report", async () => (await import("./internal/commands/report.ts")).report),
     command("compare", async () => (await import("./internal/commands/report.ts")).compare),

@@ -2,7 +2,8 @@ import { Console } from "node:console"
 import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Cause, Context, Effect, FileSystem, Layer, Option, Predicate, Schema, type Scope } from "effect"
-import type { Limits, Policy, Session, Tool } from "effect-duplex"
+import { type Limits, type Policy, type Session, TextToSpeech, type Tool } from "effect-duplex"
+import { Line, type PhoneLimits } from "effect-duplex/phone"
 import { AfterCall, type Redaction } from "effect-duplex/stores"
 import { messageOf, oneLine, systemMessage } from "#common/text"
 import { demoAgent } from "./demo.ts"
@@ -21,7 +22,7 @@ const isAfterCall = (value: unknown): value is AfterCall.Options<never> =>
   Predicate.hasProperty(value, "run") && Predicate.isFunction(value.run)
 const isRedact = (value: unknown): value is Redaction.Redact => Predicate.isFunction(value)
 // The session checks each limit.
-const isLimits = (value: unknown): value is Partial<Limits> => Predicate.isObject(value)
+const isLimits = (value: unknown): value is Partial<Limits & PhoneLimits> => Predicate.isObject(value)
 const isLayer = (value: unknown): value is Layer.Layer<never, unknown> => Layer.isLayer(value)
 
 const decodeAgent = Schema.decodeUnknownEffect(
@@ -31,6 +32,14 @@ const decodeAgent = Schema.decodeUnknownEffect(
     activeTools: optional(Schema.Array(Schema.String)),
     limits: optional(declare(isLimits, { expected: "an object" })),
     onSession: optional(declare(isHook, { expected: "a function" })),
+    phone: optional(
+      Schema.Struct({
+        allow: optional(Schema.Array(Schema.String)),
+        tellKeys: optional(Schema.Boolean),
+        onStarted: optional(declare(isHook, { expected: "a function" })),
+        limits: optional(declare(isLimits, { expected: "an object" }))
+      })
+    ),
     afterCall: optional(declare(isAfterCall, { expected: "{ name, run }" })),
     redact: optional(declare(isRedact, { expected: "a function" })),
     policy: optional(declare(isPolicy, { expected: "a function" })),
@@ -61,17 +70,19 @@ export const loadAgent = Effect.fnUntraced(function* (path: string) {
     try: (): Promise<{ readonly default?: unknown }> => import(pathToFileURL(resolve(path)).href),
     catch: (error) => cannot("load", path, messageOf(error))
   })
-  const { afterCall, layer, onSession, redact, ...agent } = yield* Effect.mapError(
+  const { afterCall, layer, onSession, phone, redact, ...agent } = yield* Effect.mapError(
     decodeAgent(module.default),
     (error) => cannot("use", path, `its default export must be { instructions, tools }: ${oneLine(error.message)}`)
   )
-  const services =
+  const own =
     layer === undefined
       ? Effect.succeed(Context.empty())
       : Effect.catchCause(withEngine(layer), (cause) =>
           cannot("build the layer of", path, messageOf(Cause.squash(cause)))
         )
-  return { afterCall, agent, services, onSession, redact }
+  // A phone call brings a line of its own.
+  const services = Effect.zipWith(Layer.build(Line.layerNone), own, (line, built) => Context.merge(line, built))
+  return { afterCall, agent, services, onSession, phone, redact }
 })
 
 /** The agent at `path`, or else the demo's. */
@@ -82,6 +93,7 @@ export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined
     /** Builds its layer, for the scope. */
     services: loaded?.services ?? Effect.succeed(Context.empty()),
     redact: loaded?.redact,
+    phone: loaded?.phone,
     /** Runs its after-call hook, for the scope. */
     afterCall: (settings: Partial<AfterCall.Options<never>>) =>
       Layer.build(
@@ -91,3 +103,12 @@ export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined
     attach: (session: Session.Session) => loaded?.onSession?.(session) ?? Effect.void
   }
 })
+
+export type Agent = Effect.Success<ReturnType<typeof agentOrDemo>>
+
+/** An agent's services with the command's. A voice of the agent's own comes before a cascade's. */
+export const withProvider = <A, B>(agents: Context.Context<A>, commands: Context.Context<B>) => {
+  const voice = Context.getOrUndefined(agents, TextToSpeech)
+  const all = Context.merge(agents, commands)
+  return voice === undefined ? all : (Context.add(all, TextToSpeech, voice) as typeof all)
+}

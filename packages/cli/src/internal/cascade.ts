@@ -58,7 +58,8 @@ export const cascadeLayer = Effect.fnUntraced(function* (
       ? LocalEngines.layer
       : Layer.mergeAll(Silero.layer, listeners[listen], speakers[speak])
   return Cascade.layer({ model: url === undefined ? "demo-rules" : model }).pipe(
-    Layer.provide(speech),
+    // The host can speak in the same voice.
+    Layer.provideMerge(speech),
     Layer.provide(text),
     Layer.provide(FetchHttpClient.layer)
   )

@@ -47,6 +47,16 @@ const reading = { store: Flags.store, prices: Flags.prices, json: Flags.json }
 
 const file = (name: string, description: string) => Flags.optional(Flag.String(name), description)
 
+const host = (description: string) =>
+  Flag.String("host").pipe(Flag.withDescription(`${description} (default: 127.0.0.1)`), Flag.withDefault("127.0.0.1"))
+
+const publicUrl = Flags.optional(
+  Flag.String("public-url"),
+  "Where Twilio reaches this server, such as https://voice.example.com"
+)
+
+const carrier = Flag.Literals("carrier", ["twilio", "asterisk", "telnyx"])
+
 export const usage = {
   run: {
     description: "Hold one call, and print its report. With no input, it is the built-in demo call",
@@ -75,15 +85,10 @@ export const usage = {
     description: "Serve an agent to browsers and phones, with a console to talk to it and look inside calls",
     flags: {
       port: Flags.port(3000),
-      host: Flag.String("host").pipe(
-        Flag.withDescription("The address to bind. Any but loopback needs a token (default: 127.0.0.1)"),
-        Flag.withDefault("127.0.0.1")
-      ),
+      host: host("The address to bind. Any but loopback needs a token"),
       token: Flags.optional(Flag.Redacted("token"), "Guards the console, its data and /voice (default: DUPLEX_TOKEN)"),
-      publicUrl: Flags.optional(
-        Flag.String("public-url"),
-        "Where Twilio reaches this server, such as https://voice.example.com"
-      ),
+      publicUrl,
+      carrier: Flags.optional(carrier, "Take this carrier's calls at /phone, with its keys from the environment"),
       allowInstructions: Flags.toggle("allow-instructions", "Let a client's instructions replace the agent's"),
       maxSessions: Flags.optional(
         Flags.wholeNumber("max-sessions", 1, 1_000_000),
@@ -106,6 +111,29 @@ export const usage = {
       ...modelFlags,
       store: Flags.store,
       prices: Flags.prices
+    }
+  },
+  dial: {
+    description: "Ring a number, and let the agent talk to whoever answers",
+    flags: {
+      number: Argument.String("NUMBER").pipe(Argument.withDescription("A phone number, or a sip: address")),
+      carrier: carrier.pipe(Flag.withDescription("Who puts the call through, with its keys from the environment")),
+      from: Flags.optional(Flag.String("from"), "The number to show (default: TWILIO_FROM or ASTERISK_FROM)"),
+      message: Flags.optional(Flag.String("message"), "What to leave on an answering machine"),
+      detectMachine: Flags.toggle("detect-machine", "Hang up on an answering machine"),
+      parameter: Flag.String("parameter").pipe(
+        Flag.withDescription("NAME=VALUE for the agent's hooks and tools. It can be repeated"),
+        Flag.atMost(16)
+      ),
+      ringMs: Flags.optional(Flags.wholeNumber("ring-ms", 5000, 600_000), "How long it rings (default: 30000)"),
+      noServe: Flags.toggle("no-serve", "Only dial: a duplex serve that is running takes the call"),
+      port: Flags.port(3000),
+      host: host("The address to bind, for the carrier"),
+      publicUrl,
+      agent: Flags.agent,
+      ...modelFlags,
+      store: Flags.store,
+      json: Flags.json
     }
   },
   sessions: {

@@ -1,8 +1,8 @@
-import { Context, Effect, Fiber, Layer } from "effect"
+import { Effect, Fiber, Layer } from "effect"
 import { Session } from "effect-duplex"
 import { Pcm } from "effect-duplex/audio"
 import { type Caller, holdCall, shadowReasons } from "#replay/caller"
-import { agentOrDemo } from "../agent.ts"
+import { agentOrDemo, withProvider } from "../agent.ts"
 import { demoCaller } from "../demo.ts"
 import { parseObject, readWav } from "../files.ts"
 import type { Given } from "../usage.ts"
@@ -60,7 +60,7 @@ export const run = Effect.fnUntraced(
       ...options,
       instructions: given.agent && agent.instructions
     })
-    const context = Context.merge(yield* services, harness)
+    const context = withProvider(yield* services, harness)
     // It finishes its work as the command ends. Older calls are for a server.
     const sinceMs = given.resume ? (yield* reportOn(store.open(given.sessionId ?? ""), prices)).startedAtMs : Date.now()
     yield* Effect.provideContext(afterCall({ sinceMs, prices, closeTimeout: "2 minutes" }), context)

@@ -1,5 +1,3 @@
-import { createServer } from "node:http"
-import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Config, Context, Effect, Layer, Metric, Redacted } from "effect"
 import { Harness, Session, Switchboard } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
@@ -11,11 +9,11 @@ import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import { guard, isLoopback } from "#console/access"
 import { consoleRoutes } from "#console/routes"
 import { sessionsActive } from "#harness/telemetry/metrics"
-import { systemMessage } from "#common/text"
-import { agentOrDemo } from "../agent.ts"
+import { type Agent, agentOrDemo, withProvider } from "../agent.ts"
 import { joinFleet } from "../cluster.ts"
-import { cannot } from "../files.ts"
 import { makeHealth } from "../health.ts"
+import { listen } from "../listen.ts"
+import { handoverLimits, phoneLayer, phonePath } from "../phone.ts"
 import { shipped } from "../shipped.ts"
 import type { Given } from "../usage.ts"
 import { providerLayer } from "../providers.ts"
@@ -46,11 +44,7 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
 })
 
 /** The harness, the switchboard, the provider and the agent's services: alone, or as a node of a fleet. */
-const openCore = Effect.fnUntraced(function* (
-  given: Given<"serve">,
-  store: Store,
-  { agent, redact, services }: Effect.Success<ReturnType<typeof agentOrDemo>>
-) {
+const openCore = Effect.fnUntraced(function* (given: Given<"serve">, store: Store, { agent, redact, services }: Agent) {
   const { maxSessions, retain } = given
   if (!given.cluster && (retain ?? given.clusterAddress) !== undefined) {
     return yield* new CommandError({ message: "--retain and --cluster-address need --cluster" })
@@ -61,11 +55,14 @@ const openCore = Effect.fnUntraced(function* (
       Layer.build(Layer.provideMerge(Switchboard.layer, Harness.layer({ maxSessions }))),
       store.services
     )
-    return Context.mergeAll(yield* services, provider, own)
+    return withProvider(yield* services, Context.merge(provider, own))
   }
   const retention = retain === undefined ? undefined : { olderThan: retain }
   const fleet = yield* joinFleet(given.store, store.sql, given.clusterAddress, { maxSessions, redact, retention })
-  const all = Context.mergeAll(yield* Effect.provideContext(services, fleet.services), provider, fleet.services)
+  const all = withProvider(
+    yield* Effect.provideContext(services, fleet.services),
+    Context.merge(provider, fleet.services)
+  )
   const shadows = fleet.ShadowBatch.layer((recording) =>
     Effect.flatMap(RecordedTools.make(recording, agent), (recorded) =>
       Shadow.run(recording, { ...agent, ...recorded, voice: given.voice })
@@ -84,26 +81,25 @@ export const serve = Effect.fnUntraced(
     const prices = yield* loadPrices(given.prices)
     const store = yield* openStore(given.store, redact)
 
-    const http = createServer()
-    const server = yield* Layer.build(NodeHttpServer.layer(() => http, { host: given.host, port: given.port })).pipe(
-      Effect.mapError((error) => cannot("listen on", `${given.host} port ${given.port}`, systemMessage(error)))
-    )
-    const address = http.address()
-    const url = `http://${given.host.includes(":") ? `[${given.host}]` : given.host}:${typeof address === "object" ? address?.port : given.port}`
+    const { server, url } = yield* listen(given)
     const core = yield* openCore(given, store, loaded)
     const harness = Context.get(core, Harness)
     yield* Effect.provideContext(loaded.afterCall({ prices }), core)
 
     yield* Metric.modify(sessionsActive, 0)
 
+    const { carrier } = given
+    const phone =
+      carrier && (yield* Effect.provideContext(Layer.build(phoneLayer({ ...given, carrier }, loaded, store)), core))
+
     const routes = Layer.mergeAll(
+      phone ? Layer.provide(BridgeRoutes.phone({ path: phonePath }), Layer.succeedContext(phone)) : Layer.empty,
       consoleRoutes({ page: shipped("dist", "console", "page"), prices }),
       BridgeRoutes.voice({
         // The guard in front of every route has done that.
         authorize: () => Effect.void,
         allowInstructions: given.allowInstructions,
-        // Only a SQL store lets one process take a live call from another.
-        limits: store.sql === undefined ? { handoverTimeout: 0 } : {},
+        limits: handoverLimits(store),
         resume: (sessionId) => Effect.tap(Session.resume(sessionId, { ...agent, instructions: undefined }), attach),
         start: ({
           instructions = agent.instructions,
@@ -130,7 +126,7 @@ export const serve = Effect.fnUntraced(
       PrometheusMetrics.layerHttp(),
       HttpRouter.add("GET", "/healthz", yield* makeHealth(harness))
     )
-    const middleware = guard(token, twilio === undefined ? ["/healthz"] : ["/healthz", "/twilio"])
+    const middleware = guard(token, ["/healthz", phonePath, ...(twilio === undefined ? [] : ["/twilio"])])
     yield* Layer.build(
       HttpRouter.serve(routes, {
         middleware,
@@ -141,7 +137,7 @@ export const serve = Effect.fnUntraced(
     ).pipe(
       // A request's span would hold its URL, and with it perhaps the token.
       Effect.provideService(HttpMiddleware.TracerDisabledWhen, () => true),
-      Effect.provideContext(Context.merge(core, server))
+      Effect.provideContext(Context.mergeAll(core, phone ?? Context.empty(), server))
     )
 
     yield* print([`${url}/`])
