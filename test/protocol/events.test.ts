@@ -45,6 +45,7 @@ const samples = {
   "audio.interrupted": [{ streamId: "s" }, { heardThroughSample: 0 }],
   "playout.progress": [{ streamId: "s", playedThroughSample: 5 }],
   "playout.range": [{ streamId: "s", startSample: 0, endSample: 5, status: "played" }, { status: "discarded" }],
+  "playout.vendor": [{ streamId: "s", playing: true }, { playing: false }],
   "message.input": [{ parts, text: "look" }],
   transcript: [{ role: "user", text: "t" }, { streamId: "s" }],
   "transcript.delta": [{ role: "assistant", delta: "d" }, { streamId: "s" }],

@@ -152,6 +152,9 @@ export const hold = Effect.fnUntraced(function* <R = never>(
       `The provider ${endless.id} has no turns, so its speech cannot be held back`
     )
   }
+  if (journal.state.agent.isAttached) {
+    return yield* providerError("Unsupported", "The vendor has this call's audio, so its speech cannot be held back")
+  }
   const passed = new Recent<string, true>(16)
   let steers = 0
   const judge = Effect.fnUntraced(function* (text: string, drop: () => void) {

@@ -47,6 +47,11 @@ export interface Options<Tools, R> {
   readonly limits?: Partial<Limits> | undefined
   /** Such as `[OpenAiRealtime.settings({ speed: 1.2 })]`. They are not logged, so a resume needs them again. */
   readonly providerSettings?: ReadonlyArray<ProviderSettings> | undefined
+  /**
+   * Attaches to a call whose audio the vendor has, such as OpenAI's SIP or WebRTC. The session then neither takes nor
+   * gives audio, and its end leaves the call open. A resume attaches to the call in its log.
+   */
+  readonly vendorCallId?: string | undefined
   /** Turns `session.vendorEvents` on. */
   readonly vendorEvents?: boolean | undefined
 }

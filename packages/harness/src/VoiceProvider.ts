@@ -35,6 +35,8 @@ export interface ConnectOptions {
   readonly history: ReadonlyArray<HistoryItem>
   /** The last connection's `provider.resumable` handle, which the provider may use in place of `history`. */
   readonly resumeHandle?: string | undefined
+  /** Only for a provider that `attaches`. The vendor has the conversation, so `history` is only what came before it. */
+  readonly vendorCallId?: string | undefined
   /** The session's settings for all providers. Each picks its own. */
   readonly providerSettings?: ReadonlyArray<ProviderSettings> | undefined
 }
@@ -132,6 +134,8 @@ export interface Provider {
   readonly checkSettings?: ((all: ReadonlyArray<ProviderSettings>) => Effect.Effect<void, ProviderError>) | undefined
   /** Whether a connection takes `configure`. Otherwise a handoff makes a new one. */
   readonly reconfigures?: boolean | undefined
+  /** Whether it can attach to a call whose audio the vendor has. If that call is over, connecting fails with a 404. */
+  readonly attaches?: boolean | undefined
   /** Set if it does not report when the caller begins to speak. The host's speech then stops for any loud sound of theirs. */
   readonly reportsSpeechLate?: boolean | undefined
   /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */

@@ -53,7 +53,11 @@ export const serve = Effect.fnUntraced(function* (options?: {
   const simulator = yield* (yield* Effect.promise(() => import("effect-duplex/testkit"))).Simulator
   const port = options?.port ?? 0
   const http = createServer((_, response) => response.writeHead(426).end("Connect with a WebSocket\n"))
-  const server = new WebSocketServer({ server: http, maxPayload: maxFrameBytes })
+  const server = new WebSocketServer({
+    server: http,
+    maxPayload: maxFrameBytes,
+    verifyClient: ({ req }, decide) => decide(!simulator["~lacksCall"](req.url ?? ""), 404)
+  })
   yield* Effect.acquireRelease(
     Effect.callback<void, SocketError>((resume) => {
       server.on("error", (cause) => {

@@ -42,7 +42,9 @@ export const EventBody = Schema.Union([
     audioRetention: optional(Literals(["full", "metadata"])),
     metadata: optional(Schema.JsonObject),
     /** The session whose conversation the model was given to start from. */
-    earlierSessionId: optional(String)
+    earlierSessionId: optional(String),
+    /** The call that the session is attached to, if the vendor has the audio. */
+    vendorCallId: optional(String)
   }),
   event("session.suspended", { reason: String }),
   event("session.resumed", { epoch: Ordinal }),
@@ -95,6 +97,8 @@ export const EventBody = Schema.Union([
     endSample: Count,
     status: Literals(["played", "discarded"])
   }),
+  /** The vendor plays this stream to the caller itself, after any that it is playing, or has played it to its end. */
+  event("playout.vendor", { streamId: String, playing: Boolean }),
 
   /** The host plays a clip, exact words or a hold sound. Its audio is the `audio.output` of that stream. */
   event("host.speech_started", { streamId: String, text: optional(String), once: optional(String) }),

@@ -6,7 +6,7 @@ import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceP
 import type { ProviderError } from "effect-duplex/protocol"
 import { type Adapter, makeAdapter } from "./internal/adapter.ts"
 import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
-import { type Dialect, format, toolsOf } from "./internal/realtime/dialect.ts"
+import { type Dialect, format as pcm, toolsOf } from "./internal/realtime/dialect.ts"
 import { modelOf, realtimeAdapter } from "./internal/realtime/provider.ts"
 import {
   atLeast,
@@ -167,10 +167,12 @@ const truncationOf = (given: Options["truncation"]) =>
       }
     : given
 
-const detectionOf = (turns: TurnDetection) => {
+const detectionOf = (turns: TurnDetection, isAttached: boolean) => {
   if (turns.type === "manual") return null
   const shared = { create_response: turns.createResponse ?? true, interrupt_response: turns.interruptResponse ?? true }
   if (turns.type === "semantic") return { type: "semantic_vad", eagerness: turns.eagerness, ...shared }
+  // A SIP call refuses the detector's own settings, and a call's id does not tell SIP from WebRTC.
+  if (isAttached) return { type: "server_vad", ...shared }
   // The vendor's documented and actual defaults for the silence differ, so it is always sent.
   const { prefixPaddingMs, silenceDurationMs = 500, threshold } = turns
   return {
@@ -183,7 +185,11 @@ const detectionOf = (turns: TurnDetection) => {
 }
 
 const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
-  const detection = detectionOf(options.turnDetection ?? { type: "server" })
+  const isAttached = session.vendorCallId !== undefined
+  const detection = detectionOf(options.turnDetection ?? { type: "server" }, isAttached)
+  // A call has agreed on its own formats, and its voice is fixed once it has spoken.
+  const format = isAttached ? undefined : pcm
+  const isUnderWay = isAttached && session.connection > 1
   const transcription = transcriptionOf(options.transcription || {})
   const { toolChoice } = options
   return {
@@ -199,7 +205,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
           turn_detection: detection,
           transcription: options.transcription === false ? undefined : transcription
         },
-        output: { format, voice: session.voice ?? options.voice, speed: options.speed }
+        output: isUnderWay ? undefined : { format, voice: session.voice ?? options.voice, speed: options.speed }
       },
       tools: toolsOf(session, options.hostedTools),
       tool_choice: choiceOf(toolChoice, session.tools),
@@ -227,6 +233,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
 const adapter: Adapter<Options> = {
   ...realtimeAdapter(defaultModel, dialectOf),
   id: "openai-realtime",
+  attaches: true,
   url: "wss://api.openai.com/v1/realtime",
   keyVariable: "OPENAI_API_KEY",
   prefix: "OPENAI_REALTIME",

@@ -11,6 +11,7 @@ import { oneLine } from "#common/text"
 import { openMemorySocket } from "./internal/memorySocket.ts"
 import { makeActor } from "./internal/simulator/actor.ts"
 import type { Backstage } from "./internal/simulator/vendor.ts"
+import { callIdIn, makeVendorCalls, noSuchCall } from "./internal/simulator/vendorCalls.ts"
 import { wires } from "./internal/simulator/wires.ts"
 import { type Fault, Scenario } from "./Scenario.ts"
 import { TestkitError } from "./TestkitError.ts"
@@ -50,6 +51,16 @@ export interface SimulatorClient {
   readonly close: (code: number, reason: string) => void
   /** Stops reading, writing and answering pings. */
   readonly stall: () => void
+}
+
+/** The caller's end of a call whose audio the vendor has. */
+interface VendorCall {
+  /** The caller speaks for this long, and then pauses until the vendor ends their turn. */
+  readonly speak: (durationMs: number) => Effect.Effect<void>
+  readonly press: (keys: string) => Effect.Effect<void>
+  readonly hangUp: Effect.Effect<void>
+  /** How much of the agent's speech has been played to the caller. */
+  readonly heardMs: Effect.Effect<number>
 }
 
 /** One object often serves the simulator and its adapter, on every wire in turn. */
@@ -106,12 +117,9 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
     }
   }
 
-  const accept = Effect.fnUntraced(function* (client: SimulatorClient) {
+  /** Runs the vendor for a connection. A scenario's faults hit `targets`. */
+  const serve = Effect.fnUntraced(function* (client: SimulatorClient, targets: Iterable<SimulatorClient> = [client]) {
     const fork = yield* FiberSet.makeRuntime<never, void, never>()
-    yield* Effect.acquireRelease(
-      Effect.sync(() => clients.add(client)),
-      () => Effect.sync(() => clients.delete(client))
-    )
     // A transport in memory can bring the client's answer while a frame is still being sent, which no network does.
     const outgoing: Array<() => void> = []
     let busy = false
@@ -149,7 +157,7 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
       fork,
       actorFor: (tools) =>
         makeActor(Predicate.isFunction(given) ? given(tools) : given, options.clips ?? new Map(), firedFaults),
-      inject: (fault) => inject(fault, [client]),
+      inject: (fault) => inject(fault, targets),
       isArmed: (fault) => armed.delete(fault),
       received: (frame) => keep(received, frame),
       refused: (code, message) => keep(refusals, { code, message })
@@ -157,8 +165,23 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
     return (frame: string) => exclusively(() => receive(frame))
   })
 
+  const calls = makeVendorCalls(serve, {
+    received: (frame) => keep(received, frame),
+    refused: (code, message) => keep(refusals, { code, message })
+  })
+
+  const accept = Effect.fnUntraced(function* (client: SimulatorClient) {
+    yield* Effect.acquireRelease(
+      Effect.sync(() => clients.add(client)),
+      () => Effect.sync(() => clients.delete(client))
+    )
+    return yield* callIdIn(client.url) === undefined ? serve(client) : calls.attach(client)
+  })
+
   return Simulator.of({
     accept,
+    vendorCall: calls.start,
+    "~lacksCall": calls.lacks,
     inject: (fault) => Effect.sync(() => inject(fault, clients)),
     received: Effect.sync(() => [...received]),
     refusals: Effect.sync(() => [...refusals])
@@ -170,6 +193,10 @@ export class Simulator extends Context.Service<
   {
     /** Serves a client until the scope closes. It gives back what takes the client's frames. */
     readonly accept: (client: SimulatorClient) => Effect.Effect<(frame: string) => void, never, Scope.Scope>
+    /** Starts a SIP call on the `openai-realtime` wire, for the scope. A session attaches to it by `vendorCallId`. */
+    readonly vendorCall: (id: string) => Effect.Effect<VendorCall, never, Scope.Scope>
+    /** Not public: whether this URL names a call that is not under way, so that its handshake is to be refused. */
+    readonly "~lacksCall": (url: string) => boolean
     /** Hits every open connection now or, for a failed response or a refused configuration, the next one. */
     readonly inject: (fault: Fault) => Effect.Effect<void>
     /** The last 1,000 frames that clients sent, audio aside. */
@@ -184,9 +211,13 @@ export class Simulator extends Context.Service<
   /** Sockets that lead to the simulator, whatever their URL. They are in memory, and work under `TestClock`. */
   static readonly layerSocket: Layer.Layer<RealtimeSocket, never, Simulator> = Layer.effect(
     RealtimeSocket,
-    Effect.map(Effect.service(Simulator), ({ accept }) => ({
+    Effect.map(Effect.service(Simulator), (simulator) => ({
       connect: ({ url }, listener) =>
-        openMemorySocket(listener, (client) => accept({ ...client, url: Redacted.value(url) }))
+        Effect.suspend(() =>
+          simulator["~lacksCall"](Redacted.value(url))
+            ? Effect.fail(noSuchCall())
+            : openMemorySocket(listener, (client) => simulator.accept({ ...client, url: Redacted.value(url) }))
+        )
     }))
   )
 

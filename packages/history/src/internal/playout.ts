@@ -74,6 +74,8 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   readonly #tracks: Recent<string, Track>
   /** The streams that the player has not moved past, in the order that it plays them. */
   readonly #current = new Set<Track>()
+  /** The streams that the vendor plays itself, in order. The first grows with the clock, until a record ends it. */
+  #atVendor: ReadonlyArray<Track> = []
 
   /** `remember` bounds how many streams are kept, for a live session that needs only the latest. */
   constructor(remember = Infinity) {
@@ -82,8 +84,14 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
 
   add(event: SessionEvent): void {
     if (event.type === "audio.output") return this.addAudio(event.chunk, event.sessionTimeMs)
+    // Nothing tells what the vendor played while no one was attached.
+    if (event.type === "session.resumed") this.#atVendor = []
     this.#advance(event.sessionTimeMs)
     switch (event.type) {
+      case "playout.vendor":
+        return this.#playAtVendor(event)
+      case "provider.closed":
+        return void (this.#atVendor = [])
       case "audio.interrupted":
         return this.#cut(event)
       case "playout.progress": {
@@ -141,7 +149,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   /** The streams that a barge-in at this session time would cut: those not fully heard, or not yet fully generated. */
   unfinished(atMs: number): ReadonlyArray<StreamPlayout> {
     this.#advance(atMs)
-    const found: Array<StreamPlayout> = []
+    const found = this.#atVendor.map((track) => view(track))
     let playerIsBehind = false
     for (const track of this.#current) {
       // A player that says it is still in an earlier stream has not begun this one, whatever the clock says.
@@ -154,6 +162,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
 
   /** The session time at which all streams, or one, will be finished if no more is recorded. `Infinity` if that takes a record. */
   playedOutAtMs(streamId?: string): number {
+    if (this.#atVendor.some((track) => streamId === undefined || track.streamId === streamId)) return Infinity
     let atMs = 0
     for (const track of this.#current) {
       if (streamId !== undefined && track.streamId !== streamId) continue
@@ -172,8 +181,9 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     return this.#runs[0]?.audible === true
   }
 
-  /** The session time at which, by the clock, the last speech received so far ends. */
+  /** The session time at which, by the clock, the speech received so far ends. `Infinity` while the vendor plays. */
   speechEndsAtMs(): number {
+    if (this.#atVendor.length > 0) return Infinity
     return this.#runs.findLast((run) => run.audible)?.endMs ?? this.#speechEndedAtMs
   }
 
@@ -202,8 +212,21 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     return track
   }
 
+  #playAtVendor({ playing, streamId }: SessionEvent<"playout.vendor">): void {
+    // The vendor's audio is never seen, so its samples are only a measure of time.
+    const track = this.#find(streamId) ?? this.#open(streamId, 24_000)
+    const others = this.#atVendor.filter((each) => each !== track)
+    this.#atVendor = playing && track.cutAt === undefined ? [...others, track] : others
+  }
+
   #advance(atMs: number): void {
-    const nowMs = (this.#nowMs = Math.max(this.#nowMs, atMs))
+    const nowMs = Math.max(this.#nowMs, atMs)
+    const playing = this.#atVendor[0]
+    if (playing !== undefined) {
+      playing.received = playing.byClock += Math.round(((nowMs - this.#nowMs) * playing.sampleRate) / 1000)
+      this.#speechEndedAtMs = nowMs
+    }
+    this.#nowMs = nowMs
     for (let run = this.#runs[0]; run !== undefined && run.startMs <= nowMs; run = this.#runs[0]) {
       if (run.audible) this.#speechEndedAtMs = Math.min(run.endMs, nowMs)
       if (run.endMs > nowMs) {
@@ -251,6 +274,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     const track = this.#find(streamId) ?? this.#open(streamId, 24_000)
     track.cutAt ??= heardThroughSample ?? heardThrough(track)
     this.#current.delete(track)
+    this.#atVendor = this.#atVendor.filter((each) => each !== track)
     let freeAtMs = this.#nowMs
     this.#runs = this.#runs
       .filter((run) => run.track !== track)

@@ -39,16 +39,20 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
     lastInputAtMs = at
   }
 
+  const answered = (atMs: number) => {
+    const latencyMs = meter.agentSounded(atMs)
+    if (latencyMs === undefined) return
+    latenciesMs.push(latencyMs)
+    answersAtMs.push(atMs)
+  }
+
   return {
     add(event) {
+      if (event.type === "playout.vendor" && event.playing) return answered(event.sessionTimeMs)
       if (event.type === "audio.input") return event.syntheticSilence === true ? undefined : input(event)
       if (event.type !== "audio.output") return meter.add(event)
       outputMs += Pcm.durationMs(event.chunk.byteLength, event.chunk)
-      const isAnswer = isAudible(event.chunk) && !isHostStream(event.chunk.streamId)
-      const latencyMs = isAnswer ? meter.agentSounded(event.sessionTimeMs) : undefined
-      if (latencyMs === undefined) return
-      latenciesMs.push(latencyMs)
-      answersAtMs.push(event.sessionTimeMs)
+      if (isAudible(event.chunk) && !isHostStream(event.chunk.streamId)) answered(event.sessionTimeMs)
     },
     snapshot: () => ({
       audio: {

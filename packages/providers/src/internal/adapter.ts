@@ -1,6 +1,7 @@
 import { Effect, Redacted, Result, type Schema } from "effect"
 import { type ConnectOptions, type Provider, RealtimeSocket, type SocketRequest, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
+import { attach } from "./attachedCall.ts"
 import { drive } from "./driver.ts"
 import { checkMillis, type EndpointOptions, invalidConfig, resolveEndpoint, type Vendor } from "./endpoint.ts"
 import { makeScrubber, scrubError, secretsIn } from "./secrets.ts"
@@ -17,7 +18,9 @@ export interface AdapterOptions extends EndpointOptions {
 
 /** What is particular to one vendor. */
 export interface Adapter<Options>
-  extends Vendor, Pick<Provider, "id" | "capabilities" | "inputSampleRate" | "reconfigures" | "reportsSpeechLate"> {
+  extends
+    Vendor,
+    Pick<Provider, "id" | "capabilities" | "inputSampleRate" | "reconfigures" | "attaches" | "reportsSpeechLate"> {
   /** What the names of its settings in `Config` start with. */
   readonly prefix: string
   /** How long it may take to answer a ping, if that is not the usual. */
@@ -42,6 +45,7 @@ interface Plan {
   /** The frame that configures the connection, before the user's `configure`. */
   readonly frame: object
   readonly makeWire: (frame: Frame, out: Outbox) => Wire
+  readonly model?: string | undefined
   /** Set if the key goes in the URL, and not in a header. */
   readonly isKeyInUrl?: boolean
 }
@@ -51,7 +55,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
   adapter: Adapter<Options>,
   options: Options
 ) {
-  const { capabilities, id, inputSampleRate, reconfigures, reportsSpeechLate } = adapter
+  const { attaches, capabilities, id, inputSampleRate, reconfigures, reportsSpeechLate } = adapter
   const sockets = yield* RealtimeSocket
   const refuse = (problem: string | undefined) =>
     problem ? Effect.fail(invalidConfig(`${id} ${problem}`)) : Effect.void
@@ -73,6 +77,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
     capabilities,
     inputSampleRate,
     ...(reconfigures && { reconfigures }),
+    ...(attaches && { attaches }),
     ...(reportsSpeechLate && { reportsSpeechLate }),
     checkSettings: (providerSettings) => Effect.asVoid(optionsFor({ providerSettings })),
     connect: Effect.fnUntraced(function* (session, listener) {
@@ -89,12 +94,11 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
         isFixed: pongMs !== undefined,
         isNeverQuiet: capabilities.outputLifecycle === "continuous"
       }
-      return yield* drive(
-        sockets,
-        request,
-        { scrub, pingRules, makeWire: (out) => plan.makeWire(frame.success, out) },
-        listener
-      )
+      const makeWire = (out: Outbox) => plan.makeWire(frame.success, out)
+      const connect = drive(sockets, request, { scrub, pingRules, makeWire }, listener)
+      if (session.vendorCallId === undefined) return yield* connect
+      const { model } = plan
+      return yield* attach(session, { url, request, model, frame: frame.success, scrub }, connect)
     })
   })
   return withFittedTools(provider, adapter.toolForm?.(options) ?? "openai")

@@ -80,11 +80,14 @@ export const presentable = (text: string, scrub: Scrubber): Schema.Json => {
     if (Array.isArray(value)) return (value as Schema.JsonArray).map((item) => clean(item, depth + 1))
     const fields = value as Schema.JsonObject
     const isSound = Predicate.isString(fields.type) && /audio(?!.*transcri)/.test(fields.type)
+    // The key may be part of a card's number.
+    const isKeyPress = Predicate.isString(fields.type) && fields.type.includes("dtmf")
     const isMedia = (name: string) =>
       name === "audio" || (name === "delta" && isSound) || (name === "data" && (isSound || !("type" in fields)))
     return Object.fromEntries(
       Object.entries(fields).map(([name, item]) => {
         if (secretField.test(name) && item) return [name, "<redacted>"]
+        if (name === "event" && isKeyPress) return [name, "<redacted>"]
         if (name === "conversation" && Predicate.isObject(item)) return [name, { id: "<redacted>" }]
         return [name, Predicate.isString(item) && isMedia(name) ? noMedia : clean(item, depth + 1)]
       })

@@ -10,6 +10,9 @@ export const providerError = (_tag: ProviderError["reason"]["_tag"], message: st
 
 export const invalid = (message: string) => sessionError("InvalidInput", message)
 
+/** For what needs the audio of a call that the session is only attached to. */
+export const vendorHasAudio = (what: string) => invalid(`The vendor has this call's audio, so ${what}`)
+
 /** Names the limit, so that the reader knows what to raise. */
 export const overLimit = (what: string, limit: string, value: number) =>
   sessionError("LimitExceeded", `${what}: the limit ${limit} is ${value}`)

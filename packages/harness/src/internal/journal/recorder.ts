@@ -68,6 +68,7 @@ export class Recorder implements Service {
     const bringsForward = this.state.add(event)
     this.#latency.add(event)
     this.telemetry.add(event)
+    if (event.type === "playout.vendor" && event.playing) this.#measure("audio.output", event.sessionTimeMs)
     this.#appender.append(event)
     if (bringsForward) watchers.check(event.sessionTimeMs)
     return event

@@ -11,10 +11,13 @@ import { historyOf } from "./historyForNewConnection.ts"
 
 export interface LinkOptions {
   readonly sessionId: string
+  readonly vendorCallId: string | undefined
   readonly provider: Provider
   readonly bounds: Bounds
   /** There will be no other connection, so the session has to end. */
   readonly onEnd: (reason: string, error?: ProviderError) => void
+  /** The call that the session is attached to is over, which is no failure. */
+  readonly onCallEnded: () => void
 }
 
 export interface LinkListener extends Pick<ConnectionListener, "onEvent" | "onAudio" | "onVendorEvent"> {
@@ -49,14 +52,17 @@ const pauseMs = 1000
 
 /** The one loop that connects, runs, judges the loss, backs off and fails over. */
 export const makeConnectionLoop = Effect.fnUntraced(function* (
-  { bounds, onEnd, provider: first, sessionId }: LinkOptions,
+  { bounds, onCallEnded, onEnd, provider: first, sessionId, ...given }: LinkOptions,
   runFork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 ) {
   const journal = yield* Journal
   const { state } = journal
   const scope = yield* Effect.scope
   const clock = yield* Clock.Clock
-  const failover = makeFailover(first, bounds.maxReconnectAttempts)
+  const { vendorCallId } = state.agent.started ?? given
+  const isAttached = vendorCallId !== undefined
+  // No other provider can reach the vendor's call.
+  const failover = makeFailover(first, isAttached ? [] : (first.fallbacks ?? []), bounds.maxReconnectAttempts)
   const ready = Deferred.makeUnsafe<void, ProviderError>()
   const changed = Latch.makeUnsafe()
   let current: Connection | undefined
@@ -87,6 +93,10 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
   }
 
   const onLoss = (connection: Connection, loss: Loss) => {
+    if (isAttached && (loss.kind === "final" || (loss.error.status === 404 && state.agent.connection > 0))) {
+      onCallEnded()
+      return giveUp(loss.error)
+    }
     const next =
       state.agent.connection === 0
         ? failover.atStart(connection.provider, loss)
@@ -114,6 +124,8 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
   }) => {
     // A time that has passed says only that the two clocks disagree.
     if (inMs <= 0) return
+    // It is the call that expires, and a new connection would not put that off.
+    if (isAttached) return
     const windowMs = Math.min(expiryWindowMs, inMs)
     const atPause = Effect.timeoutOption(
       journal.waitUntil(() => state.pausedSinceMs() + pauseMs),
@@ -151,8 +163,9 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
           }
         }
       ))
-      const history = [...listener.earlier, ...historyOf(state)]
-      const connected = yield* connection.open({ ...listener.settingsFor(provider), sessionId, history, resumeHandle })
+      const history = isAttached && state.agent.connection > 0 ? [] : [...listener.earlier, ...historyOf(state)]
+      const about = { sessionId, history, resumeHandle, ...(isAttached && { vendorCallId }) }
+      const connected = yield* connection.open({ ...listener.settingsFor(provider), ...about })
       if (connected && !Deferred.isDoneUnsafe(leaving)) yield* Deferred.succeed(opened, undefined)
 
       // A loss is told from inside a provider's callback, which has to return first.

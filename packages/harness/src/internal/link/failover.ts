@@ -27,9 +27,9 @@ const makeWait = (): Effect.Effect<void> => {
 }
 
 /** Decides what follows a lost connection: another try, another provider, or the end. An end is given as its reason. */
-export const makeFailover = (first: Provider, maxAttempts: number) => {
+export const makeFailover = (first: Provider, fallbacks: ReadonlyArray<Provider>, maxAttempts: number) => {
   /** The one in use comes first. One that refuses for good is dropped. */
-  const providers = [first, ...(first.fallbacks ?? [])]
+  const providers = [first, ...fallbacks]
   /** The loss with which each provider last failed to start. */
   const refusals = new Map<Provider, Loss>()
   let attempts = 0

@@ -9,6 +9,7 @@ const reportedTypes = [
   "provider.error",
   "provider.diagnostic",
   "audio.interrupted",
+  "playout.vendor",
   "transcript",
   "transcript.delta",
   "transcript.fragment",

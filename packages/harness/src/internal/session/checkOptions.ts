@@ -5,7 +5,7 @@ import { utf8Length } from "#common/text"
 import type { Options, Session } from "../../Session.ts"
 import type { Tool } from "../../Tool.ts"
 import type { VoiceProvider } from "../../VoiceProvider.ts"
-import { checker, invalid, overLimit } from "../base/errors.ts"
+import { checker, invalid, overLimit, providerError } from "../base/errors.ts"
 import { type Bounds, resolveBounds } from "../base/limits.ts"
 import { checkNames, describeTools } from "../tools/toolSpecs.ts"
 
@@ -16,6 +16,7 @@ const checkOptions = checker(
   Schema.Struct({
     id: optional(SessionId),
     earlierSessionId: optional(SessionId),
+    vendorCallId: optional(SessionId),
     instructions: optional(Schema.String),
     activeTools: optional(Schema.Array(Schema.String)),
     voice: optional(Schema.String.check(Schema.isBetweenLength(1, 256))),
@@ -37,6 +38,11 @@ const newId = Effect.map(Clock.currentTimeMillis, (now) => {
     .replace("T", "-")
   return `${time}-${crypto.randomUUID().slice(-12)}`
 })
+
+export const checkAttaches = (provider: VoiceProvider["Service"], vendorCallId: string | undefined) =>
+  vendorCallId === undefined || provider.attaches === true
+    ? Effect.void
+    : Effect.fail(providerError("Unsupported", `The provider ${provider.id} cannot attach to a call at the vendor`))
 
 /** Checks everything about a session that can be checked before anything is opened. */
 export const makePlan = Effect.fnUntraced(function* (
@@ -60,6 +66,7 @@ export const makePlan = Effect.fnUntraced(function* (
   const metadata = yield* checkMetadata(json.success)
   const tools = options.tools ?? []
   yield* checkNames(agent.activeTools, tools)
+  yield* checkAttaches(provider, agent.vendorCallId)
   const providers = [provider, ...(provider.fallbacks ?? [])]
   const unable = providers.find((each) => !each.capabilities.supportsToolCalls)
   if (tools.length > 0 && unable !== undefined) {

@@ -1,7 +1,7 @@
 import { Effect, Schema, type Scope, Stream } from "effect"
 import type { Interruption, SpeechOptions } from "../../HostSpeech.ts"
 import type { Session } from "../../Session.ts"
-import { checker } from "../base/errors.ts"
+import { checker, vendorHasAudio } from "../base/errors.ts"
 import type { Journal } from "../journal/Journal.ts"
 import { checkClip, type Frame, framesOf, synthesize } from "../media/clips.ts"
 import type { Ending } from "./ending.ts"
@@ -47,6 +47,7 @@ export const makeHostOperations = (
   ) {
     const { cutIn, once, text, ...rest } = yield* checkSpeech(given)
     yield* ending.whileOpen
+    if (journal.state.agent.isAttached) return yield* vendorHasAudio("the host cannot speak on it")
     if (once !== undefined && journal.state.host.hasSaid(once)) return { heardMs: 0, whole: true }
     const frames = yield* prepare
     // The host can speak with no provider, so one that takes no command must not hold it up.

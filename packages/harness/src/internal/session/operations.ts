@@ -5,7 +5,7 @@ import { collapsePart } from "#protocol/parts"
 import { toJson } from "#common/json"
 import { excerpt, utf8Length } from "#common/text"
 import type { Session } from "../../Session.ts"
-import { checker, invalid, overLimit, sessionError } from "../base/errors.ts"
+import { checker, invalid, overLimit, sessionError, vendorHasAudio } from "../base/errors.ts"
 import type { Bounds } from "../base/limits.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -90,9 +90,12 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       : Effect.void
   )
 
+  const takeAudio: CallerAudio["send"] = (audio) =>
+    state.agent.isAttached ? vendorHasAudio("the session takes none") : input.send(audio)
+
   // Asked again afterwards, since this very audio may be what the journal could not take.
   const sendAudioUnsafe: Session["sendAudioUnsafe"] = (given) =>
-    ending.refusal ?? input.send(given instanceof Uint8Array ? { data: given } : given) ?? ending.refusal
+    ending.refusal ?? takeAudio(given instanceof Uint8Array ? { data: given } : given) ?? ending.refusal
 
   const sendMessage = Effect.fnUntraced(function* (given: ReadonlyArray<MessagePart>) {
     const parts = yield* checkParts(given)
@@ -120,6 +123,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     requestTurn: Effect.fnUntraced(function* (options) {
       const { guidance, ...interruption } = yield* checkTurn(options ?? {})
       const protection = protectionOf(interruption)
+      if (protection !== undefined && state.agent.isAttached) return yield* vendorHasAudio("no turn can be protected")
       const ask = Effect.map(whenReady, () => answers.request(guidance))
       yield* protection === undefined ? ask : floor.protectTurn(protection.drops, ask, answers.repeatRequest)
       yield* link.send({ type: "turn", guidance })

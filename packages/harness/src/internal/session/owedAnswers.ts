@@ -37,6 +37,9 @@ const descriptions: Readonly<Record<Problem, string>> = {
 /** A deadline that is met this late was slept through, and what the vendor sent meanwhile is still to be read. */
 const lateMs = 1000
 
+/** A vendor that kept the call may be answering already, which shows this soon after attaching again. */
+const answerShowsMs = 1000
+
 /** Keeps the promise: when an answer is owed, the caller hears one in time, or the call ends with a reason. */
 export const makeOwedAnswers = Effect.fnUntraced(function* (
   bounds: Bounds,
@@ -83,6 +86,10 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
 
   const dueAtMs = () => (link.provider().scripted === true || ending.failing !== undefined ? Infinity : turns.dueAtMs())
 
+  const askUnlessAnswering = Effect.sync(() => {
+    if (turns.isOwed() && !turns.isAnswering()) link.post({ type: "turn", guidance: guidanceFor(true) })
+  })
+
   return {
     request(guidance) {
       requested = guidance ?? owedGuidance()
@@ -98,7 +105,8 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
       // An outcome that is on its way asks for an answer by itself, and so does speech that the model hears again.
       const asksByItself = work.hasNews() || (hearsAgain && floor.caller.awaitsWords && isOnly("speech"))
       if (causes.length === 0 || (asksByItself && owedGuidance() === undefined)) return
-      link.post({ type: "turn", guidance: guidanceFor(true) })
+      if (state.agent.isAttached) link.fork(Effect.delay(askUnlessAnswering, answerShowsMs))
+      else link.post({ type: "turn", guidance: guidanceFor(true) })
     },
     enforce: Effect.gen(function* () {
       while (ending.refusal === undefined) {

@@ -4,6 +4,7 @@ import { type JournalError, LogFormat } from "effect-duplex/protocol"
 import type { Session, SessionEnd, StartError } from "../../Session.ts"
 import type { HistoryItem } from "../../VoiceProvider.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
+import { invalid } from "../base/errors.ts"
 import { inTime, Journal, type JournalOptions } from "../journal/Journal.ts"
 import { earlierCall } from "../link/earlierCall.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -15,7 +16,7 @@ import { resumeWork } from "../tools/resumeWork.ts"
 import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
 import { makeAgentSettings } from "./agentSettings.ts"
-import type { Plan } from "./checkOptions.ts"
+import { checkAttaches, type Plan } from "./checkOptions.ts"
 import { type Ending, suspended } from "./ending.ts"
 import { FloorKeeper } from "./floorKeeper.ts"
 import { makeHangUp } from "./hangUp.ts"
@@ -167,16 +168,17 @@ export const runSession = Effect.fnUntraced(function* (
 ): Effect.fn.Return<SessionEnd, StartError> {
   const { bounds, provider, resumes, sessionId, toolbox } = plan
   const host = { ...shared, audioRetention: plan.audioRetention ?? shared.audioRetention }
-  const { instructions } = plan.agent
+  const { instructions, vendorCallId } = plan.agent
   const toolNames = plan.agent.tools.map((tool) => tool.name)
   const onFailure = (error: JournalError) => ending.request(endOver(error))
   const onEnd = (reason: string, error: SessionEnd["error"]) =>
     provider.scripted === true
       ? ending.request({ reason, by: "harness", error })
       : ending.fail({ reason, by: "harness", error })
+  const onCallEnded = () => ending.request({ reason: "call_ended", by: "client" })
   const parts = ToolRuntime.layer(toolbox).pipe(
     Layer.provideMerge(TaskSupervisor.layer(toolbox)),
-    Layer.provideMerge(ProviderLink.layer({ sessionId, provider, bounds, onEnd })),
+    Layer.provideMerge(ProviderLink.layer({ sessionId, vendorCallId, provider, bounds, onEnd, onCallEnded })),
     Layer.provideMerge(Journal.layer({ ...host, sessionId, bounds, resumes, instructions, toolNames, onFailure }))
   )
   const scope = yield* Scope.make()
@@ -195,6 +197,11 @@ export const runSession = Effect.fnUntraced(function* (
     // Reading a long log takes a while. A resume that is called off before then has written nothing.
     const built = yield* resumes ? Effect.raceFirst(Effect.interruptible(build), ending.requested) : build
     if (!Context.isContext(built)) return built
+    const { started } = Context.get(built, Journal).state.agent
+    yield* checkAttaches(provider, started?.vendorCallId)
+    if (started !== undefined && vendorCallId !== undefined && vendorCallId !== started.vendorCallId) {
+      return yield* invalid(`The session ${sessionId} is not that of the call ${vendorCallId}`)
+    }
     return yield* Effect.provideContext(
       live(plan, host, ending, earlier, onStarted),
       Context.add(built, Scope.Scope, scope)

@@ -22,6 +22,11 @@ export class Agent {
     return this.started?.outputModalities?.includes("audio") === false
   }
 
+  /** Whether the vendor has the call's audio, and keeps its conversation from one connection to the next. */
+  get isAttached(): boolean {
+    return this.started?.vendorCallId !== undefined
+  }
+
   /** Whether the model sends one endless track, so that nothing marks where an answer begins or ends. */
   get isContinuous(): boolean {
     return this.ready?.capabilities.outputLifecycle === "continuous"

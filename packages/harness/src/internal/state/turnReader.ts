@@ -92,6 +92,8 @@ export class TurnReader {
         return turns.began(atMs, event.queued === true)
       case "response.working":
         return turns.working(atMs)
+      case "playout.vendor":
+        return void (event.playing && this.addSound(event.streamId, atMs))
       case "audio.interrupted":
         return this.#cutsTheAnswer(event.streamId) ? turns.cut() : undefined
       case "tool.requested":
@@ -116,6 +118,8 @@ export class TurnReader {
       case "provider.closed":
       case "session.resumed":
         if (this.#work.backend.size > 0) turns.owe("response", atMs)
+        // The vendor plays the rest of it without us.
+        if (this.#agent.isAttached && turns.hasBeenHeard()) turns.ended(atMs, false)
         this.#saidThroughMs = -Infinity
         return turns.abandon(atMs)
       case "provider.ready":

@@ -110,7 +110,7 @@ const make = Effect.fnUntraced(function* (
     if (taskId !== undefined) tasks.start(open, taskId, delivered)
   })
 
-  /** A later connection has the call only as a note in its history, so it gets the result as one too. */
+  /** A later connection that has the call only as a note in its history gets the result as one too. */
   const deliver = Effect.fnUntraced(function* (
     open: OpenCall,
     reply: ToolAnswer
@@ -119,7 +119,8 @@ const make = Effect.fnUntraced(function* (
     const quiet = open.outcome?.type === "tool.completed" && open.outcome.noReply === true && { noReply: true }
     for (let isSent = false; !isSent;) {
       yield* link.whenLive
-      if (open.connection === agent.connection || !link.provider().capabilities.supportsAsyncContext) {
+      const knowsCall = open.connection === agent.connection || agent.isAttached
+      if (knowsCall || !link.provider().capabilities.supportsAsyncContext) {
         isSent = yield* link.send({ type: "tool_result", callId, name, answer: reply, ...quiet })
       } else {
         const text = `The tool ${name} (${callId}) has answered: ${JSON.stringify(reply)}`

@@ -74,6 +74,7 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
     probe: (session: object) => send("session.update", { session }, { for: "tidying" }),
     commit: () => send("input_audio_buffer.commit", {}),
     clear: () => send("input_audio_buffer.clear", {}, { for: "tidying" }),
+    clearOutput: () => send("output_audio_buffer.clear", {}, { for: "tidying" }),
     message({ parts }: Command<"message">) {
       const content = parts.map((part) => contentOf(part, options.takesImages))
       send("conversation.item.create", { item: { type: "message", role: "user", content } })

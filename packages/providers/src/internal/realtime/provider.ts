@@ -24,13 +24,17 @@ export const realtimeAdapter = <Options extends AdapterOptions>(
   reconfigures: true,
   plan(options, session, url) {
     const model = modelOf(options, url, defaultModel)
-    if (model !== undefined && !url.searchParams.has("deployment")) url.searchParams.set("model", model)
+    if (session.vendorCallId !== undefined) {
+      url.searchParams.delete("model")
+      url.searchParams.set("call_id", session.vendorCallId)
+    } else if (model !== undefined && !url.searchParams.has("deployment")) url.searchParams.set("model", model)
     const resumed = parseHandle(session.resumeHandle)
     if (resumed !== undefined) url.searchParams.set("conversation_id", resumed.conversationId)
     const dialect = dialectOf(options, session)
     const frameOf = (given: Dialect) => ({ type: "session.update", session: given.session })
     return Result.succeed({
       frame: frameOf(dialect),
+      model,
       makeWire: (frame, out) =>
         makeRealtimeWire(
           dialect,

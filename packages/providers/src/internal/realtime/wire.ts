@@ -18,6 +18,7 @@ import * as Frames from "./frames.ts"
 import { makeHostedCalls } from "./hostedCalls.ts"
 import { betaDialect, ignoredEvents, isBetaRefusal, otherDialectOf } from "./knownEvents.ts"
 import { Responses } from "./responses.ts"
+import { makeSideband } from "./sideband.ts"
 import { makeSideResponses } from "./sideResponses.ts"
 import { makeStatusNotes } from "./statusNotes.ts"
 
@@ -51,6 +52,8 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   const notes = dialect.billsItems ? makeStatusNotes((context) => commands.context(context)) : undefined
   const onUnknown = makeUnknownEvents(out, ignoredEvents)
   const continuity = makeContinuity(dialect, setup.session, out, { billing, commands })
+  const sideband =
+    setup.session.vendorCallId === undefined ? undefined : makeSideband(setup.session, out, { floor, responses })
 
   const cancel = () => {
     const response = responses.cancel()
@@ -73,6 +76,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   /** Asks for a response if one is wanted and the floor is free, and says when to look again. */
   const advance = (now: number) => {
     if (closing) return
+    sideband?.advance(now)
     out.wakeAt(Math.min(hosted.advance(now), dialect.thinksLong ? responses.think(now) : Infinity))
     const due = floor.take(now, commands.nextEventId)
     if (due !== undefined) {
@@ -133,7 +137,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
     "response.output_audio_transcript.delta": onWords,
     "response.output_text.delta": onWords,
     "response.output_audio_transcript.done": on(Frames.TextDone, ({ item_id, response_id, transcript }) => {
-      if (responses.isCancelled(response_id)) speech.markUnheard(item_id)
+      if (responses.isCancelled(response_id) && sideband === undefined) speech.markUnheard(item_id)
       speech.settle(item_id, transcript)
     }),
     "response.output_text.done": on(Frames.TextDone, ({ item_id, text }) => speech.settle(item_id, text)),
@@ -207,9 +211,10 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       if (frame === undefined) return
       const isAudio = frame.type === "response.output_audio.delta"
       if (!isAudio && side.takes(frame)) return
+      sideband?.see(frame, now)
       // Pings and the answers to probes go on while a response is stuck.
       if (isAudio || frame.type.startsWith("response.")) responses.heard(now, frame.type)
-      if (isAudio) return onAudio(frame)
+      if (isAudio) return sideband === undefined ? onAudio(frame) : undefined
       if (!route(out, handlers, frame, now)) {
         const other = otherDialectOf(frame.type)
         if (other === undefined) onUnknown(frame.type)
@@ -253,6 +258,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
           cancelNext = floor.isAsking()
           responses.stoppedByHost()
           cancel()
+          if (sideband !== undefined) commands.clearOutput()
           break
         case "truncate": {
           const atMs = speech.cutPointMs(command.streamId, command.heardThroughSample)
@@ -288,7 +294,8 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       callerWords.settleDue(Infinity)
       speech.settleAll()
       if (isFinal(reason) || code === 1008) return { kind: "fatal" }
-      return { kind: closing ? "final" : "retryable" }
+      // After any other close, attaching again shows whether the call is still there.
+      return { kind: closing || (sideband !== undefined && code === 1000) ? "final" : "retryable" }
     }
   }
 }

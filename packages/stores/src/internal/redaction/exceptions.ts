@@ -20,6 +20,7 @@ export const idFields: ReadonlySet<string> = new Set([
   "causationId",
   "callId",
   "firstCallId",
+  "vendorCallId",
   "taskId",
   "streamId",
   "contextId",
