@@ -68,3 +68,15 @@ it.effect("a request waits for a caller who speaks at length", () =>
     expect(sent("response.create")).toEqual([])
   })
 )
+
+it.effect("a response that began before we attached holds the floor, and is playing", () =>
+  Effect.gen(function* () {
+    const { push, sent, session } = yield* realtime({ vendorCallId: "rtc_1" })
+    yield* push({ type: "response.output_audio_transcript.delta", response_id: "a", item_id: "item_a", delta: "so" })
+    yield* session.requestTurn()
+    expect(sent("response.create")).toEqual([])
+    expect(yield* logged(session, "playout.vendor")).toMatchObject([{ streamId: "item_a", playing: true }])
+    yield* push(server.done("a"))
+    expect(sent("response.create")).toHaveLength(1)
+  })
+)

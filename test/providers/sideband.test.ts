@@ -164,6 +164,18 @@ describe("attaching again", () => {
     })
   )
 
+  it.effect("runs the tool that the model called while no one was attached", () =>
+    Effect.gen(function* () {
+      const { runs, tools } = slowTool()
+      const call = yield* attached(booking, { tools })
+      yield* Effect.all([call.node.harness.drain(0), speak(call.caller), elapse(2000)])
+      yield* Effect.andThen((yield* call.boot()).run(Session.resume("a", { tools })), elapse(5000))
+      expect([runs.length, yield* call.caller.heardMs]).toEqual([1, 500])
+      expect(yield* call.received("conversation.item.delete")).toHaveLength(1)
+      expect(yield* call.simulator.refusals).toEqual([])
+    })
+  )
+
   it.effect("asks for a turn that the vendor never got", () =>
     Effect.gen(function* () {
       const call = yield* attached([{ steps: [{ say: "Hello.", durationMs: 400 }] }])
@@ -186,7 +198,7 @@ describe("attaching again", () => {
 })
 
 describe("the end of the vendor's call", () => {
-  const ended = { reason: "call_ended", by: "client" }
+  const ended = { reason: "caller_hung_up", by: "client" }
 
   it.effect("ends the session, with no error", () =>
     Effect.gen(function* () {

@@ -178,7 +178,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
 
   /** Whether, by the clock, speech was playing when the last record was made. */
   isSpeaking(): boolean {
-    return this.#runs[0]?.audible === true
+    return this.#runs[0]?.audible === true || this.#atVendor.length > 0
   }
 
   /** The session time at which, by the clock, the speech received so far ends. `Infinity` while the vendor plays. */

@@ -97,8 +97,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
       const makeWire = (out: Outbox) => plan.makeWire(frame.success, out)
       const connect = drive(sockets, request, { scrub, pingRules, makeWire }, listener)
       if (session.vendorCallId === undefined) return yield* connect
-      const { model } = plan
-      return yield* attach(session, { url, request, model, frame: frame.success, scrub }, connect)
+      return yield* attach(session, { model: plan.model, frame: frame.success, scrub }, connect)
     })
   })
   return withFittedTools(provider, adapter.toolForm?.(options) ?? "openai")

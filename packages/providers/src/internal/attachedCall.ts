@@ -1,14 +1,11 @@
 import { Effect } from "effect"
-import type { ConnectOptions, ProviderSettings, SocketRequest } from "effect-duplex"
+import type { ConnectOptions, ProviderSettings } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
 import type { Scrubber } from "./secrets.ts"
 import { type Frame, settingsFor } from "./settings.ts"
 
 /** What the adapter is about to attach with, which the vendor's REST API needs too. */
 export interface Attachment {
-  /** The adapter's endpoint, without the call. */
-  readonly url: URL
-  readonly request: Pick<SocketRequest, "apiKey" | "headers">
   readonly model: string | undefined
   /** The `session.update` that will configure the call. */
   readonly frame: Frame

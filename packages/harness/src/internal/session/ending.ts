@@ -15,6 +15,8 @@ export class Ending {
   beforeFailure: ((end: SessionEnd) => Fiber.Fiber<void>) | undefined
   /** Set once that has started. Whoever ends the session afterwards, this is its end. */
   failing: { readonly end: SessionEnd; readonly fiber: Fiber.Fiber<void> } | undefined
+  /** Runs when the vendor's call is over, while the log is still open. It may give another reason for the end. */
+  beforeCallEnd: (() => string | undefined) | undefined
   readonly over = Deferred.makeUnsafe<SessionEnd>()
   readonly #requested = Deferred.makeUnsafe<SessionEnd>()
   readonly #sessionId: string
@@ -29,6 +31,11 @@ export class Ending {
     if (this.beforeFailure === undefined) return this.request(end)
     this.failing = { end, fiber: this.beforeFailure(end) }
     this.failing.fiber.addObserver(() => this.request(end))
+  }
+
+  /** The call that the session is attached to is over. */
+  callEnded(): void {
+    this.request({ reason: this.beforeCallEnd?.() ?? "caller_hung_up", by: "client" })
   }
 
   request(asked: SessionEnd): void {

@@ -175,7 +175,7 @@ export const runSession = Effect.fnUntraced(function* (
     provider.scripted === true
       ? ending.request({ reason, by: "harness", error })
       : ending.fail({ reason, by: "harness", error })
-  const onCallEnded = () => ending.request({ reason: "call_ended", by: "client" })
+  const onCallEnded = () => ending.callEnded()
   const parts = ToolRuntime.layer(toolbox).pipe(
     Layer.provideMerge(TaskSupervisor.layer(toolbox)),
     Layer.provideMerge(ProviderLink.layer({ sessionId, vendorCallId, provider, bounds, onEnd, onCallEnded })),

@@ -75,6 +75,15 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
     commit: () => send("input_audio_buffer.commit", {}),
     clear: () => send("input_audio_buffer.clear", {}, { for: "tidying" }),
     clearOutput: () => send("output_audio_buffer.clear", {}, { for: "tidying" }),
+    /** Adds an empty note, and gives its id. The vendor's answer names the item before it. */
+    bookmark() {
+      const id = nextEventId()
+      const item = { id, type: "message", role: "system", content: [{ type: "input_text", text: "." }] }
+      send("conversation.item.create", { item }, { for: "tidying" }, id)
+      return id
+    },
+    retrieve: (itemId: string) => send("conversation.item.retrieve", { item_id: itemId }, { for: "tidying" }),
+    remove: (itemId: string) => send("conversation.item.delete", { item_id: itemId }, { for: "tidying" }),
     message({ parts }: Command<"message">) {
       const content = parts.map((part) => contentOf(part, options.takesImages))
       send("conversation.item.create", { item: { type: "message", role: "user", content } })

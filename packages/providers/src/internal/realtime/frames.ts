@@ -76,6 +76,7 @@ export const Failure = Struct({ error: VendorError })
 export const Speech = Struct({ item_id: maybe(String) })
 export const Playback = Struct({ response_id: maybe(String) })
 export const ItemEvent = Struct({ response_id: maybe(String), item: Item })
+export const ItemAdded = Struct({ previous_item_id: maybe(String), item: Item })
 export const Delta = Struct({ response_id: maybe(String), item_id: String, delta: String })
 export const TextDone = Struct({
   response_id: maybe(String),

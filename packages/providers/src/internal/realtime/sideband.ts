@@ -2,8 +2,10 @@ import { Option, Predicate, Schema } from "effect"
 import type { ConnectOptions } from "effect-duplex"
 import { hooksOf } from "../attachedCall.ts"
 import { on, type Outbox, route } from "../wire.ts"
+import type { Commands } from "./commands.ts"
 import type { Floor } from "./floor.ts"
 import * as Frames from "./frames.ts"
+import { findMissedCall } from "./missedCall.ts"
 import { Playback } from "./playback.ts"
 import type { Responses } from "./responses.ts"
 
@@ -19,8 +21,10 @@ const outcomeOf = ({ status, usage }: Frames.ResponseEvent["response"]) => {
 export const makeSideband = (
   session: ConnectOptions,
   out: Outbox,
-  { floor, responses }: { readonly floor: Floor; readonly responses: Responses }
+  parts: { readonly commands: Commands; readonly floor: Floor; readonly responses: Responses }
 ) => {
+  if (session.vendorCallId === undefined) return undefined
+  const { commands, floor, responses } = parts
   const playback = new Playback(out)
   const hooks = hooksOf(session)
   let hasSeenResponse = false
@@ -33,6 +37,7 @@ export const makeSideband = (
   }
 
   const handlers = {
+    ...(session.connection > 1 && findMissedCall(commands, responses)),
     "response.output_audio_transcript.delta": on(Frames.Delta, ({ delta, item_id, response_id }, now) =>
       playback.worded(response_id ?? "", item_id, delta.length, now)
     ),

@@ -52,8 +52,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   const notes = dialect.billsItems ? makeStatusNotes((context) => commands.context(context)) : undefined
   const onUnknown = makeUnknownEvents(out, ignoredEvents)
   const continuity = makeContinuity(dialect, setup.session, out, { billing, commands })
-  const sideband =
-    setup.session.vendorCallId === undefined ? undefined : makeSideband(setup.session, out, { floor, responses })
+  const sideband = makeSideband(setup.session, out, { commands, floor, responses })
 
   const cancel = () => {
     const response = responses.cancel()
