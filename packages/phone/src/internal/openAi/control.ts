@@ -1,0 +1,85 @@
+import { Effect, FiberMap, Result } from "effect"
+import { ProviderError } from "effect-duplex/protocol"
+import { HttpBody } from "effect/http"
+import type { Attachment } from "#providers/attachedCall"
+import type { PhoneCall } from "../../Line.ts"
+import type { PhoneError } from "../../PhoneError.ts"
+import type { Control, Exchange } from "../carrier.ts"
+import { isSipAddress } from "../destinations.ts"
+import { isInDoubt } from "../requests.ts"
+import { orOnStatus, type RestApi, retried } from "../restApi.ts"
+
+const sipStatus = { busy: 486, unavailable: 503 }
+
+const mayHaveActed = (error: PhoneError) => isInDoubt(error) || (error.status ?? 0) >= 500
+const mayPass = (error: PhoneError) => mayHaveActed(error) || error.status === 429
+
+/** Accepts, rejects, transfers and hangs up, through OpenAI's REST API. */
+export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
+  const background = yield* FiberMap.make<string>()
+
+  const act = (id: string, action: string, fields?: object) =>
+    Effect.asVoid(api("POST", `/realtime/calls/${id}/${action}`, fields && { body: HttpBody.jsonUnsafe(fields) }))
+  const unlessOver = (request: Effect.Effect<void, PhoneError>) => orOnStatus(retried(request), [404], undefined)
+  const hangUp = (id: string) => unlessOver(act(id, "hangup"))
+
+  const answer = Effect.fnUntraced(function* (call: PhoneCall, { attach, onError }: Exchange) {
+    const id = call.carrierCallId
+    let accepted: "no" | "maybe" | "yes" = "no"
+
+    const accept = Effect.fnUntraced(function* ({ frame, model, scrub }: Attachment) {
+      const before = accepted
+      if (before === "yes") return
+      accepted = "maybe"
+      const result = yield* Effect.result(act(id, "accept", { model, ...frame.session }))
+      const error = Result.isFailure(result) ? result.failure : undefined
+      // After a request that got no answer, a refusal may mean only that the first has worked.
+      if (error === undefined || (before === "maybe" && !mayPass(error))) return void (accepted = "yes")
+      if (!mayHaveActed(error)) accepted = before
+      const reason = { _tag: mayPass(error) ? "ConnectFailed" : "Refused" } as const
+      return yield* new ProviderError({ reason, code: "accept_failed", message: scrub(error.message) })
+    })
+
+    const turnAway = (status_code: number) => {
+      const reject = unlessOver(act(id, "reject", { status_code }))
+      if (accepted === "no") return reject
+      return accepted === "yes" ? hangUp(id) : Effect.andThen(Effect.ignore(reject), hangUp(id))
+    }
+
+    yield* attach(call, accept).pipe(
+      Effect.onInterrupt(() => Effect.ignore(turnAway(sipStatus.unavailable))),
+      Effect.catch((error) => {
+        // Another node has answered it.
+        if (error.reason._tag === "InUse") return Effect.void
+        if (error.reason._tag === "LimitExceeded") return turnAway(sipStatus.busy)
+        onError(error)
+        return turnAway(sipStatus.unavailable)
+      }),
+      Effect.catch((error) => Effect.sync(() => onError(error)))
+    )
+  })
+
+  const control: Control = {
+    // The provider's socket tells of a call's end.
+    isLive: () => Effect.succeed(true),
+    hangUp,
+    transfer: {
+      isBlind: true,
+      begin: ({ call: { carrierCallId: id } }, { ringMs, to }) =>
+        Effect.andThen(
+          act(id, "refer", { target_uri: isSipAddress(to) ? to : `tel:${to}` }),
+          // If the trunk does not act on it, the caller must not stay with a model that has no tools.
+          Effect.asVoid(FiberMap.run(background, `refer ${id}`, Effect.ignore(Effect.delay(hangUp(id), ringMs))))
+        ),
+      // OpenAI does not say how it went. A call that another node has found still there was not handed over.
+      outcome: ({ carrierCallId: id }) =>
+        Effect.map(FiberMap.has(background, `refer ${id}`), (isSent) => ({ outcome: isSent ? "answered" : "failed" }))
+    }
+  }
+
+  return {
+    control,
+    answer: (call: PhoneCall, exchange: Exchange) =>
+      Effect.asVoid(FiberMap.run(background, call.carrierCallId, answer(call, exchange), { onlyIfMissing: true }))
+  }
+})
