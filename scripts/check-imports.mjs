@@ -32,7 +32,7 @@ const shared = {
     "base/alarm base/errors base/limits base/sockets link/providerEvents state/phone state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
   stores: "copies jsonlLock onEach sqlClaims sqlErrors",
-  providers: "endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
+  providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream server twilioWire wire",
   phone: "carrier",
   replay: "caller lines rerun sideBySide stereo survey timeline track",

@@ -26,7 +26,10 @@ const pauseMs = 1500
 
 const checkWords = checker("filler", Words)
 
-/** Fills the session's waits, for the scope. It stops the moment that anyone speaks. */
+/**
+ * Fills the session's waits, for the scope. It stops the moment that anyone speaks. If the vendor has the call's audio,
+ * it does nothing.
+ */
 export const attach: <Filler extends string | Clip = never>(
   session: Session,
   options: Options<Filler>
@@ -36,6 +39,7 @@ export const attach: <Filler extends string | Clip = never>(
     const { state } = journal
     const afterMs = yield* checkDuration("after", after)
     if ((filler ?? sound) === undefined) return yield* invalid("A hold sound needs a sound, a filler or both")
+    if (state.agent.isAttached) return
     const prepare = (clip: Clip) => Effect.flatMap(checkClip(clip), (checked) => sharedFrames(checked, resampler))
     const loop = sound && Stream.forever(Stream.fromArray(yield* prepare(sound)))
     const text = Predicate.isString(filler) ? yield* checkWords(filler) : undefined

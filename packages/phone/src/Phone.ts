@@ -3,13 +3,13 @@ import type { Harness, Session, Tool, VoiceProvider } from "effect-duplex"
 import type { Bridge } from "effect-duplex/bridge"
 import type { SessionError } from "effect-duplex/protocol"
 import type { Carrier } from "./Carrier.ts"
-import type { Route } from "./internal/carrier.ts"
+import type { Exchange, Route } from "./internal/carrier.ts"
 import { makePhone } from "./internal/makePhone.ts"
 import type { Line, PhoneCall } from "./Line.ts"
 import type { PhoneError } from "./PhoneError.ts"
 
 /** A session's options. Its id comes from the carrier's. */
-export type PhoneAgent<Tools, R> = Omit<Session.Options<Tools, R>, "id">
+export type PhoneAgent<Tools, R> = Omit<Session.Options<Tools, R>, "id" | "vendorCallId">
 
 export interface PhoneOptions<Tools, R1, R2, R3, R4, R5> {
   /** Who takes the call. A function is asked again when a call is resumed. If it fails, the caller gets an apology. */
@@ -62,6 +62,8 @@ export class Phone extends Context.Service<
     readonly dial: (to: string, options?: DialOptions) => Effect.Effect<DialResult, PhoneError>
     /** Not public. */
     readonly "~route": Route
+    /** Not public: use `OpenAiCarrier.attach`. */
+    readonly "~attach": Exchange["attach"]
   }
 >()("effect-duplex/phone/Phone") {
   /** Calls that are live when it is released are suspended, for the carrier to take to another node. */

@@ -1,6 +1,7 @@
 export * as AsteriskCarrier from "./AsteriskCarrier.ts"
 export * from "./Carrier.ts"
 export * from "./Line.ts"
+export * as OpenAiCarrier from "./OpenAiCarrier.ts"
 export * from "./Phone.ts"
 export * from "./PhoneError.ts"
 export * as TelnyxCarrier from "./TelnyxCarrier.ts"

@@ -2,10 +2,12 @@
  * What a carrier's layer gives, and what it is given. The line, the log and the limits are the same for all of them.
  */
 import type { Effect, Scope } from "effect"
+import type { Session } from "effect-duplex"
 import type { Resampler } from "effect-duplex/audio"
 import type { ClientSocket } from "effect-duplex/bridge"
 import type { HttpServerRequest, HttpServerResponse } from "effect/http"
 import type { Line as Connection, Wire } from "#bridge/wire"
+import type { CallHooks } from "#providers/attachedCall"
 import type { PhoneCall, TransferResult } from "../Line.ts"
 import type { DialResult } from "../Phone.ts"
 import type { PhoneError } from "../PhoneError.ts"
@@ -60,6 +62,9 @@ export interface Exchange {
   readonly serve: (socket: ClientSocket) => Effect.Effect<unknown>
   /** The summary of a transfer, from any node. */
   readonly summaryOf: (reference: string) => Effect.Effect<string | undefined>
+  /** Runs a call whose audio the vendor has. With `accept` it still rings, and a failure leaves it to the carrier. */
+  readonly attach: (call: PhoneCall, accept?: CallHooks["beforeAttach"]) => Effect.Effect<Session.Session, PhoneError>
+  readonly onError: (error: unknown) => void
 }
 
 export type Upgrade = (serve: Exchange["serve"]) => Effect.Effect<Response>
@@ -82,6 +87,8 @@ export interface Control {
     readonly send: (stream: CallStream, keys: string) => Effect.Effect<void, PhoneError>
   }
   readonly transfer?: {
+    /** Set if the carrier only hands the call on, so that it can speak no summary. */
+    readonly isBlind?: boolean
     readonly begin: (stream: CallStream, transfer: Transfer) => Effect.Effect<void, PhoneError>
     /** Waits for as long as it takes. It may run on another node than `begin`. */
     readonly outcome: (
@@ -99,7 +106,8 @@ export interface Control {
 }
 
 export interface CarrierParts extends Control {
-  readonly makeWire: (port: Port) => Effect.Effect<Wire, never, Scope.Scope>
+  /** Missing if the vendor has the audio. */
+  readonly makeWire?: (port: Port) => Effect.Effect<Wire, never, Scope.Scope>
   /** Called as a phone's layer is built. The result checks and answers the carrier's webhooks and sockets. */
   readonly connect: (exchange: Exchange) => Route["handle"]
 }

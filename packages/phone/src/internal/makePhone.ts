@@ -11,11 +11,14 @@ import { makeDestinations } from "./destinations.ts"
 import { makeDial } from "./dial.ts"
 import { phoneError } from "./errors.ts"
 import type { BoundLine, LineSettings } from "./line/makeLine.ts"
+import { makeAttachedCalls } from "./openAi/attachedCalls.ts"
 import { type HostOptions, openCall } from "./openCall.ts"
 import { requestsOf } from "./requests.ts"
 
 const logError = (error: unknown) =>
   Effect.annotateLogs(Effect.logWarning("A phone call met an error"), { cause: messageOf(error) })
+
+const noWire = () => Effect.die("A carrier that has no audio takes no socket")
 
 /** A live session has the summary as it was given, and the store has it as it was redacted. */
 const summaryOf = Effect.fnUntraced(function* ({ sessions, store }: Harness["Service"], reference: string) {
@@ -64,7 +67,7 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
     },
     (connection) => {
       const close = () => connection.lose("socket_closed")
-      return carrier.makeWire({
+      return (carrier.makeWire ?? noWire)({
         connection,
         resampler,
         open: (stream) => connection.open({ type: "join", request: { ...stream, close } }),
@@ -84,13 +87,19 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
     }
   )
 
+  const attach = yield* makeAttachedCalls(settings, (call, sideband) =>
+    Effect.provideContext(withPhone(openCall(options, settings, call, sideband)), given)
+  )
   const handle = carrier.connect({
     hasRoom: server.hasRoom,
     serve: (socket) => server.serve(socket, undefined),
-    summaryOf: (reference) => summaryOf(harness, reference)
+    summaryOf: (reference) => summaryOf(harness, reference),
+    attach,
+    onError
   })
   const phone: Phone["Service"] = {
     dial: yield* makeDial(destinations, onError),
+    "~attach": attach,
     "~route": { maxFrameBytes: server.maxFrameBytes, handle }
   }
   return phone

@@ -1,5 +1,5 @@
 import { Effect, Predicate, type Scope, Stream } from "effect"
-import { Harness, Session, type Tool, type VoiceProvider } from "effect-duplex"
+import { Harness, Session, type ProviderSettings, type Tool, type VoiceProvider } from "effect-duplex"
 import { JournalError, SessionError, StoreError } from "effect-duplex/protocol"
 import { Line, type PhoneCall } from "../Line.ts"
 import type { PhoneOptions } from "../Phone.ts"
@@ -18,20 +18,36 @@ const mayPass = (error: unknown) =>
   error instanceof JournalError ||
   ["AtCapacity", "Draining", "Unavailable", "WriterAlive", "AlreadyExists", "TakenOver"].includes(reasonOf(error) ?? "")
 
+/** How a session reaches a call whose audio the vendor has. */
+export interface Sideband {
+  readonly settings: ProviderSettings
+  /** Such a call is new, and is not ours to hang up. */
+  readonly isRinging: boolean
+}
+
 /** Starts a phone call's session, or resumes it if it has a log, and gives its line. A call that can have none is hung up. */
-export const openCall = Effect.fnUntraced(function* (options: HostOptions, settings: LineSettings, call: PhoneCall) {
+export const openCall = Effect.fnUntraced(function* (
+  options: HostOptions,
+  settings: LineSettings,
+  call: PhoneCall,
+  sideband?: Sideband
+) {
   const { agent: choose, onSession, onStarted = (session) => session.requestTurn() } = options
   const { store } = yield* Harness
   const id = sessionIdOf(call.carrier, call.carrierCallId)
   const resumes = yield* Stream.runDrain(Stream.take(store.read(id, { pcm: false }), 1)).pipe(
-    Effect.as(true),
+    Effect.as(sideband?.isRinging !== true),
     Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(false))
   )
   const line = makeLine(settings, call)
 
   const open = Effect.gen(function* () {
     const chosen = Predicate.isFunction(choose) ? yield* choose(call) : choose
-    const agent = { ...chosen, metadata: { ...metadataOf(call), ...chosen.metadata } }
+    const attached = sideband && {
+      vendorCallId: call.carrierCallId,
+      providerSettings: [...(chosen.providerSettings ?? []), sideband.settings]
+    }
+    const agent = { ...chosen, ...attached, metadata: { ...metadataOf(call), ...chosen.metadata } }
     const session = yield* resumes ? Session.resume(id, agent) : Session.start({ ...agent, id })
     const services = yield* Effect.context<never>()
     const started = Effect.provideContext(
@@ -50,7 +66,7 @@ export const openCall = Effect.fnUntraced(function* (options: HostOptions, setti
   const isFinal = (error: unknown) =>
     !mayPass(error) && (!resumes || reasonOf(error) === "Ended" || Predicate.isTagged(error, "ProviderError"))
   const giveUp = (error: unknown) =>
-    isFinal(error)
+    isFinal(error) && sideband?.isRinging !== true
       ? Effect.catch(settings.control.hangUp(call.carrierCallId, reasonOf(error) !== "Ended"), (failure) =>
           Effect.sync(() => settings.onError(failure))
         )

@@ -104,7 +104,9 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
     /** `isNew`: the call has just begun, and is yet to be greeted. */
     onStream(next: CallStream, isNew: boolean) {
       const { answeredBy, carrier, carrierCallId, direction, from, to } = next.call
-      const isOutage = sentAway === undefined && journal.now() - state.floor.caller.sentAtMs > noticeableMs
+      // A vendor that has the audio went on talking with the caller, unless it was never asked to begin.
+      const silentMs = state.agent.isAttached && state.floor.hasSpoken ? 0 : journal.now() - state.floor.caller.sentAtMs
+      const isOutage = sentAway === undefined && silentMs > noticeableMs
       const isWaitedFor = !state.turns.isOwed() && state.work.calls.size === 0 && state.phone.occupiedBy() === undefined
       stream = next
       streams++

@@ -112,6 +112,9 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
       if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${call.carrier} cannot transfer`)
       const to = yield* destinations.check(given)
       const summary = yield* checkSummary(options.summary)
+      if (summary !== undefined && carrier.isBlind === true) {
+        return yield* phoneError("Unsupported", `The carrier ${call.carrier} cannot give a summary`)
+      }
       const ringMs = yield* checkWait("timeout", options.timeout ?? "20 seconds", 5)
       const { earlier, ...ids } = yield* nextRequest(session, "transfer")
       if (earlier !== undefined) {
