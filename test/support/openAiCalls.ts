@@ -10,7 +10,7 @@ const signingKey = Buffer.from("a secret for signing the webhooks")
 export const webhookSecret = `whsec_${signingKey.toString("base64")}`
 export const secrets = { apiKey: Redacted.make(apiKey), webhookSecret: Redacted.make(webhookSecret) }
 
-export const sipHeaders = [
+const sipHeaders = [
   { name: "From", value: '"Ada" <sip:+15550100@trunk.example>;tag=1' },
   { name: "To", value: "<sip:+15550199@trunk.example>" }
 ]
