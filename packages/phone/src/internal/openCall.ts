@@ -1,5 +1,5 @@
 import { Effect, Predicate, Stream } from "effect"
-import { Harness, Session, type Tool } from "effect-duplex"
+import { Harness, type ProviderSettings, Session, type Tool } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
 import { JournalError, SessionError, StoreError } from "effect-duplex/protocol"
 import { Line, type PhoneCall } from "../Line.ts"
@@ -19,20 +19,36 @@ const mayPass = (error: unknown) =>
   error instanceof JournalError ||
   ["AtCapacity", "Draining", "Unavailable", "WriterAlive", "AlreadyExists", "TakenOver"].includes(reasonOf(error) ?? "")
 
+/** How a session reaches a call whose audio the vendor has. */
+export interface Sideband {
+  readonly settings: ProviderSettings
+  /** Such a call is new, and is not ours to hang up. */
+  readonly isRinging: boolean
+}
+
 /** Starts a phone call's session, or resumes it if it has a log, and gives its line. A call that can have none is hung up. */
-export const openCall = Effect.fnUntraced(function* (options: HostOptions, settings: LineSettings, call: PhoneCall) {
+export const openCall = Effect.fnUntraced(function* (
+  options: HostOptions,
+  settings: LineSettings,
+  call: PhoneCall,
+  sideband?: Sideband
+) {
   const { agent: choose, onSession, onStarted = (session) => session.requestTurn() } = options
   const { store } = yield* Harness
   const id = sessionIdOf(call.carrier, call.carrierCallId)
   const resumes = yield* Stream.runDrain(Stream.take(store.read(id, { pcm: false }), 1)).pipe(
-    Effect.as(true),
+    Effect.as(sideband?.isRinging !== true),
     Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(false))
   )
   const line = makeLine(settings, call)
 
   const open = Effect.gen(function* () {
     const chosen = Predicate.isFunction(choose) ? yield* choose(call) : choose
-    const agent = { ...chosen, metadata: { ...metadataOf(call), ...chosen.metadata } }
+    const attached = sideband && {
+      vendorCallId: call.carrierCallId,
+      providerSettings: [...(chosen.providerSettings ?? []), sideband.settings]
+    }
+    const agent = { ...chosen, ...attached, metadata: { ...metadataOf(call), ...chosen.metadata } }
     const session = yield* resumes ? Session.resume(id, agent) : Session.start({ ...agent, id })
     const services = yield* Effect.context<never>()
     const started = Effect.provideContext(
@@ -50,15 +66,17 @@ export const openCall = Effect.fnUntraced(function* (options: HostOptions, setti
   const refuse = Effect.fnUntraced(function* (error: unknown) {
     const reason = reasonOf(error) ?? ""
     // The stream may be gone before the bridge could tell the host.
-    if (!["AtCapacity", "Draining", "Ended"].includes(reason)) settings.onError(error)
+    if (sideband === undefined && !["AtCapacity", "Draining", "Ended"].includes(reason)) settings.onError(error)
     // The host's own failure must not end a call that is under way.
     const isFinal = !mayPass(error) && (!resumes || reason === "Ended" || Predicate.isTagged(error, "ProviderError"))
-    if (isFinal) {
+    if (isFinal && sideband?.isRinging !== true) {
       yield* Effect.catch(settings.control.hangUp(call.carrierCallId, reason !== "Ended"), (failure) =>
         Effect.sync(() => settings.onError(failure))
       )
     }
-    return yield* new Bridge.Refusal({ message: "The call cannot be taken" })
+    return yield* Effect.fail(
+      sideband === undefined ? new Bridge.Refusal({ message: "The call cannot be taken" }) : error
+    )
   })
   return yield* Effect.catch(Effect.catchDefect(open, Effect.fail), refuse)
 })
