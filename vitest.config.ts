@@ -22,7 +22,11 @@ export default defineConfig({
       // Needs nothing but Node.
       {
         extends: true,
-        test: { name: "unit", include: ["{test,examples}/**/*.test.ts"], exclude: ["**/*.{shared,release,drill}.test.ts"] }
+        test: {
+          name: "unit",
+          include: ["{test,examples}/**/*.test.ts"],
+          exclude: ["**/*.{shared,release,drill}.test.ts"]
+        }
       },
       // Needs Chromium, workerd, PostgreSQL, or the recorded traffic and speech in ../shared.
       { extends: true, test: { name: "shared", include: ["test/**/*.shared.test.ts"] } },

@@ -1,4 +1,4 @@
-// A browser's or Twilio's end of a call.
+// A browser's, Twilio's or Asterisk's end of a call.
 import { once } from "node:events"
 import WebSocket from "ws"
 import { noiseFrame } from "./clock.mjs"
@@ -10,9 +10,11 @@ const media = JSON.stringify({
   media: { track: "inbound", payload: Buffer.from(microphone).toString("base64", 0, 160) }
 })
 
+let calls = 0
+
 /** Starts a call, and gives what sends a frame of it. It reports playout as each kind of client does. */
 export async function dial(url, path, onFrame) {
-  const ws = new WebSocket(url)
+  const ws = new WebSocket(url, { auth: "duplex:bench" })
   const send = (message) => ws.send(JSON.stringify(message))
   await once(ws, "open")
   if (path === "twilio") {
@@ -23,6 +25,13 @@ export async function dial(url, path, onFrame) {
       else if (message.event === "mark") setTimeout(send, 150, message)
     })
     send({ event: "start", start: { streamSid: "MZ1" } })
+  } else if (path === "asterisk") {
+    ws.on("message", (data, binary) => {
+      if (binary) return onFrame()
+      const { command, correlation_id } = JSON.parse(data)
+      if (command === "MARK_MEDIA") setTimeout(send, 150, { event: "MEDIA_MARK_PROCESSED", correlation_id })
+    })
+    send({ event: "MEDIA_START", format: "ulaw", channel_variables: { DUPLEX_CALL: `${++calls}` } })
   } else {
     let frames = 0
     ws.on("message", (data, binary) => {
@@ -34,5 +43,6 @@ export async function dial(url, path, onFrame) {
     })
     send({ type: "start" })
   }
-  return () => ws.send(path === "twilio" ? media : microphone)
+  const frame = { twilio: media, asterisk: microphone.subarray(0, 160) }[path] ?? microphone
+  return () => ws.send(frame)
 }

@@ -1,4 +1,4 @@
-// node bench/compare.mjs [peers|quick|slow|live|bridge|twilio|postgres]... [--sessions N] [--repeats 5] [--postgres URL]
+// node bench/compare.mjs [peers|quick|slow|live|bridge|twilio|asterisk|postgres]... [--sessions N] [--repeats 5] [--postgres URL]
 // Runs a floor and the subjects in turn, several times over. A ratio is to the floor of the same round. It fails if
 // effect-duplex loses a frame.
 import { parseArgs } from "node:util"
@@ -19,6 +19,7 @@ const comparisons = {
   live: pair({ path: "live" }),
   bridge: pair({ path: "bridge", sessions: 40 }),
   twilio: pair({ path: "twilio", sessions: 40 }),
+  asterisk: pair({ path: "asterisk", sessions: 40 }),
   postgres: pair({ store: values.postgres, sessions: 40 }, "floor-postgres")
 }
 

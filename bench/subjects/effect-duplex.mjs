@@ -1,4 +1,5 @@
 // effect-duplex through its built public API: default limits, and every frame logged.
+import { once } from "node:events"
 import { createServer } from "node:http"
 import { load } from "../project.mjs"
 
@@ -69,6 +70,26 @@ export async function open(setup) {
   return { sendAudio: session.sendAudioUnsafe, close: () => Effect.runPromise(Scope.close(scope, Exit.void)) }
 }
 
+/** Its ARI agrees to everything, and is asked only for the hang-ups at the end. */
+async function asterisk() {
+  const { AsteriskCarrier, Phone } = await load("effect-duplex/phone")
+  const { FetchHttpClient } = await load("effect/http")
+  const ari = createServer((_, response) => response.end()).listen(0, "127.0.0.1")
+  await once(ari, "listening")
+  const phone = Phone.layer({
+    agent: {},
+    onSession: (session) => Effect.sync(() => sessions.push(session)),
+    onStarted: () => Effect.void
+  })
+  return BridgeRoutes.phone({ path: "/asterisk" }).pipe(
+    Layer.provide(phone),
+    Layer.provide(
+      AsteriskCarrier.layer({ url: `http://127.0.0.1:${ari.address().port}`, password: Redacted.make("bench") })
+    ),
+    Layer.provide(FetchHttpClient.layer)
+  )
+}
+
 export async function serve(setup) {
   const NodeHttpServer = await load("@effect/platform-node/NodeHttpServer")
   const { HttpRouter } = await load("effect/http")
@@ -77,7 +98,10 @@ export async function serve(setup) {
     BridgeRoutes.voice({ path: "/bridge", authorize: () => Effect.void, start: () => start(setup) }),
     BridgeRoutes.twilio({ publicUrl: "", authToken: null, start: () => start(setup) })
   )
-  await HttpRouter.serve(routes, { disableLogger: true, disableListenLog: true }).pipe(
+  await HttpRouter.serve(setup.path === "asterisk" ? await asterisk() : routes, {
+    disableLogger: true,
+    disableListenLog: true
+  }).pipe(
     Layer.provide([Layer.succeedContext(services), NodeHttpServer.layer(() => http, { host: "127.0.0.1", port: 0 })]),
     build
   )

@@ -69,13 +69,28 @@ async function phone(client, url, resampler) {
   })
 }
 
+async function pbx(client, url, resampler) {
+  const [up, down] = [resampler.open(8000, 24_000), resampler.open(24_000, 8000)]
+  let frames = 0
+  const vendor = await open({
+    url,
+    onAudio(pcm) {
+      client.send(g711.mulaw.encode(new Int16Array(down.push(pcm).buffer)))
+      if (++frames % 5 === 0) client.send(JSON.stringify({ command: "MARK_MEDIA", correlation_id: `${frames}` }))
+    }
+  })
+  client.on("message", (data, binary) =>
+    binary ? vendor.sendAudio(up.push(new Uint8Array(g711.mulaw.decode(data).buffer))) : JSON.parse(data)
+  )
+}
+
 export async function serve({ url, path }) {
   // The same Speex module as ours.
   const { Effect } = await import("effect")
   const { Resampler } = await import("../../dist/audio/src/index.js")
   const resampler = await Effect.runPromise(Effect.provide(Effect.service(Resampler), Resampler.layer))
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 })
-  server.on("connection", (client) => void (path === "twilio" ? phone : browser)(client, url, resampler))
+  server.on("connection", (client) => void ({ twilio: phone, asterisk: pbx }[path] ?? browser)(client, url, resampler))
   await once(server, "listening")
   return { url: `ws://127.0.0.1:${server.address().port}`, close() {} }
 }

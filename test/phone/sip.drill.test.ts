@@ -62,7 +62,9 @@ const rig = Effect.gen(function* () {
     dial: (...args) => duplex(["dial", ...args, ...common, "--no-serve", "--json"], { env }),
     /** The report of the newest call, once it has ended. */
     report: Effect.gen(function* () {
-      const { sessionId } = yield* eventually(Effect.map(ask("sessions", "--limit", "1"), ([last]) => last.endReason && last))
+      const { sessionId } = yield* eventually(
+        Effect.map(ask("sessions", "--limit", "1"), ([last]) => last.endReason && last)
+      )
       return yield* ask("report", sessionId)
     })
   }
@@ -92,10 +94,16 @@ const drill = (it, name, body) =>
       Effect.gen(function* () {
         const made = yield* Rig
         const before = made.pbx.output().length
-        const logs = Effect.suspend(() => show([made.pbx.output().slice(before), ...made.nodes.map((node) => node.output())].join("\n")))
-        yield* Effect.gen(() => body(made)).pipe(Effect.scoped, Effect.timeout("80 seconds"), Effect.tapCause(() => logs))
+        const logs = Effect.suspend(() =>
+          show([made.pbx.output().slice(before), ...made.nodes.map((node) => node.output())].join("\n"))
+        )
+        yield* Effect.gen(() => body(made)).pipe(
+          Effect.scoped,
+          Effect.timeout("50 seconds"),
+          Effect.tapCause(() => logs)
+        )
       }),
-    90_000
+    60_000
   )
 
 const services = Layer.merge(Layer.effect(Rig, rig), LocalEngines.layer)
@@ -107,7 +115,9 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
     yield* eventually(() => deeds().length > 0)
     const heard = yield* caller.listen(from)
     yield* Effect.andThen(show(`Booked: ${deeds()[0].booked}\nThe phone heard: ${heard}`), caller.hangUp)
-    expect(deeds()).toEqual([{ booked: expect.stringMatching(/(six|6) people at (seven|7)/), from: "+15550123", to: "+15550100" }])
+    expect(deeds()).toEqual([
+      { booked: expect.stringMatching(/(six|6) people at (seven|7)/), from: "+15550123", to: "+15550100" }
+    ])
     expect([heard, (yield* report).end.reason]).toEqual([expect.stringContaining("see you tonight"), "caller_hung_up"])
   })
 
@@ -128,7 +138,7 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
 
   drill(it, "collected keys are in no log, and keys are sent", function* ({ deeds, model, nodes, pbx, report, store }) {
     const [caller, card] = [yield* ring, "4929581736452078"]
-    expect(yield* caller.listen(yield* caller.ask("I want to pay by card."))).toContain("card number")
+    expect(yield* caller.listen(yield* caller.ask("I want to pay by card."))).toContain("please enter")
     const from = caller.receivedBytes()
     yield* caller.press(card)
     expect([yield* caller.listen(from), deeds().at(-1)]).toEqual([expect.stringContaining("payment"), { card }])
@@ -158,9 +168,15 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
     expect([call.end.reason, texts(call).at(-1)]).toEqual(["transferred", "Transfer: answered"])
     const before = manager.receivedBytes()
     yield* Effect.andThen(caller.ask("Hello, is that the manager?"), Effect.sleep("3 seconds"))
-    const words = [yield* caller.wordsIn(lastWords), yield* manager.wordsIn(summary), yield* manager.wordsIn(manager.received(before))]
+    const words = [
+      yield* caller.wordsIn(lastWords),
+      yield* manager.wordsIn(summary),
+      yield* manager.wordsIn(manager.received(before))
+    ]
     yield* show(`The caller heard: ${words[0]}\nThe manager heard: ${words[1]} / ${words[2]}`)
-    expect(words).toEqual([/through to the manager/, /change a booking/, /is that the manager/].map((each) => expect.stringMatching(each)))
+    expect(words).toEqual(
+      [/through to the manager/, /change a booking/, /is that the manager/].map((each) => expect.stringMatching(each))
+    )
     yield* Effect.andThen(manager.hangUp, caller.until(/terminated/))
   })
 
@@ -187,19 +203,36 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
 
   drill(it, "an outbound call", function* ({ dial, report }) {
     const guest = yield* phone("+15550109", ports.trunk, { greeting: "Hello?" })
-    const { code, stdout } = yield* dial("+15550109", "--from", "+15550100", "--parameter", "order=a,b=${c}", "--detect-machine")
+    const { code, stdout } = yield* dial(
+      "+15550109",
+      "--from",
+      "+15550100",
+      "--parameter",
+      "order=a,b=${c}",
+      "--detect-machine"
+    )
     expect([code, JSON.parse(stdout).outcome]).toEqual([0, "answered"])
-    expect([yield* guest.listen(0), guest.output()]).toEqual([/good evening/, /15550100/].map((each) => expect.stringMatching(each)))
+    expect([yield* guest.listen(0), guest.output()]).toEqual(
+      [/good evening/, /15550100/].map((each) => expect.stringMatching(each))
+    )
     yield* guest.hangUp
-    expect((yield* report).metadata.phone).toMatchObject({ party: "+15550109", answeredBy: "human", parameters: { order: "a,b=${c}" } })
+    expect((yield* report).metadata.phone).toMatchObject({
+      party: "+15550109",
+      answeredBy: "human",
+      parameters: { order: "a,b=${c}" }
+    })
   })
 
   drill(it, "an outbound call to a machine, and to nobody", function* ({ dial, report }) {
-    const greeting = "Hello, you have reached the answering machine. We are not at home. Please leave a message after the tone."
+    const greeting =
+      "Hello, you have reached the answering machine. We are not at home. Please leave a message after the tone."
     const machine = yield* phone("+15550109", ports.trunk, { greeting })
     const { stdout } = yield* dial("+15550109", "--message", "Your table is ready, please call us back.")
     yield* machine.until(/terminated/)
-    expect([JSON.parse(stdout).outcome, yield* machine.listen(0)]).toEqual(["machine", expect.stringMatching(/table is ready.*call us back/)])
+    expect([JSON.parse(stdout).outcome, yield* machine.listen(0)]).toEqual([
+      "machine",
+      expect.stringMatching(/table is ready.*call us back/)
+    ])
     expect((yield* report).end.reason).toBe("answered_by_machine")
 
     yield* phone("kitchen", ports.kitchen, { answers: false })
@@ -225,7 +258,11 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
     const { heard, ms } = yield* outage(caller, nodes[0], "SIGKILL")
     yield* Effect.andThen(show(`The agent was heard ${ms} ms after kill -9: ${heard}`), caller.hangUp)
     const call = yield* report
-    expect([ms <= 3000, heard, texts(call)]).toEqual([true, expect.stringContaining("your order"), expect.arrayContaining(["Resumed"])])
+    expect([ms <= 3000, heard, texts(call)]).toEqual([
+      true,
+      expect.stringContaining("your order"),
+      expect.arrayContaining(["Resumed"])
+    ])
     expect(deeds().filter(({ ordered }) => ordered)).toEqual([{ ordered: nodes[0].child.pid }])
   })
 
@@ -235,9 +272,17 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
       const caller = yield* ring
       const from = yield* caller.ask("What are the specials tonight?")
       yield* eventually(() => caller.receivedBytes() > from + 16_000)
-      const { heard, ms } = yield* outage(caller, nodes.find(({ child }) => (child.exitCode ?? child.signalCode) === null), signal)
+      const { heard, ms } = yield* outage(
+        caller,
+        nodes.find(({ child }) => (child.exitCode ?? child.signalCode) === null),
+        signal
+      )
       yield* Effect.andThen(show(`The agent was heard ${ms} ms after ${signal}: ${heard}`), caller.hangUp)
-      expect([ms <= 3000, heard === "", texts(yield* report)]).toEqual([true, false, expect.arrayContaining(["Resumed"])])
+      expect([ms <= 3000, heard === "", texts(yield* report)]).toEqual([
+        true,
+        false,
+        expect.arrayContaining(["Resumed"])
+      ])
     })
   }
 })

@@ -83,6 +83,18 @@ const samples = {
   "tool.requested": [{ call: { ...call, name: "n", arguments: { a: 1 } } }],
   "agent.changed": [{}, { agent: "a", instructions: "i", tools: ["n"] }],
   "guardrail.tripped": [{ name: "n", role: "user", action: "steer", reason: "r" }],
+  "phone.connected": [
+    { carrier: "c", carrierCallId: "i", direction: "inbound", from: "1", to: "2" },
+    { answeredBy: "human" }
+  ],
+  "phone.requested": [
+    { requestId: "r", action: "transfer" },
+    { to: "1", summary: "s", count: 2 }
+  ],
+  "phone.settled": [
+    { requestId: "r", action: "dial", outcome: "busy" },
+    { error: "e", count: 2, carrierCallId: "i" }
+  ],
   "key.pressed": [{ key: "1" }],
   "client.resumable": [{ tokenHash: "h" }],
   "tool.repeated": [{ ...call, firstCallId: "f", action: "join" }],

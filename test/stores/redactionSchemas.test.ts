@@ -6,7 +6,7 @@ import { card, hideCards, hideDigits, redacting } from "../support/redaction.ts"
 
 /** The only strings that are stored as they are. `docs/production.md` names them. */
 const kept = new Set(
-  "id sessionId correlationId causationId callId firstCallId taskId streamId contextId delegationId responseId toolId tokenHash".split(
+  "id sessionId correlationId causationId callId firstCallId taskId streamId contextId delegationId responseId toolId tokenHash requestId carrierCallId vendorCallId".split(
     " "
   )
 )

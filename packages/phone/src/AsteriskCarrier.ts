@@ -3,10 +3,12 @@
  */
 import { Config, type Duration, Effect, Layer, Option, type Redacted } from "effect"
 import { TextToSpeech } from "effect-duplex"
+import type { ClientSocket } from "effect-duplex/bridge"
 import type { HttpClient } from "effect/http"
 import { givenResampler } from "#audio/converter"
 import { Carrier } from "./Carrier.ts"
 import { makeControl } from "./internal/asterisk/control.ts"
+import { peek } from "./internal/asterisk/sockets.ts"
 import { speakSummary } from "./internal/asterisk/summary.ts"
 import { makeAsteriskWire } from "./internal/asterisk/wire.ts"
 import type { CarrierParts } from "./internal/carrier.ts"
@@ -44,15 +46,19 @@ const make = Effect.fnUntraced(function* (options: Options) {
   const voice = Option.getOrUndefined(yield* Effect.serviceOption(TextToSpeech))
   const resampler = yield* givenResampler
 
-  const connect: CarrierParts["connect"] = (exchange) =>
-    Effect.fnUntraced(function* (request, upgrade) {
-      if (!(yield* isSecret(authorization, request.headers.authorization))) return refuse(401, "Not authorised")
-      const reference = new URLSearchParams(request.url.replace(/^[^?]*/, "")).get("summary")
-      if (reference === null) return yield* upgrade(exchange.serve)
+  const connect: CarrierParts["connect"] = (exchange) => {
+    const serve = Effect.fnUntraced(function* (opened: ClientSocket) {
+      const { socket, summary: reference } = yield* peek(opened)
+      if (reference === undefined) return void (yield* exchange.serve(socket))
       const summary = yield* exchange.summaryOf(reference)
-      if (summary === undefined || voice === undefined) return refuse(404, "There is no such summary")
-      return yield* upgrade((socket) => speakSummary(socket, summary, voice, resampler))
+      if (summary === undefined || voice === undefined) return socket.close(1000, "There is no such summary")
+      return yield* speakSummary(socket, summary, voice, resampler)
     })
+    return (request, upgrade) =>
+      Effect.flatMap(isSecret(authorization, request.headers.authorization), (isKnown) =>
+        isKnown ? upgrade(serve) : Effect.succeed(refuse(401, "Not authorised"))
+      )
+  }
 
   const control = makeControl(api, { trunk, from, hasVoice: voice !== undefined })
   return Carrier.of({ id: "asterisk", "~parts": { ...control, connect, makeWire: makeAsteriskWire } })

@@ -14,7 +14,9 @@ export default {
     tool("book", ({ words }) => Line.use(({ call }) => did({ booked: words, from: call.from, to: call.to }))),
     tool("order", () => Effect.andThen(did({ ordered: process.pid }), Effect.sleep("20 seconds"))),
     tool("pay", () =>
-      Line.use((line) => Effect.tap(line.collectKeys({ length: 16 }), ({ keys }) => did({ card: Redacted.value(keys) })))
+      Line.use((line) =>
+        Effect.tap(line.collectKeys({ length: 16 }), ({ keys }) => did({ card: Redacted.value(keys) }))
+      )
     ),
     tool("press", ({ keys }) => Line.use((line) => line.sendKeys(keys))),
     tool("transfer", ({ summary, to }) => Line.use((line) => line.transfer(to, { summary, timeout: "5 seconds" })))

@@ -29,7 +29,9 @@ const modules = `
 /** The files that the manual gives, each under a heading that names it. */
 const fromManual = () => {
   const manual = readFileSync(join(root, "docs/phone-carriers.md"), "utf8")
-  return Object.fromEntries([...manual.matchAll(/```ini\n; (\w+\.conf)\n([^`]*)```/g)].map(([, name, text]) => [name, text]))
+  return Object.fromEntries(
+    [...manual.matchAll(/```ini\n; (\w+\.conf)\n([^`]*)```/g)].map(([, name, text]) => [name, text])
+  )
 }
 
 export const environment = { ASTERISK_URL: "http://127.0.0.1:8088/ari", ASTERISK_PASSWORD: "CHANGE-ME" }
@@ -52,7 +54,9 @@ export const asterisk = Effect.fnUntraced(function* (trunkPort) {
       .replace("0.0.0.0", "127.0.0.1")
       .replace("direct_media = no", "$&\nmedia_address = 127.0.0.1\nbind_rtp_to_media_address = yes"),
     "duplex.conf": readFileSync(join(root, "examples/asterisk/duplex.conf")),
-    "modules.conf": ["[modules]", "autoload = no", ...modules.match(/\w+/g).map((name) => `load = ${name}.so`)].join("\n"),
+    "modules.conf": ["[modules]", "autoload = no", ...modules.match(/\w+/g).map((name) => `load = ${name}.so`)].join(
+      "\n"
+    ),
     "logger.conf": "[logfiles]\nconsole => notice,warning,error,verbose(3)\n",
     "indications.conf": "[general]\ncountry = us\n[us]\nringcadence = 2000,4000\nring = 440+480/2000,0/4000\n",
     "amd.conf": "[general]\n"

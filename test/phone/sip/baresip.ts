@@ -9,6 +9,9 @@ import { eventually } from "../../support/server.ts"
 import { hear, say } from "../../support/speech.ts"
 import { program } from "./asterisk.ts"
 
+/** What tells baresip that a key has been let go. */
+const release = "\x04"
+
 const format = { sampleRate: 8000, channels: 1 }
 const convert = (clip, rate) => Effect.provide(Resampler.convert(clip, rate), Resampler.layer)
 
@@ -45,7 +48,12 @@ export const phone = Effect.fnUntraced(function* (user, port, { answers = true, 
   })
   const { output } = yield* program("stdbuf", ["-o0", "baresip", "-f", folder], /baresip is ready/)
   const keyboard = yield* Effect.acquireRelease(
-    Effect.sync(() => connect(port + 1000, "127.0.0.1").setNoDelay().on("error", () => {}).resume()),
+    Effect.sync(() =>
+      connect(port + 1000, "127.0.0.1")
+        .setNoDelay()
+        .on("error", () => {})
+        .resume()
+    ),
     (socket) => Effect.sync(() => socket.destroy())
   )
   const type = (text) => Effect.sync(() => keyboard.write(text))
@@ -64,7 +72,8 @@ export const phone = Effect.fnUntraced(function* (user, port, { answers = true, 
     until: (pattern) => eventually(() => pattern.test(output())),
     dial: (number) => type(`/dial sip:${number}@127.0.0.1:5060\n`),
     hangUp: type("/hangup\n"),
-    press: (keys) => Effect.forEach(keys, (key) => Effect.andThen(type(key), Effect.sleep(300))),
+    press: (keys) =>
+      Effect.forEach(keys, (key) => Effect.all([type(key), Effect.sleep(120), type(release), Effect.sleep(180)])),
 
     /** Gives what starts to say it. */
     prepare: Effect.fnUntraced(function* (text) {

@@ -42,13 +42,19 @@ export const chat = Effect.gen(function* () {
     const { messages } = await json(request)
     prompts.push(messages)
     const [content, name, args] = answerTo(messages)
-    const call = { index: 0, id: `call-${prompts.length}`, type: "function", function: { name, arguments: JSON.stringify(args) } }
+    const call = {
+      index: 0,
+      id: `call-${prompts.length}`,
+      type: "function",
+      function: { name, arguments: JSON.stringify(args) }
+    }
     const choices = [
       { delta: { content } },
       ...(name ? [{ delta: { tool_calls: [call] } }] : []),
       { delta: {}, finish_reason: name ? "tool_calls" : "stop" }
     ]
-    const chunk = (choice) => JSON.stringify({ id: "a", model: "rules", created: 0, choices: [{ index: 0, ...choice }] })
+    const chunk = (choice) =>
+      JSON.stringify({ id: "a", model: "rules", created: 0, choices: [{ index: 0, ...choice }] })
     response.writeHead(200, { "content-type": "text/event-stream" })
     response.end([...choices.map(chunk), "[DONE]"].map((line) => `data: ${line}\n\n`).join(""))
   })

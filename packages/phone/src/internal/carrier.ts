@@ -67,7 +67,7 @@ export interface Exchange {
   readonly onError: (error: unknown) => void
 }
 
-export type Upgrade = (serve: Exchange["serve"]) => Effect.Effect<Response>
+type Upgrade = (serve: Exchange["serve"]) => Effect.Effect<Response>
 
 export interface Route {
   readonly maxFrameBytes: number

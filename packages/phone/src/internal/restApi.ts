@@ -17,7 +17,7 @@ interface Settings {
   readonly timeout: Duration.Input | undefined
 }
 
-interface Call {
+export interface RestCall {
   readonly query?: Readonly<Record<string, string>>
   readonly body?: HttpBody.HttpBody
   /** Set if it holds keys of the keypad, so that the carrier's own words stay out of an error. */
@@ -63,7 +63,11 @@ export const makeRestApi = Effect.fnUntraced(function* ({ authorization, name, .
   const scrub = (text: string) =>
     excerpt(oneLine(secrets.reduce((left, secret) => left.replaceAll(secret, "<redacted>"), text)), 500)
 
-  return (method: "GET" | "POST" | "DELETE", path: string, call: Call = {}): Effect.Effect<Schema.Json, PhoneError> =>
+  return (
+    method: "GET" | "POST" | "DELETE",
+    path: string,
+    call: RestCall = {}
+  ): Effect.Effect<Schema.Json, PhoneError> =>
     Effect.gen(function* () {
       const headers = { authorization: Redacted.value(authorization), accept: "application/json" }
       const request = HttpClientRequest.make(method)(base + path, { headers, urlParams: call.query, body: call.body })

@@ -1,5 +1,6 @@
 import { Predicate, Result, Schema } from "effect"
 import { parseJson } from "#common/json"
+import { excerpt } from "#common/text"
 
 const { Literal, String, Struct } = Schema
 
@@ -24,3 +25,11 @@ export const readFrame = (text: string): Result.Result<typeof Frame.Type | undef
   const { event } = json.success
   return Result.mapError(decode(json.success), () => `its ${JSON.stringify(event)} lacks a field`)
 }
+
+/** A channel's variables. Asterisk gives their names with the underscores that pass them on. */
+export const variablesOf = (start: { readonly channel_variables?: object | undefined }): ReadonlyMap<string, string> =>
+  new Map(
+    Object.entries(start.channel_variables ?? {}).flatMap(([name, value]) =>
+      Predicate.isString(value) ? [[name.replace(/^__?/, ""), excerpt(value, 1600)] as const] : []
+    )
+  )

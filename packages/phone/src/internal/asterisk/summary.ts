@@ -14,13 +14,12 @@ const pieceBytes = 4000
 /** Speaks a transfer's summary on a socket of its own, to the person who has answered. If that fails, they get the caller. */
 export const speakSummary = Effect.fnUntraced(
   function* (socket: ClientSocket, summary: string, voice: TextToSpeech["Service"], resampler: Resampler["Service"]) {
-    const [started, over] = [Deferred.makeUnsafe<void>(), Deferred.makeUnsafe<void>()]
+    const over = Deferred.makeUnsafe<void>()
     const player = makePlayer(socket.send)
     socket.listen({
       onClose: () => Deferred.doneUnsafe(over, Exit.void),
       onMessage(data) {
         const frame = typeof data === "string" ? Result.getOrUndefined(readFrame(data)) : undefined
-        if (frame?.event === "MEDIA_START") Deferred.doneUnsafe(started, Exit.void)
         if (frame?.event !== "MEDIA_MARK_PROCESSED") return
         player.onMark(frame.correlation_id)
         if (frame.correlation_id === "end") Deferred.doneUnsafe(over, Exit.void)
@@ -39,7 +38,7 @@ export const speakSummary = Effect.fnUntraced(
     }
     const speak = Stream.unwrap(Effect.map(voice.open({}), (speaker) => speaker.speak(summary))).pipe(
       Stream.timeout(voiceTimeoutMs),
-      Stream.runForEach((clip) => Effect.map(Deferred.await(started), () => play(converter.push(clip)))),
+      Stream.runForEach((clip) => Effect.sync(() => play(converter.push(clip)))),
       Effect.andThen(Effect.sync(() => player.mark("end"))),
       Effect.andThen(Effect.never)
     )

@@ -1,21 +1,17 @@
-import { Effect, Predicate, Result } from "effect"
+import { Effect, Result } from "effect"
 import { G711 } from "effect-duplex/audio"
 import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
 import type { Wire } from "#bridge/wire"
-import { excerpt } from "#common/text"
 import type { CallStream, Port } from "../carrier.ts"
-import { readFrame } from "./frames.ts"
+import { readFrame, variablesOf } from "./frames.ts"
 import { makePlayer } from "./player.ts"
 
 export const parameterPrefix = "DUPLEX_PARAM_"
 
 /** The dialplan puts what is known of a call in the channel's variables. */
-const streamOf = (variables: Readonly<Record<string, unknown>>): Omit<CallStream, "close"> => {
-  const texts = Object.entries(variables).flatMap(([name, value]) =>
-    Predicate.isString(value) ? [[name, excerpt(value, 1600)] as const] : []
-  )
-  const read = (name: string) => texts.find(([each]) => each === `DUPLEX_${name}`)?.[1] ?? ""
-  const parameters = texts
+const streamOf = (variables: ReadonlyMap<string, string>): Omit<CallStream, "close"> => {
+  const read = (name: string) => variables.get(`DUPLEX_${name}`) ?? ""
+  const parameters = [...variables]
     .filter(([name]) => name.startsWith(parameterPrefix))
     .map(([name, value]) => [name.slice(parameterPrefix.length), value])
   const answeredBy = read("ANSWERED_BY")
@@ -58,7 +54,7 @@ export const makeAsteriskWire = Effect.fnUntraced(function* ({ connection, onKey
           return onKey(frame.digit)
         case "MEDIA_START": {
           if (frame.format !== "ulaw") return refuse("the audio is not mu-law. Dial with the option c(ulaw)")
-          const stream = streamOf(frame.channel_variables ?? {})
+          const stream = streamOf(variablesOf(frame))
           if (stream.call.carrierCallId === "") return refuse("it has no DUPLEX_CALL. Send calls through duplex.conf")
           return void open(stream)
         }
