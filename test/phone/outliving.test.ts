@@ -52,7 +52,7 @@ it.effect("a tool that a dead node was running is not run again", () =>
     )
     const { addNode, kill, log, request, ring } = yield* exchange({ agent: { tools: [book] } })
     const caller = yield* ring()
-    yield* Effect.all([request("book"), kill, addNode(), wait(2600)])
+    yield* Effect.all([request("book"), kill, addNode(), wait(1500)])
     expect([runs, yield* log(caller.session.id, "tool.failed")]).toMatchObject([1, [{ code: "outcome_unknown" }]])
   })
 )

@@ -144,7 +144,7 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
     expect([yield* caller.listen(from), deeds().at(-1)]).toEqual([expect.stringContaining("payment"), { card }])
     yield* Effect.andThen(Effect.sleep("3 seconds"), caller.press("9"))
     yield* caller.until(/received[^]*'4'[^]*'2'[^]*'#'/)
-    expect(yield* caller.listen(caller.receivedBytes())).toContain("done")
+    expect(yield* caller.listen(caller.receivedBytes())).toContain("see you")
     yield* caller.hangUp
     const call = yield* report
     expect(texts(call).filter((text) => /key|pressed/.test(text))).toEqual([

@@ -25,12 +25,13 @@ import { DurableTask, Fleet } from "effect-duplex/cluster"
 import { Cost, Fold, Messages, Report } from "effect-duplex/history"
 import { Silero } from "effect-duplex/local"
 import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
+import { Line, Phone } from "effect-duplex/phone"
 import type { Capabilities, StoreError } from "effect-duplex/protocol"
 import { GeminiLive, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
 import { Comparison, publishedPrices, RecordedTools, type Recording, Shadow } from "effect-duplex/replay"
 import { Cartesia, Deepgram } from "effect-duplex/speech"
 import { AfterCall, JsonlStore, MemoryStore, Redaction, Retention, Search, SqlStore } from "effect-duplex/stores"
-import { advanceUntilDone, checkRecording, providerConformance, storeConformance } from "effect-duplex/testkit"
+import { advanceUntilDone, checkRecording, FakeCarrier, providerConformance, storeConformance } from "effect-duplex/testkit"
 import { WorkersPlatform } from "effect-duplex/workers"
 import { McpClient, Tool as AiTool, Toolkit } from "effect/ai"
 import { RunnerAddress } from "effect/cluster"
@@ -47,6 +48,7 @@ declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
 declare const authorize: () => Effect.Effect<void>, showState: (state: unknown) => void, showEvent: (event: unknown) => void
+declare const charge: (card: string) => Effect.Effect<{ paid: boolean }>
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>
 declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>
 declare const wavFile: Uint8Array, music: HostSpeech.Clip, apology: HostSpeech.Clip

@@ -1,9 +1,10 @@
 // What must compile against the installed package, and what must not. It is never run.
 import { Context, Effect, type Layer, type Scope, Stream } from "effect"
-import { type Harness, HoldSound, Session, type TextToSpeech, Tool } from "effect-duplex"
+import { type Harness, HoldSound, Session, type TextToSpeech, Tool, type VoiceProvider } from "effect-duplex"
 import { Bridge, Twilio } from "effect-duplex/bridge"
 import { Fold, Messages } from "effect-duplex/history"
 import { BridgeRoutes } from "effect-duplex/node"
+import { type Carrier, Line, Phone } from "effect-duplex/phone"
 import type { SessionEvent, VisibleEvent } from "effect-duplex/protocol"
 
 class Crm extends Context.Service<Crm, { readonly note: Effect.Effect<void> }>()("Crm") {}
@@ -52,3 +53,10 @@ export const messages: Array<ReadonlyArray<Messages.Message>> = [visible, record
 )
 export const folding = Fold.run(Messages.make, Stream.fromArray(visible))
 export const asFold: Fold.Fold<ReadonlyArray<Messages.Message>> = Messages.make()
+
+declare const built: <R>() => (layer: Layer.Layer<Phone, unknown, R>) => void
+const press = Tool.make("press", { description: "", handler: () => Line.use((line) => line.sendKeys("1")) })
+const desk = Phone.layer({ agent: () => Effect.succeed({ tools: [press, refund] }), onStarted: () => Phone.dial("+15550100") })
+built<Carrier | Harness | VoiceProvider | Crm>()(desk)
+// @ts-expect-error
+built<Carrier | Harness | VoiceProvider>()(desk)

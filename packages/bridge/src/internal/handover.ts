@@ -7,11 +7,16 @@ import type { EventStore, Session } from "effect-duplex"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch, until } from "#audio/time"
 
-/** While work runs, a record is added after each such period that had none. */
-const beatMs = 500
+/** While work runs, a record is added after each such period that had none. A phone has no screen to say "reconnecting". */
+export const beatsMs = { client: 500, phone: 250 }
 
 /** A node whose log has not grown for this long is taken to be dead. */
-export const silenceMs = 4 * beatMs
+export const silenceOf = (beatMs: number): number => 4 * beatMs
+
+interface Timing {
+  readonly limitMs: number
+  readonly beatMs: number
+}
 
 const pollMs = 100
 
@@ -73,8 +78,10 @@ const makeWork = (limitMs: number) => {
  */
 export const signalWork = Effect.fnUntraced(function* (
   session: Session.Session,
-  options: { readonly afterSequence: number; readonly limitMs: number; readonly beat: Effect.Effect<unknown, unknown> }
+  options: Timing & { readonly afterSequence: number; readonly beat: Effect.Effect<unknown, unknown> }
 ) {
+  const { beatMs } = options
+  const silenceMs = silenceOf(beatMs)
   const work = makeWork(options.limitMs)
   const working = Latch.makeUnsafe()
   const follow = Stream.runForEach(session.events({ afterSequence: options.afterSequence, audio: false }), (event) =>
@@ -100,9 +107,10 @@ export const signalWork = Effect.fnUntraced(function* (
 export const awaitWork = Effect.fnUntraced(function* (
   store: EventStore["Service"],
   sessionId: string,
-  options: { readonly seenSequence: number; readonly limitMs: number; readonly isCalledOff: Effect.Effect<boolean> }
+  options: Timing & { readonly seenSequence: number; readonly isCalledOff: Effect.Effect<boolean> }
 ) {
   const { isCalledOff, limitMs, seenSequence } = options
+  const silenceMs = silenceOf(options.beatMs)
   const work = makeWork(limitMs)
   const now = yield* stopwatch
   // Work that began over `limitMs` before the client's last event no longer counts, so a long log is not read whole.

@@ -3,7 +3,7 @@ import { Harness, type Session } from "effect-duplex"
 import * as Base64Url from "effect/encoding/Base64Url"
 import * as Hex from "effect/encoding/Hex"
 import type { Call, Calls } from "./calls.ts"
-import { awaitWork, signalWork, silenceMs } from "./handover.ts"
+import { awaitWork, signalWork, silenceOf } from "./handover.ts"
 import type { Bounds, Hook } from "./host.ts"
 import type { Opening } from "./wire.ts"
 
@@ -25,7 +25,7 @@ const logToken = (session: Session.Session, tokenHash: string) =>
   session.record({ type: "client.resumable", tokenHash })
 
 /** Gives calls their tokens, and finds them again: here, or in the store. `handoverMs` is 0 for a node on its own. */
-export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bounds, handoverMs: number) {
+export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bounds, handoverMs: number, beatMs: number) {
   const { isDraining, sessions, store } = yield* Harness
   const runFork = yield* FiberSet.makeRuntime()
   const resumable = new Map<string, Call>()
@@ -44,6 +44,7 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
     if (handoverMs === 0) return
     const signals = signalWork(call.session, {
       afterSequence,
+      beatMs,
       limitMs: handoverMs,
       beat: logToken(call.session, tokenHash)
     })
@@ -62,7 +63,7 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
   const isStillOurs = ({ session }: Call, tokenHash: string) =>
     handoverMs === 0
       ? Effect.succeed(true)
-      : Effect.isSuccess(Effect.timeoutOption(Effect.andThen(logToken(session, tokenHash), session.flush), silenceMs))
+      : Effect.isSuccess(Effect.timeoutOption(Effect.andThen(logToken(session, tokenHash), session.flush), silenceOf(beatMs)))
 
   /** A takeover whose client has gone gets time to finish, and more once it has a session, which stopping it would end. */
   const abandon = Effect.fnUntraced(function* (sessionId: string, fiber: Fiber.Fiber<Call, unknown>) {
@@ -107,7 +108,7 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
       else if (!(yield* isKnown)) return undefined
       else {
         const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere())
-        readThrough = yield* awaitWork(store, sessionId, { seenSequence, limitMs: handoverMs, isCalledOff }).pipe(
+        readThrough = yield* awaitWork(store, sessionId, { seenSequence, beatMs, limitMs: handoverMs, isCalledOff }).pipe(
           Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(0))
         )
       }
