@@ -95,7 +95,13 @@ const drill = (it, name, body) =>
         const made = yield* Rig
         const before = made.pbx.output().length
         const logs = Effect.suspend(() =>
-          show([made.pbx.output().slice(before), ...made.nodes.map((node) => node.output())].join("\n"))
+          show(
+            [
+              made.pbx.output().slice(before),
+              ...made.nodes.map((node) => node.output()),
+              `The model was last asked: ${JSON.stringify(made.model.prompts.at(-1))}`
+            ].join("\n")
+          )
         )
         yield* Effect.gen(() => body(made)).pipe(
           Effect.scoped,
