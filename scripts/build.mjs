@@ -6,7 +6,7 @@ import tokenizer from "llama-tokenizer-js"
 
 rmSync("dist", { recursive: true, force: true })
 // The browser's code is compiled apart, so that nothing else sees the DOM's types.
-for (const project of ["packages", "packages/browser"]) {
+for (const project of ["packages", "packages/browser", "packages/react"]) {
   if (spawnSync(`tsc -p ${project}`, { stdio: "inherit", shell: true }).status !== 0) process.exit(1)
 }
 chmodSync("dist/cli/src/main.js", 0o755)

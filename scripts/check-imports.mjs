@@ -16,7 +16,8 @@ const rows = [
   ["bridge", "replay", "cascade", "speech"],
   ["phone"],
   ["testkit", "cluster"],
-  ["node", "local", "workers", "browser"],
+  ["browser"],
+  ["node", "local", "workers", "react"],
   ["console"],
   ["cli"]
 ]
@@ -25,19 +26,20 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
-  protocol: "capabilities hostStreams numbers parts",
+  protocol: "capabilities hostStreams linkFrames numbers parts",
   audio: "byteQueue converter core pacer samples speex time wavHeader",
   history: "audible failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
-    "base/alarm base/errors base/limits base/sockets link/providerEvents state/phone state/SessionState telemetry/metrics " +
+    "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents state/phone state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
   stores: "copies jsonlLock onEach sqlClaims sqlErrors",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
-  bridge: "calls host markedPlayout mediaStream server twilioWire wire",
+  bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier",
   replay: "caller lines rerun sideBySide stereo survey timeline track",
   cascade: "history",
   speech: "audioApi",
+  browser: "channelFrames player",
   node: "origin",
   console: "access routes"
 }

@@ -22,6 +22,9 @@ const checkPin = Tool.make("check_pin", {
 
 export const FrontDesk = Phone.layer({
   agent: (call) =>
-    Effect.succeed({ instructions: `You answer the phone for a shop. The caller is ${call.from}.`, tools: [transfer, checkPin] }),
+    Effect.succeed({
+      instructions: `You answer the phone for a shop. The caller is ${call.from}.`,
+      tools: [transfer, checkPin]
+    }),
   allow: Object.values(desks)
 })

@@ -7,7 +7,9 @@ import { FrontDesk } from "./agent.ts"
 
 const turns = [
   { steps: [{ say: "Please key in your PIN." }, { call: "check_pin" }] },
-  { steps: [{ say: "Putting you through." }, { call: "transfer", arguments: { desk: "billing", summary: "A refund." } }] },
+  {
+    steps: [{ say: "Putting you through." }, { call: "transfer", arguments: { desk: "billing", summary: "A refund." } }]
+  },
   { steps: [{ say: "Sorry, they are busy." }] }
 ]
 
@@ -23,9 +25,14 @@ it.effect("a caller gives their PIN, and is back with the agent when billing is 
     const caller = yield* carrier.ring({ from: "+15550123" })
     yield* waitForEvent(caller.session, "phone.requested")
     yield* caller.press("2468")
-    yield* waitForEvent(caller.session, "transcript", { predicate: ({ text }) => text.includes("busy"), timeout: "20 seconds" })
+    yield* waitForEvent(caller.session, "transcript", {
+      predicate: ({ text }) => text.includes("busy"),
+      timeout: "20 seconds"
+    })
 
-    const results = (yield* caller.session.history()).flatMap((event) => (event.type === "tool.completed" ? [event.outcome] : []))
+    const results = (yield* caller.session.history()).flatMap((event) =>
+      event.type === "tool.completed" ? [event.outcome] : []
+    )
     expect(results).toMatchObject([{ result: { isRight: true } }, { result: { outcome: "busy" } }])
     expect(carrier.requests).toEqual([{ type: "transfer", to: "+15550101", summary: "A refund." }])
   }).pipe(Effect.provide(Test), advanceUntilDone)

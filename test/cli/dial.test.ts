@@ -25,8 +25,14 @@ it.live("dial holds the call that it makes, to its end", () =>
   Effect.gen(function* () {
     const { calls, env, flags, hangUp, report } = yield* setUp
     const agent = join(root, "examples/agent.mjs")
-    const dialling = yield* background([cli, "dial", "+1 555 0109", "--agent", agent, "--parameter", "a=b=c", ...flags], { env })
-    yield* Effect.andThen(dialling.until(/answered {2}twilio-CA1/), eventually(() => calls[0].frames.length > 0))
+    const dialling = yield* background(
+      [cli, "dial", "+1 555 0109", "--agent", agent, "--parameter", "a=b=c", ...flags],
+      { env }
+    )
+    yield* Effect.andThen(
+      dialling.until(/answered {2}twilio-CA1/),
+      eventually(() => calls[0].frames.length > 0)
+    )
     hangUp(calls[0])
     expect([yield* dialling.exit, dialling.output()]).toEqual([0, expect.stringContaining("Ended: caller_hung_up")])
     expect([yield* report("twilio-CA1"), calls[0].twiml[0]]).toEqual([
@@ -43,7 +49,10 @@ it.live("dial beside a server leaves the call to it, and exits with 2 if nobody 
     const dial = (...args) => duplex(["dial", ...args, ...flags], { env })
     expect(yield* dial("+15550109")).toMatchObject({ code: 1, stderr: expect.stringContaining("add --no-serve") })
     const { code, stdout } = yield* dial("+15550109", "--no-serve", "--json")
-    expect([code, JSON.parse(stdout)]).toEqual([0, { outcome: "answered", carrierCallId: "CA1", sessionId: "twilio-CA1" }])
+    expect([code, JSON.parse(stdout)]).toEqual([
+      0,
+      { outcome: "answered", carrierCallId: "CA1", sessionId: "twilio-CA1" }
+    ])
     yield* eventually(() => calls[0].frames.length > 0)
     expect(yield* dial("+15550101", "--no-serve")).toMatchObject({ code: 2, stdout: "busy  twilio-CA2\n" })
   })
@@ -52,6 +61,9 @@ it.live("dial beside a server leaves the call to it, and exits with 2 if nobody 
 it.live("dial names a missing setting", () =>
   Effect.gen(function* () {
     const args = ["dial", "+15550109", "--carrier", "asterisk", "--no-serve", "--store", yield* tempDirectory]
-    expect(yield* duplex(args)).toMatchObject({ code: 1, stderr: expect.stringMatching(/^duplex: .*ASTERISK_URL.*\n$/) })
+    expect(yield* duplex(args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^duplex: .*ASTERISK_URL.*\n$/)
+    })
   })
 )

@@ -1,27 +1,10 @@
-import { createServer } from "node:http"
-import { NodeHttpServer } from "@effect/platform-node"
 import { describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Exit, Layer, Redacted, Scope } from "effect"
 import { Harness, Session } from "effect-duplex"
 import { BridgeRoutes } from "effect-duplex/node"
-import { MemoryStore } from "effect-duplex/stores"
-import { Simulator } from "effect-duplex/testkit"
-import { HttpRouter } from "effect/http"
 import twilio from "twilio"
+import { listen } from "../support/ownServer.ts"
 import { dial, eventually, http as request } from "../support/server.ts"
-
-/** A server of a user's own. */
-const listen = Effect.fnUntraced(function* (routes, harness?) {
-  const http = createServer()
-  const scope = yield* Scope.fork(yield* Effect.scope)
-  const services = yield* HttpRouter.serve(routes, { disableLogger: true, disableListenLog: true }).pipe(
-    Layer.provideMerge([Harness.layer(harness), Simulator.layerProvider()]),
-    Layer.provide([MemoryStore.layer, NodeHttpServer.layer(() => http, { host: "127.0.0.1", port: 0 })]),
-    Layer.buildWithScope(scope)
-  )
-  const host = `127.0.0.1:${http.address().port}`
-  return { http, host, services, harness: Context.get(services, Harness), shutDown: Scope.close(scope, Exit.void) }
-})
 
 const voice = BridgeRoutes.voice({ authorize: () => Effect.void, start: () => Session.start() })
 

@@ -167,7 +167,7 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
 
   drill(it, "a transfer that is answered, after a summary", function* ({ report }) {
     const [caller, manager] = [yield* ring, yield* phone("+15550109", ports.trunk)]
-    const from = yield* caller.ask("Can I speak to the manager please?")
+    const from = yield* caller.ask("I would like to talk to the manager about my booking.")
     yield* manager.until(/Call established/)
     const [lastWords, summary] = [caller.received(from), yield* Effect.map(report, () => manager.received())]
     const call = yield* report

@@ -95,11 +95,9 @@ it.live("our requests are those of the official package", () =>
     }
     yield* Effect.promise(async () => {
       await client.calls("CA1").update({ twiml: official(keys, server, {}, (each) => each.play({ digits: "1w#" })) })
-      await client
-        .calls("CA1")
-        .update({
-          twiml: official(transfer, server, {}, (each) => each.dial({ timeout: 7 }).number(number, "+15550101"))
-        })
+      await client.calls("CA1").update({
+        twiml: official(transfer, server, {}, (each) => each.dial({ timeout: 7 }).number(number, "+15550101"))
+      })
       await client.calls.list({ parentCallSid: "CA1", pageSize: 1 })
       await client.calls.create({
         to: "+15550102",

@@ -56,7 +56,10 @@ export const asFold: Fold.Fold<ReadonlyArray<Messages.Message>> = Messages.make(
 
 declare const built: <R>() => (layer: Layer.Layer<Phone, unknown, R>) => void
 const press = Tool.make("press", { description: "", handler: () => Line.use((line) => line.sendKeys("1")) })
-const desk = Phone.layer({ agent: () => Effect.succeed({ tools: [press, refund] }), onStarted: () => Phone.dial("+15550100") })
+const desk = Phone.layer({
+  agent: () => Effect.succeed({ tools: [press, refund] }),
+  onStarted: () => Phone.dial("+15550100")
+})
 built<Carrier | Harness | VoiceProvider | Crm>()(desk)
 // @ts-expect-error
 built<Carrier | Harness | VoiceProvider>()(desk)

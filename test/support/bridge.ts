@@ -20,7 +20,7 @@ export const parseAudio = (bytes) => {
 }
 
 /** A client in memory, served by `server`. */
-export const connect = Effect.fnUntraced(function* (server, identity) {
+export const connect = Effect.fnUntraced(function* (server, identity, traits?) {
   let listener
   const client = {
     frames: [],
@@ -48,6 +48,7 @@ export const connect = Effect.fnUntraced(function* (server, identity) {
       )
   }
   const socket = {
+    ...traits,
     listen: (given) => (listener = given),
     send: (data) => client.frames.push(typeof data === "string" ? JSON.parse(data) : parseAudio(data)),
     close: (code, reason) => (client.closedWith = [code, reason]),

@@ -17,7 +17,10 @@ const executable = () => {
 export const openPage = Effect.fnUntraced(function* (microphone, options) {
   const args = [
     ..."quic background-networking component-update sync gpu".split(" ").map((feature) => `--disable-${feature}`),
-    "--use-fake-device-for-media-stream",
+    "--use-fake-device-for-media-stream=device-count=2",
+    "--allow-loopback-in-peer-connection",
+    // With mDNS names, the browser would announce itself to the local network.
+    "--disable-features=WebRtcHideLocalIpsWithMdns",
     ...(microphone === undefined
       ? ["--deny-permission-prompts"]
       : ["--use-fake-ui-for-media-stream", `--use-file-for-fake-audio-capture=${microphone}%noloop`])

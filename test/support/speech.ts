@@ -23,7 +23,7 @@ export const wordsOf = (text) =>
     .match(/[a-z']+/g) ?? []
 
 /** How many words must be changed, added or removed to get from one text to the other. */
-const wordErrors = (expected, heard) => {
+export const wordErrors = (expected, heard) => {
   const words = wordsOf(heard)
   let row = Array.from({ length: words.length + 1 }, (_, index) => index)
   for (const word of wordsOf(expected)) {

@@ -1,5 +1,5 @@
 import { VoiceClient } from "effect-duplex/browser"
-import { follow } from "./api.ts"
+import { follow, get } from "./api.ts"
 import { fill, h, notice, panel } from "./dom.ts"
 import { words } from "./format.ts"
 import { makeTranscript } from "./transcript.ts"
@@ -30,6 +30,12 @@ export const makeTalkPage = () => {
   const [problem, link, conversation] = [h("div"), h("div"), h("div", {}, makeTranscript().element)]
   let call: VoiceClient.Call | undefined
   let following: { readonly sessionId: string; readonly stop: AbortController } | undefined
+
+  let transport: VoiceClient.Options["transport"]
+  get<{ webRtc: boolean }>("server", new AbortController().signal).then(
+    ({ webRtc }) => (transport = webRtc ? "webrtc" : "websocket"),
+    () => {}
+  )
 
   const animate = () => {
     const levels = call?.levels()
@@ -76,7 +82,12 @@ export const makeTalkPage = () => {
     call = VoiceClient.start({
       url: "voice",
       resumable: true,
+      transport,
       microphone,
+      onUnsent(unsent, why) {
+        text.value = unsent + text.value
+        fill(problem, notice(`Not sent: ${why}`, "warn"))
+      },
       onState,
       onError: (message) => fill(problem, notice(message, "warn"))
     })
@@ -91,8 +102,9 @@ export const makeTalkPage = () => {
   }
   form.onsubmit = (event) => {
     event.preventDefault()
-    if (text.value.trim() !== "") (call ?? start(false)).sendText(text.value)
+    const typed = text.value
     text.value = ""
+    if (typed.trim() !== "") (call ?? start(false)).sendText(typed)
   }
   window.addEventListener("pagehide", () => call?.stop())
 

@@ -10,9 +10,14 @@ import type { SessionError } from "effect-duplex/protocol"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import { defaultInputSampleRate } from "#bridge/nativeWire"
 import { excerpt } from "#common/text"
-import { isSameOrigin } from "./internal/origin.ts"
+import { corsHeaders, isSameOrigin } from "./internal/origin.ts"
 import { makeUpgrade } from "./internal/clientSocket.ts"
+import type { WebRtcOptions } from "./internal/webRtc/options.ts"
+import { makeOfferRoute } from "./internal/webRtc/route.ts"
+
+export type { WebRtcOptions }
 
 type Request = HttpServerRequest.HttpServerRequest
 
@@ -43,6 +48,8 @@ export interface VoiceOptions<Client, R, R2 = R, R3 = R, R4 = R, R5 = R> extends
   readonly authorize: (request: Request) => Effect.Effect<Client, unknown, R5>
   /** Origins whose pages may connect, besides the server's own. */
   readonly origins?: ReadonlyArray<string> | undefined
+  /** Also takes calls over WebRTC, whose offers are posted to the same path. It needs the package `@roamhq/wrtc`. */
+  readonly webRtc?: boolean | WebRtcOptions | undefined
 }
 
 /** The route for browsers and other clients of the native wire. */
@@ -57,14 +64,25 @@ export const voice = <Client, R = never, R2 = R, R3 = R, R4 = R, R5 = R>(
       // It gets the layer's services, so a request needs none.
       const authorize = (request: Request) =>
         Effect.provideContext(Effect.scoped(options.authorize(request)), services) as Effect.Effect<Client, unknown>
-      const handle = Effect.fnUntraced(function* (request: Request) {
-        // A page on any site may open a WebSocket, and the browser adds this site's cookies.
+      const admit = Effect.fnUntraced(function* (
+        request: Request,
+        serve: (request: Request, client: Client) => Effect.Effect<HttpServerResponse.HttpServerResponse>
+      ) {
+        // A page on any site may open a WebSocket or post a form, and the browser adds this site's cookies.
         if (!isSameOrigin(request.headers, options.origins)) return refuse(403, "This origin may not connect")
         const client = yield* Effect.result(authorize(request))
-        if (Result.isFailure(client)) return refuse(401, "Not authorised")
-        return yield* accept(request, (socket) => server.serve(socket, client.success))
+        return Result.isFailure(client) ? refuse(401, "Not authorised") : yield* serve(request, client.success)
       })
-      yield* (yield* HttpRouter.HttpRouter).add("GET", options.path ?? "/voice", handle)
+      const { inputSampleRate = defaultInputSampleRate, origins, path = "/voice", webRtc } = options
+      const router = yield* HttpRouter.HttpRouter
+      yield* router.add("GET", path, (request) =>
+        admit(request, (_, client) => accept(request, (socket) => server.serve(socket, client)))
+      )
+      if (!webRtc) return
+      const answer = yield* makeOfferRoute(server, webRtc === true ? {} : webRtc, inputSampleRate)
+      yield* router.add("POST", path, (request) =>
+        Effect.map(admit(request, answer), HttpServerResponse.setHeaders(corsHeaders(request.headers, origins)))
+      )
     })
   )
 

@@ -22,7 +22,8 @@ export const ClientFrame = Schema.Union([
     resumable: optional(Boolean)
   }),
   Struct({ type: Literal("resume"), sessionId: SessionId, resumeToken: upTo(256), afterSequence: optional(Count) }),
-  Struct({ type: Literal("text"), text: String }),
+  /** A message with an `id` gets a receipt or an error with that id, and counts once however often it is sent. */
+  Struct({ type: Literal("text"), text: String, id: optional(Count) }),
   Struct({ type: Literal("playout"), streamId, playedThroughSample: Count, playing: optional(Boolean) }),
   Struct({
     type: Literal("playout.range"),
@@ -46,8 +47,10 @@ export type ServerFrame =
       readonly sessionId: string
       readonly provider: string
       readonly resumeToken?: string | undefined
+      /** Set if the model never stops sending, so that a player must keep its queue short. */
+      readonly continuous?: true | undefined
     }
   | { readonly type: "event"; readonly event: VisibleEvent }
   | { readonly type: "interrupt"; readonly streamId: string }
-  | { readonly type: "error"; readonly message: string }
+  | { readonly type: "error"; readonly message: string; readonly id?: number | undefined }
   | { readonly type: "closed"; readonly reason: string }

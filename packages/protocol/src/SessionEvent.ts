@@ -143,7 +143,8 @@ export const EventBody = Schema.Union([
   event("turn.retried", { cause: String, problem: String, attempt: Ordinal, step: String }),
   /** The guidance of a turn that is still owed when the session is suspended. */
   event("turn.deferred", { guidance: String }),
-  event("message.input", { parts: Schema.Array(MessagePart), text: String }),
+  /** `messageId` is a client's number for the message, by which one that is sent again is known. */
+  event("message.input", { parts: Schema.Array(MessagePart), text: String, messageId: optional(Count) }),
   event("transcript", { role, text: String, streamId }),
   event("transcript.delta", { role, delta: String, streamId }),
   event("transcript.fragment", { role, text: String, startMs: optional(Elapsed), endMs: optional(Elapsed) }),

@@ -58,7 +58,8 @@ export const asterisk = Effect.fnUntraced(function* (trunkPort) {
       "\n"
     ),
     "logger.conf": "[logfiles]\nconsole => notice,warning,error,verbose(3)\n",
-    "indications.conf": "[general]\ncountry = us\n[us]\ndescription = US\nringcadence = 2000,4000\nring = 440+480/2000,0/4000\n",
+    "indications.conf":
+      "[general]\ncountry = us\n[us]\ndescription = US\nringcadence = 2000,4000\nring = 440+480/2000,0/4000\n",
     "amd.conf": "[general]\n"
   })
   const settings = yield* folderWith({

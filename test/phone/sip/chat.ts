@@ -1,7 +1,5 @@
 // Stands in for the text model: a chat endpoint that follows a few rules about the words that were recognised.
-import { createServer } from "node:http"
-import { json } from "node:stream/consumers"
-import { Effect } from "effect"
+import { chatServer } from "../../support/chatServer.ts"
 
 export const summary = "This caller wants to change a booking."
 
@@ -12,7 +10,7 @@ const toCaller = [
   [/special/i, () => [specials.repeat(3)]],
   [/park/i, () => ["Yes, there is parking behind the restaurant."]],
   [/pay|card/i, () => ["Please enter your card number.", "pay", {}]],
-  [/manager/i, () => ["I will put you through to the manager.", "transfer", { to: "+15550109", summary }]],
+  [/manager|booking/i, () => ["I will put you through to the manager.", "transfer", { to: "+15550109", summary }]],
   [/kitchen/i, () => ["I will try the kitchen.", "transfer", { to: "sip:kitchen@127.0.0.1:5074" }]],
   [/cake/i, () => ["", "order", {}]],
   [/keypad: 9/, () => ["", "press", { keys: "42#" }]]
@@ -36,31 +34,4 @@ const answerTo = (messages) => {
   return rule?.[1](words) ?? ["Good evening, how can I help you?"]
 }
 
-export const chat = Effect.gen(function* () {
-  const prompts = []
-  const server = createServer(async (request, response) => {
-    const { messages } = await json(request)
-    prompts.push(messages)
-    const [content, name, args] = answerTo(messages)
-    const call = {
-      index: 0,
-      id: `call-${prompts.length}`,
-      type: "function",
-      function: { name, arguments: JSON.stringify(args) }
-    }
-    const choices = [
-      { delta: { content } },
-      ...(name ? [{ delta: { tool_calls: [call] } }] : []),
-      { delta: {}, finish_reason: name ? "tool_calls" : "stop" }
-    ]
-    const chunk = (choice) =>
-      JSON.stringify({ id: "a", model: "rules", created: 0, choices: [{ index: 0, ...choice }] })
-    response.writeHead(200, { "content-type": "text/event-stream" })
-    response.end([...choices.map(chunk), "[DONE]"].map((line) => `data: ${line}\n\n`).join(""))
-  })
-  yield* Effect.acquireRelease(
-    Effect.callback((resume) => void server.listen(0, "127.0.0.1", () => resume(Effect.void))),
-    () => Effect.sync(() => server.close().closeAllConnections())
-  )
-  return { url: `http://127.0.0.1:${server.address().port}/v1`, prompts }
-})
+export const chat = chatServer(answerTo)

@@ -24,6 +24,8 @@ export interface Call {
   tokenHash?: string
   /** Waits for as long as another node may be about to take the call. */
   awaitHandover?: Effect.Effect<unknown>
+  /** What a lost connection had not played. */
+  unplayed?: ReadonlyArray<Session.Output> | undefined
   holder?: Holder | undefined
 }
 

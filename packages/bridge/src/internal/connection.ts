@@ -81,12 +81,14 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   const isOpened = () => Deferred.isDoneUnsafe(opening)
   const inbox = yield* makeInbox(bounds.maxWaitingBytes, {
     overflow: () => guard.lose("rate_exceeded", `At most ${bounds.maxWaitingBytes} bytes may wait for the session`),
-    refused(error) {
+    refused(error, messageId) {
       host.onError(error)
-      wire.error(error instanceof SessionError ? error.message : "The voice model did not take that")
+      wire.error(error instanceof SessionError ? error.message : "The voice model did not take that", messageId)
     }
   })
   const wire: Wire = yield* makeWire({
+    maxFrameBytes: bounds.maxFrameBytes,
+    playsAudio: socket.playsAudio === true,
     send: guard.send,
     lose: guard.lose,
     report: host.onError,
@@ -179,11 +181,12 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       rank,
       Effect.gen(function* () {
         wire.started(session, token)
+        call.unplayed?.forEach(wire.output)
         if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
         if (asked.type === "join") host.joiner?.onJoined(asked.request, session)
         const after = asked.type === "resume" ? asked.afterSequence : undefined
         return yield* Effect.raceAllFirst([inbox.run(session), relay(session, after), lost])
-      })
+      }).pipe(Effect.ensuring(Effect.sync(() => (call.unplayed = wire.unplayed?.()))))
     )
     if (end !== undefined) yield* leave(call, end)
     return { ...(end ?? { reason: "replaced" }), sessionId: session.id }

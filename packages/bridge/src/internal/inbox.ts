@@ -1,6 +1,7 @@
 import { Deferred, Effect, Exit, Predicate, Queue } from "effect"
 import type { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
+import { MessageId } from "#harness/base/messageId"
 import type { Command } from "./wire.ts"
 
 const maxCommands = 4096
@@ -16,10 +17,14 @@ interface Item {
   readonly bytes: number
   /** Whether it may have to wait for the model. */
   readonly isSlow: boolean
+  readonly messageId?: number | undefined
 }
 
 const isAfterTheEnd = (error: unknown) =>
   Predicate.hasProperty(error, "reason") && Predicate.isTagged(error.reason, "Ended")
+
+const isLogged = (session: Session.Session, messageId: number | undefined) =>
+  messageId !== undefined && session["~parts"].journal.state.conversation.hasMessage(messageId)
 
 const close = (session: Session.Session, reason: string) => session.close(reason, { by: "client" })
 
@@ -30,7 +35,7 @@ const close = (session: Session.Session, reason: string) => session.close(reason
 export const makeInbox = Effect.fnUntraced(function* (
   maxBytes: number,
   on: {
-    readonly refused: (error: { readonly message: string }) => void
+    readonly refused: (error: { readonly message: string }, messageId?: number) => void
     readonly overflow: () => void
   }
 ) {
@@ -49,8 +54,8 @@ export const makeInbox = Effect.fnUntraced(function* (
     )
   )
 
-  const refused = (error: { readonly message: string } | undefined) => {
-    if (error !== undefined && !isAfterTheEnd(error)) on.refused(error)
+  const refused = (error: { readonly message: string } | undefined, messageId?: number) => {
+    if (error !== undefined && !isAfterTheEnd(error)) on.refused(error, messageId)
   }
 
   /** One item alone always fits, since the frame limit has bounded it. */
@@ -65,9 +70,9 @@ export const makeInbox = Effect.fnUntraced(function* (
 
   const add = (item: Item) => void (stopReason === undefined && reserve(item.bytes) && offer(commands, item))
 
-  const perform = (session: Session.Session, { bytes, run }: Item) =>
+  const perform = (session: Session.Session, { bytes, messageId, run }: Item) =>
     run(session).pipe(
-      Effect.catch((error) => Effect.sync(() => refused(error))),
+      Effect.catch((error) => Effect.sync(() => refused(error, isLogged(session, messageId) ? undefined : messageId))),
       Effect.map(() => void (waitingBytes -= bytes))
     )
 
@@ -80,8 +85,11 @@ export const makeInbox = Effect.fnUntraced(function* (
 
     command: (run: Command) => add({ run, bytes: itemBytes, isSlow: false }),
 
-    text: (text: string) =>
-      add({ run: (session) => session.sendText(text), bytes: itemBytes + utf8Length(text), isSlow: true }),
+    text(text: string, messageId?: number) {
+      const run: Command = (session) =>
+        isLogged(session, messageId) ? Effect.void : Effect.provideService(session.sendText(text), MessageId, messageId)
+      add({ run, messageId, bytes: itemBytes + utf8Length(text), isSlow: true })
+    },
 
     stop(reason: string) {
       if (stopReason !== undefined) return

@@ -3,7 +3,9 @@ import { type AudioChunk, ClientFrame, type ServerFrame, type SessionEvent } fro
 import { allocate } from "#common/bytes"
 import { parseJson } from "#common/json"
 import { excerpt, oneLine, utf8Length } from "#common/text"
+import { Ping, type Pong, type Receipt } from "#protocol/linkFrames"
 import * as Visibility from "../Visibility.ts"
+import { Unplayed } from "./unplayed.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
 
 /** What a client would like. It counts only as far as the host's `start` uses it. */
@@ -18,7 +20,12 @@ export interface WireOptions {
   readonly allowInstructions?: boolean | undefined
 }
 
-const decode = Schema.decodeUnknownResult(ClientFrame)
+export const defaultInputSampleRate = 24_000
+
+/** Eleven minutes of speech at 24 kHz. */
+const maxUnplayedBytes = 32 * 1024 * 1024
+
+const decode = Schema.decodeUnknownResult(Schema.Union([...ClientFrame.members, Ping]))
 const encoder = new TextEncoder()
 
 const audioFrame = ({ channels, data, sampleRate, sequence, startSample, streamId }: AudioChunk) => {
@@ -35,13 +42,18 @@ const audioFrame = ({ channels, data, sampleRate, sequence, startSample, streamI
 }
 
 export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): Wire => {
-  const { inputSampleRate: sampleRate = 24_000, visibility = Visibility.conversation } = options
-  const send = (frame: ServerFrame) => line.send(JSON.stringify(frame))
-  const error = (message: string) => send({ type: "error", message })
+  const { inputSampleRate: sampleRate = defaultInputSampleRate, visibility = Visibility.conversation } = options
+  const send = (frame: ServerFrame | Pong | Receipt) => line.send(JSON.stringify(frame))
+  const error = (message: string, id?: number) => send({ type: "error", message, id })
+  const unplayed = line.playsAudio ? new Unplayed() : undefined
   const open = (opening: Opening<StartRequest>) =>
     void (line.open(opening) || error("This connection already has a session"))
 
-  const perform = (frame: ClientFrame) => {
+  const perform = (frame: ClientFrame | Ping) => {
+    if (frame.type === "ping") {
+      unplayed?.ping()
+      return send({ type: "pong", maxFrameBytes: line.maxFrameBytes })
+    }
     if (frame.type === "resume") return open(frame)
     if (frame.type === "start") {
       const { resumable = false, type: _, ...request } = frame
@@ -52,14 +64,17 @@ export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): 
       })
     }
     if (frame.type === "stop") return line.stop(frame.reason)
-    if (!line.isOpened()) return error(`Send start before ${frame.type}`)
-    if (frame.type === "text") return line.text(frame.text)
+    if (!line.isOpened()) return error(`Send start before ${frame.type}`, frame.type === "text" ? frame.id : undefined)
+    if (frame.type === "text") return line.text(frame.text, frame.id)
+    if (frame.type === "playout") unplayed?.report(frame)
     return line.command((session) => session.reportPlayout(frame))
   }
 
   const isBuiltIn = visibility === Visibility.conversation || visibility === Visibility.all
 
   const show = (event: SessionEvent) => {
+    // A record is read only once it is durable, and one that a client missed is read again when it resumes.
+    if (event.type === "message.input" && event.messageId !== undefined) send({ type: "receipt", id: event.messageId })
     // The record itself is shared with other readers.
     const visible = visibility(isBuiltIn ? event : structuredClone(event))
     if (event.type === "provider.ready") {
@@ -71,9 +86,18 @@ export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): 
   return {
     error,
     events: { audio: visibility !== Visibility.conversation, send: show },
-    started: ({ id, provider }, resumeToken) => send({ type: "started", sessionId: id, provider, resumeToken }),
-    output: (item) =>
-      item.type === "audio" ? line.send(audioFrame(item.chunk)) : send({ type: "interrupt", streamId: item.streamId }),
+    unplayed: unplayed && (() => unplayed.rest()),
+    started({ capabilities, id, provider }, resumeToken) {
+      const continuous = capabilities.outputLifecycle === "continuous" || undefined
+      send({ type: "started", sessionId: id, provider, resumeToken, continuous })
+    },
+    output(item) {
+      unplayed?.add(item)
+      if ((unplayed?.bytes ?? 0) > maxUnplayedBytes) {
+        line.lose("client_too_slow", `At most ${maxUnplayedBytes} bytes of speech may wait to be played`)
+      } else if (item.type === "audio") line.send(audioFrame(item.chunk))
+      else send({ type: "interrupt", streamId: item.streamId })
+    },
     closed: (reason) => send({ type: "closed", reason }),
     receive(data) {
       if (typeof data !== "string") return line.audio({ data, sampleRate })

@@ -25,7 +25,12 @@ const logToken = (session: Session.Session, tokenHash: string) =>
   session.record({ type: "client.resumable", tokenHash })
 
 /** Gives calls their tokens, and finds them again: here, or in the store. `handoverMs` is 0 for a node on its own. */
-export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bounds, handoverMs: number, beatMs: number) {
+export const makeResumes = Effect.fnUntraced(function* (
+  calls: Calls,
+  bounds: Bounds,
+  handoverMs: number,
+  beatMs: number
+) {
   const { isDraining, sessions, store } = yield* Harness
   const runFork = yield* FiberSet.makeRuntime()
   const resumable = new Map<string, Call>()
@@ -63,7 +68,9 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
   const isStillOurs = ({ session }: Call, tokenHash: string) =>
     handoverMs === 0
       ? Effect.succeed(true)
-      : Effect.isSuccess(Effect.timeoutOption(Effect.andThen(logToken(session, tokenHash), session.flush), silenceOf(beatMs)))
+      : Effect.isSuccess(
+          Effect.timeoutOption(Effect.andThen(logToken(session, tokenHash), session.flush), silenceOf(beatMs))
+        )
 
   /** A takeover whose client has gone gets time to finish, and more once it has a session, which stopping it would end. */
   const abandon = Effect.fnUntraced(function* (sessionId: string, fiber: Fiber.Fiber<Call, unknown>) {
@@ -108,9 +115,12 @@ export const makeResumes = Effect.fnUntraced(function* (calls: Calls, bounds: Bo
       else if (!(yield* isKnown)) return undefined
       else {
         const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere())
-        readThrough = yield* awaitWork(store, sessionId, { seenSequence, beatMs, limitMs: handoverMs, isCalledOff }).pipe(
-          Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(0))
-        )
+        readThrough = yield* awaitWork(store, sessionId, {
+          seenSequence,
+          beatMs,
+          limitMs: handoverMs,
+          isCalledOff
+        }).pipe(Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(0)))
       }
     }
   })

@@ -37,7 +37,12 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   const bounds = yield* resolveLimits(options.limits)
   const calls = yield* makeCalls(bounds.resumeTimeout, phone?.tetherOf)
   // With no `resume` and no carrier, no other node takes a call over.
-  const resumes = yield* makeResumes(calls, bounds, (resume ?? phone) === undefined ? 0 : bounds.handoverTimeout, beatsMs[phone ? "phone" : "client"])
+  const resumes = yield* makeResumes(
+    calls,
+    bounds,
+    (resume ?? phone) === undefined ? 0 : bounds.handoverTimeout,
+    beatsMs[phone ? "phone" : "client"]
+  )
   const harness = yield* Harness
   // The hooks get the services that the bridge was made with, but the scope of their call.
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Exclude<R, Scope.Scope>>()) as Context.Context<R>

@@ -18,6 +18,9 @@ export type Command = (session: Session.Session) => Effect.Effect<unknown, { rea
 
 /** What a wire can do with its connection. */
 export interface Line<Request> {
+  readonly maxFrameBytes: number
+  /** See `ClientSocket`. */
+  readonly playsAudio: boolean
   readonly send: (data: string | Uint8Array) => void
   /** Says whether this was the first. */
   readonly open: (opening: Opening<Request>) => boolean
@@ -26,8 +29,8 @@ export interface Line<Request> {
   readonly audio: (audio: Session.AudioInput) => void
   /** Commands run in order, once there is a session. They must be small, and must not wait. */
   readonly command: (run: Command) => void
-  /** A typed message. It follows the commands and messages before it. */
-  readonly text: (text: string) => void
+  /** A typed message. It follows the commands and messages before it, and is skipped if the session has had its `id`. */
+  readonly text: (text: string, id?: number) => void
   /** Ends the call for the client, in bounded time. What the client sends after that is dropped. */
   readonly stop: (reason?: string) => void
   readonly report: (error: unknown) => void
@@ -42,6 +45,9 @@ export interface Wire {
   readonly output: (item: Session.Output) => void
   /** Missing if the protocol carries no events. */
   readonly events?: { readonly audio: boolean; readonly send: (event: SessionEvent) => void }
-  readonly error: (message: string) => void
+  /** What the next connection must play first. */
+  readonly unplayed?: (() => Array<Session.Output>) | undefined
+  /** `id` is that of a typed message that was refused. */
+  readonly error: (message: string, id?: number) => void
   readonly closed: (reason: string) => void
 }

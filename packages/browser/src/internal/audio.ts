@@ -1,8 +1,6 @@
 import type { ClientFrame } from "effect-duplex/protocol"
-import { type ToPlayer, worklet } from "./worklet.ts"
-
-/** A model that never stops sending must not get far ahead of what is heard. */
-const shortQueueMs = 400
+import { makePlayer, type ToPlayer } from "./player.ts"
+import { worklet } from "./worklet.ts"
 
 const meter = (source: AudioNode) => {
   const analyser = new AnalyserNode(source.context, { fftSize: 1024 })
@@ -14,43 +12,101 @@ const meter = (source: AudioNode) => {
   }
 }
 
-/** Joins the microphone and the speaker of a context to the call. */
-export const openAudio = async (
-  context: AudioContext,
-  microphone: MediaStream | undefined,
-  send: (frame: ClientFrame | Int16Array<ArrayBuffer>) => void
-) => {
-  // A bundler that keeps names wraps each function in a call to a helper, which the audio thread does not have.
-  const url = URL.createObjectURL(
-    new Blob([`const __name = (f) => f; (${worklet.toString()})()`], { type: "text/javascript" })
+/** Takes out what is too high for `sampleRate`, which would otherwise come back as noise. */
+const lowPass = (source: AudioNode, sampleRate: number) =>
+  [-5.7, -3, 5.7].reduce(
+    (node, Q) => node.connect(new BiquadFilterNode(source.context, { frequency: 0.42 * sampleRate, Q })),
+    source
   )
-  await context.audioWorklet.addModule(url).finally(() => URL.revokeObjectURL(url))
-  const player = new AudioWorkletNode(context, "duplex-player", { numberOfInputs: 0, outputChannelCount: [1] })
-  const capture = new AudioWorkletNode(context, "duplex-capture", {
-    numberOfOutputs: 0,
-    channelCount: 1,
-    channelCountMode: "explicit"
-  })
-  const source = microphone && context.createMediaStreamSource(microphone)
-  player.connect(context.destination)
-  source?.connect(capture)
-  for (const { port } of [player, capture]) port.onmessage = ({ data }) => send(data)
-  const tell = (message: ToPlayer) => player.port.postMessage(message)
-  const [input, output] = [source && meter(source), meter(player)]
+
+/** The page's side of a call's sound: it captures the microphone, and plays the agent from frames or from a track. */
+export const makeAudio = (sampleRate: number, send: (frame: ClientFrame | Int16Array<ArrayBuffer>) => void) => {
+  const context = new AudioContext({ sampleRate, latencyHint: "interactive" })
+  const loaded = new Map<BaseAudioContext, Promise<void>>()
+  let atDeviceRate: AudioContext | undefined
+  let player: AudioWorkletNode | undefined
+  let capture: AudioWorkletNode | undefined
+  let microphone: AudioNode | undefined
+  const meters: Partial<Record<"microphone" | "player" | "track", (() => number) | undefined>> = {}
+  let element: HTMLAudioElement | undefined
+  let isClosed = false
+
+  const load = (into: BaseAudioContext) => {
+    const known = loaded.get(into)
+    if (known !== undefined) return known
+    // A bundler that keeps names wraps each function in a call to a helper, which the audio thread does not have.
+    const code = `const __name = (f) => f; (${worklet.toString()})(${makePlayer.toString()}, ${sampleRate})`
+    const url = URL.createObjectURL(new Blob([code], { type: "text/javascript" }))
+    const loading = into.audioWorklet.addModule(url).finally(() => URL.revokeObjectURL(url))
+    loaded.set(into, loading)
+    return loading
+  }
+
+  const makeNode = (into: BaseAudioContext, name: string, options: AudioWorkletNodeOptions) => {
+    const node = new AudioWorkletNode(into, name, options)
+    node.port.onmessage = ({ data }) => void (isClosed || send(data))
+    return node
+  }
+
+  /** Firefox before 148 joins a stream only to a context at the device's own rate. */
+  const sourceOf = (stream: MediaStream) => {
+    try {
+      return context.createMediaStreamSource(stream)
+    } catch {
+      return (atDeviceRate ??= new AudioContext()).createMediaStreamSource(stream)
+    }
+  }
 
   return {
-    levels: () => ({ input: input?.() ?? 0, output: output() }),
-    stop: (streamId: string) => tell({ stop: streamId }),
-    keepQueueShort: (short: boolean) => tell({ maxQueueMs: short ? shortQueueMs : Infinity }),
-    play(frame: ArrayBuffer) {
-      const start = 4 + new DataView(frame).getUint32(0, true)
-      const header = JSON.parse(new TextDecoder().decode(frame.slice(4, start)))
-      const samples = new Int16Array(frame.slice(start))
-      tell({
-        ...header,
-        at: 0,
-        samples: header.channels === 1 ? samples : samples.filter((_, index) => index % 2 === 0)
-      })
+    async open() {
+      await load(context)
+      if (isClosed) return
+      player = makeNode(context, "duplex-player", { numberOfInputs: 0, outputChannelCount: [1] })
+      player.connect(context.destination)
+      meters.player = meter(player)
+      void context.resume()
+    },
+
+    /** Captures this microphone in place of the last. */
+    async listenTo(stream: MediaStream | undefined) {
+      microphone?.disconnect()
+      const source = (microphone = stream && sourceOf(stream))
+      meters.microphone = source && meter(source)
+      if (source === undefined) return
+      await load(source.context)
+      if (isClosed || source !== microphone) return
+      const shape = { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" } as const
+      capture ??= makeNode(source.context, "duplex-capture", shape)
+      const filtered = source.context.sampleRate > sampleRate ? lowPass(source, sampleRate) : source
+      filtered.connect(capture)
+    },
+
+    tell: (order: ToPlayer) => player?.port.postMessage(order),
+
+    /** A track is played by an element, where the browser's echo canceller is sure to hear it. */
+    playTrack(stream: MediaStream) {
+      if (isClosed) return
+      element = Object.assign(new Audio(), { srcObject: stream })
+      meters.track = meter(sourceOf(stream))
+      // It is refused only until the page may make sound, as a context is.
+      const retry = () => void (isClosed || element?.play().catch(() => {}))
+      element.play().catch(() => addEventListener("click", retry, { once: true }))
+    },
+
+    /** A track otherwise plays until its connection is closed. */
+    silenceTrack: () => element?.pause(),
+
+    levels: () => ({
+      input: meters.microphone?.() ?? 0,
+      output: Math.max(meters.player?.() ?? 0, meters.track?.() ?? 0)
+    }),
+
+    close() {
+      if (isClosed) return
+      isClosed = true
+      meters.microphone = meters.player = meters.track = undefined
+      void context.close()
+      void atDeviceRate?.close()
     }
   }
 }

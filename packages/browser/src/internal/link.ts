@@ -1,107 +1,191 @@
 import type { ClientFrame, ServerFrame } from "effect-duplex/protocol"
+import type { Ping, Pong, Receipt } from "#protocol/linkFrames"
+import { type Outbox, textFrame } from "./outbox.ts"
+import { type Listener, type Media, openPeer, openSocket, type Transport } from "./transports.ts"
 
 /** A server that closes with one of these may be back, or another may take the call. */
-const worthAnotherTry = new Set(["session_suspended", "resume_failed", "taken_over", "storage_error"])
+const worthAnotherTry = new Set([
+  "socket_closed",
+  "session_suspended",
+  "resume_failed",
+  "taken_over",
+  "storage_error",
+  "at_capacity"
+])
 
 const retryForMs = 60_000
 
 /** For the server's last events after a stop. A dead network or a frozen server never sends them. */
-const stopWithinMs = 10_000
+const stopWithinMs = 1500
+
+/** For WebRTC to connect, before the socket is tried. */
+const fallBackAfterMs = 4000
+
+/** A server is pinged each second, and is gone after this many with no frame. A call that cannot resume waits longer. */
+const patience = { resumable: 6, final: 20 }
+
+/** For a closing peer's last frame to leave, and the agent's last words to come out of its jitter buffer. */
+const lingerMs = 300
 
 /** About ten seconds of audio, kept while there is no connection. */
 const maxHeld = 500
 
-/** What a browser has not managed to send. Past this the network is as good as gone. */
+/** What a browser has not managed to send, besides typed messages. Past this the network is as good as gone. */
 const maxUnsentBytes = 512 * 1024
 
-type Outgoing = ClientFrame | Int16Array<ArrayBuffer>
+type Outgoing = ClientFrame | Ping | Int16Array<ArrayBuffer>
 
-/** The socket to the bridge. A resumable call gets a new one when it is lost, and the events that it missed. */
+/**
+ * The connection to the bridge: WebRTC if `media` is given and that works, or else the socket. A resumable call gets a
+ * new one when it is lost, and the events that it missed.
+ */
 export const openLink = (
-  url: string,
-  start: ClientFrame,
+  {
+    media,
+    outbox,
+    start,
+    url
+  }: { readonly url: string; readonly start: ClientFrame; readonly media: Media | undefined; readonly outbox: Outbox },
   on: {
-    readonly frame: (frame: ServerFrame | ArrayBuffer) => void
+    readonly frame: (frame: ServerFrame | Uint8Array, transport: Transport["name"]) => void
     readonly reconnecting: () => void
-    readonly closed: (reason: string) => void
+    readonly closed: (reason: string, message?: string) => void
   }
 ) => {
   const held: Array<Outgoing> = []
-  let socket: WebSocket | undefined
+  let transport: Transport | undefined
+  let phase: "connecting" | "open" | "started" = "connecting"
   let resume: { readonly sessionId: string; readonly resumeToken: string } | undefined
+  /** Missing until the server has answered a ping. One of the first release never does, and sends no receipts. */
+  let maxFrameBytes: number | undefined
   let afterSequence = 0
-  let started = false
+  let hasPeerOpened = false
+  let stopReason: string | undefined
   let lostAt: number | undefined
   let attempt = 0
+  let quietSeconds = 0
+  let typedBytes = 0
   let timer: number | undefined
 
-  const write = (frame: Outgoing) => socket?.send(frame instanceof Int16Array ? frame : JSON.stringify(frame))
+  const write = (frame: Outgoing) =>
+    frame instanceof Int16Array ? transport?.sendAudio(frame) : transport?.send(JSON.stringify(frame))
 
-  const drop = () => {
-    if (socket !== undefined) socket.onmessage = socket.onclose = null
-    socket?.close()
-    socket = undefined
-    started = false
+  const writeText = (id: number, text: string) => {
+    const frame = textFrame(text, id)
+    const [bytes, limit = 1024 * 1024] = [new Blob([frame]).size, maxFrameBytes]
+    if (bytes > limit) return outbox.refuse(id, `A message may hold about ${limit} bytes`)
+    typedBytes += bytes
+    transport?.send(frame)
+    if (maxFrameBytes === undefined) outbox.confirm(id)
+  }
+
+  const drop = (linger = 0) => {
+    transport?.close(linger)
+    transport = maxFrameBytes = undefined
+    phase = "connecting"
+    quietSeconds = typedBytes = 0
     window.clearTimeout(timer)
   }
 
-  const lost = (reason: string) => {
-    drop()
-    const mayReturn =
-      reason === "socket_closed" || (resume !== undefined && (worthAnotherTry.has(reason) || reason === "at_capacity"))
-    if (resume === undefined || !mayReturn || performance.now() - (lostAt ??= performance.now()) > retryForMs) {
-      return on.closed(reason)
+  const lost = (reason: string, { linger = 0, message }: { linger?: number; message?: string } = {}) => {
+    drop(linger)
+    const isTooLate = performance.now() - (lostAt ??= performance.now()) > retryForMs
+    if (resume === undefined || !worthAnotherTry.has(reason) || isTooLate) {
+      window.clearInterval(heartbeat)
+      return on.closed(reason === "socket_closed" ? (stopReason ?? reason) : reason, message)
     }
+    timer = window.setTimeout(
+      () => connect(hasPeerOpened),
+      Math.min(2000, 100 * 2 ** attempt++) * (0.5 + Math.random() / 2)
+    )
     on.reconnecting()
-    timer = window.setTimeout(connect, Math.min(2000, 100 * 2 ** attempt++) * (0.5 + Math.random() / 2))
   }
 
-  const receive = (frame: ServerFrame) => {
-    if (frame.type === "closed") return lost(frame.reason)
+  // Ticks are counted, and not time, so a page that was asleep does not blame the server.
+  const heartbeat = window.setInterval(() => {
+    if (transport === undefined) return
+    if (++quietSeconds > patience[resume === undefined ? "final" : "resumable"]) {
+      lost("socket_closed", { message: "The server has stopped answering." })
+    } else if (phase !== "connecting") write({ type: "ping" })
+  }, 1000)
+
+  const receive = (frame: ServerFrame | Pong | Receipt, name: Transport["name"]) => {
+    if (frame.type === "pong") return void (maxFrameBytes = frame.maxFrameBytes ?? Infinity)
+    if (frame.type === "receipt") return outbox.confirm(frame.id)
+    if (frame.type === "closed") return lost(frame.reason, { linger: stopReason === undefined ? lingerMs : 0 })
+    if (frame.type === "error" && frame.id !== undefined) return outbox.refuse(frame.id, frame.message)
+    if (frame.type === "error" && maxFrameBytes === undefined && frame.message.startsWith("Invalid frame")) return
     if (frame.type === "event") afterSequence = frame.event.sequence
     if (frame.type === "started") {
       if (frame.resumeToken !== undefined) resume = { sessionId: frame.sessionId, resumeToken: frame.resumeToken }
-      started = true
+      phase = "started"
       attempt = 0
       lostAt = undefined
       held.splice(0).forEach(write)
+      for (const [id, text] of outbox.waiting()) writeText(id, text)
+      // The page may have stopped the call on being handed a message back.
+      if (transport === undefined) return
     }
-    on.frame(frame)
+    on.frame(frame, name)
   }
 
-  const connect = () => {
-    socket = new WebSocket(url)
-    socket.binaryType = "arraybuffer"
-    socket.onopen = () => write(resume === undefined ? start : { type: "resume", ...resume, afterSequence })
-    socket.onmessage = ({ data }) => (typeof data === "string" ? receive(JSON.parse(data)) : on.frame(data))
-    socket.onclose = () => lost("socket_closed")
+  const fallBack = () => {
+    drop()
+    connect(false)
   }
-  connect()
+
+  const connect = (triesPeer: boolean) => {
+    const peerMedia = triesPeer ? media : undefined
+    const name = peerMedia ? "webrtc" : "websocket"
+    const listener: Listener = {
+      open() {
+        window.clearTimeout(timer)
+        hasPeerOpened ||= name === "webrtc"
+        phase = "open"
+        quietSeconds = 0
+        write({ type: "ping" })
+        write(resume === undefined ? start : { type: "resume", ...resume, afterSequence })
+      },
+      frame(data) {
+        quietSeconds = 0
+        if (typeof data === "string") receive(JSON.parse(data), name)
+        else on.frame(data, name)
+      },
+      close: () => (peerMedia && phase === "connecting" ? fallBack() : lost("socket_closed"))
+    }
+    transport = peerMedia ? openPeer(url, peerMedia, listener) : openSocket(url, listener)
+    if (peerMedia) timer = window.setTimeout(fallBack, fallBackAfterMs)
+  }
+
+  try {
+    // Some browsers and their extensions take WebRTC away.
+    connect(typeof RTCPeerConnection === "function")
+  } catch (error) {
+    window.clearInterval(heartbeat)
+    throw error
+  }
 
   return {
     send(frame: Outgoing) {
-      if (started && (socket?.bufferedAmount ?? 0) > maxUnsentBytes) lost("socket_closed")
-      if (started) return write(frame)
-      // The oldest audio goes first, and typed text stays.
-      if (held.push(frame) > maxHeld) {
-        held.splice(
-          Math.max(
-            0,
-            held.findIndex((each) => each instanceof Int16Array)
-          ),
-          1
-        )
-      }
+      const unsent = phase === "started" ? (transport?.unsentBytes() ?? 0) : 0
+      typedBytes = Math.min(typedBytes, unsent)
+      if (unsent > maxUnsentBytes + typedBytes) lost("socket_closed")
+      if (phase === "started") write(frame)
+      else if (held.push(frame) > maxHeld) held.shift()
     },
+
+    /** For a message in the outbox. Without a connection it stays there. */
+    sendText: (id: number, text: string) => void (phase === "started" && writeText(id, text)),
+
+    sendTrack: (track: MediaStreamTrack | undefined) => transport?.sendTrack?.(track),
 
     /** Asks the server to end the call, or gives it up if there is no server to ask. */
     stop(reason: string | undefined) {
       resume = undefined
-      const giveUp = () => lost(reason ?? "client_stopped")
-      if (!started) return giveUp()
-      write({ type: "stop", reason })
-      window.clearTimeout(timer)
-      timer = window.setTimeout(giveUp, stopWithinMs)
+      stopReason = reason ?? "client_stopped"
+      if (phase !== "connecting") write({ type: "stop", reason })
+      if (phase !== "started") return lost("socket_closed", { linger: phase === "open" ? lingerMs : 0 })
+      timer = window.setTimeout(() => lost("socket_closed"), stopWithinMs)
     }
   }
 }

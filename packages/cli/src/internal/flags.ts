@@ -81,3 +81,9 @@ export const port = (fallback: number) =>
     Flag.withDescription(`The port, or 0 for a free one (default: ${fallback})`),
     Flag.withDefault(fallback)
   )
+
+export const portRange = (name: string) =>
+  Flag.String(name).pipe(
+    Flag.withSchema(Schema.String.check(Schema.isPattern(/^\d+-\d+$/, { expected: "two ports, such as 40000-40100" }))),
+    Flag.map((text) => ({ min: Number(text.split("-")[0]), max: Number(text.split("-")[1]) }))
+  )

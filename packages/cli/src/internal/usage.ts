@@ -89,6 +89,12 @@ export const usage = {
       token: Flags.optional(Flag.Redacted("token"), "Guards the console, its data and /voice (default: DUPLEX_TOKEN)"),
       publicUrl,
       carrier: Flags.optional(carrier, "Take this carrier's calls at /phone, with its keys from the environment"),
+      webrtc: Flags.toggle("webrtc", "Take browsers' calls over WebRTC too. It needs the package @roamhq/wrtc"),
+      webrtcPorts: Flags.optional(Flags.portRange("webrtc-ports"), "Its UDP ports, such as 40000-40100 (default: any)"),
+      webrtcAddress: Flags.optional(
+        Flag.String("webrtc-address"),
+        "The IP address at which browsers reach those ports, behind a NAT"
+      ),
       allowInstructions: Flags.toggle("allow-instructions", "Let a client's instructions replace the agent's"),
       maxSessions: Flags.optional(
         Flags.wholeNumber("max-sessions", 1, 1_000_000),

@@ -56,7 +56,11 @@ interface Asked {
 }
 
 /** The console's page, from the folder `page`, and the data behind it. */
-export const consoleRoutes = (options: { readonly page: string; readonly prices: Cost.Prices }) =>
+export const consoleRoutes = (options: {
+  readonly page: string
+  readonly prices: Cost.Prices
+  readonly webRtc: boolean
+}) =>
   Layer.effectDiscard(
     Effect.gen(function* () {
       const router = yield* HttpRouter.HttpRouter
@@ -101,6 +105,8 @@ export const consoleRoutes = (options: { readonly page: string; readonly prices:
           .map((call) => ({ ...call, live: live.has(call.sessionId), node: live.get(call.sessionId)?.node }))
         return json({ calls, more: found.length > callsPerPage } satisfies CallsPage)
       })
+
+      yield* router.add("GET", "/api/server", json({ webRtc: options.webRtc }))
 
       yield* route("GET", "/api/live", function* () {
         return json(yield* switchboard.sessions)

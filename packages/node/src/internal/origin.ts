@@ -6,3 +6,12 @@ export const isSameOrigin = (
   origin === undefined ||
   allowed.includes(origin) ||
   (URL.canParse(origin) && new URL(origin).host === host?.toLowerCase())
+
+/** What lets a page of an allowed origin read the response. */
+export const corsHeaders = (
+  { origin }: Readonly<Record<string, string | undefined>>,
+  allowed: ReadonlyArray<string> = []
+): Record<string, string> =>
+  origin !== undefined && allowed.includes(origin)
+    ? { "access-control-allow-origin": origin, "access-control-allow-credentials": "true", vary: "origin" }
+    : {}

@@ -37,6 +37,9 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
   if (given.publicUrl !== undefined && !/^https?:\/\/[^\s?#]+$/.test(given.publicUrl)) {
     return yield* refuse("--public-url takes an https:// URL with no query")
   }
+  if (!given.webrtc && (given.webrtcPorts ?? given.webrtcAddress) !== undefined) {
+    return yield* refuse("--webrtc-ports and --webrtc-address need --webrtc")
+  }
   const authToken = yield* secret("TWILIO_AUTH_TOKEN")
   const sharedKeySecret = yield* secret("TWILIO_SHARED_KEY_SECRET")
   const isSigned = given.publicUrl !== undefined && (authToken ?? sharedKeySecret) !== undefined
@@ -94,10 +97,11 @@ export const serve = Effect.fnUntraced(
 
     const routes = Layer.mergeAll(
       phone ? Layer.provide(BridgeRoutes.phone({ path: phonePath }), Layer.succeedContext(phone)) : Layer.empty,
-      consoleRoutes({ page: shipped("dist", "console", "page"), prices }),
+      consoleRoutes({ page: shipped("dist", "console", "page"), prices, webRtc: given.webrtc }),
       BridgeRoutes.voice({
         // The guard in front of every route has done that.
         authorize: () => Effect.void,
+        webRtc: given.webrtc && { portRange: given.webrtcPorts, publicAddress: given.webrtcAddress },
         allowInstructions: given.allowInstructions,
         limits: handoverLimits(store),
         resume: (sessionId) => Effect.tap(Session.resume(sessionId, { ...agent, instructions: undefined }), attach),

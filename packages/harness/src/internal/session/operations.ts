@@ -7,6 +7,7 @@ import { excerpt, utf8Length } from "#common/text"
 import type { Session } from "../../Session.ts"
 import { checker, invalid, overLimit, sessionError, vendorHasAudio } from "../base/errors.ts"
 import type { Bounds } from "../base/limits.ts"
+import { MessageId } from "../base/messageId.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import type { AgentAudio } from "../media/agentAudio.ts"
@@ -104,7 +105,8 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     yield* withinLimit("message", JSON.stringify(parts), "maxMessageBytes")
     yield* Effect.andThen(whenReady, whenThereIsRoom)
     floor.speaker.cut("hold")
-    journal.record({ type: "message.input", parts, text })
+    const messageId = yield* MessageId
+    journal.record({ type: "message.input", parts, text, ...(messageId !== undefined && { messageId }) })
     yield* link.send({ type: "message", parts, text })
   })
 

@@ -44,6 +44,7 @@ export class Conversation {
   /** The latest record of each tool that the vendor ran. */
   readonly hostedCalls = new Recent<string, SessionEvent<"backend.tool">>(maxContexts)
   contextCount = 0
+  #messageIds: Recent<number, true> | undefined
   readonly #toolCalls = makeToolCalls(maxMessages)
   readonly #messages: ReturnType<typeof makeProjector>
 
@@ -55,6 +56,11 @@ export class Conversation {
     return this.#messages.snapshot()
   }
 
+  /** Whether a client's message with this number is among the latest. */
+  hasMessage(messageId: number): boolean {
+    return this.#messageIds?.has(messageId) ?? false
+  }
+
   /** Gives a stream of the agent's audio its place. */
   addStream(streamId: string, atMs: number): void {
     this.#messages.addAudio(streamId, atMs)
@@ -64,6 +70,9 @@ export class Conversation {
     const event = abridged(whole)
     this.#toolCalls.add(event)
     this.#messages.add(event)
+    if (event.type === "message.input" && event.messageId !== undefined) {
+      this.#messageIds = (this.#messageIds ?? new Recent(maxMessages)).set(event.messageId, true)
+    }
     if (event.type === "backend.tool") this.hostedCalls.set(event.toolId, event)
     if (event.type !== "context.appended") return
     this.contextCount = Math.max(this.contextCount, numberIn(event.contextId))

@@ -1,0 +1,51 @@
+import type { Session } from "effect-duplex"
+import type { AudioChunk } from "effect-duplex/protocol"
+
+/**
+ * The agent's audio that a transport on the server has queued, and that the client may not have had. If the connection
+ * is lost, the next one plays it.
+ */
+export class Unplayed {
+  bytes = 0
+  #chunks: Array<AudioChunk> = []
+  #played: { readonly streamId: string; readonly playedThroughSample: number } | undefined
+  #awaitsPings = false
+
+  add(item: Session.Output): void {
+    if (item.type !== "audio") return this.#keep(this.#chunks.filter(({ streamId }) => streamId !== item.streamId))
+    this.#chunks.push(item.chunk)
+    this.bytes += item.chunk.data.length
+  }
+
+  /** The transport plays on into a dead network. So of a client that pings, only its next ping shows that it heard. */
+  report(played: { readonly streamId: string; readonly playedThroughSample: number }): void {
+    this.#played = played
+    if (!this.#awaitsPings) this.#forgetPlayed()
+  }
+
+  ping(): void {
+    this.#awaitsPings = true
+    this.#forgetPlayed()
+  }
+
+  rest(): Array<Session.Output> {
+    return this.#chunks.map((chunk) => ({ type: "audio", chunk }))
+  }
+
+  #forgetPlayed(): void {
+    if (this.#played === undefined) return
+    const { playedThroughSample: through, streamId } = this.#played
+    this.#played = undefined
+    const index = this.#chunks.findLastIndex((chunk) => chunk.streamId === streamId && chunk.startSample <= through)
+    const chunk = this.#chunks[index]
+    if (chunk === undefined) return
+    const data = chunk.data.subarray((through - chunk.startSample) * 2 * chunk.channels)
+    const remainder = data.length > 0 ? [{ ...chunk, startSample: through, data }] : []
+    this.#keep([...remainder, ...this.#chunks.slice(index + 1)])
+  }
+
+  #keep(chunks: Array<AudioChunk>): void {
+    this.#chunks = chunks
+    this.bytes = chunks.reduce((sum, { data }) => sum + data.length, 0)
+  }
+}

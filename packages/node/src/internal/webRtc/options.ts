@@ -1,0 +1,65 @@
+import { isIP } from "node:net"
+import { availableParallelism } from "node:os"
+import { Effect, Redacted, Schema } from "effect"
+import { checker } from "#harness/base/errors"
+
+export interface WebRtcOptions {
+  /** The UDP ports to use. A call takes one on each of the machine's addresses. By default, any. */
+  readonly portRange?: { readonly min: number; readonly max: number } | undefined
+  /** The IP address at which browsers reach those ports, if a NAT forwards them. */
+  readonly publicAddress?: string | undefined
+  /** STUN and TURN servers for this side. By default none is contacted. */
+  readonly iceServers?:
+    | ReadonlyArray<{
+        readonly urls: string | ReadonlyArray<string>
+        readonly username?: string | undefined
+        readonly credential?: Redacted.Redacted | undefined
+      }>
+    | undefined
+  /** Calls over WebRTC at once. Further clients fall back to the socket. Default 20 for each core. */
+  readonly maxCalls?: number | undefined
+}
+
+/** The library does its work for all of a process's calls on one thread. */
+export const callsPerProcess = 20
+
+const { Int, String, Struct, optional } = Schema
+
+const Port = Int.check(Schema.isBetween({ minimum: 1024, maximum: 65_535 }))
+
+const IceUrl = String.check(Schema.isPattern(/^(stun|turn)s?:[^\s@]+$/, { expected: "a stun: or turn: URL" }))
+
+const IceServer = Struct({
+  urls: Schema.Union([IceUrl, Schema.NonEmptyArray(IceUrl)]),
+  username: optional(String),
+  credential: optional(Schema.Redacted(String))
+}).check(
+  Schema.makeFilter(
+    ({ credential, urls, username }) =>
+      Boolean(username && credential) ||
+      [urls].flat().every((url) => url.startsWith("stun")) ||
+      "a TURN server needs a username and a credential"
+  )
+)
+
+const check = checker(
+  "webRtc",
+  Struct({
+    portRange: optional(
+      Struct({ min: Port, max: Port }).check(Schema.makeFilter(({ max, min }) => min <= max || "min is above max"))
+    ),
+    publicAddress: optional(String.check(Schema.makeFilter((text) => isIP(text) !== 0 || "it must be an IP address"))),
+    iceServers: optional(Schema.Array(IceServer)),
+    maxCalls: optional(Int.check(Schema.isGreaterThan(0)))
+  })
+)
+
+export const resolveOptions = (given: WebRtcOptions) =>
+  Effect.map(check(given), ({ iceServers = [], maxCalls, portRange, publicAddress }) => ({
+    portRange,
+    publicAddress,
+    maxCalls: maxCalls ?? callsPerProcess * availableParallelism(),
+    iceServers: iceServers.map(({ credential, urls, username }) =>
+      credential && username ? { urls, username, credential: Redacted.value(credential) } : { urls }
+    )
+  }))

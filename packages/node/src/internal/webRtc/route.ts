@@ -1,0 +1,44 @@
+import { ByteSize, Effect, FiberSet, Result } from "effect"
+import type { Bridge } from "effect-duplex/bridge"
+import * as HttpServerRequest from "effect/http/HttpServerRequest"
+import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import type { WebRtcOptions } from "./options.ts"
+import { maxOfferBytes } from "./sdp.ts"
+import { makeWebRtc, OfferRefused } from "./transport.ts"
+
+const oversized = new OfferRefused({
+  status: 400,
+  message: `The offer is too large: it may hold ${maxOfferBytes} bytes`
+})
+
+/** A body is read up to this, so that its sender is still there to be told. A larger one loses its connection. */
+const maxReadBytes = ByteSize.mebibytes(4)
+
+const readOffer = Effect.fnUntraced(function* (request: HttpServerRequest.HttpServerRequest) {
+  if (Number(request.headers["content-length"]) > maxOfferBytes) return yield* oversized
+  const body = yield* Effect.result(
+    Effect.provideService(request.arrayBuffer, HttpServerRequest.MaxBodySize, maxReadBytes)
+  )
+  if (Result.isFailure(body) || body.success.byteLength > maxOfferBytes) return yield* oversized
+  return new TextDecoder().decode(body.success)
+})
+
+/** Gives what answers an authorized request's offer, and serves the peer. One that never connects meets `startTimeout`. */
+export const makeOfferRoute = Effect.fnUntraced(function* <Client>(
+  server: Bridge.Server<Client>,
+  options: WebRtcOptions,
+  inputSampleRate: number
+) {
+  const accept = yield* makeWebRtc(options, { inputSampleRate, maxFrameBytes: server.maxFrameBytes })
+  const fork = yield* FiberSet.makeRuntime()
+  const answer = (offer: string, client: Client) =>
+    Effect.map(accept(offer), ({ sdp, socket }) => {
+      fork(server.serve(socket, client))
+      return HttpServerResponse.text(sdp, { status: 201, contentType: "application/sdp" })
+    })
+  return (request: HttpServerRequest.HttpServerRequest, client: Client) =>
+    readOffer(request).pipe(
+      Effect.flatMap((offer) => Effect.uninterruptible(answer(offer, client))),
+      Effect.catch(({ message, status }) => Effect.succeed(HttpServerResponse.text(`${message}\n`, { status })))
+    )
+})
