@@ -12,5 +12,4 @@ export ASTERISK_FOLDER="${ASTERISK_FOLDER:-$PWD/node_modules/.cache/asterisk}"
 scripts/get-asterisk.sh "$ASTERISK_FOLDER"
 
 # Both programs open sockets on every address, so they get a network that has only loopback.
-as_user=$([ "$(id -u)" = 0 ] || echo --map-current-user --keep-caps)
-exec unshare $as_user --net bash -c 'ip link set lo up && exec npx vitest run --project drill --reporter verbose sip "$@"' - "$@"
+exec scripts/loopback-only.sh npx vitest run --project drill --reporter verbose sip "$@"

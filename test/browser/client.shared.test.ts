@@ -70,15 +70,18 @@ describe.each(["websocket", "webrtc"])("in Chromium, over %s", (transport) => {
       const [first, , other] = yield* run("VoiceClient.microphones()")
       const use = ({ id }) => run((deviceId) => call.setMicrophone(deviceId), id)
       yield* Effect.all([run("call.mute(true)"), use(first), use(other)])
-      expect(yield* run("seen.tracks.map((track) => [track.label, track.readyState, track.enabled]).slice(1)")).toEqual([
-        [first.label, "ended", false],
-        [other.label, "live", false]
-      ])
+      expect(yield* run("seen.tracks.map((track) => [track.label, track.readyState, track.enabled]).slice(1)")).toEqual(
+        [
+          [first.label, "ended", false],
+          [other.label, "live", false]
+        ]
+      )
       expect((yield* status("live")).microphone).toBeUndefined()
       yield* Effect.sleep(500)
       const before = (yield* logged("audio.input")).length
       yield* Effect.all([run("call.mute(false)"), until("call.levels().input > 0.01")])
-      const isLoud = ({ chunk }) => new Int16Array(new Uint8Array(Buffer.from(chunk.data, "base64")).buffer).some((sample) => sample > 300)
+      const isLoud = ({ chunk }) =>
+        new Int16Array(new Uint8Array(Buffer.from(chunk.data, "base64")).buffer).some((sample) => sample > 300)
       yield* eventually(Effect.map(logged("audio.input"), (events) => events.slice(before).some(isLoud)))
     })
   )
@@ -163,7 +166,10 @@ describe("WebRTC", () => {
       yield* harness.drain(0)
       expect((yield* status("closed")).reason).toBe("session_suspended")
       yield* run((given) => void window.begin(given), options)
-      expect(yield* status("closed")).toMatchObject({ reason: "at_capacity", message: expect.stringMatching(/no room/) })
+      expect(yield* status("closed")).toMatchObject({
+        reason: "at_capacity",
+        message: expect.stringMatching(/no room/)
+      })
     })
   )
 })

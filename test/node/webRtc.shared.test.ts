@@ -29,7 +29,8 @@ const open = Effect.fnUntraced(function* (options) {
   return { ...server, post }
 })
 
-const addressesIn = ({ text }) => [...text.matchAll(/^a=candidate:\S+ 1 udp \d+ (\S+) (\d+)/gm)].map((each) => each.slice(1))
+const addressesIn = ({ text }) =>
+  [...text.matchAll(/^a=candidate:\S+ 1 udp \d+ (\S+) (\d+)/gm)].map((each) => each.slice(1))
 
 const bound = Effect.acquireRelease(
   Effect.promise(async () => {
@@ -126,8 +127,8 @@ it.live("a peer that never connects is dropped at the deadline, and gives back i
 it.live("media processes come and go with the calls, and none outlives the server", () =>
   Effect.gen(function* () {
     const { post, shutDown } = yield* open({ webRtc: { maxCalls: 30 }, limits: { startTimeout: 2500 } })
-    const answers = yield* Effect.replicateEffect(post(offer), 21, { concurrency: "unbounded" })
-    expect([answers.filter(({ status }) => status === 201).length, mediaProcesses().length]).toEqual([21, 2])
+    const answers = yield* Effect.replicateEffect(post(offer), 11, { concurrency: "unbounded" })
+    expect([answers.filter(({ status }) => status === 201).length, mediaProcesses().length]).toEqual([11, 2])
     yield* eventually(() => mediaProcesses().length === 1)
     yield* Effect.andThen(post(offer), shutDown)
     yield* eventually(() => mediaProcesses().length === 0)

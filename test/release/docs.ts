@@ -20,7 +20,6 @@ import { Context, Effect, Layer, Option, Redacted, Schema, Stream } from "effect
 import { Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type HostSpeech, IdlePolicy, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
 import { AiTools } from "effect-duplex/ai"
 import { Wav } from "effect-duplex/audio"
-import { VoiceClient } from "effect-duplex/browser"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
 import { Cost, Fold, Messages, Report } from "effect-duplex/history"
 import { Silero } from "effect-duplex/local"
@@ -47,12 +46,11 @@ declare const weather: Tool.Tool, refund: Tool.Tool, transfer: Tool.Tool, tools:
 declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
-declare const authorize: () => Effect.Effect<void>, showState: (state: unknown) => void, showEvent: (event: unknown) => void
+declare const authorize: () => Effect.Effect<void>
 declare const charge: (card: string) => Effect.Effect<{ paid: boolean }>
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>
 declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>
 declare const wavFile: Uint8Array, music: HostSpeech.Clip, apology: HostSpeech.Clip
-declare const button: HTMLButtonElement, hangUp: HTMLButtonElement
 declare const MyProvider: Layer.Layer<VoiceProvider>, MyStore: Layer.Layer<EventStore>
 `
 
@@ -60,8 +58,8 @@ declare const MyProvider: Layer.Layer<VoiceProvider>, MyStore: Layer.Layer<Event
 export const codeOfDocs = () =>
   Object.fromEntries(
     pages.flatMap((page) =>
-      [...textOf(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code], index) => [
-        `manual/${page.replace(/^docs\/|\.md$/g, "")}-${index + 1}.ts`,
+      [...textOf(page).matchAll(/^```(tsx?)\n([^]*?)^```/gm)].map(([, extension, code], index) => [
+        `manual/${page.replace(/^docs\/|\.md$/g, "")}-${index + 1}.${extension}`,
         code.startsWith("import") ? code : `${context}\nEffect.gen(function* () {\n${code}})\n`
       ])
     )

@@ -18,4 +18,3 @@ export const listen = Effect.fnUntraced(function* (routes, harness?, provider = 
   const host = `127.0.0.1:${http.address().port}`
   return { http, host, services, harness: Context.get(services, Harness), shutDown: Scope.close(scope, Exit.void) }
 })
-

@@ -42,7 +42,11 @@ export const openFirefox = Effect.fnUntraced(function* (url) {
   const env = { PATH: process.env.PATH, HOME: profile, XDG_RUNTIME_DIR: profile, PULSE_SERVER: `unix:${socket}` }
   // Firefox runs no audio graph on a machine that has no speaker.
   const modules = ["module-null-sink", `module-native-protocol-unix auth-anonymous=1 socket=${socket}`]
-  yield* run("pulseaudio", ["-n", "--exit-idle-time=-1", "--disable-shm", ...modules.flatMap((each) => ["-L", each])], env)
+  yield* run(
+    "pulseaudio",
+    ["-n", "--exit-idle-time=-1", "--disable-shm", ...modules.flatMap((each) => ["-L", each])],
+    env
+  )
   yield* eventually(() => existsSync(socket))
   yield* run(process.env.FIREFOX ?? "firefox-esr", ["--headless", "--no-remote", "--profile", profile, url], env)
 })

@@ -13,15 +13,22 @@ import { eventually } from "../../support/server.ts"
 
 /** A script for a page, bundled from the built package as an app's would be. */
 export const bundle = (contents) =>
-  buildSync({ stdin: { contents, resolveDir: root, loader: "tsx" }, bundle: true, ignoreAnnotations: true, write: false, jsx: "automatic" })
-    .outputFiles[0].text
+  buildSync({
+    stdin: { contents, resolveDir: root, loader: "tsx" },
+    bundle: true,
+    ignoreAnnotations: true,
+    write: false,
+    jsx: "automatic"
+  }).outputFiles[0].text
 
 export const client = 'import "./test/browser/support/page.mjs"'
 
 const tone = (hertz, seconds, sampleRate = 24_000) =>
   new Uint8Array(
-    Int16Array.from({ length: seconds * sampleRate }, (_, at) => 8000 * Math.sin((2 * Math.PI * hertz * at) / sampleRate))
-      .buffer
+    Int16Array.from(
+      { length: seconds * sampleRate },
+      (_, at) => 8000 * Math.sin((2 * Math.PI * hertz * at) / sampleRate)
+    ).buffer
   )
 
 /** A bridge with the fake model, and a page that runs `script`. */
@@ -36,7 +43,9 @@ export const site = Effect.fnUntraced(function* (script, options?) {
   const server = yield* listen(routes, undefined, FakeProvider.layer())
   const fake = Context.get(server.services, FakeProvider)
   const logged = (type) =>
-    Effect.suspend(() => Stream.runCollect(Stream.filter(server.harness.store.read(sessions[0].id), (event) => event.type === type)))
+    Effect.suspend(() =>
+      Stream.runCollect(Stream.filter(server.harness.store.read(sessions[0].id), (event) => event.type === type))
+    )
   return {
     ...server,
     url: `http://${server.host}/`,
@@ -70,7 +79,15 @@ export const visit = Effect.fnUntraced(function* (url, initScript?) {
   })
   const run = (code, argument?) => Effect.promise(() => page.evaluate(code, argument))
   const until = (code, argument?) => Effect.promise(() => page.waitForFunction(code, argument, { polling: 20 }))
-  const status = (wanted) => Effect.andThen(until((is) => call.state().status === is, wanted), run("call.state()"))
-  const begin = (options) => Effect.andThen(run((given) => void window.begin(given), options), status("live"))
+  const status = (wanted) =>
+    Effect.andThen(
+      until((is) => call.state().status === is, wanted),
+      run("call.state()")
+    )
+  const begin = (options) =>
+    Effect.andThen(
+      run((given) => void window.begin(given), options),
+      status("live")
+    )
   return { page, problems, run, until, status, begin }
 })

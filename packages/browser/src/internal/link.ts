@@ -21,8 +21,11 @@ const stopWithinMs = 1500
 /** For WebRTC to connect, before the socket is tried. */
 const fallBackAfterMs = 4000
 
-/** A server is pinged each second, and is gone after this many with no frame. A call that cannot resume waits longer. */
-const patience = { resumable: 6, final: 20 }
+/**
+ * A server is pinged each second, and is gone after this many with no frame. It is sooner if WebRTC's sound has stopped
+ * too, and later for a call that cannot resume.
+ */
+const patience = { resumable: 6, stalled: 2, final: 20 }
 
 /** For a closing peer's last frame to leave, and the agent's last words to come out of its jitter buffer. */
 const lingerMs = 300
@@ -104,7 +107,8 @@ export const openLink = (
   // Ticks are counted, and not time, so a page that was asleep does not blame the server.
   const heartbeat = window.setInterval(() => {
     if (transport === undefined) return
-    if (++quietSeconds > patience[resume === undefined ? "final" : "resumable"]) {
+    const kind = resume === undefined ? "final" : transport.hasStalled?.() ? "stalled" : "resumable"
+    if (++quietSeconds > patience[kind]) {
       lost("socket_closed", { message: "The server has stopped answering." })
     } else if (phase !== "connecting") write({ type: "ping" })
   }, 1000)

@@ -6,6 +6,8 @@ export interface Transport {
   readonly send: (frame: string) => void
   readonly sendAudio: (pcm: Int16Array<ArrayBuffer>) => void
   readonly sendTrack?: (track: MediaStreamTrack | undefined) => void
+  /** Whether no sound has come since it was last asked, where sound always comes. */
+  readonly hasStalled?: () => boolean
   readonly unsentBytes: () => number
   /** Speech that has arrived may play on for `lingerMs`. */
   readonly close: (lingerMs: number) => void
@@ -50,6 +52,7 @@ export const openPeer = (url: string, { iceServers, microphone, play }: Media, o
   const channel = peer.createDataChannel("frames", { negotiated: true, id: 0 })
   const offering = new AbortController()
   const read = readFrames(on.frame)
+  let lastPacket: number | undefined
   const fail = () => void (offering.signal.aborted || on.close())
   channel.binaryType = "arraybuffer"
   channel.onopen = () => {
@@ -81,6 +84,11 @@ export const openPeer = (url: string, { iceServers, microphone, play }: Media, o
     send: (frame) => void (channel.readyState === "open" && sendFrame(channel, frame)),
     sendAudio: () => {},
     sendTrack: (track) => void sender.replaceTrack(track ?? null).catch(fail),
+    hasStalled() {
+      const before = lastPacket
+      lastPacket = receiver.getSynchronizationSources()[0]?.rtpTimestamp
+      return lastPacket !== undefined && lastPacket === before
+    },
     unsentBytes: () => channel.bufferedAmount,
     close(lingerMs) {
       offering.abort()

@@ -16,12 +16,12 @@ export interface WebRtcOptions {
         readonly credential?: Redacted.Redacted | undefined
       }>
     | undefined
-  /** Calls over WebRTC at once. Further clients fall back to the socket. Default 20 for each core. */
+  /** Calls over WebRTC at once. Further clients fall back to the socket. Default 10 for each core. */
   readonly maxCalls?: number | undefined
 }
 
-/** The library does its work for all of a process's calls on one thread. */
-export const callsPerProcess = 20
+/** About half a core. The library decodes all of a process's calls on one thread. */
+export const callsPerProcess = 10
 
 const { Int, String, Struct, optional } = Schema
 

@@ -59,10 +59,13 @@ export const openPeer = (
     isConnected = false
     clearTimeout(timer)
     channel.onmessage = channel.onclose = null
-    sink?.stop()
-    track.stop()
-    connection.close()
-    tell({ closed: reason })
+    // The library may crash if it is closed from inside one of its own callbacks.
+    setImmediate(() => {
+      sink?.stop()
+      track.stop()
+      connection.close()
+      tell({ closed: reason })
+    })
   }
 
   /** The jitter buffer gives silence from the start, also for a client that has no microphone. */

@@ -7,6 +7,9 @@ const frameBytes = 160
 /** Its queue takes about 18 seconds, and drops the rest. This much is sent ahead of what has been played. */
 const maxAheadBytes = 8 * 8000
 
+/** Silence that fills a stream's first frame. The resampler starts a little short, which would hold every frame back. */
+const leadIn = (length: number) => new Uint8Array((frameBytes - (length % frameBytes)) % frameBytes).fill(0xff)
+
 type Item = Uint8Array | string
 
 /** Asterisk's queue of audio, fed in whole frames and no faster than it has room for. */
@@ -29,9 +32,10 @@ export const makePlayer = (
 
   return {
     play(mulaw, streamId) {
-      const bytes = rest?.streamId === streamId ? Bytes.concat([rest.bytes, mulaw]) : mulaw
+      const before = rest?.streamId === streamId ? rest.bytes : leadIn(mulaw.length)
+      const bytes = before.length > 0 ? Bytes.concat([before, mulaw]) : mulaw
       const whole = bytes.length - (bytes.length % frameBytes)
-      rest = whole === bytes.length ? undefined : { streamId, bytes: bytes.subarray(whole) }
+      rest = { streamId, bytes: bytes.subarray(whole) }
       if (whole > 0) add(bytes.subarray(0, whole))
     },
     mark: add,
