@@ -53,8 +53,9 @@ const recordSpeaker = () => {
     return play.call(this)
   }
   AudioNode.prototype.connect = function (target) {
-    if (target === this.context.destination)
+    if (target === this.context.destination) {
       record(connect.call(this, this.context.createMediaStreamDestination()).stream)
+    }
     return connect.call(this, target)
   }
 }

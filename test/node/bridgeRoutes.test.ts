@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Exit, Layer, Redacted, Scope } from "effect"
-import { Harness, Session } from "effect-duplex"
+import { Context, Effect, Redacted, Scope } from "effect"
+import { Session } from "effect-duplex"
 import { BridgeRoutes } from "effect-duplex/node"
 import twilio from "twilio"
 import { listen } from "../support/ownServer.ts"

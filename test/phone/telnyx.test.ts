@@ -73,8 +73,9 @@ it.live("a wrong token or another codec gets no session", () =>
   Effect.gen(function* () {
     const { api, server, stream } = yield* setUp
     const wide = { media_format: { encoding: "L16", sample_rate: 16_000 } }
-    for (const opened of [stream("wrong"), stream(""), stream("the-token", wide)])
+    for (const opened of [stream("wrong"), stream(""), stream("the-token", wide)]) {
       yield* (yield* opened).until("hung up")
+    }
     expect([server.lines, api.requests, server.errors.length]).toEqual([[], [], 3])
   })
 )

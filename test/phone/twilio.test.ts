@@ -80,7 +80,14 @@ it.live("our requests are those of the official package", () =>
       eventually(() => call.status === "completed")
     )
     const shapeOf = ({ authorization, body, method, path, query }) =>
-      JSON.stringify([method, path, authorization, [...query].sort(), [...new URLSearchParams(body)].sort()])
+      JSON.stringify([
+        method,
+        path,
+        authorization,
+        ...[query, body].map((fields) =>
+          Array.from(new URLSearchParams(fields), (pair) => JSON.stringify(pair)).toSorted()
+        )
+      ])
     const ours = new Set(api.requests.splice(0).map(shapeOf))
 
     const client = twilio(account.accountSid, account.authToken)
@@ -142,8 +149,9 @@ it.live.each([true, false])("transfers and dials have their outcomes (callbacks 
     const { answer, calls, server } = yield* setUp({ callbacks })
     const { call, line } = yield* answer()
     const outcomes = []
-    for (const to of ["+15550101", "+15550102", "+15550105"])
+    for (const to of ["+15550101", "+15550102", "+15550105"]) {
       outcomes.push((yield* line.transfer(to, { summary: markup })).outcome)
+    }
     outcomes.push((yield* line.transfer("sip:desk@example.com")).outcome)
     expect(outcomes).toEqual(["busy", "no_answer", "no_answer", "answered"])
     expect([calls[3].said, (yield* line.session.awaitEnd).reason, call.status]).toEqual([

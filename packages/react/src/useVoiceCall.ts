@@ -63,13 +63,13 @@ const makeStore = (first: VoiceClient.Options) => {
       },
       onState(state) {
         const isClosed = state.status === "closed"
-        if (isClosed) clearInterval(metering)
+        if (isClosed) window.clearInterval(metering)
         if (isClosed && shown === call) isActive = false
         show(isClosed ? { state, levels: silent } : { state })
         options.onState?.(state)
       }
     })
-    const metering = setInterval(() => {
+    const metering = window.setInterval(() => {
       const now = call.levels()
       const levels = { input: rounded(now.input), output: rounded(now.output) }
       if (levels.input !== view.levels.input || levels.output !== view.levels.output) show({ levels })
@@ -101,7 +101,7 @@ const makeStore = (first: VoiceClient.Options) => {
     actions,
     view: () => view,
     setOptions: (latest: VoiceClient.Options) => void (options = latest),
-    subscribe(listener: () => void) {
+    subscribe(this: void, listener: () => void) {
       listeners.add(listener)
       return () => void listeners.delete(listener)
     }

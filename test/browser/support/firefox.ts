@@ -12,7 +12,7 @@ const run = Effect.fnUntraced(function* (command, args, env) {
   const child = spawn(command, args, { env, stdio: "ignore", detached: true })
   yield* Effect.promise(() => once(child, "spawn"))
   const exited = once(child, "exit")
-  yield* Effect.addFinalizer(() => Effect.promise(() => (process.kill(-child.pid, "SIGKILL"), exited)))
+  yield* Effect.addFinalizer(() => Effect.promise(() => (process.kill(-Number(child.pid), "SIGKILL"), exited)))
 })
 
 /** Debian's Firefox ESR at `url`, for the scope. Its fake microphone hums at 1,000 Hz. `FIREFOX` names another. */

@@ -1,7 +1,7 @@
 // Stands in for the text model: a chat endpoint that follows a few rules about the words that were recognised.
 import { chatServer } from "../../support/chatServer.ts"
 
-export const summary = "This caller wants to change a booking."
+const summary = "This caller wants to change a booking."
 
 const specials = "Tonight we have pumpkin soup, mushroom risotto, grilled fish with lemon, and apple pie with cream. "
 

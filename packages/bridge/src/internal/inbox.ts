@@ -85,7 +85,7 @@ export const makeInbox = Effect.fnUntraced(function* (
 
     command: (run: Command) => add({ run, bytes: itemBytes, isSlow: false }),
 
-    text(text: string, messageId?: number) {
+    text(this: void, text: string, messageId?: number) {
       const run: Command = (session) =>
         isLogged(session, messageId) ? Effect.void : Effect.provideService(session.sendText(text), MessageId, messageId)
       add({ run, messageId, bytes: itemBytes + utf8Length(text), isSlow: true })

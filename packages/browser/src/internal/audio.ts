@@ -84,7 +84,7 @@ export const makeAudio = (sampleRate: number, send: (frame: ClientFrame | Int16A
     tell: (order: ToPlayer) => player?.port.postMessage(order),
 
     /** A track is played by an element, where the browser's echo canceller is sure to hear it. */
-    playTrack(stream: MediaStream) {
+    playTrack(this: void, stream: MediaStream) {
       if (isClosed) return
       element = Object.assign(new Audio(), { srcObject: stream })
       meters.track = meter(sourceOf(stream))

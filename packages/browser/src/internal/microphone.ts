@@ -57,7 +57,7 @@ export const makeMicrophone = (onChange: (stream: MediaStream | undefined) => vo
       return void replace(next)
     },
 
-    mute(muted: boolean) {
+    mute(this: void, muted: boolean) {
       isMuted = muted
       applyMute()
     },

@@ -69,7 +69,7 @@ export const openPeer = (url: string, { iceServers, microphone, play }: Media, o
     if (iceServers.length > 0) {
       await new Promise((resolve) => {
         peer.onicegatheringstatechange = () => peer.iceGatheringState === "complete" && resolve(undefined)
-        setTimeout(resolve, gatherWithinMs)
+        window.setTimeout(resolve, gatherWithinMs)
       })
     }
     const request = { body: peer.localDescription?.sdp ?? "", signal: offering.signal }
@@ -94,7 +94,7 @@ export const openPeer = (url: string, { iceServers, microphone, play }: Media, o
       offering.abort()
       channel.onopen = channel.onmessage = null
       if (lingerMs === 0) peer.close()
-      else setTimeout(() => peer.close(), lingerMs)
+      else window.setTimeout(() => peer.close(), lingerMs)
     }
   }
 }

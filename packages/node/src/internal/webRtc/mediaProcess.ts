@@ -2,6 +2,7 @@
  * The program that a media process runs. WebRTC has a process of its own, so that a pause of the server is no gap in the
  * agent's speech, and a crash of the native library ends no session.
  */
+import { setInterval, setTimeout } from "node:timers"
 import { Effect, Exit, Scope } from "effect"
 import { Converter, givenResampler } from "#audio/converter"
 import { messageOf } from "#common/text"

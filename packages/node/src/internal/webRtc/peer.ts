@@ -2,6 +2,7 @@
  * One browser's WebRTC connection, made to look like a client of the native wire: its speech comes as PCM frames, and the
  * agent's is queued, played and reported on as the browser does over a socket.
  */
+import { setTimeout } from "node:timers"
 import { Bytes } from "effect"
 import type { Converter } from "#audio/converter"
 import { readFrames, sendFrame } from "#browser/channelFrames"
