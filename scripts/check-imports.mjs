@@ -16,7 +16,7 @@ const rows = [
   ["bridge", "replay", "cascade", "speech"],
   ["phone"],
   ["testkit", "cluster"],
-  ["browser"],
+  ["browser", "evals"],
   ["node", "local", "workers", "react"],
   ["console"],
   ["cli"]
@@ -28,15 +28,16 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 const shared = {
   protocol: "capabilities hostStreams linkFrames numbers parts",
   audio: "byteQueue converter core pacer samples speex time wavHeader",
-  history: "audible failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
+  history: "audible deadAir failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
     "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents state/phone state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
   stores: "copies jsonlLock onEach sqlClaims sqlErrors",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
-  phone: "carrier",
-  replay: "caller lines rerun sideBySide stereo survey timeline track",
+  phone: "carrier keysMessage",
+  evals: "definition fromRecording results wording",
+  replay: "caller lines microphone rerun sideBySide stereo survey timeline track",
   cascade: "history",
   speech: "audioApi",
   browser: "channelFrames player",

@@ -59,3 +59,22 @@ it.effect.each(["the same node", "another"])("a message that is sent again to %s
     expect(messages.map((message) => message.text)).toEqual(["Message 1", "Message 2"])
   })
 )
+
+it.effect("a client that has pinged keeps hearing from us while it sends nothing, and no other does", () =>
+  Effect.gen(function* () {
+    const { open } = yield* bridged()
+    const [pinging, silent] = [yield* open(), yield* open()]
+    yield* Effect.andThen(pinging.send({ type: "ping" }), passInSteps(6500))
+    expect([pinging.of("pong").length, silent.of("pong").length]).toEqual([3, 0])
+  })
+)
+
+it.effect("a message that is in the log reaches the model, though its client drops meanwhile", () =>
+  Effect.gen(function* () {
+    const taken = []
+    const onCommand = ({ text: words }) => Effect.map(Effect.sleep(600), () => taken.push(words))
+    const client = yield* (yield* bridged({}, { fake: { onCommand } })).open({ type: "start", resumable: true })
+    yield* Effect.all([client.until("started"), client.send(text(1)), passInSteps(200), client.drop, passInSteps(1000)])
+    expect(taken).toEqual(["Message 1"])
+  })
+)

@@ -2,6 +2,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { bridged, connect, passInSteps } from "../support/bridge.ts"
+import { logged } from "../support/harness.ts"
 
 const second = 24_000
 
@@ -42,6 +43,18 @@ it.effect("what was played after a client's last ping is played again", () =>
     const { client, comeBack, played } = yield* begin()
     yield* client.send({ type: "ping" }, played(1), { type: "ping" }, played(4))
     expect((yield* comeBack)[0]).toEqual([1, 1])
+  })
+)
+
+it.effect("a barge-in on what is played again is cut where the caller had got to", () =>
+  Effect.gen(function* () {
+    const { client, comeBack, played, session } = yield* begin()
+    yield* client.send({ type: "ping" }, played(1), { type: "ping" }, played(4), { ...played(1), streamId: "b" })
+    yield* Effect.all([passInSteps(6000), comeBack, session.interrupt, passInSteps(100)])
+    expect(yield* logged(session, "audio.interrupted")).toMatchObject([
+      { streamId: "a", heardThroughSample: second },
+      { streamId: "b", heardThroughSample: 0 }
+    ])
   })
 )
 

@@ -113,6 +113,30 @@ describe.each(["websocket", "webrtc"])("in Chromium, over %s", (transport) => {
   )
 })
 
+it.live("a page whose callbacks throw or send again still gets to the end, and its choice of microphone holds", () =>
+  Effect.gen(function* () {
+    const { problems, run, status } = yield* visit((yield* site(client, { webRtc: false })).url)
+    yield* run(() => {
+      const onUnsent = (text) => {
+        seen.unsent.push(text)
+        call.sendText(text)
+        throw new Error("Oops")
+      }
+      const started = window.begin({ onUnsent })
+      for (const text of ["One", "Two"]) started.sendText(text)
+      started.stop()
+    })
+    expect([(yield* status("closed")).reason, yield* run("seen.unsent"), problems]).toEqual([
+      "client_stopped",
+      ["One", "Two"],
+      ["Oops", "Oops"]
+    ])
+    const choices = "Promise.all([begin().setMicrophone({ echoCancellation: false }), call.setMicrophone('none')])"
+    expect([yield* run(choices), (yield* status("live")).microphone]).toEqual([[true, false], undefined])
+    expect(yield* run("seen.tracks.map((track) => track.readyState)")).toEqual(["ended", "live"])
+  })
+)
+
 it.live("a microphone at another rate than the context's is resampled, as older Firefox needs", () =>
   Effect.gen(function* () {
     const { pitch, url } = yield* site(client)

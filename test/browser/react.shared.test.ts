@@ -50,7 +50,8 @@ it.live("under Strict Mode a call that an effect starts is one call, and unmount
       import { useVoiceCall } from "effect-duplex/react"
       window.effects = 0
       const Auto = () => {
-        const { start, state } = useVoiceCall({ url: "/voice" })
+        const { start, state } = useVoiceCall({ url: "/voice", onState: ({ status }) => seen.states.push(status) })
+        window.startLate = start
         useEffect(() => void (window.effects++, start()), [start])
         return state.status
       }`
@@ -60,7 +61,8 @@ it.live("under Strict Mode a call that an effect starts is one call, and unmount
       until("document.body.innerText.trim() === 'live'"),
       eventually(() => sessions.length > 0)
     )
-    yield* run("root.unmount()")
+    expect(yield* run("seen.states")).toEqual(["asking_microphone", "connecting", "live"])
+    yield* Effect.all([run("root.unmount()"), run("startLate()"), Effect.sleep(500)])
     expect(yield* run("[effects, seen.tracks.map((track) => track.readyState)]")).toEqual([2, ["ended"]])
     expect([(yield* sessions[0].awaitEnd).reason, sessions.length, problems]).toEqual(["client_stopped", 1, []])
   })

@@ -135,10 +135,10 @@ it.live("media processes come and go with the calls, and none outlives the serve
   })
 )
 
-it.live.each(["SIGKILL", "SIGSTOP"])("a media process is replaced after %s", (signal) =>
+it.live.each(["SIGKILL", "SIGSTOP"])("a media process that is full is replaced after %s", (signal) =>
   Effect.gen(function* () {
-    const { post } = yield* open()
-    const [first] = mediaProcesses()
+    const { post } = yield* open({ webRtc: { maxCalls: 1 } })
+    const [first] = yield* Effect.map(post(offer), () => mediaProcesses())
     process.kill(first, signal)
     yield* eventually(Effect.map(post(offer), ({ status }) => status === 201))
     expect(mediaProcesses()).not.toContain(first)

@@ -69,6 +69,22 @@ const setUp = Effect.fnUntraced(function* (services = voice) {
   return { ari, channel, channels, globals, server }
 })
 
+it.live("speech that comes a frame at a time is not held back by a frame", () =>
+  Effect.gen(function* () {
+    const { channel, server } = yield* setUp()
+    const phone = yield* channel()
+    yield* eventually(() => phone.commands.length > 0)
+    const model = server.model()
+    for (const ms of [20, 40, 60]) {
+      yield* Effect.andThen(
+        model.speak("a", 20),
+        eventually(() => phone.sentMs() === ms)
+      )
+    }
+    expect(phone.audio.map(({ length }) => length)).toEqual([160, 160, 160])
+  })
+)
+
 it.live("a call has audio in whole frames and within Asterisk's queue, keys, a barge-in and a hang-up", () =>
   Effect.gen(function* () {
     const { channel, channels, server } = yield* setUp()

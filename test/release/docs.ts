@@ -21,6 +21,7 @@ import { Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type
 import { AiTools } from "effect-duplex/ai"
 import { Wav } from "effect-duplex/audio"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
+import { Caller, Eval, Expect } from "effect-duplex/evals"
 import { Cost, Fold, Messages, Report } from "effect-duplex/history"
 import { Silero } from "effect-duplex/local"
 import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
@@ -30,7 +31,7 @@ import { GeminiLive, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
 import { Comparison, publishedPrices, RecordedTools, type Recording, Shadow } from "effect-duplex/replay"
 import { Cartesia, Deepgram } from "effect-duplex/speech"
 import { AfterCall, JsonlStore, MemoryStore, Redaction, Retention, Search, SqlStore } from "effect-duplex/stores"
-import { advanceUntilDone, checkRecording, FakeCarrier, providerConformance, storeConformance } from "effect-duplex/testkit"
+import { advanceUntilDone, checkRecording, FakeCarrier, providerConformance, Simulator, storeConformance } from "effect-duplex/testkit"
 import { WorkersPlatform } from "effect-duplex/workers"
 import { McpClient, Tool as AiTool, Toolkit } from "effect/ai"
 import { RunnerAddress } from "effect/cluster"
@@ -51,6 +52,7 @@ declare const charge: (card: string) => Effect.Effect<{ paid: boolean }>
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>
 declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>
 declare const wavFile: Uint8Array, music: HostSpeech.Clip, apology: HostSpeech.Clip
+declare const booking: Eval.Eval
 declare const MyProvider: Layer.Layer<VoiceProvider>, MyStore: Layer.Layer<EventStore>
 `
 

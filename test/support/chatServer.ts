@@ -16,6 +16,11 @@ export const chatServer = Effect.fnUntraced(function* (answerTo) {
       type: "function",
       function: { name, arguments: JSON.stringify(args) }
     }
+    if (!body.stream) {
+      const choice = { index: 0, message: { role: "assistant", content }, finish_reason: "stop" }
+      response.writeHead(200, { "content-type": "application/json" })
+      return void response.end(JSON.stringify({ id: "a", model: "rules", created: 0, choices: [choice] }))
+    }
     const choices = [
       { delta: { content } },
       ...(name ? [{ delta: { tool_calls: [call] } }] : []),

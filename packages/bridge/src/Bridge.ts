@@ -1,7 +1,7 @@
 /**
  * The bridge joins a client's socket to a session. It owns the wire, and the host decides all else.
  */
-import { Effect, type Scope } from "effect"
+import type { Effect, Scope } from "effect"
 import type { Harness, Session } from "effect-duplex"
 import type { SessionError } from "effect-duplex/protocol"
 import type { HostOptions } from "./internal/host.ts"
@@ -24,6 +24,4 @@ export interface Options<Client, R, R2 = R, R3 = R, R4 = R>
 export const make = <Client = void, R = never, R2 = R, R3 = R, R4 = R>(
   options: Options<Client, R, R2, R3, R4>
 ): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3 | R4, Scope.Scope>> =>
-  makeServer<StartRequest, Client, R | R2 | R3 | R4>(options, (line) =>
-    Effect.sync(() => makeNativeWire(line, options))
-  )
+  makeServer<StartRequest, Client, R | R2 | R3 | R4>(options, (line) => makeNativeWire(line, options))

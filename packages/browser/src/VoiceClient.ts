@@ -60,11 +60,31 @@ export const microphones = async (): Promise<ReadonlyArray<{ readonly id: string
     .filter(({ deviceId, kind }) => kind === "audioinput" && deviceId !== "")
     .map(({ deviceId, label }) => ({ id: deviceId, label }))
 
+/** What a page's callback throws is the page's error, and the call goes on. */
+const guarded =
+  <Given extends Array<unknown>>(callback: ((...given: Given) => void) | undefined) =>
+  (...given: Given) => {
+    try {
+      callback?.(...given)
+    } catch (error) {
+      reportError(error)
+    }
+  }
+
 /** Starts a call. Browsers allow sound only after a click or a key press, so call it from one. */
 export const start = (options: Options): Call => {
-  const { onError, onEvent, onState, onUnsent, ...settings } = options
+  const { onError: _error, onEvent: _event, onState: _state, onUnsent, ...settings } = options
+  const [onError, onEvent, onState] = [guarded(options.onError), guarded(options.onEvent), guarded(options.onState)]
   const { iceServers = [], microphone: wanted, sampleRate = 24_000, transport, url, ...request } = settings
-  const handBack = onUnsent ?? ((_: string, why: string) => onError?.(why))
+  const handingBack = new Set<string>()
+  const handBack = (text: string, why: string) => {
+    // A page that sends it again at once must not be handed it for ever.
+    if (handingBack.has(text)) return
+    handingBack.add(text)
+    if (onUnsent === undefined) onError(why)
+    else guarded(onUnsent)(text, why)
+    handingBack.delete(text)
+  }
   const outbox = makeOutbox(handBack)
   const audio = makeAudio(sampleRate, (frame) => link?.send(frame))
   let state: State = { status: wanted === false ? "connecting" : "asking_microphone" }
@@ -76,7 +96,7 @@ export const start = (options: Options): Call => {
   const enter = (next: State) => {
     if (state.status === "closed") return
     state = next
-    onState?.(next)
+    onState(next)
   }
 
   const enterLive = (live: Extract<State, { readonly status: "live" }>) => {
@@ -92,8 +112,8 @@ export const start = (options: Options): Call => {
 
   const close = (reason: string, message = lastError) => {
     release()
-    outbox.refuseAll("The call ended before the message was sent")
     enter({ status: "closed", reason, message })
+    outbox.refuseAll("The call ended before the message was sent")
   }
 
   const stop = (reason?: string) => {
@@ -116,7 +136,7 @@ export const start = (options: Options): Call => {
     if (isMicrophoneLost === (stream === undefined)) return
     isMicrophoneLost = stream === undefined
     if (state.status === "live") enterLive(state)
-    if (isMicrophoneLost) onError?.("The microphone was unplugged or blocked, so the agent cannot hear you.")
+    if (isMicrophoneLost) onError("The microphone was unplugged or blocked, so the agent cannot hear you.")
   })
 
   const onFrame = (frame: ServerFrame | Uint8Array, carriedBy: "websocket" | "webrtc") => {
@@ -126,14 +146,16 @@ export const start = (options: Options): Call => {
     // An error that explains a close comes right before it.
     lastError = frame.type === "error" ? frame.message : undefined
     if (frame.type === "started") enterLive({ status: "live", sessionId: frame.sessionId, transport: carriedBy })
-    else if (frame.type === "error") onError?.(frame.message)
-    else if (frame.type === "event") onEvent?.(frame.event)
+    else if (frame.type === "error") onError(frame.message)
+    else if (frame.type === "event") onEvent(frame.event)
   }
+
+  const firstMicrophone = wanted === false ? undefined : microphone.use(wanted)
 
   const open = async () => {
     if (isOver) return
     enter(state)
-    const problem = wanted === false ? undefined : await microphone.use(wanted)
+    const problem = await firstMicrophone
     if (problem !== undefined) return close(problem.reason, problem.message)
     enter({ status: "connecting" })
     if (!isOver) await audio.open()
@@ -158,7 +180,7 @@ export const start = (options: Options): Call => {
     },
     async setMicrophone(next) {
       const problem = await microphone.use(next)
-      if (problem !== undefined) onError?.(problem.message)
+      if (problem !== undefined) onError(problem.message)
       return problem === undefined && !isOver
     }
   }

@@ -59,6 +59,7 @@ Command.make("duplex").pipe(
     command("export", async () => (await import("./internal/commands/export.ts")).exportCommand),
     command("replay", async () => (await import("./internal/commands/replay.ts")).replay),
     command("shadow", async () => (await import("./internal/commands/shadow.ts")).shadow),
+    command("eval", async () => (await import("./internal/commands/eval.ts")).evalCommand),
     command("delete", async () => (await import("./internal/commands/retention.ts")).remove),
     command("strip", async () => (await import("./internal/commands/retention.ts")).strip),
     command("prune", async () => (await import("./internal/commands/retention.ts")).prune),

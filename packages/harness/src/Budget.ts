@@ -2,9 +2,9 @@
  * Limits on what one call may use. Each ends the session with its own reason, and a `SessionError`.
  */
 import { type Duration, Effect, type Scope, Stream } from "effect"
-import { Cost } from "effect-duplex/history"
+import type { Cost } from "effect-duplex/history"
 import type { SessionError } from "effect-duplex/protocol"
-import { makeUsage } from "#history/usage"
+import { makeUsage, spentOn } from "#history/usage"
 import { invalid, sessionError } from "./internal/base/errors.ts"
 import { checkCount, checkDuration } from "./internal/base/limits.ts"
 import type { Session } from "./Session.ts"
@@ -42,17 +42,8 @@ export const attach = Effect.fnUntraced(function* (
       return stop("token_budget_exceeded", `The call used ${tokens} tokens, and its budget is ${maxTokens}`)
     }
     if (maxCostUsd === undefined) return Effect.void
-    // A model that is billed by time may report its tokens first.
-    const priced = lines.filter(
-      ({ costUsd, model = "" }) => costUsd !== null || prices?.(model)?.perMinute === undefined
-    )
-    const cost = Cost.total([0, ...priced.map((line) => line.costUsd)])
-    if (cost === null) {
-      return stop(
-        "cost_unknown",
-        `The call has a budget, and there is no price for ${priced.find((line) => line.costUsd === null)?.model ?? "its model"}`
-      )
-    }
+    const { unpriced, usd: cost } = spentOn(lines, prices)
+    if (cost === null) return stop("cost_unknown", `The call has a budget, and there is no price for ${unpriced}`)
     return cost > maxCostUsd
       ? stop("cost_budget_exceeded", `The call cost $${cost.toFixed(4)}, and its budget is $${maxCostUsd}`)
       : Effect.void

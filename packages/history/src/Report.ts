@@ -6,6 +6,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import { isHoldStream } from "#protocol/hostStreams"
 import * as Cost from "./Cost.ts"
 import type { Fold } from "./Fold.ts"
+import { type DeadAir, makeDeadAir } from "./internal/deadAir.ts"
 import { type Milestone, milestoneOf } from "./internal/milestones.ts"
 import { makeProjector } from "./internal/projector.ts"
 import { makeStages, type StageTiming } from "./internal/stages.ts"
@@ -15,7 +16,7 @@ import type { Message } from "./Messages.ts"
 import { Playout } from "./internal/playout.ts"
 import * as ToolCalls from "./ToolCalls.ts"
 
-export type { Milestone, StageTiming }
+export type { DeadAir, Milestone, StageTiming }
 export type { Tokens, UsageLine } from "./internal/usage.ts"
 
 interface Heading {
@@ -41,6 +42,7 @@ export interface Problem {
 export interface Report extends Heading, Timing, ToolCalls.Snapshot {
   readonly messages: ReadonlyArray<Message>
   readonly interruptions: ReadonlyArray<{ readonly atMs: number; readonly streamId: string; readonly heardMs: number }>
+  readonly deadAir: ReadonlyArray<DeadAir>
   /** Handoffs, guardrails, reconnections, resumes, key presses and what was done with a phone line. */
   readonly milestones: ReadonlyArray<Milestone>
   /** The time that each stage took. Only a provider that is made of stages has them. */
@@ -84,7 +86,8 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
   const timing = makeTiming(playout)
   const usage = makeUsage(options?.prices)
   const stages = makeStages()
-  const parts = [playout, toolCalls, messages, timing, usage, stages]
+  const deadAir = makeDeadAir(playout)
+  const parts = [playout, toolCalls, messages, timing, deadAir, usage, stages]
   const heading: Types.Mutable<Heading> = { sessionId: "", provider: "", startedAtMs: 0, durationMs: 0 }
   const interruptions: Array<Report["interruptions"][number]> = []
   const errors: Array<Problem> = []
@@ -130,6 +133,7 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
       messages: messages.snapshot(),
       ...toolCalls.snapshot(),
       interruptions: structuredClone(interruptions),
+      deadAir: deadAir.snapshot(),
       milestones: structuredClone(milestones),
       redactedRecords,
       usage: usage.snapshot(),

@@ -91,7 +91,13 @@ export const EventBody = Schema.Union([
   event("audio.output", { chunk: RecordedChunk }),
   event("audio.interrupted", { streamId: String, heardThroughSample: optional(Count) }),
   /** With `playing`, the player goes on from there, so a barge-in before its next report can allow for that. */
-  event("playout.progress", { streamId: String, playedThroughSample: Count, playing: optional(Boolean) }),
+  /** With `rewound`, the player has gone back to that sample, since the caller may not have had what followed. */
+  event("playout.progress", {
+    streamId: String,
+    playedThroughSample: Count,
+    playing: optional(Boolean),
+    rewound: optional(Boolean)
+  }),
   event("playout.range", {
     streamId: String,
     startSample: Count,

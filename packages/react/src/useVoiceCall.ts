@@ -38,6 +38,8 @@ const makeStore = (first: VoiceClient.Options) => {
   /** The call that the view shows. It outlasts `stop`, for the server's last events. */
   let shown: VoiceClient.Call | undefined
   let isActive = false
+  let isShowing = false
+  let isUnmounted = false
 
   const update = (change: Partial<View>) => {
     view = { ...view, ...change }
@@ -45,7 +47,7 @@ const makeStore = (first: VoiceClient.Options) => {
   }
 
   const start = () => {
-    if (isActive) return
+    if (isActive || isUnmounted) return
     const messages = Messages.make()
     const show = (change: Partial<View>) => void (shown === call && update(change))
     const report = (error: string) => {
@@ -92,7 +94,8 @@ const makeStore = (first: VoiceClient.Options) => {
     },
     sendText(text) {
       start()
-      shown?.sendText(text)
+      if (shown === undefined) options.onUnsent?.(text, "The component has unmounted")
+      else shown.sendText(text)
     },
     setMicrophone: async (microphone) => (await shown?.setMicrophone(microphone)) ?? false
   }
@@ -100,6 +103,24 @@ const makeStore = (first: VoiceClient.Options) => {
   return {
     actions,
     view: () => view,
+
+    /** Strict Mode undoes an effect and runs it again at once, which must not end a call. */
+    show(this: void) {
+      isShowing = true
+      window.addEventListener("pagehide", actions.stop)
+      return () => {
+        isShowing = false
+        window.removeEventListener("pagehide", actions.stop)
+        queueMicrotask(() => isShowing || actions.stop())
+      }
+    },
+
+    /** A handler that was waiting for something may still ask for a call afterwards. */
+    mount(this: void) {
+      isUnmounted = false
+      return () => void (isUnmounted = true)
+    },
+
     setOptions: (latest: VoiceClient.Options) => void (options = latest),
     subscribe(this: void, listener: () => void) {
       listeners.add(listener)
@@ -113,6 +134,7 @@ export const useVoiceCall = (options: VoiceClient.Options): VoiceCall => {
   const [store] = useState(() => makeStore(options))
   // This runs before any other effect, of a child too, so one that starts a call has this render's options.
   useInsertionEffect(() => store.setOptions(options))
-  useEffect(() => store.actions.stop, [store])
+  useInsertionEffect(store.mount, [store])
+  useEffect(store.show, [store])
   return { ...useSyncExternalStore(store.subscribe, store.view, store.view), ...store.actions }
 }

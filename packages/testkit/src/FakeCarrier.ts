@@ -23,6 +23,8 @@ export interface FakeCarrierOptions {
   readonly numbers?: Readonly<Record<string, DialResult["outcome"]>> | undefined
   /** Runs inside each request, and can fail it or hold it up. */
   readonly onRequest?: ((request: CarrierRequest) => Effect.Effect<void, PhoneError>) | undefined
+  /** Not public. */
+  readonly "~idPrefix"?: string
 }
 
 /** Whoever is on the phone with the agent. */
@@ -63,7 +65,11 @@ const format = { sampleRate: phoneSampleRate, channels: 1 } as const
 const keyMs = 200
 const answerMs = 1000
 
-const make = Effect.fnUntraced(function* ({ numbers = {}, onRequest }: FakeCarrierOptions) {
+const make = Effect.fnUntraced(function* ({
+  numbers = {},
+  onRequest,
+  "~idPrefix": idPrefix = "call"
+}: FakeCarrierOptions) {
   const resampler = yield* givenResampler
   const runFork = yield* FiberSet.makeRuntime()
   const fork = (effect: Effect.Effect<unknown>) => void runFork(effect)
@@ -164,7 +170,7 @@ const make = Effect.fnUntraced(function* ({ numbers = {}, onRequest }: FakeCarri
     dial: {
       begin: Effect.fnUntraced(function* ({ detectsMachine, from = "+15550100", message, parameters, ringMs, to }) {
         yield* ask({ type: "dial", to })
-        const carrierCallId = `call-${++calls}`
+        const carrierCallId = `${idPrefix}-${++calls}`
         const answer = Effect.map(ringing(to, ringMs), (found) => {
           const isMachine = found === "machine" && detectsMachine
           const answeredBy = detectsMachine ? (isMachine ? "machine" : "human") : undefined
@@ -194,7 +200,7 @@ const make = Effect.fnUntraced(function* ({ numbers = {}, onRequest }: FakeCarri
       requests,
       ring: ({ from = "+15550199", parameters = {}, to = "+15550100" } = {}) =>
         Effect.suspend(() => {
-          const carrierCallId = `call-${++calls}`
+          const carrierCallId = `${idPrefix}-${++calls}`
           return callerOf(
             connect(new FakeLine({ carrier: "fake", carrierCallId, direction: "inbound", from, to, parameters }))
           )

@@ -7,6 +7,7 @@ import { type Loss, makeGuard } from "./guard.ts"
 import type { Bounds, Hook, Outcome, Refusal } from "./host.ts"
 import { makeInbox } from "./inbox.ts"
 import type { Resumes } from "./resumes.ts"
+import { playAgain } from "./unplayed.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
 
 /** What a bridge for phone calls does with a carrier's stream. */
@@ -181,7 +182,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       rank,
       Effect.gen(function* () {
         wire.started(session, token)
-        call.unplayed?.forEach(wire.output)
+        yield* playAgain(call.unplayed ?? [], session, wire.output)
         if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
         if (asked.type === "join") host.joiner?.onJoined(asked.request, session)
         const after = asked.type === "resume" ? asked.afterSequence : undefined

@@ -1,4 +1,4 @@
-import { Result, Schema } from "effect"
+import { Effect, Latch, Result, Schedule, Schema, type Scope } from "effect"
 import { type AudioChunk, ClientFrame, type ServerFrame, type SessionEvent } from "effect-duplex/protocol"
 import { allocate } from "#common/bytes"
 import { parseJson } from "#common/json"
@@ -41,7 +41,10 @@ const audioFrame = ({ channels, data, sampleRate, sequence, startSample, streamI
   return frame
 }
 
-export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): Wire => {
+export const makeNativeWire = Effect.fnUntraced(function* (
+  line: Line<StartRequest>,
+  options: WireOptions
+): Effect.fn.Return<Wire, never, Scope.Scope> {
   const { inputSampleRate: sampleRate = defaultInputSampleRate, visibility = Visibility.conversation } = options
   const send = (frame: ServerFrame | Pong | Receipt) => line.send(JSON.stringify(frame))
   const error = (message: string, id?: number) => send({ type: "error", message, id })
@@ -49,10 +52,18 @@ export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): 
   const open = (opening: Opening<StartRequest>) =>
     void (line.open(opening) || error("This connection already has a session"))
 
+  // A client's pings may be stuck behind a long message of its own, so one that has pinged also hears from us unasked.
+  const hasPinged = Latch.makeUnsafe()
+  const pong = () => send({ type: "pong", maxFrameBytes: line.maxFrameBytes })
+  yield* Effect.forkScoped(
+    Effect.andThen(hasPinged.await, Effect.schedule(Effect.sync(pong), Schedule.spaced("3 seconds")))
+  )
+
   const perform = (frame: ClientFrame | Ping) => {
     if (frame.type === "ping") {
       unplayed?.ping()
-      return send({ type: "pong", maxFrameBytes: line.maxFrameBytes })
+      hasPinged.openUnsafe()
+      return pong()
     }
     if (frame.type === "resume") return open(frame)
     if (frame.type === "start") {
@@ -108,4 +119,4 @@ export const makeNativeWire = (line: Line<StartRequest>, options: WireOptions): 
       else error(`Invalid frame: ${excerpt(frame.failure, 500)}`)
     }
   }
-}
+})

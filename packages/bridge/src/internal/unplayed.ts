@@ -1,3 +1,4 @@
+import { Effect } from "effect"
 import type { Session } from "effect-duplex"
 import type { AudioChunk } from "effect-duplex/protocol"
 
@@ -48,4 +49,21 @@ export class Unplayed {
     this.#chunks = chunks
     this.bytes = chunks.reduce((sum, { data }) => sum + data.length, 0)
   }
+}
+
+/** Plays what a lost connection had not. The session was told that some of it had played, so that is taken back. */
+export const playAgain = (
+  items: ReadonlyArray<Session.Output>,
+  session: Session.Session,
+  output: (item: Session.Output) => void
+): Effect.Effect<unknown> => {
+  const starts = new Map<string, number>()
+  for (const item of items) {
+    output(item)
+    if (item.type === "audio" && !starts.has(item.chunk.streamId))
+      starts.set(item.chunk.streamId, item.chunk.startSample)
+  }
+  return Effect.forEach(starts, ([streamId, playedThroughSample]) =>
+    Effect.ignore(session.reportPlayout({ streamId, playedThroughSample, rewound: true }))
+  )
 }

@@ -77,6 +77,7 @@ export const openLink = (
     const frame = textFrame(text, id)
     const [bytes, limit = 1024 * 1024] = [new Blob([frame]).size, maxFrameBytes]
     if (bytes > limit) return outbox.refuse(id, `A message may hold about ${limit} bytes`)
+    if (!outbox.mayTry(id)) return
     typedBytes += bytes
     transport?.send(frame)
     if (maxFrameBytes === undefined) outbox.confirm(id)
@@ -128,7 +129,7 @@ export const openLink = (
       held.splice(0).forEach(write)
       for (const [id, text] of outbox.waiting()) writeText(id, text)
       // The page may have stopped the call on being handed a message back.
-      if (transport === undefined) return
+      if (stopReason !== undefined) return
     }
     on.frame(frame, name)
   }

@@ -27,7 +27,7 @@ export const makeMicrophone = (onChange: (stream: MediaStream | undefined) => vo
   let stream: MediaStream | undefined
   let isMuted = false
   let isReleased = false
-  let latestRequest = 0
+  let latest = Promise.resolve<Problem | undefined>(undefined)
 
   const applyMute = () => stream?.getAudioTracks().forEach((track) => (track.enabled = !isMuted))
 
@@ -38,24 +38,25 @@ export const makeMicrophone = (onChange: (stream: MediaStream | undefined) => vo
     onChange(next)
   }
 
+  const open = async (wanted: string | MediaTrackConstraints | undefined): Promise<Problem | undefined> => {
+    if (isReleased) return undefined
+    const audio = { ...defaults, ...(typeof wanted === "string" ? { deviceId: { exact: wanted } } : wanted) }
+    let next: MediaStream
+    try {
+      next = await navigator.mediaDevices.getUserMedia({ audio })
+    } catch (error) {
+      return problemOf(error)
+    }
+    if (isReleased) return void stop(next)
+    next.getAudioTracks()[0]?.addEventListener("ended", () => stream === next && replace(undefined))
+    return void replace(next)
+  }
+
   return {
     track: () => stream?.getAudioTracks()[0],
 
-    /** The one in use stays until the new one is open, and for good if that fails. */
-    async use(wanted: string | MediaTrackConstraints | undefined): Promise<Problem | undefined> {
-      if (isReleased) return undefined
-      const request = ++latestRequest
-      const audio = { ...defaults, ...(typeof wanted === "string" ? { deviceId: { exact: wanted } } : wanted) }
-      let next: MediaStream
-      try {
-        next = await navigator.mediaDevices.getUserMedia({ audio })
-      } catch (error) {
-        return problemOf(error)
-      }
-      if (isReleased || request !== latestRequest) return void stop(next)
-      next.getAudioTracks()[0]?.addEventListener("ended", () => stream === next && replace(undefined))
-      return void replace(next)
-    },
+    /** Requests take their turn. The one in use stays until the new one is open, and for good if that fails. */
+    use: (wanted: string | MediaTrackConstraints | undefined) => (latest = latest.then(() => open(wanted))),
 
     mute(this: void, muted: boolean) {
       isMuted = muted

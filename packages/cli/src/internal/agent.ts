@@ -1,13 +1,12 @@
-import { Console } from "node:console"
-import { resolve } from "node:path"
-import { pathToFileURL } from "node:url"
-import { Cause, Context, Effect, FileSystem, Layer, Option, Predicate, Schema, type Scope } from "effect"
+import { Cause, Context, Effect, Layer, Option, Predicate, Schema, type Scope } from "effect"
 import { type Limits, type Policy, type Session, TextToSpeech, type Tool } from "effect-duplex"
 import { Line, type PhoneLimits } from "effect-duplex/phone"
 import { AfterCall, type Redaction } from "effect-duplex/stores"
-import { messageOf, oneLine, systemMessage } from "#common/text"
+import type { LanguageModel } from "effect/ai"
+import { messageOf, oneLine } from "#common/text"
 import { demoAgent } from "./demo.ts"
 import { cannot } from "./files.ts"
+import { loadModule } from "./modules.ts"
 
 const { declare, optional } = Schema
 
@@ -23,7 +22,7 @@ const isAfterCall = (value: unknown): value is AfterCall.Options<never> =>
 const isRedact = (value: unknown): value is Redaction.Redact => Predicate.isFunction(value)
 // The session checks each limit.
 const isLimits = (value: unknown): value is Partial<Limits & PhoneLimits> => Predicate.isObject(value)
-const isLayer = (value: unknown): value is Layer.Layer<never, unknown> => Layer.isLayer(value)
+const isLayer = <Service = never>(value: unknown): value is Layer.Layer<Service, unknown> => Layer.isLayer(value)
 
 const decodeAgent = Schema.decodeUnknownEffect(
   Schema.Struct({
@@ -43,7 +42,8 @@ const decodeAgent = Schema.decodeUnknownEffect(
     afterCall: optional(declare(isAfterCall, { expected: "{ name, run }" })),
     redact: optional(declare(isRedact, { expected: "a function" })),
     policy: optional(declare(isPolicy, { expected: "a function" })),
-    layer: optional(declare(isLayer, { expected: "a Layer" }))
+    cascadeModel: optional(declare(isLayer<LanguageModel.LanguageModel>, { expected: "a Layer" })),
+    layer: optional(declare(isLayer<never>, { expected: "a Layer" }))
   }),
   { onExcessProperty: "error" }
 )
@@ -62,15 +62,8 @@ const withEngine = Effect.fnUntraced(function* (layer: Layer.Layer<never, unknow
 
 /** Loads an agent's module. Running `services` builds its layer, for the scope. */
 export const loadAgent = Effect.fnUntraced(function* (path: string) {
-  const fs = yield* FileSystem.FileSystem
-  yield* Effect.mapError(fs.access(path), (error) => cannot("read", path, systemMessage(error)))
-  // Stdout is for results, and an agent may log, with Effect or without.
-  Object.assign(console, new Console(process.stderr))
-  const module = yield* Effect.tryPromise({
-    try: (): Promise<{ readonly default?: unknown }> => import(pathToFileURL(resolve(path)).href),
-    catch: (error) => cannot("load", path, messageOf(error))
-  })
-  const { afterCall, layer, onSession, phone, redact, ...agent } = yield* Effect.mapError(
+  const module = yield* loadModule(path)
+  const { afterCall, cascadeModel, layer, onSession, phone, redact, ...agent } = yield* Effect.mapError(
     decodeAgent(module.default),
     (error) => cannot("use", path, `its default export must be { instructions, tools }: ${oneLine(error.message)}`)
   )
@@ -82,7 +75,7 @@ export const loadAgent = Effect.fnUntraced(function* (path: string) {
         )
   // A phone call brings a line of its own.
   const services = Effect.zipWith(Layer.build(Line.layerNone), own, (line, built) => Context.merge(line, built))
-  return { afterCall, agent, services, onSession, phone, redact }
+  return { afterCall, agent, cascadeModel, services, onSession, phone, redact }
 })
 
 /** The agent at `path`, or else the demo's. */
@@ -92,6 +85,7 @@ export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined
     agent: loaded?.agent ?? demoAgent,
     /** Builds its layer, for the scope. */
     services: loaded?.services ?? Effect.succeed(Context.empty()),
+    cascadeModel: loaded?.cascadeModel,
     redact: loaded?.redact,
     phone: loaded?.phone,
     /** Runs its after-call hook, for the scope. */

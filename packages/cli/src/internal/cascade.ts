@@ -1,14 +1,16 @@
 /**
  * The cascade that flags describe. It is loaded only for `--provider cascade`.
  */
-import { Effect, Layer, Redacted } from "effect"
+import { Effect, Layer } from "effect"
 import { Cascade } from "effect-duplex/cascade"
 import { Flite, LocalEngines, Moonshine, Silero } from "effect-duplex/local"
 import { Cartesia, Deepgram, OpenAiSpeech, OpenAiTranscription } from "effect-duplex/speech"
 import type { Scenario } from "effect-duplex/testkit"
+import type { LanguageModel } from "effect/ai"
 import { FetchHttpClient } from "effect/http"
 import { reveal } from "#harness/base/sockets"
 import { withOpenAiEnvironment } from "#speech/audioApi"
+import { chatModel } from "./chatModel.ts"
 import { demoRules } from "./demoRules.ts"
 import { scenarioModel } from "./standInModel.ts"
 import { CommandError, note } from "./terminal.ts"
@@ -24,40 +26,25 @@ const listeners = {
 }
 const speakers = { local: Flite.layer(), openai: OpenAiSpeech.layerConfig(), cartesia: Cartesia.layerConfig() }
 
-const chatModel = Effect.fnUntraced(function* (given: string, model: string, apiKey: Redacted.Redacted | undefined) {
-  const url = URL.canParse(given) ? new URL(given) : undefined
-  if (url === undefined || !/^https?:$/.test(url.protocol) || url.username + url.password + url.search !== "") {
-    return yield* new CommandError({
-      message: "A cascade's --url is the base of a chat API, such as http://127.0.0.1:11434/v1, with no key in it"
-    })
-  }
-  const { OpenAiClient, OpenAiLanguageModel } = yield* Effect.promise(() => import("@effect/ai-openai-compat"))
-  const apiUrl = url.href.replace(/(\/chat\/completions)?\/*$/, "")
-  // A strict schema would refuse the many tools that have optional parameters.
-  return Layer.provide(
-    OpenAiLanguageModel.layer({ model, config: { strictJsonSchema: false } }),
-    OpenAiClient.layer({ apiUrl, apiKey })
-  )
-}, Layer.unwrap)
-
-/** With no chat endpoint, `scenario` or else the demo's rules stand in for the text model. */
+/** The text model is the chat endpoint, or else the agent's `own`. With neither, `scenario` or the demo's rules stand in. */
 export const cascadeLayer = Effect.fnUntraced(function* (
   given: Pick<Given<"run">, "listen" | "model" | "speak" | "url">,
-  scenario: Scenario | undefined
+  scenario: Scenario | undefined,
+  own: Layer.Layer<LanguageModel.LanguageModel, unknown> | undefined
 ) {
   const { listen = "local", speak = "local" } = given
   const { apiKey, model, url } = yield* withOpenAiEnvironment({ ...given, apiKey: undefined }, "CASCADE")
   if (url === undefined && model !== undefined) {
     return yield* new CommandError({ message: "A cascade's --model needs --url, the base of a chat API" })
   }
-  if (url === undefined && scenario === undefined) yield* note(rulesDisclaimer)
-  const standIn = scenario === undefined ? demoRules : scenarioModel(scenario)
-  const text = url === undefined ? standIn : chatModel(reveal(url), model ?? "default", apiKey)
+  if ((url ?? scenario ?? own) === undefined) yield* note(rulesDisclaimer)
+  const standIn = own ?? (scenario === undefined ? demoRules : scenarioModel(scenario))
+  const text = url === undefined ? standIn : chatModel("A cascade's --url", reveal(url), model ?? "default", apiKey)
   const speech =
     listen === "local" && speak === "local"
       ? LocalEngines.layer
       : Layer.mergeAll(Silero.layer, listeners[listen], speakers[speak])
-  return Cascade.layer({ model: url === undefined ? "demo-rules" : model }).pipe(
+  return Cascade.layer({ model: (url ?? own) === undefined ? "demo-rules" : model }).pipe(
     // The host can speak in the same voice.
     Layer.provideMerge(speech),
     Layer.provide(text),

@@ -1,6 +1,7 @@
 import { Effect, Layer } from "effect"
 import { GeminiLive, GrokVoice, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
 import { type Scenario, Simulator } from "effect-duplex/testkit"
+import type { LanguageModel } from "effect/ai"
 import { startSimulator } from "./simulation.ts"
 import { CommandError } from "./terminal.ts"
 import type { Given } from "./usage.ts"
@@ -16,6 +17,8 @@ const providers = {
 type ModelFlags = Pick<Given<"run">, "listen" | "model" | "provider" | "speak" | "url" | "wire"> & {
   /** The path of a file that the user gave, or the script of a check, for a model that cannot follow words. */
   readonly scenario: Scenario | string | undefined
+  /** The agent's own text model. */
+  readonly cascadeModel?: Layer.Layer<LanguageModel.LanguageModel, unknown> | undefined
 }
 
 export const providerLayer = Effect.fnUntraced(function* (given: ModelFlags, demoCaller = false) {
@@ -27,7 +30,7 @@ export const providerLayer = Effect.fnUntraced(function* (given: ModelFlags, dem
   }
   if (provider === "cascade") {
     const { cascadeLayer } = yield* Effect.promise(() => import("./cascade.ts"))
-    return cascadeLayer(given, typeof scenario === "string" ? undefined : scenario)
+    return cascadeLayer(given, typeof scenario === "string" ? undefined : scenario, given.cascadeModel)
   }
   if ((listen ?? speak) !== undefined) {
     return yield* new CommandError({ message: "--listen and --speak need --provider cascade" })

@@ -15,6 +15,7 @@ export const loadRerunAgent = Effect.fnUntraced(function* (given: {
   const loaded = given.agent === undefined ? undefined : yield* loadAgent(given.agent)
   const tools = loaded && (loaded.agent.tools ?? [])
   return {
+    cascadeModel: loaded?.cascadeModel,
     redact: loaded?.redact,
     services: given.liveTools && loaded !== undefined ? yield* loaded.services : Context.empty(),
     optionsFor: Effect.fnUntraced(function* <E>(recording: Recording<E>) {

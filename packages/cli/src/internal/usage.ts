@@ -204,6 +204,40 @@ export const usage = {
       json: Flags.json
     }
   },
+  eval: {
+    description: "Hold the calls of evals, and check what is expected of them. With --from, write an eval",
+    flags: {
+      files: Argument.String("FILE").pipe(
+        Argument.withDescription("A module that exports evals"),
+        Argument.atMost(10_000)
+      ),
+      agent: Flags.agent,
+      liveTools: Flags.toggle(
+        "live-tools",
+        "Run the tools and hooks of --agent, with their side effects. Without it, stand-ins answer"
+      ),
+      runs: Flags.optional(Flags.wholeNumber("runs", 1, 1000), "How many times each is held (default: its own runs)"),
+      concurrency,
+      maxCostUsd: Flags.optional(
+        Flag.Finite("max-cost-usd"),
+        "Stop when all the runs together have cost more than this"
+      ),
+      textUrl: Flags.optional(
+        Flag.String("text-url"),
+        "The base of an OpenAI-compatible chat API, for personas and judges. Its key is EVAL_API_KEY"
+      ),
+      textModel: Flags.optional(Flag.String("text-model"), "The model to ask there"),
+      compare: Flag.String("compare").pipe(
+        Flag.withDescription("Earlier results from --json, to compare these with. Twice, it compares two files"),
+        Flag.atMost(2)
+      ),
+      junit: file("junit", "A file to write the results to, as JUnit XML"),
+      from: Flags.optional(Flag.String("from"), "A session's id, or the path of its log, to write an eval from"),
+      out: file("out", "The new file for that eval, such as booking.eval.mjs"),
+      ...modelFlags,
+      ...reading
+    }
+  },
   delete: {
     description: "Delete recorded calls. A live one is refused",
     flags: { ids, store: Flags.store }

@@ -164,6 +164,9 @@ export const reportLines = (
     ),
     field("Interruptions", `${report.interruptions.length}, with ${seconds(report.overlapMs)} of overlap`),
     field("Latency", latencyText(report.latency)),
+    ...report.deadAir
+      .filter(({ ms }) => ms >= 3000)
+      .map(({ atMs, ms }) => field("Dead air", `at ${seconds(atMs)}, for ${seconds(ms)}`)),
     ...(report.stages ?? []).map(({ count, max, model, p50, stage }) =>
       field(
         "Stage",

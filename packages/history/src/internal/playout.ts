@@ -95,6 +95,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       case "audio.interrupted":
         return this.#cut(event)
       case "playout.progress": {
+        if (event.rewound === true) return this.#rewind(event)
         const track = this.#report(event.streamId, event.playedThroughSample)
         if (track === undefined) return
         const beganAtMs = this.#nowMs - toMs(track, heardThrough(track))
@@ -250,6 +251,15 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       this.#current.delete(earlier)
     }
     return track
+  }
+
+  #rewind({ playedThroughSample, streamId }: SessionEvent<"playout.progress">): void {
+    const track = this.#find(streamId)
+    if (track === undefined || track.cutAt !== undefined) return
+    track.byReports = Math.min(playedThroughSample, track.received)
+    track.beganAtMs = []
+    this.#current.delete(track)
+    this.#current.add(track)
   }
 
   #discard({ streamId, startSample, endSample }: SessionEvent<"playout.range">): void {

@@ -1,5 +1,5 @@
 import { Record } from "effect"
-import type { Usage } from "effect-duplex/protocol"
+import type { EventBody, SessionEvent, Usage } from "effect-duplex/protocol"
 import * as Cost from "../Cost.ts"
 import type { Fold } from "../Fold.ts"
 
@@ -77,7 +77,9 @@ const costOf = (usage: Omit<UsageLine, "costUsd">, price: Cost.Price | undefined
   ])
 }
 
-export const makeUsage = (prices?: Cost.Prices): Fold<ReadonlyArray<UsageLine>> => {
+export const makeUsage = (
+  prices?: Cost.Prices
+): Fold<ReadonlyArray<UsageLine>, SessionEvent | EventBody<"usage" | "usage.duration">> => {
   const lines = new Map<string, Omit<UsageLine, "costUsd">>()
 
   const count = (source: string, model: string | undefined, usage: Usage, seconds: number) => {
@@ -104,5 +106,15 @@ export const makeUsage = (prices?: Cost.Prices): Fold<ReadonlyArray<UsageLine>> 
         ...structuredClone(line),
         costUsd: costOf(line, line.model === undefined ? undefined : prices?.(line.model))
       }))
+  }
+}
+
+/** The cost so far, for a limit on it. If that is not known, `unpriced` names the model. */
+export const spentOn = (lines: ReadonlyArray<UsageLine>, prices: Cost.Prices | undefined) => {
+  // A model that is billed by time may report its tokens first.
+  const priced = lines.filter(({ costUsd, model = "" }) => costUsd !== null || prices?.(model)?.perMinute === undefined)
+  return {
+    usd: Cost.total([0, ...priced.map((line) => line.costUsd)]),
+    unpriced: priced.find((line) => line.costUsd === null)?.model ?? "its model"
   }
 }

@@ -12,7 +12,9 @@ const leadMs = 1000
 
 /** A microphone that plays what it is given, and silence otherwise. */
 export const makeMicrophone = (
-  session: Session.Session,
+  session: Pick<Session.Session, "flush"> & {
+    readonly sendAudio: (audio: Session.AudioInput) => ReturnType<Session.Session["sendAudio"]>
+  },
   format: AudioFormat,
   pace: "realtime" | "instant",
   streamId?: string

@@ -39,7 +39,9 @@ export const dial = Effect.fnUntraced(
     const store = yield* openStore(given.store, loaded.redact)
     const hint = ". If duplex serve is running there, add --no-serve"
     const listening = given.noServe ? undefined : yield* listen(given, hint)
-    const own = yield* Layer.build(Layer.merge(providerLayer(given), store.harness))
+    const own = yield* Layer.build(
+      Layer.merge(providerLayer({ ...given, cascadeModel: loaded.cascadeModel }), store.harness)
+    )
     const core = withProvider(yield* loaded.services, own)
     const afterCall = loaded.afterCall({ sinceMs: Date.now(), closeTimeout: "2 minutes" })
     if (listening !== undefined) yield* Effect.provideContext(afterCall, core)

@@ -48,11 +48,11 @@ export const run = Effect.fnUntraced(
     const caller = yield* loadCaller(given)
     const prices = yield* loadPrices(given.prices)
     const metadata = given.metadata === undefined ? undefined : yield* parseObject("--metadata", given.metadata)
-    const { afterCall, agent, attach, redact, services } = yield* agentOrDemo(given.agent)
+    const { afterCall, agent, attach, cascadeModel, redact, services } = yield* agentOrDemo(given.agent)
     const speaker = yield* openSpeaker(given.output)
     const store = yield* openStore(given.store, redact)
     const harness = yield* Layer.build(
-      Layer.merge(providerLayer(given, isDemo(given) && given.agent === undefined), store.harness)
+      Layer.merge(providerLayer({ ...given, cascadeModel }, isDemo(given) && given.agent === undefined), store.harness)
     )
     const options = { ...agent, id: given.sessionId, metadata, voice: given.voice, reconnect: !given.noReconnect }
     // The demo's instructions must not replace the recorded ones.

@@ -47,12 +47,16 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
 })
 
 /** The harness, the switchboard, the provider and the agent's services: alone, or as a node of a fleet. */
-const openCore = Effect.fnUntraced(function* (given: Given<"serve">, store: Store, { agent, redact, services }: Agent) {
+const openCore = Effect.fnUntraced(function* (
+  given: Given<"serve">,
+  store: Store,
+  { agent, cascadeModel, redact, services }: Agent
+) {
   const { maxSessions, retain } = given
   if (!given.cluster && (retain ?? given.clusterAddress) !== undefined) {
     return yield* new CommandError({ message: "--retain and --cluster-address need --cluster" })
   }
-  const provider = yield* Layer.build(providerLayer(given))
+  const provider = yield* Layer.build(providerLayer({ ...given, cascadeModel }))
   if (!given.cluster) {
     const own = yield* Effect.provideContext(
       Layer.build(Layer.provideMerge(Switchboard.layer, Harness.layer({ maxSessions }))),

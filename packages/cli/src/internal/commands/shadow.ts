@@ -65,7 +65,10 @@ export const shadow = Effect.fnUntraced(function* (given: Given<"shadow">) {
   const store = yield* openStore(given.store, agent.redact)
   const prices = yield* loadPrices(given.prices)
 
-  const services = Context.merge(agent.services, yield* Layer.build(Layer.merge(providerLayer(given), store.harness)))
+  const services = Context.merge(
+    agent.services,
+    yield* Layer.build(Layer.merge(providerLayer({ ...given, cascadeModel: agent.cascadeModel }), store.harness))
+  )
   const gates: ReadonlyArray<string> = given.failOn.length === 0 ? ["calls"] : given.failOn
   if (given.cluster && (given.agent !== undefined || given.provider !== "simulator")) {
     return yield* new CommandError({

@@ -1,4 +1,4 @@
-import { Effect, Predicate, Result, Schema, Stream } from "effect"
+import { Effect, Fiber, Predicate, Result, Schema, Stream } from "effect"
 import { MessagePart, type SessionError } from "effect-duplex/protocol"
 import { Count } from "#protocol/numbers"
 import { collapsePart } from "#protocol/parts"
@@ -35,7 +35,12 @@ const checkContext = checker(
 )
 const checkProgress = checker(
   "playout report",
-  Struct({ streamId: Id, playedThroughSample: Count, playing: optional(Schema.Boolean) })
+  Struct({
+    streamId: Id,
+    playedThroughSample: Count,
+    playing: optional(Schema.Boolean),
+    rewound: optional(Schema.Boolean)
+  })
 )
 const checkRange = checker(
   "playout range",
@@ -107,7 +112,8 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     floor.speaker.cut("hold")
     const messageId = yield* MessageId
     journal.record({ type: "message.input", parts, text, ...(messageId !== undefined && { messageId }) })
-    yield* link.send({ type: "message", parts, text })
+    // It is in the log, so the model must get it even if whoever sent it goes away.
+    yield* Fiber.join(yield* Effect.forkDetach(link.send({ type: "message", parts, text }), { startImmediately: true }))
   })
 
   // What a suspended session leaves in its log is no longer its own.

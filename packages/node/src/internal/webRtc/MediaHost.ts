@@ -5,6 +5,8 @@ import type { FromPeer, FromProcess, ToPeer, ToProcess } from "./messages.ts"
 /** In `dist`, whether this file runs from there or from source. */
 const program = new URL("../../../../../dist/node/src/internal/webRtc/mediaProcess.js", import.meta.url)
 
+const maxSilentSeconds = 6
+
 /** The server's handle on one media process. If that dies, each of its peers is closed. */
 export class MediaHost {
   /** Why it cannot be used, or nothing once it can. */
@@ -12,8 +14,7 @@ export class MediaHost {
   readonly exited = Deferred.makeUnsafe<void>()
   /** Peers that it has ever been given. */
   served = 0
-  /** Messages that it has sent. One that has peers sends some each second. */
-  heard = 0
+  #silentSeconds = 0
   readonly #peers = new Map<number, (message: FromPeer) => void>()
   readonly #child: ChildProcess
 
@@ -36,7 +37,7 @@ export class MediaHost {
     }
     this.#child.on("exit", onEnd).on("error", onEnd)
     this.#child.on("message", (said: FromProcess) => {
-      this.heard++
+      this.#silentSeconds = 0
       if ("unusable" in said) Deferred.doneUnsafe(this.loaded, Exit.succeed(said.unusable))
       else for (const [id, message] of said) deliver(id, message)
     })
@@ -51,6 +52,12 @@ export class MediaHost {
     const id = ++this.served
     this.#peers.set(id, listener)
     return (message, onSent = () => {}) => void this.#child.send([id, message] satisfies ToProcess, onSent)
+  }
+
+  /** Is called each second. A process that has peers says something that often, and their clients can come back. */
+  killIfStuck(): void {
+    this.#silentSeconds = this.size === 0 ? 0 : this.#silentSeconds + 1
+    if (this.#silentSeconds > maxSilentSeconds) this.kill()
   }
 
   kill(): void {

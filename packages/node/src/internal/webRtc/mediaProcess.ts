@@ -49,7 +49,7 @@ const serve = async (library: Library) => {
 
   process.on("message", ([id, message]: ToProcess) => {
     if ("frame" in message) return peers.get(id)?.send(message.frame)
-    if ("close" in message) return peers.get(id)?.close()
+    if ("close" in message) return peers.has(id) ? peers.get(id)?.close() : tell(id, { closed: undefined })
     const scope = Scope.makeUnsafe()
     const converter = Effect.runSync(Scope.provide(Converter.make(resampler, message.settings.inputSampleRate), scope))
     const onMessage = (said: FromPeer) => {

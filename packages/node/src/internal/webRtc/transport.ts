@@ -1,7 +1,7 @@
 /**
  * WebRTC for the bridge. An offer becomes a `ClientSocket`, so all that follows is the socket's code.
  */
-import { Data, Deferred, Effect, Exit, Option } from "effect"
+import { Data, Deferred, Effect, Exit, Option, Schedule } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { excerpt, oneLine } from "#common/text"
 import { invalid } from "#harness/base/errors"
@@ -50,6 +50,8 @@ const makePool = Effect.gen(function* () {
       Effect.ensuring(Effect.sync(() => all.forEach((host) => host.kill())))
     )
   })
+  const watch = Effect.sync(() => hosts.forEach((host) => host.killIfStuck()))
+  yield* Effect.forkScoped(Effect.schedule(watch, Schedule.spaced("1 second")))
   return {
     size: () => [...hosts].reduce((sum, host) => sum + host.size, 0),
     take() {
@@ -119,7 +121,6 @@ export const makeWebRtc = Effect.fnUntraced(function* (
     if (pool.size() >= maxCalls) return yield* unavailable(`At most ${maxCalls} calls may use WebRTC at once`)
     const host = pool.take()
     const { answer, send, socket } = addPeer(host)
-    const heardBefore = host.heard
     const negotiate = Effect.gen(function* () {
       if ((yield* Deferred.await(host.loaded)) !== undefined) return undefined
       send({ offer: tidyOffer(offer, iceServers.length > 0), settings })
@@ -128,9 +129,10 @@ export const makeWebRtc = Effect.fnUntraced(function* (
     const own = Option.getOrUndefined(yield* Effect.timeoutOption(negotiate, answerWithin))
     const sdp = own && publicAddress ? withPublicAddress(own, publicAddress) : own
     if (sdp !== undefined && hasAddress(sdp)) return { sdp, socket }
-    // A process that is stuck is replaced, and its clients come back. One that is only busy keeps its calls.
-    if (sdp === undefined && (host.heard <= heardBefore + 1 || host.size === 1)) host.kill()
-    else send({ close: true })
-    return yield* unavailable(sdp === undefined ? "WebRTC did not answer in time" : "No port is free for WebRTC")
+    send({ close: true })
+    if (own === undefined) return yield* unavailable("WebRTC did not answer in time")
+    return yield* unavailable(
+      hasAddress(own) ? "This machine has no address of publicAddress's IP version" : "No port is free for WebRTC"
+    )
   })
 })

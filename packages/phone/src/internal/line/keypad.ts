@@ -3,6 +3,7 @@ import { type Session, Tool } from "effect-duplex"
 import type { CollectedKeys, CollectOptions } from "../../Line.ts"
 import { checker, checkWait } from "../errors.ts"
 import { durable, record, settling, whileOpen } from "../requests.ts"
+import { keysMessage } from "../keysMessage.ts"
 import { lastWords } from "./lastWords.ts"
 
 const Key = Schema.String.check(Schema.isPattern(/^[\d*#A-D]$/, { expected: "one of 0-9, *, # and A-D" }))
@@ -55,7 +56,7 @@ export const makeKeypad = (
   const tell = Effect.flatMap(journal.waitUntil(tellAtMs), () => {
     const keys = untold
     untold = ""
-    return keys === "" ? Effect.void : session.sendText(`(The caller pressed on the keypad: ${keys})`)
+    return keys === "" ? Effect.void : session.sendText(keysMessage(keys))
   })
 
   const press = (key: string) => {

@@ -1,21 +1,16 @@
 /**
  * The TwiML that keeps a call: it connects a stream, and another whenever that one ends.
  */
+import { escapeIn } from "#common/xml"
 import type { PhoneCall } from "../../Line.ts"
 import type { Transfer } from "../carrier.ts"
 import { isSipAddress } from "../destinations.ts"
 
-const entities: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" }
-
-/** XML has no way to write most control characters, and reads the rest as spaces. */
-const escape = (text: string, special: RegExp) =>
-  text.replace(/[\p{Cc}\p{Cs}\uFFFE\uFFFF]/gu, " ").replace(special, (character) => entities[character] ?? "")
-
-const text = (words: string) => escape(words, /[&<>]/g)
+const text = (words: string) => escapeIn(words, /[&<>]/g)
 
 const element = (name: string, attributes: Readonly<Record<string, string | number | undefined>>, inner = "") => {
   const written = Object.entries(attributes).map(([key, value]) =>
-    value === undefined ? "" : ` ${key}="${escape(String(value), /[&<"]/g)}"`
+    value === undefined ? "" : ` ${key}="${escapeIn(String(value), /[&<"]/g)}"`
   )
   return `<${name}${written.join("")}${inner === "" ? "/>" : `>${inner}</${name}>`}`
 }

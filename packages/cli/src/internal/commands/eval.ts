@@ -1,0 +1,142 @@
+import { Context, Effect, FileSystem, Layer, Option, Schema } from "effect"
+import { TextToSpeech } from "effect-duplex"
+import { Eval } from "effect-duplex/evals"
+import { Cost } from "effect-duplex/history"
+import { oneLine, systemMessage } from "#common/text"
+import { isEval, needs, problemInEval } from "#evals/definition"
+import { sourceOfEval, warning } from "#evals/fromRecording"
+import { Tally } from "#evals/results"
+import { comparisonLines, resultLines } from "#evals/wording"
+import { reveal } from "#harness/base/sockets"
+import { dollars } from "#replay/sideBySide"
+import { withOpenAiEnvironment } from "#speech/audioApi"
+import { loadAgent, withProvider } from "../agent.ts"
+import { chatModel } from "../chatModel.ts"
+import { demoAgent } from "../demo.ts"
+import { cannot, readJson } from "../files.ts"
+import { junitOf } from "../junit.ts"
+import { loadModule } from "../modules.ts"
+import { makeProgress } from "../progress.ts"
+import { providerLayer } from "../providers.ts"
+import { loadPrices } from "../reports.ts"
+import { disclaimer } from "../simulation.ts"
+import { openStore } from "../store.ts"
+import { CommandError, note, print, printJson } from "../terminal.ts"
+import type { Given } from "../usage.ts"
+
+const refuse = (message: string) => new CommandError({ message })
+
+const write = (path: string, text: string, flag: "w" | "wx") =>
+  FileSystem.FileSystem.use((fs) =>
+    Effect.mapError(fs.writeFileString(path, text, { flag }), (error) => cannot("write", path, systemMessage(error)))
+  )
+
+const writeEval = Effect.fnUntraced(function* ({ from = "", out, store }: Given<"eval">) {
+  if (out === undefined) return yield* refuse("--from needs --out, such as --out booking.eval.mjs")
+  yield* write(out, yield* sourceOfEval((yield* openStore(store)).open(from).events), "wx")
+  return yield* note(`${out} ${warning}`)
+})
+
+/** Every export that is an eval, or a list of them. */
+const loadEvals = Effect.fnUntraced(function* (file: string) {
+  const evals = [
+    ...new Set(
+      Object.values(yield* loadModule(file))
+        .flat()
+        .filter(isEval)
+    )
+  ]
+  const problem = evals.length === 0 ? "it exports no eval from Eval.make" : evals.map(problemInEval).find(Boolean)
+  return problem === undefined ? { file, evals } : yield* cannot("use", file, problem)
+})
+
+const decodeResults = Schema.decodeUnknownEffect(Schema.Struct({ evals: Schema.Array(Tally) }))
+
+const readResults = (path: string) =>
+  Effect.flatMap(readJson(path), (json) =>
+    Effect.mapBoth(decodeResults(json), {
+      onSuccess: ({ evals }) => evals,
+      onFailure: (error) => cannot("use", path, `it is not from duplex eval --json: ${oneLine(error.message)}`)
+    })
+  )
+
+/** The callers' voice and the text model of personas and judges, as far as the evals need them. */
+const helpersFor = Effect.fnUntraced(function* (given: Given<"eval">, evals: ReadonlyArray<Eval.Eval>) {
+  const speaks = evals.some((each) => needs(each, "voice")) && Option.isNone(yield* Effect.serviceOption(TextToSpeech))
+  const voice = speaks ? (yield* Effect.promise(() => import("effect-duplex/local"))).Flite.layer() : Layer.empty
+  const asks = evals.find((each) => needs(each, "model"))
+  if (asks === undefined) return yield* Layer.build(voice)
+  const asked = { url: given.textUrl, model: given.textModel, apiKey: undefined }
+  const { apiKey, model = "default", url } = yield* withOpenAiEnvironment(asked, "EVAL")
+  if (url === undefined) {
+    return yield* refuse(
+      `The eval ${JSON.stringify(asks.name)} has a persona or a judge: give --text-url and --text-model`
+    )
+  }
+  return yield* Layer.build(Layer.merge(voice, chatModel("--text-url", reveal(url), model, apiKey)))
+})
+
+const runEvals = Effect.fnUntraced(function* (given: Given<"eval">, evals: ReadonlyArray<Eval.Eval>) {
+  const { concurrency, liveTools, maxCostUsd, runs, voice } = given
+  if (liveTools && given.agent === undefined) return yield* refuse("--live-tools needs --agent")
+  const loaded = given.agent === undefined ? undefined : yield* loadAgent(given.agent)
+  const prices = yield* loadPrices(given.prices)
+  const store = yield* openStore(given.store, loaded?.redact)
+  const own = yield* Layer.build(
+    Layer.merge(providerLayer({ ...given, cascadeModel: loaded?.cascadeModel }), store.harness)
+  )
+  const services = withProvider(liveTools && loaded !== undefined ? yield* loaded.services : Context.empty(), own)
+  const helpers = yield* Effect.provideContext(helpersFor(given, evals), services)
+  if (given.provider === "simulator") yield* note(disclaimer)
+  if (loaded !== undefined && !liveTools) {
+    yield* note("Without --live-tools, the agent's handlers, policy and hooks do not run.")
+  }
+  const advance = yield* makeProgress(evals.reduce((sum, each) => sum + (runs ?? each.runs ?? 1), 0))
+  return yield* Eval.run(evals, {
+    agent: loaded && { ...loaded.agent, onSession: loaded.onSession, phone: loaded.phone },
+    "~command": { fallback: demoAgent, voice },
+    onRun: ({ status }, name) => advance(`${name}: ${status}`),
+    ...{ concurrency, liveTools, maxCostUsd, prices, runs }
+  }).pipe(Effect.provideContext(Context.merge(services, helpers)))
+}, Effect.scoped)
+
+export const evalCommand = Effect.fnUntraced(function* (given: Given<"eval">) {
+  if (given.from !== undefined && given.files.length === 0) return yield* writeEval(given)
+  if ((given.from ?? given.out) !== undefined) return yield* refuse("--from and --out go together, with no FILE")
+  const [before, after] = yield* Effect.forEach(given.compare, readResults)
+  if (before !== undefined && after !== undefined && given.files.length === 0) {
+    const comparison = Eval.compare(before, after)
+    return yield* given.json ? printJson({ comparison }) : print(comparisonLines(comparison))
+  }
+  if (given.files.length === 0 || after !== undefined) {
+    return yield* refuse("Give a FILE of evals, or --from ID --out FILE, or --compare twice with no FILE")
+  }
+
+  const files = yield* Effect.forEach(new Set(given.files), loadEvals)
+  // A path that cannot be written must not be found out after the runs have been paid for.
+  if (given.junit !== undefined) yield* write(given.junit, "", "w")
+  const results = yield* runEvals(given, [...new Set(files.flatMap(({ evals }) => evals))])
+  const count = (status: Eval.Result["status"]) => results.filter((result) => result.status === status).length
+  const costUsd = Cost.total(results.flatMap(({ runs }) => runs.flatMap((run) => (run.sessionId ? [run.costUsd] : []))))
+  const summary = { passed: count("passed"), failed: count("failed"), errors: count("error"), costUsd }
+  const comparison = before && Eval.compare(before, results)
+  yield* given.json
+    ? printJson({ evals: results, summary, comparison })
+    : print([
+        ...results.flatMap(resultLines),
+        "",
+        `${summary.passed} passed, ${summary.failed} failed, ${summary.errors} could not be held. The agent's cost: ${dollars(costUsd)}`,
+        ...(comparison === undefined ? [] : ["", ...comparisonLines(comparison)])
+      ])
+  if (given.junit !== undefined) {
+    const suites = files.map(({ evals, file }) => ({
+      file,
+      results: results.filter(({ name }) => evals.some((each) => each.name === name))
+    }))
+    yield* write(given.junit, junitOf(suites), "w")
+  }
+  if (summary.errors > 0) return yield* refuse(`${summary.errors} of ${results.length} evals could not be held`)
+  if (summary.failed > 0) {
+    return yield* new CommandError({ message: `${summary.failed} of ${results.length} evals failed`, exitCode: 2 })
+  }
+})

@@ -1,0 +1,41 @@
+import { Console } from "node:console"
+import { createRequire, register } from "node:module"
+import { resolve } from "node:path"
+import { pathToFileURL } from "node:url"
+import { Effect, FileSystem, Result } from "effect"
+import { messageOf, systemMessage } from "#common/text"
+import { cannot } from "./files.ts"
+
+/** Finds this package and Effect for a file outside any project that has them. */
+const ownPackages = `data:text/javascript,${encodeURIComponent(`
+  export const resolve = (name, context, next) =>
+    next(name, context).catch((error) =>
+      /^effect(-duplex)?($|\\/)/.test(name) ? next(name, { ...context, parentURL: ${JSON.stringify(import.meta.url)} }) : Promise.reject(error))
+`)}`
+
+const registered = new Set<string>()
+
+const once = (name: string, act: () => unknown) => void (registered.has(name) || (act(), registered.add(name)))
+
+/** Loads a module of the user's. TypeScript goes through Node where that can run it, and else through `tsx`. */
+export const loadModule = Effect.fnUntraced(function* (path: string) {
+  const fs = yield* FileSystem.FileSystem
+  yield* Effect.mapError(fs.access(path), (error) => cannot("read", path, systemMessage(error)))
+  // Stdout is for results, and the module may log, with Effect or without.
+  Object.assign(console, new Console(process.stderr))
+  const url = pathToFileURL(resolve(path)).href
+  if (/\.m?ts$/.test(path) && !process.features.typescript) {
+    const tsx = yield* Effect.tryPromise({
+      try: () => import("tsx/esm/api"),
+      catch: () => cannot("load", path, "TypeScript needs Node 22.18 or later, or: npm install -D tsx")
+    })
+    once("tsx", () => tsx.register({ tsconfig: false }))
+  }
+  if (Result.isFailure(Result.try(() => createRequire(url).resolve("effect-duplex")))) {
+    once("own", () => register(ownPackages))
+  }
+  return yield* Effect.tryPromise({
+    try: (): Promise<Readonly<Record<string, unknown>>> => import(url),
+    catch: (error) => cannot("load", path, messageOf(error))
+  })
+})

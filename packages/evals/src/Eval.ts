@@ -1,0 +1,123 @@
+/**
+ * An eval is a caller and expectations. Each run of one is an ordinary session, with a log in the harness's store.
+ */
+import { Effect, Option, Schema, type Scope, Semaphore } from "effect"
+import { type Harness, type Session, TextToSpeech, type Tool, type VoiceProvider } from "effect-duplex"
+import type { Cost } from "effect-duplex/history"
+import type { Line, Phone, PhoneOptions } from "effect-duplex/phone"
+import { publishedPrices } from "effect-duplex/replay"
+import { LanguageModel } from "effect/ai"
+import { EvalError } from "./EvalError.ts"
+import type { GivenAgent } from "./internal/agentFor.ts"
+import { type Definition, type Eval, needs, problemInEval, RunCount } from "./internal/definition.ts"
+import { problemIn, refuse } from "./internal/errors.ts"
+import { type Result, resultOf, type Run } from "./internal/results.ts"
+import { runOnce } from "./internal/runOnce.ts"
+import { makeSpending } from "./internal/spending.ts"
+import { resultLines } from "./internal/wording.ts"
+
+export type { Definition, Eval, Result, Run }
+export { compare, type Comparison } from "./internal/results.ts"
+
+export const make = (name: string, definition: Definition): Eval => ({ ...definition, name, "~eval": true })
+
+/** The agent under test, as `Session.start` and an `--agent` file have it. */
+export interface Agent<Tools, R> extends Omit<Session.Options<Tools, R>, "id"> {
+  /** Runs once the session has started, to attach such things as a hold sound. */
+  readonly onSession?: ((session: Session.Session) => Effect.Effect<unknown, unknown, R>) | undefined
+  /** For the evals that are on the phone. */
+  readonly phone?:
+    | Pick<PhoneOptions<Tools, never, never, never, R, never>, "allow" | "tellKeys" | "limits" | "onStarted">
+    | undefined
+}
+
+export interface Options<Tools, R> {
+  /** Without one, an eval's recording or `recordedAgent` gives the instructions and the tools. */
+  readonly agent?: Agent<Tools, R> | undefined
+  /** With `false`, no handler, policy or hook of the agent runs, and tools answer from stand-ins or the recording. */
+  readonly liveTools?: boolean | undefined
+  /** Replaces each eval's `runs`. */
+  readonly runs?: number | undefined
+  /** Calls at once. Default 4. */
+  readonly concurrency?: number | undefined
+  /** For all the runs, with their personas and judges. Past it, those under way stop and the rest do not start. */
+  readonly maxCostUsd?: number | undefined
+  /** Default `publishedPrices`. */
+  readonly prices?: Cost.Prices | undefined
+  /** Is told of each run as it ends. */
+  readonly onRun?: ((run: Run, name: string) => Effect.Effect<unknown>) | undefined
+  /** Not public. */
+  readonly "~command"?: { readonly fallback: GivenAgent; readonly voice: string | undefined }
+}
+
+type Services<Tools extends ReadonlyArray<Tool.Tool<unknown>>, R> =
+  | Harness
+  | VoiceProvider
+  | Exclude<Tool.Services<Tools[number]> | R, Line | Phone | Scope.Scope>
+
+const Numbers = Schema.Struct({
+  runs: Schema.optional(RunCount),
+  concurrency: Schema.Int.check(Schema.isGreaterThan(0)),
+  maxCostUsd: Schema.optional(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)))
+})
+
+const checkAll = Effect.fnUntraced(function* (evals: ReadonlyArray<Eval>) {
+  if (evals.length === 0) yield* refuse("There is no eval to run")
+  const hasVoice = Option.isSome(yield* Effect.serviceOption(TextToSpeech))
+  const hasModel = Option.isSome(yield* Effect.serviceOption(LanguageModel.LanguageModel))
+  const names = new Set<string>()
+  for (const each of evals) {
+    yield* refuse(problemInEval(each))
+    const name = JSON.stringify(each.name)
+    if (names.has(name)) yield* refuse(`Two evals are called ${name}`)
+    names.add(name)
+    if (!hasVoice && needs(each, "voice")) yield* refuse(`The eval ${name} speaks, and needs a TextToSpeech service`)
+    if (!hasModel && needs(each, "model"))
+      yield* refuse(`The eval ${name} needs a LanguageModel, for a persona or a judge`)
+  }
+})
+
+/** Holds the evals' calls with the provider in context. It fails only for an eval that is written wrongly. */
+export const run = <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+  evals: Eval | ReadonlyArray<Eval>,
+  options: Options<Tools, R> = {}
+): Effect.Effect<ReadonlyArray<Result>, EvalError, Services<Tools, R>> =>
+  Effect.gen(function* () {
+    const { concurrency = 4, liveTools = true, maxCostUsd, onRun, prices = publishedPrices, runs } = options
+    const all = [evals].flat()
+    yield* Effect.andThen(refuse(problemIn("The options", Numbers, { runs, concurrency, maxCostUsd })), checkAll(all))
+    const setting = {
+      // The signature demands the services of the tools and the hooks, so they are in context.
+      agent: options.agent as GivenAgent | undefined,
+      fallback: options["~command"]?.fallback,
+      voice: options["~command"]?.voice,
+      liveTools,
+      prices,
+      spending: makeSpending(prices, maxCostUsd)
+    }
+    const places = yield* Semaphore.make(concurrency)
+    const runEval = Effect.fnUntraced(function* (each: Eval) {
+      const load = yield* Effect.cached(each.caller["~caller"].load)
+      const numbers = Array.from({ length: runs ?? each.runs ?? 1 }, (_, index) => index + 1)
+      const one = (number: number) =>
+        Effect.tap(
+          places.withPermit(runOnce(each, load, setting, number)),
+          (ran) => onRun?.(ran, each.name) ?? Effect.void
+        )
+      return resultOf(each.name, each.passRate ?? 1, yield* Effect.forEach(numbers, one, { concurrency }))
+    })
+    return yield* Effect.forEach(all, runEval, { concurrency })
+  })
+
+/** `run` for a test: it fails unless every eval passes, with a message that shows where each went wrong. */
+export const check = <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+  evals: Eval | ReadonlyArray<Eval>,
+  options?: Options<Tools, R>
+): Effect.Effect<ReadonlyArray<Result>, EvalError, Services<Tools, R>> =>
+  Effect.tap(run(evals, options), (results) => {
+    const bad = results.filter(({ status }) => status !== "passed")
+    const _tag = bad.some(({ status }) => status === "error") ? "NotHeld" : "Failed"
+    return bad.length === 0
+      ? Effect.void
+      : new EvalError({ reason: { _tag }, message: bad.flatMap(resultLines).join("\n") })
+  })

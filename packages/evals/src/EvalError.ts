@@ -1,0 +1,11 @@
+import { Schema } from "effect"
+
+/** `Invalid`: an eval cannot run as it is written. `NotHeld`: a run came to no verdict. `Failed`: an expectation did. */
+export class EvalError extends Schema.TaggedError<EvalError>()("EvalError", {
+  reason: Schema.Union([
+    Schema.TaggedStruct("Invalid", {}),
+    Schema.TaggedStruct("NotHeld", {}),
+    Schema.TaggedStruct("Failed", {})
+  ]),
+  message: Schema.String
+}) {}

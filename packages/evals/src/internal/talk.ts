@@ -1,0 +1,125 @@
+import { Bytes, Data, Effect, Fiber, Option, Stream } from "effect"
+import { TextToSpeech } from "effect-duplex"
+import { Converter, givenResampler } from "#audio/converter"
+import { until } from "#audio/time"
+import { heardText } from "#history/heardText"
+import type { End } from "./ends.ts"
+import type { Act, Said, Talk } from "./parts.ts"
+import type { Spending } from "./spending.ts"
+
+export class TooManyTurns extends Data.TaggedError("TooManyTurns") {}
+
+/** The quiet after which the agent's turn is taken to be over. A model that has no turns pauses for longer inside one. */
+const pauseMs = { turns: 400, continuous: 1500 }
+
+/** For a model to show that it has noticed speech or keys. */
+const noticeMs = 4000
+
+const describe = (act: Act) => {
+  if (act.type === "silence" || act.type === "hang_up") return act.type === "silence" ? "(says nothing)" : "(hangs up)"
+  return act.type === "press" ? `(presses ${act.text})` : act.text || "(speaks)"
+}
+
+/** Takes turns with the agent, by what the live session knows of who has the floor. */
+export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number, spending: Spending) {
+  const { session } = end
+  const { floor: keeper, journal } = session["~parts"]
+  const { state } = journal
+  const { playout } = state.floor
+  const resampler = yield* givenResampler
+  const voices = yield* Effect.serviceOption(TextToSpeech)
+  const opening = yield* Effect.forkScoped(end.opening)
+  const turns: Array<{ readonly atMs: number; readonly text: string }> = []
+  let turnEndedAtMs = journal.now()
+  /** Whether the session may not know yet that the caller has had a turn. */
+  let mayBeUnnoticed = false
+
+  const isSpeaking = () => playout.speechEndsAtMs() > Math.max(journal.now(), turnEndedAtMs)
+
+  const hasPaused = () => {
+    if (state.floor.isResponding || keeper.hasSpeechWaiting() || opening.pollUnsafe() === undefined) return false
+    const { isContinuous } = state.agent
+    const sinceMs = Math.max(turnEndedAtMs, state.pausedSinceMs(), isContinuous ? 0 : playout.playedOutAtMs())
+    const isUnanswered = mayBeUnnoticed && playout.speechEndsAtMs() <= turnEndedAtMs
+    return journal.now() - sinceMs >= (isUnanswered ? noticeMs : pauseMs[isContinuous ? "continuous" : "turns"])
+  }
+
+  /** A line that collects keys waits for the caller, though its tool has not finished. */
+  const asksForKeys = () =>
+    state.phone.occupiedBy()?.asked.action === "collect_keys" &&
+    !keeper.hasSpeechWaiting() &&
+    journal.now() - Math.max(turnEndedAtMs, playout.speechEndsAtMs()) >= pauseMs.turns
+
+  const listen = (interruptAfterMs = Infinity) =>
+    Effect.suspend(() => {
+      let speaksSinceMs = Infinity
+      const isMyTurn = () => {
+        if (isSpeaking()) speaksSinceMs = Math.min(speaksSinceMs, journal.now())
+        return journal.now() - speaksSinceMs >= interruptAfterMs || hasPaused() || asksForKeys()
+      }
+      return until(Effect.sync(isMyTurn))
+    })
+
+  const soundOf = Effect.fnUntraced(function* (
+    act: Extract<Act, { readonly text: string }>,
+    voice: string | undefined
+  ) {
+    const converter = yield* Converter.make(resampler, end.sampleRate)
+    if (act.type === "play") return converter.push(act.clip)
+    const speaker = yield* Option.getOrThrow(voices).open({ voice })
+    return Bytes.concat(yield* Stream.runCollect(Stream.map(speaker.speak(act.text), (clip) => converter.push(clip))))
+  }, Effect.scoped)
+
+  const actionOf = Effect.fnUntraced(function* (act: Act, voice: string | undefined) {
+    switch (act.type) {
+      case "say":
+      case "play":
+        return end.speak(yield* soundOf(act, voice))
+      case "type":
+        // A typed message does not stop the agent by itself.
+        return Effect.suspend(() =>
+          Effect.andThen(isSpeaking() ? session.interrupt : Effect.void, session.sendText(act.text))
+        )
+      case "press":
+        return end.press(act.text)
+      case "silence":
+        return Effect.sleep(act.ms)
+      case "hang_up":
+        return Effect.asVoid(end.hangUp)
+    }
+  })
+
+  const prepare: Talk["prepare"] = (act, voice) =>
+    Effect.map(actionOf(act, voice), (action: Effect.Effect<void, unknown>) =>
+      Effect.gen(function* () {
+        if (turns.length >= maxTurns && act.type !== "hang_up") return yield* new TooManyTurns()
+        turns.push({ atMs: journal.now(), text: describe(act) })
+        yield* action
+        turnEndedAtMs = journal.now()
+        mayBeUnnoticed = act.type !== "type" && act.type !== "silence"
+        return undefined
+      })
+    )
+
+  const conversation = (): ReadonlyArray<Said> => {
+    const playing = playout.unfinished(journal.now())
+    const heard = state.conversation.messages().flatMap((message) => {
+      if (message.role !== "assistant") return []
+      const part = playing.find(({ streamId }) => streamId === message.streamId)
+      const text = message.interrupted?.heardText ?? (part ? heardText(message.text, part) : message.text)
+      return text === "" ? [] : [{ speaker: "agent" as const, atMs: message.atMs, text }]
+    })
+    return [...turns.map((turn) => ({ speaker: "caller" as const, ...turn })), ...heard]
+      .toSorted((a, b) => a.atMs - b.atMs)
+      .map(({ speaker, text }) => ({ speaker, text }))
+  }
+
+  return {
+    ...({ listen, prepare, conversation, spending } satisfies Talk),
+    turns: turns as ReadonlyArray<(typeof turns)[number]>,
+    /** Fails if the host's opening does, and never succeeds. */
+    openingFailure: Effect.andThen(Fiber.join(opening), Effect.never),
+    /** Waits for the last answer, and for background tasks and what is said about them. */
+    settle: until(Effect.sync(() => hasPaused() && journal.now() - state.idleSinceMs() >= pauseMs.turns))
+  }
+})
