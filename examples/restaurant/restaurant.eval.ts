@@ -2,7 +2,7 @@
 //   npx duplex eval examples/restaurant/restaurant.eval.ts --agent examples/restaurant/duplex.ts --live-tools --provider cascade
 import { Caller, Eval, Expect } from "effect-duplex/evals"
 
-const saying = (words: string) => Caller.turns([words], { speaks: "slt" })
+const saying = (words: string) => Caller.turns([words], { speaks: true })
 
 export const booking = Eval.make("books the table that was asked for", {
   caller: saying("I would like a table for six people this evening."),
