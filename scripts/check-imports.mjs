@@ -28,11 +28,12 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 const shared = {
   protocol: "capabilities hostStreams linkFrames numbers parts",
   audio: "byteQueue converter core pacer samples speex time wavHeader",
-  history: "audible deadAir failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
+  history:
+    "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
-    "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents state/phone state/SessionState telemetry/metrics " +
+    "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents session/checkOptions session/forCall state/phone state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
-  stores: "copies jsonlLock onEach sqlClaims sqlErrors",
+  stores: "copies facts filters jsonlLock onEach sqlClaims sqlErrors",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier keysMessage",
@@ -42,7 +43,7 @@ const shared = {
   speech: "audioApi",
   browser: "channelFrames player",
   node: "origin",
-  console: "access routes"
+  console: "access startFailures"
 }
 
 const mayUseNode = new Set(["node", "local", "console", "cli"])

@@ -192,7 +192,7 @@ describe("WebRTC", () => {
       yield* run((given) => void window.begin(given), options)
       expect(yield* status("closed")).toMatchObject({
         reason: "at_capacity",
-        message: expect.stringMatching(/no room/)
+        message: expect.stringMatching(/shutting down/)
       })
     })
   )

@@ -1,33 +1,34 @@
 import type { Report } from "effect-duplex/history"
+import { endingText } from "#history/endings"
+import { isFailure } from "#history/failed"
 import type { CallView } from "../src/internal/views.ts"
-import { command, follow } from "./api.ts"
-import { fill, h, notice, panel, row, sync, table } from "./dom.ts"
+import { command, follow, type Problem, problemOf } from "./api.ts"
+import { badge, figure, fill, h, makeNoticeBoard, panel, row, scroller, sync, table } from "./dom.ts"
 import { makeEventList } from "./events.ts"
-import { clock, date, dollars, endBadge, messageOf, seconds } from "./format.ts"
+import { clock, counted, date, dollars, duration, statusBadge } from "./format.ts"
 import { makeTimeline } from "./timeline.ts"
 import { makeTranscript } from "./transcript.ts"
 
-const figuresOf = ({
-  audio,
-  calls,
-  costUsd,
-  durationMs,
-  interruptions,
-  latency,
-  overlapMs,
-  tasks,
-  usage
-}: Report.Report) => [
-  ["Length", clock(durationMs), `${seconds(audio.heardMs)} of ${seconds(audio.outputMs)} heard`],
-  [
-    "Median latency",
-    latency === null ? "none" : seconds(latency.p50),
-    latency === null ? "no answer to speech" : `p95 ${seconds(latency.p95)}`
-  ],
-  ["Interruptions", `${interruptions.length}`, `${seconds(overlapMs)} of overlap`],
-  ["Tool calls", `${calls.length}`, `${tasks.length} in the background`],
-  ["Cost", dollars(costUsd), `${usage.reduce((sum, line) => sum + line.totalTokens, 0).toLocaleString()} tokens`]
-]
+const figuresOf = (report: Report.Report) => {
+  const { audio, calls, costUsd, deadAir, durationMs, interruptions, latency, overlapMs, tasks, usage } = report
+  const longestMs = deadAir.reduce((most, { ms }) => Math.max(most, ms), 0)
+  return [
+    ["Length", duration(durationMs), `${duration(audio.heardMs)} of ${duration(audio.outputMs)} heard`],
+    [
+      "Median latency",
+      latency === null ? "none" : duration(latency.p50),
+      latency === null ? "no answer to speech" : `p95 ${duration(latency.p95)}`
+    ],
+    [
+      "Longest dead air",
+      longestMs === 0 ? "none" : duration(longestMs),
+      `${counted(deadAir.length, "wait")} over a second`
+    ],
+    ["Interruptions", `${interruptions.length}`, `${duration(overlapMs)} of overlap`],
+    ["Tool calls", `${calls.length}`, `${tasks.length} in the background`],
+    ["Cost", dollars(costUsd), `${usage.reduce((sum, line) => sum + line.totalTokens, 0).toLocaleString()} tokens`]
+  ]
+}
 
 const usageRow = ({ costUsd, model, seconds: billed, source, tokens: t }: Report.UsageLine) => [
   `${model ?? "unnamed"} (${source})`,
@@ -37,75 +38,137 @@ const usageRow = ({ costUsd, model, seconds: billed, source, tokens: t }: Report
   dollars(costUsd)
 ]
 
+/** Each plain value in some JSON, with the path by which a filter finds it. */
+const fieldsOf = (value: unknown, path: string): Array<readonly [string, string]> =>
+  typeof value === "object" && value !== null
+    ? Object.entries(value).flatMap(([key, each]) =>
+        fieldsOf(each, Array.isArray(value) ? path : path ? `${path}.${key}` : key)
+      )
+    : [[path, String(value)]]
+
+/** A panel of names and values, which hides while it has none. */
+const makeFields = (title: string) => {
+  const list = h("dl", "fields")
+  const element = panel(title, list)
+  const show = (fields: ReadonlyArray<readonly [string, string]>) => {
+    element.hidden = fields.length === 0
+    sync(list, fields, ([name, value]) => h("div", {}, h("dt", { dir: "auto" }, name), h("dd", { dir: "auto" }, value)))
+  }
+  return { element, show }
+}
+
 const downloads = { wav: "Audio", txt: "Transcript", vtt: "Subtitles", jsonl: "Log" }
 
-export const callPage = (main: HTMLElement, signal: AbortSignal, sessionId: string) => {
+const noteFields = ({ error, name, value }: CallView["notes"][number]) =>
+  value === undefined
+    ? [[name, error === undefined ? "Nothing yet" : `Failed: ${error}`] as const]
+    : fieldsOf(value, name)
+
+export const callPage = (signal: AbortSignal, sessionId: string) => {
   const transcript = makeTranscript((ms) => timeline.seek(ms))
   const timeline = makeTimeline(sessionId, signal, (ms) => transcript.mark(ms))
   const events = makeEventList(sessionId, signal)
-  const [status, about, actions, problem] = [h("span"), h("p", "dim"), h("div", "actions"), h("div")]
-  const [figures, errors, usage] = [h("dl", "figures"), h("div", "errors"), h("tbody")]
+  const [metadata, notes] = [makeFields("Metadata"), makeFields("Notes")]
+  const [status, about, actions] = [h("span"), h("p", "dim"), h("div", "actions")]
+  const [connection, refusal, damage, ending] = [
+    makeNoticeBoard(),
+    makeNoticeBoard(),
+    makeNoticeBoard(),
+    makeNoticeBoard()
+  ]
+  const [figures, errors, usage] = [h("dl", "figures"), h("ol"), h("tbody")]
+  const errorsPanel = panel("Errors", scroller("Errors", "errors", errors))
+  const usagePanel = panel(
+    "Usage",
+    scroller("Usage", "wide", table(["Model", "In", "Cached", "Out", "Seconds", "Cost"], usage))
+  )
+  const side = h("div", "stack", metadata.element, notes.element, usagePanel, events.element)
   const body = h(
     "div",
     { className: "stack", hidden: true },
-    errors,
+    damage.element,
+    ending.element,
+    errorsPanel,
     figures,
     timeline.element,
-    h(
-      "div",
-      "columns",
-      panel("Transcript", transcript.element),
-      h(
-        "div",
-        "stack",
-        panel("Usage", table(["Model", "In", "Cached", "Out", "Seconds", "Cost"], usage)),
-        events.element
-      )
-    )
+    h("div", "columns", panel("Transcript", transcript.element), side)
   )
-  const showProblem = (message: string | undefined) => fill(problem, message !== undefined && notice(message, "bad"))
-  const hangUp = () => void command(sessionId, { type: "close" }).catch((error) => showProblem(messageOf(error)))
-  fill(problem, notice("Reading the call…"))
-  fill(main, h("div", "heading", h("div", {}, h("h1", {}, sessionId, status), about), actions), problem, body)
+  let shown: CallView | undefined
+  let wasAway = false
 
-  let shown = ""
+  const hangUp = () =>
+    void command(sessionId, { type: "close" }).then(
+      () => refusal.show(undefined),
+      (error) => refusal.show(`The call was not ended. ${problemOf(error).message}`)
+    )
+
+  const actionOf = ([kind, label]: ReadonlyArray<string>) => {
+    if (kind === "end") return h("button", { className: "danger", onclick: hangUp }, label)
+    const link = { className: "button", href: `api/calls/${sessionId}/${kind}`, download: "" }
+    return kind === "eval.mjs"
+      ? h("a", { ...link, title: "The file holds the caller's words" }, label)
+      : h("a", { ...link, ariaLabel: `Download ${label}` }, `↓ ${label}`)
+  }
+
   const show = (view: CallView) => {
-    if (shown === (shown = `${view.sequence} ${view.live}`)) return
-    const { report } = view
+    const { hasAudio, live, report } = (shown = view)
+    const reason = report.end?.reason
     body.hidden = false
-    fill(status, endBadge(view.live, report.end?.reason))
     about.textContent = [
       ...new Set([report.provider, report.model]),
       date(report.startedAtMs),
-      report.redactedRecords > 0 && `${report.redactedRecords} records redacted`
+      report.redactedRecords > 0 && `${counted(report.redactedRecords, "record")} redacted`
     ]
       .filter(Boolean)
       .join(" · ")
-    const offered = Object.entries(downloads).filter(([kind]) => view.hasAudio || kind !== "wav")
-    sync(actions, view.live ? [...offered, []] : offered, ([kind, label]) =>
-      kind === undefined
-        ? h("button", { className: "danger", onclick: hangUp }, "End call")
-        : h(
-            "a",
-            {
-              className: "button",
-              href: `api/calls/${sessionId}/${kind}`,
-              download: "",
-              ariaLabel: `Download ${label}`
-            },
-            `↓ ${label}`
-          )
+    damage.show(
+      view.damage &&
+        `Damaged: the log cannot be read past ${clock(report.durationMs)}. All before that is shown. ${view.damage}`
     )
-    sync(figures, figuresOf(report), ([name, value, detail]) =>
-      h("div", "panel", h("dt", {}, name), h("dd", {}, value), h("dd", "dim", detail))
+    ending.show(reason && endingText(reason), reason && isFailure(reason) ? "bad" : "")
+    const hasCaller = report.audio.inputMs > 0 || report.messages.some(({ role }) => role === "user")
+    const offered = [
+      ...Object.entries(downloads).filter(([kind]) => hasAudio || kind !== "wav"),
+      ...(live ? [["end", "End call"]] : hasCaller ? [["eval.mjs", "Save as an eval"]] : [])
+    ]
+    sync(actions, offered, actionOf)
+    sync(figures, figuresOf(report), figure)
+    errorsPanel.hidden = report.errors.length === 0
+    sync(errors, report.errors, ({ atMs, code, message, recoverable, type }) =>
+      h("li", `notice ${recoverable ? "warn" : "bad"}`, `${clock(atMs)} ${code ?? type}: `, h("bdi", {}, message))
     )
-    sync(errors, report.errors.slice(-5), (error) =>
-      notice(`${clock(error.atMs)} ${error.code ?? error.type}: ${error.message}`, error.recoverable ? "warn" : "bad")
-    )
+    metadata.show(fieldsOf(report.metadata ?? {}, ""))
+    notes.show(view.notes.flatMap(noteFields))
+    usagePanel.hidden = report.usage.length === 0
     sync(usage, report.usage.map(usageRow), (cells) => row(...cells))
     transcript.show(view)
     void timeline.show(view)
     void events.refresh()
   }
-  void follow(`${sessionId}?peaks`, signal, show, showProblem)
+
+  /** After each answer of the server, or the lack of one. */
+  const showState = (problem: Problem | undefined) => {
+    const isAway = problem?.status === 0
+    connection.show(problem && (isAway ? `${problem.message} Trying again…` : problem.message))
+    if (problem?.status === 404) {
+      shown = undefined
+      timeline.stop()
+      body.hidden = true
+      for (const part of [about, actions, transcript.element]) fill(part)
+    }
+    if (isAway) timeline.onAway()
+    if (wasAway && problem === undefined) timeline.recover()
+    wasAway = problem !== undefined
+    // Whether a call is still live cannot be known without the server.
+    const isUnknown = problem !== undefined && shown?.live === true
+    const call = shown && { live: shown.live, isDamaged: shown.damage !== undefined, reason: shown.report.end?.reason }
+    sync(status, call ? [{ call, isUnknown }] : [], () =>
+      isUnknown || !call ? badge("Not known", "warn") : statusBadge(call)
+    )
+  }
+
+  connection.show("Reading the call…", "")
+  void follow({ sessionId, peaks: true }, signal, show, showState)
+  const heading = h("div", "heading", h("div", {}, h("h1", {}, sessionId, status), about), actions)
+  return h("div", "stack", heading, connection.element, refusal.element, body)
 }

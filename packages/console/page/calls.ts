@@ -1,47 +1,78 @@
-import type { CallsPage } from "../src/internal/routes.ts"
+import { endingText } from "#history/endings"
+import type { CallsPage } from "../src/internal/finding.ts"
 import { get, poll } from "./api.ts"
-import { badge, fill, h, notice, row, sync, table } from "./dom.ts"
-import { clock, date, endBadge } from "./format.ts"
+import { h, makeNoticeBoard, row, sync, table } from "./dom.ts"
+import { linkTo, makeFilters, queryOf } from "./filters.ts"
+import { counted, date, duration, statusBadge } from "./format.ts"
 
-export const callsPage = (main: HTMLElement, signal: AbortSignal, page: number) => {
-  const [rows, problem, pager] = [h("tbody"), h("div"), h("nav", { className: "actions", ariaLabel: "Pages" })]
-  const list = h(
-    "div",
-    { className: "panel calls", hidden: true },
-    table(["Call", "Started", "Length", "Provider", "Status"], rows)
-  )
-  const empty = h(
-    "div",
-    { className: "panel empty", hidden: true },
-    h("p", {}, page === 0 ? "No calls have been recorded yet." : "There are no more calls."),
-    h("a", { className: "button primary", href: "#/talk" }, "Talk to the agent")
-  )
-  fill(main, h("div", "heading", h("h1", {}, "Calls"), pager), problem, list, empty)
-
-  const step = async () => {
-    const { calls, more } = await get<CallsPage>(`calls?page=${page}`, signal)
-    empty.hidden = !(list.hidden = calls.length === 0)
-    const cells = calls.map((call) => ({ ...call, durationMs: call.live ? undefined : call.durationMs }))
-    sync(rows, cells, ({ durationMs, endReason, live, node, problem, provider, sessionId, startedAtMs }) =>
-      row(
-        h("a", { href: `#/calls/${sessionId}` }, sessionId),
-        date(startedAtMs),
-        durationMs !== undefined && clock(durationMs),
-        provider,
-        h(
-          "span",
-          {},
-          problem === undefined ? endBadge(live, endReason) : badge("damaged", "bad"),
-          node !== undefined && h("span", "dim", ` on ${node}`)
-        )
-      )
+const rowOf = ({
+  durationMs,
+  endReason,
+  live,
+  node,
+  problem,
+  provider,
+  sessionId,
+  startedAtMs
+}: CallsPage["calls"][number]) =>
+  row(
+    h("a", { href: `#/calls/${sessionId}` }, sessionId),
+    date(startedAtMs),
+    durationMs !== undefined && duration(durationMs),
+    provider,
+    h(
+      "span",
+      "outcome",
+      statusBadge({ live, isDamaged: problem !== undefined, reason: endReason }),
+      h("span", "dim", node === undefined ? endReason !== undefined && endingText(endReason) : `on ${node}`)
     )
-    const links = [
-      ...(page > 0 ? [{ to: page - 1, text: "← Newer" }] : []),
-      ...(more ? [{ to: page + 1, text: "Older →" }] : [])
-    ]
-    sync(pager, links, ({ text, to }) => h("a", { className: "button", href: `#/calls?page=${to}` }, text))
-    return 3000
+  )
+
+export const makeCallsPage = () => {
+  const [filters, problem, rows] = [makeFilters("calls"), makeNoticeBoard(), h("tbody")]
+  const total = h("p", { className: "dim", role: "status" })
+  const pager = h("nav", { className: "actions", ariaLabel: "Pages" })
+  const list = h("div", "panel calls", table(["Call", "Started", "Length", "Provider", "Status"], rows))
+  const empty = h("p", "panel empty")
+  const heading = h("div", "heading", h("div", {}, h("h1", {}, "Calls"), total), pager)
+
+  const show = (signal: AbortSignal, chosen: URLSearchParams) => {
+    const query = queryOf(chosen).toString()
+    filters.show(chosen)
+    list.hidden = empty.hidden = true
+    total.textContent = "Counting…"
+    empty.textContent = chosen.size === 0 ? "No calls have been recorded yet." : "No call matches."
+
+    const step = async () => {
+      const { calls, next } = await get<CallsPage>(`calls?${query}`, signal)
+      empty.hidden = !(list.hidden = calls.length === 0)
+      sync(
+        rows,
+        calls.map((call) => ({ ...call, durationMs: call.live ? undefined : call.durationMs })),
+        rowOf
+      )
+      const links = [
+        ...(chosen.has("after") ? [{ text: "← Newest", href: linkTo("calls", chosen) }] : []),
+        ...(next
+          ? [{ text: "Older →", href: linkTo("calls", chosen, { after: `${next.startedAtMs}~${next.sessionId}` }) }]
+          : [])
+      ]
+      sync(pager, links, ({ href, text }) => h("a", { className: "button", href }, text))
+      // Counting costs more than a page does, so it is done only when the newest call has changed.
+      if (newest !== (calls[0]?.sessionId ?? "") && performance.now() >= countsAtMs) {
+        const found = await get<{ total: number; hasMore: boolean }>(`total?${query}`, signal)
+        total.textContent = `${found.hasMore ? "More than " : ""}${counted(found.total, "call")}`
+        newest = calls[0]?.sessionId ?? ""
+        countsAtMs = performance.now() + 2 * found.total
+      }
+      return 3000
+    }
+    let [newest, countsAtMs] = [undefined as string | undefined, 0]
+    void poll(signal, step, (found) => {
+      problem.show(found?.message)
+      if (found !== undefined && newest === undefined) total.textContent = ""
+    })
   }
-  void poll(signal, step, (message) => fill(problem, message !== undefined && notice(message, "bad")))
+
+  return { show, element: h("div", "stack", heading, filters.element, problem.element, list, empty) }
 }

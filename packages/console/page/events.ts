@@ -1,7 +1,7 @@
 import type { EventsPage } from "../src/internal/routes.ts"
-import { get } from "./api.ts"
-import { h, panel, sync } from "./dom.ts"
-import { clock, messageOf } from "./format.ts"
+import { get, problemOf } from "./api.ts"
+import { h, panel, scroller, sync } from "./dom.ts"
+import { clock } from "./format.ts"
 
 const pageSize = 200
 
@@ -12,22 +12,31 @@ export const makeEventList = (sessionId: string, signal: AbortSignal) => {
     placeholder: "Filter, such as tool or error",
     ariaLabel: "Filter events"
   })
-  const list = h("div", "events")
+  const list = scroller("Events", "events")
   const count = h("span", { className: "dim", role: "status" })
-  const more = h("button", { hidden: true }, "Show more")
-  let limit = pageSize
+  const moves = { First: () => 0, Earlier: () => from - pageSize, Later: () => from + pageSize, Last: () => Infinity }
+  const turnTo = (to: number) => {
+    from = Math.max(0, Math.min(to, Math.floor((total - 1) / pageSize) * pageSize))
+    list.scrollTop = 0
+    void refresh()
+  }
+  const buttons = Object.entries(moves).map(([text, to]) => h("button", { onclick: () => turnTo(to()) }, text))
+  const pager = h("div", { className: "actions", hidden: true }, ...buttons)
+  let from = 0
+  let total = 0
   let asked = 0
 
   const refresh = async () => {
     const mine = ++asked
     try {
       const { events, matches } = await get<EventsPage>(
-        `calls/${sessionId}/events?${new URLSearchParams({ filter: filter.value, limit: `${limit}` })}`,
+        `calls/${sessionId}/events?${new URLSearchParams({ filter: filter.value, from: `${from}`, limit: `${pageSize}` })}`,
         signal
       )
       if (mine !== asked) return
-      count.textContent = `${events.length} of ${matches}`
-      more.hidden = events.length === matches || events.length < limit
+      total = matches
+      pager.hidden = matches <= pageSize
+      count.textContent = pager.hidden ? `${matches}` : `${from + 1} to ${from + events.length} of ${matches}`
       sync(list, events, (event) => {
         const {
           causationId: _a,
@@ -50,10 +59,9 @@ export const makeEventList = (sessionId: string, signal: AbortSignal) => {
         return h("details", {}, summary, h("pre", {}, JSON.stringify(event, null, 2)))
       })
     } catch (error) {
-      count.textContent = messageOf(error)
+      count.textContent = problemOf(error).message
     }
   }
-  filter.oninput = () => ((limit = pageSize), refresh())
-  more.onclick = () => ((limit += 2 * pageSize), refresh())
-  return { refresh, element: panel("Events", h("div", "controls", filter, count, more), list) }
+  filter.oninput = () => turnTo(0)
+  return { refresh, element: panel("Events", h("div", "controls", filter, count), list, pager) }
 }

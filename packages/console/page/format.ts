@@ -1,25 +1,34 @@
+import { isFailure } from "#history/failed"
 import { badge } from "./dom.ts"
 
 /** `m:ss.t` */
 export const clock = (ms: number) =>
   `${Math.floor(ms / 60_000)}:${(Math.floor((ms % 60_000) / 100) / 10).toFixed(1).padStart(4, "0")}`
 
-export const seconds = (ms: number) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`)
+export const duration = (ms: number) => {
+  if (ms < 999.5) return `${Math.round(ms)} ms`
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`
+  const seconds = Math.round(ms / 1000)
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60]
+  return hours > 0 ? `${hours} h ${minutes} min` : `${minutes} min ${seconds % 60} s`
+}
 
-export const dollars = (cost: number | null) => (cost === null ? "unknown" : `$${cost.toFixed(4)}`)
+export const dollars = (cost: number | null) => (cost === null ? "unknown" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`)
 
 export const date = (ms: number | undefined) =>
   ms === undefined ? "" : new Date(ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })
 
+export const counted = (count: number, noun: string) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`
+
 export const words = (code: string) => code.replaceAll("_", " ")
 
-export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
-
-const isFailure = (reason: string) => /error|failed|timeout|abandoned|exceeded|too_|tripped|unknown/.test(reason)
-
-export const endBadge = (live: boolean, reason: string | undefined) =>
-  live
-    ? badge("live", "live")
-    : reason === undefined
-      ? badge("not ended", "warn")
-      : badge(words(reason), isFailure(reason) ? "bad" : "")
+export const statusBadge = (call: {
+  readonly live: boolean
+  readonly isDamaged: boolean
+  readonly reason: string | undefined
+}) => {
+  if (call.isDamaged) return badge("Damaged", "bad")
+  if (call.live) return badge("Live", "live")
+  if (call.reason === undefined) return badge("Not ended", "warn")
+  return isFailure(call.reason) ? badge("Failed", "bad") : badge("Ended")
+}

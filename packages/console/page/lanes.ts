@@ -1,5 +1,5 @@
 import type { CallView } from "../src/internal/views.ts"
-import { seconds } from "./format.ts"
+import { duration } from "./format.ts"
 
 export interface Span {
   readonly kind: string
@@ -9,7 +9,7 @@ export interface Span {
   readonly label: string
 }
 
-export const laneNames = ["Speech", "Latency", "Tools", "Tasks"]
+export const laneNames = ["Speech", "Waiting", "Tools", "Tasks"]
 
 /** What is drawn under the waveforms. */
 export const spansOf = ({ lengthMs, lines, report }: CallView): ReadonlyArray<Span> => [
@@ -23,14 +23,31 @@ export const spansOf = ({ lengthMs, lines, report }: CallView): ReadonlyArray<Sp
       lane: 0,
       startMs: endMs,
       endMs: endMs + generatedMs - heardMs,
-      label: `${seconds(generatedMs - heardMs)} not heard`
+      label: `${duration(generatedMs - heardMs)} not heard`
     }
-    return generatedMs > heardMs ? [heard, unheard] : [heard]
+    return [heard, unheard].filter((span) => span.endMs > span.startMs)
   }),
   ...report.latenciesMs.map((ms, index) => {
     const endMs = report.answersAtMs[index] ?? 0
-    return { kind: "latency", lane: 1, startMs: endMs - ms, endMs, label: seconds(ms) }
+    return { kind: "latency", lane: 1, startMs: endMs - ms, endMs, label: duration(ms) }
   }),
+  ...report.deadAir
+    .filter(
+      ({ atMs }) =>
+        !report.answersAtMs.some(
+          (answerAtMs, at) => atMs <= answerAtMs && atMs >= answerAtMs - (report.latenciesMs[at] ?? 0) - 100
+        )
+    )
+    .map(({ atMs, ms }) => ({
+      kind: "latency failed",
+      lane: 1,
+      startMs: atMs,
+      endMs: atMs + ms,
+      label: `${duration(ms)} of dead air`
+    })),
+  ...report.milestones.flatMap(({ atMs, text, untilMs }) =>
+    untilMs === undefined ? [] : { kind: "outage", lane: 0, startMs: atMs, endMs: untilMs, label: text }
+  ),
   ...report.calls.map(({ name, requestedAtMs, settledAtMs = lengthMs, status }) => ({
     kind: status === "failed" || status === "denied" ? "tool failed" : "tool",
     lane: 2,

@@ -1,7 +1,7 @@
 import WaveSurfer from "wavesurfer.js"
 import Ruler from "wavesurfer.js/dist/plugins/timeline.esm.js"
 import type { CallView } from "../src/internal/views.ts"
-import { fill, h, notice, sync } from "./dom.ts"
+import { h, makeNoticeBoard, sync } from "./dom.ts"
 import { clock } from "./format.ts"
 import { laneNames, spansOf } from "./lanes.ts"
 
@@ -23,11 +23,13 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
   const play = h("button", "primary play", "Play")
   const time = h("span", "time")
   const zoom = h("input", { type: "range", min: "0", max: "100", value: "0", ariaLabel: "Zoom" })
-  const problem = h("div")
+  const problem = makeNoticeBoard()
   let surfer: WaveSurfer | undefined
   let lengthMs = 0
   let loadedMs = 0
   let atMs = 0
+  /** Set if playback broke off, as it does when the server goes away. */
+  let isBroken = false
 
   const create = () => {
     const colour = (name: string) => getComputedStyle(document.body).getPropertyValue(`--${name}`)
@@ -86,10 +88,26 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
     // A live call's file is as long as the call was when playback began.
     if (loadedMs !== lengthMs) audio.src = `api/calls/${sessionId}/audio?ms=${(loadedMs = lengthMs)}`
     audio.currentTime = atMs >= lengthMs - 50 ? 0 : atMs / 1000
-    fill(problem)
-    audio
-      .play()
-      .catch((error) => error.name === "AbortError" || fill(problem, notice("The audio could not be played.", "bad")))
+    recover()
+    audio.play().catch((error) => error.name === "AbortError" || breakOff())
+  }
+
+  const stop = () => {
+    audio.removeAttribute("src")
+    audio.load()
+    loadedMs = 0
+    play.textContent = "Play"
+  }
+
+  const breakOff = () => {
+    stop()
+    isBroken = true
+    problem.show("The audio could not be loaded. Press Play to try again.")
+  }
+
+  const recover = () => {
+    if (isBroken) problem.show(undefined)
+    isBroken = false
   }
 
   const applyZoom = () => {
@@ -102,6 +120,7 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
     play.textContent = audio.paused ? "Play" : "Pause"
     tick()
   }
+  audio.onerror = breakOff
   play.onclick = toggle
   zoom.oninput = applyZoom
   container.onkeydown = (event) => {
@@ -111,7 +130,7 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
     return to === undefined ? toggle() : seek(to)
   }
   signal.addEventListener("abort", () => {
-    audio.pause()
+    stop()
     surfer?.destroy()
   })
 
@@ -120,6 +139,10 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
   )
   return {
     seek,
+    stop,
+    recover,
+    /** The server has stopped answering, so what is not loaded yet will not come. */
+    onAway: () => void (!audio.paused && audio.readyState < audio.HAVE_FUTURE_DATA && breakOff()),
     element: h(
       "section",
       { className: "panel", ariaLabel: "Timeline" },
@@ -136,7 +159,7 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
         ),
         container
       ),
-      problem,
+      problem.element,
       audio
     ),
 
@@ -144,22 +167,28 @@ export const makeTimeline = (sessionId: string, signal: AbortSignal, onTime: (ms
       lengthMs = Math.max(1, view.lengthMs)
       play.disabled = !view.hasAudio
       if (!view.hasAudio) {
-        fill(problem, notice("This recording keeps no audio. The waveforms show only where there was sound."))
+        stop()
+        problem.show(
+          "This call has no audio: it was not kept, or was taken out. The waveforms show where there was sound.",
+          ""
+        )
       }
       const share = (ms: number) => `${(100 * ms) / lengthMs}%`
-      const spans = spansOf(view).map(({ endMs, kind, label, lane, startMs }, index, all) => {
-        // A short span's label may run on, up to the next in its lane.
-        const next = all[index + 1]
-        const roomMs = lane === 0 ? 0 : (next?.lane === lane ? next.startMs : lengthMs) - startMs
-        const barMs = Math.min(endMs, lengthMs) - startMs
-        const widthMs = Math.max(barMs, roomMs)
-        return {
-          part: `span ${kind}`,
-          title: label,
-          style: `left:${share(startMs)};width:${share(widthMs)};--lane:${lane};--bar:max(3px,${(100 * barMs) / (widthMs || 1)}%)`
-        }
-      })
-      sync(lanes, spans, (span) => h("div", span, span.title))
+      const spans = spansOf(view)
+        .toSorted((a, b) => a.lane - b.lane || a.startMs - b.startMs)
+        .map(({ endMs, kind, label, lane, startMs }, index, all) => {
+          // A short span's label may run on, up to the next in its lane.
+          const next = all[index + 1]
+          const roomMs = lane === 0 ? 0 : (next?.lane === lane ? next.startMs : lengthMs) - startMs
+          const barMs = Math.min(endMs, lengthMs) - startMs
+          const widthMs = Math.max(barMs, roomMs)
+          return {
+            part: `span ${kind}`,
+            title: label,
+            style: `left:${share(startMs)};width:${share(widthMs)};--lane:${lane};--bar:max(3px,${(100 * barMs) / (widthMs || 1)}%)`
+          }
+        })
+      sync(lanes, spans, (span) => h("div", span, h("bdi", {}, span.title)))
       await (surfer ??= create()).load(
         "",
         view.peaks.map((peaks) => levelsOf(peaks || "AA")),

@@ -1,8 +1,8 @@
 import type { Messages } from "effect-duplex/history"
 import type { CallView } from "../src/internal/views.ts"
-import { command } from "./api.ts"
-import { badge, fill, h, sync } from "./dom.ts"
-import { clock, messageOf, seconds, words } from "./format.ts"
+import { command, problemOf } from "./api.ts"
+import { badge, h, makeNoticeBoard, sync } from "./dom.ts"
+import { clock, duration, words } from "./format.ts"
 
 const tones: Readonly<Record<string, string>> = {
   completed: "good",
@@ -12,21 +12,35 @@ const tones: Readonly<Record<string, string>> = {
   awaiting_approval: "warn"
 }
 
+/** The buttons stay until the log shows the verdict, so a failed try can be made again. */
 const approval = (sessionId: string, callId: string) => {
-  const buttons = h("div", "approval")
-  const decide = (allow: boolean) => () =>
-    void command(sessionId, { type: "decide", callId, allow }).catch((error) => fill(buttons, messageOf(error)))
-  fill(
-    buttons,
+  const problem = makeNoticeBoard()
+  const decide = (allow: boolean) => () => {
+    problem.show(undefined)
+    command(sessionId, { type: "decide", callId, allow }).catch((error) =>
+      problem.show(`That did not get through. ${problemOf(error).message}`)
+    )
+  }
+  const buttons = [
     h("button", { className: "primary", onclick: decide(true) }, "Approve"),
     h("button", { onclick: decide(false) }, "Deny")
-  )
-  return buttons
+  ]
+  return h("div", "approval", ...buttons, problem.element)
 }
+
+/** JSON that holds right-to-left text still reads in its own order. Long values scroll. */
+const code = (text: string, className = "") =>
+  h(
+    "code",
+    { className, ...(text.length > 200 && { tabIndex: 0 }) },
+    ...text
+      .split(/("(?:[^"\\]|\\.)*")/)
+      .map((part, at) => (at % 2 === 1 && /[^\0-\u058f]/.test(part) ? h("bdi", {}, part) : part))
+  )
 
 const toolBody = ({ call, task }: Messages.ToolMessage, view: CallView) => {
   const { error, result, settledAtMs, startedAtMs, status, update } = task ?? call
-  const took = settledAtMs !== undefined && startedAtMs !== undefined && seconds(settledAtMs - startedAtMs)
+  const took = settledAtMs !== undefined && startedAtMs !== undefined && duration(settledAtMs - startedAtMs)
   const detail = error ?? JSON.stringify(status === "completed" ? result : update)
   return [
     h(
@@ -39,33 +53,40 @@ const toolBody = ({ call, task }: Messages.ToolMessage, view: CallView) => {
       call.askedAtMs !== undefined && call.startedAtMs !== undefined && badge("approved"),
       took && h("span", "dim", took)
     ),
-    h("code", {}, JSON.stringify(call.arguments)),
-    detail !== undefined && h("code", "result", `→ ${detail}`),
+    code(JSON.stringify(call.arguments)),
+    detail !== undefined && code(`→ ${detail}`, "result"),
     status === "awaiting_approval" && view.live && approval(view.report.sessionId, call.callId)
   ]
 }
 
 const speechBody = (message: Messages.UserMessage | Messages.AssistantMessage) => {
   const cut = message.role === "assistant" ? message.interrupted : undefined
-  if (cut === undefined) return [h("p", {}, message.text)]
+  if (cut === undefined) return [h("p", { dir: "auto" }, message.text)]
   return [
     h(
       "p",
-      {},
+      { dir: "auto" },
       cut.heardText,
       h("del", { title: "Generated, and not heard" }, message.text.slice(cut.heardText.length))
     ),
-    h("small", "dim", `Interrupted: ${seconds(cut.heardMs)} heard of ${seconds(cut.generatedMs)}`)
+    h(
+      "small",
+      "dim",
+      cut.heardMs === 0
+        ? "Never played"
+        : `Interrupted: ${duration(cut.heardMs)} heard${cut.generatedMs > cut.heardMs ? ` of ${duration(cut.generatedMs)}` : ""}`
+    )
   ]
 }
 
 /** The conversation. With `onSeek`, each line's time is a button. */
 export const makeTranscript = (onSeek?: (ms: number) => void) => {
   const list = h("ol", { className: "transcript", tabIndex: 0, ariaLabel: "Messages" })
-  let lines: ReadonlyArray<{ readonly who: string; readonly atMs: number }> = []
+  let lines: ReadonlyArray<{ readonly sounded: boolean; readonly atMs: number }> = []
   let current: Element | undefined
   return {
     element: list,
+    scrollToEnd: () => void (list.scrollTop = list.scrollHeight),
 
     show(view: CallView) {
       const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40
@@ -73,6 +94,7 @@ export const makeTranscript = (onSeek?: (ms: number) => void) => {
         message,
         atMs: view.lines[index]?.startMs ?? 0,
         who: view.lines[index]?.speaker ?? "",
+        sounded: message.role === "user" || (message.role === "assistant" && message.interrupted?.heardMs !== 0),
         live: view.live
       }))
       const items: Array<Omit<(typeof said)[number], "message"> & { readonly message: Messages.Message | string }> = [
@@ -82,7 +104,7 @@ export const makeTranscript = (onSeek?: (ms: number) => void) => {
         items.splice(
           items.findLastIndex((item) => (typeof item.message === "string" ? item.atMs : item.message.atMs) <= atMs) + 1,
           0,
-          { message: text, atMs, who: "note", live: false }
+          { message: text, atMs, who: "note", sounded: false, live: false }
         )
       }
       lines = items
@@ -102,7 +124,7 @@ export const makeTranscript = (onSeek?: (ms: number) => void) => {
             "div",
             "body",
             ...(typeof message === "string"
-              ? [h("span", "dim", message)]
+              ? [h("span", { className: "dim", dir: "auto" }, message)]
               : message.role === "tool"
                 ? toolBody(message, view)
                 : speechBody(message))
@@ -114,10 +136,9 @@ export const makeTranscript = (onSeek?: (ms: number) => void) => {
 
     /** Marks what is being said at a time. */
     mark(ms: number) {
-      const next =
-        list.children[
-          lines.findLastIndex((line) => (line.who === "caller" || line.who === "agent") && line.atMs <= ms + 1)
-        ]
+      // Lines are in the order of the conversation, which is not always that of their starts.
+      const begun = lines.flatMap((line, index) => (line.sounded && line.atMs <= ms + 1 ? { ...line, index } : []))
+      const next = list.children[begun.toSorted((a, b) => a.atMs - b.atMs).at(-1)?.index ?? -1]
       if (next === current) return
       current?.removeAttribute("aria-current")
       current = next

@@ -7,6 +7,7 @@ import type { Cost } from "effect-duplex/history"
 import type { Line, Phone, PhoneOptions } from "effect-duplex/phone"
 import { publishedPrices } from "effect-duplex/replay"
 import { LanguageModel } from "effect/ai"
+import type { ForCall } from "#harness/session/forCall"
 import { EvalError } from "./EvalError.ts"
 import type { GivenAgent } from "./internal/agentFor.ts"
 import { type Definition, type Eval, needs, problemInEval, RunCount } from "./internal/definition.ts"
@@ -23,6 +24,8 @@ export const make = (name: string, definition: Definition): Eval => ({ ...defini
 
 /** The agent under test, as `Session.start` and an `--agent` file have it. */
 export interface Agent<Tools, R> extends Omit<Session.Options<Tools, R>, "id"> {
+  /** Chooses the settings for each call. It runs also when live tools are off. */
+  readonly forCall?: ForCall<R> | undefined
   /** Runs once the session has started, to attach such things as a hold sound. */
   readonly onSession?: ((session: Session.Session) => Effect.Effect<unknown, unknown, R>) | undefined
   /** For the evals that are on the phone. */

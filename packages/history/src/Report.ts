@@ -7,7 +7,7 @@ import { isHoldStream } from "#protocol/hostStreams"
 import * as Cost from "./Cost.ts"
 import type { Fold } from "./Fold.ts"
 import { type DeadAir, makeDeadAir } from "./internal/deadAir.ts"
-import { type Milestone, milestoneOf } from "./internal/milestones.ts"
+import { type Milestone, milestoneOf, outageOf } from "./internal/milestones.ts"
 import { makeProjector } from "./internal/projector.ts"
 import { makeStages, type StageTiming } from "./internal/stages.ts"
 import { makeTiming, type Timing } from "./internal/timing.ts"
@@ -79,8 +79,12 @@ const problemOf = (event: SessionEvent): Problem | undefined => {
 }
 
 /** Without `prices`, every cost is unknown. */
-export const make = (options?: { readonly prices?: Cost.Prices | undefined }): Fold<Report> => {
-  const playout = new Playout()
+export const make = (options?: {
+  readonly prices?: Cost.Prices | undefined
+  /** Not public. */
+  readonly "~playout"?: Playout
+}): Fold<Report> => {
+  const playout = options?.["~playout"] ?? new Playout()
   const toolCalls = ToolCalls.make()
   const messages = makeProjector(playout, toolCalls)
   const timing = makeTiming(playout)
@@ -93,13 +97,19 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
   const errors: Array<Problem> = []
   const milestones: Array<Milestone> = []
   let redactedRecords = 0
+  let latestStream = ""
 
   return {
     add(event) {
       for (const part of parts) part.add(event)
+      if (event.type === "session.resumed") milestones.push(...outageOf(heading.durationMs, event.sessionTimeMs))
       heading.durationMs = event.sessionTimeMs
       if (event.redacted === true) redactedRecords++
       switch (event.type) {
+        case "audio.input":
+          return
+        case "audio.output":
+          return void (latestStream = event.chunk.streamId)
         case "session.started":
           heading.sessionId = event.sessionId
           heading.provider = event.provider
@@ -114,7 +124,7 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
           heading.end = { reason: event.reason, by: event.by }
           return
         case "audio.interrupted": {
-          if (isHoldStream(event.streamId)) return
+          if (isHoldStream(event.streamId) || playout.isSameBargeIn) return
           const heardMs = Math.round(playout.get(event.streamId)?.heardMs ?? 0)
           interruptions.push({ atMs: event.sessionTimeMs, streamId: event.streamId, heardMs })
           return
@@ -132,7 +142,10 @@ export const make = (options?: { readonly prices?: Cost.Prices | undefined }): F
       ...(stages.snapshot().length > 0 && { stages: stages.snapshot() }),
       messages: messages.snapshot(),
       ...toolCalls.snapshot(),
-      interruptions: structuredClone(interruptions),
+      interruptions: [
+        ...structuredClone(interruptions),
+        ...messages.talkOvers().map((each) => ({ ...each, streamId: latestStream }))
+      ].sort((a, b) => a.atMs - b.atMs),
       deadAir: deadAir.snapshot(),
       milestones: structuredClone(milestones),
       redactedRecords,

@@ -90,8 +90,10 @@ export const EventBody = Schema.Union([
   event("audio.input", { chunk: RecordedChunk, syntheticSilence: optional(Boolean) }),
   event("audio.output", { chunk: RecordedChunk }),
   event("audio.interrupted", { streamId: String, heardThroughSample: optional(Count) }),
-  /** With `playing`, the player goes on from there, so a barge-in before its next report can allow for that. */
-  /** With `rewound`, the player has gone back to that sample, since the caller may not have had what followed. */
+  /**
+   * With `playing`, the player goes on from there, so a barge-in before its next report can allow for that. With
+   * `rewound`, it has gone back to there, since the caller may not have had what followed.
+   */
   event("playout.progress", {
     streamId: String,
     playedThroughSample: Count,

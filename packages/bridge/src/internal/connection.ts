@@ -44,6 +44,8 @@ const isRefusal = (error: unknown): error is Refusal => Predicate.isTagged(error
 
 const atCapacity: Loss = { reason: "at_capacity", message: "The server has no room for another call" }
 
+const shuttingDown: Loss = { ...atCapacity, message: "The server is shutting down. Try again in a moment" }
+
 /** It is the same for a wrong token as for a session that is not there. */
 const cannotResume: Loss = { reason: "resume_refused", message: "There is no such call to resume" }
 
@@ -55,9 +57,8 @@ const lossOf = (error: unknown, resuming: boolean): Loss => {
       ? cannotResume
       : { reason: "resume_failed", message: "The call cannot be resumed now" }
   }
-  return why === "AtCapacity" || why === "Draining"
-    ? atCapacity
-    : { reason: "start_failed", message: "The call could not be started" }
+  if (why === "Draining") return shuttingDown
+  return why === "AtCapacity" ? atCapacity : { reason: "start_failed", message: "The call could not be started" }
 }
 
 const closeCodes: Readonly<Record<string, number>> = {
@@ -194,7 +195,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   })
 
   // A client that has no session yet hears what a draining server says, so that one that is resuming tries again.
-  let onInterruption = atCapacity
+  let onInterruption = shuttingDown
 
   /** An interruption ends the call, and the client still gets its last events and its own reason. */
   const seeOff = Effect.fnUntraced(function* (call: Call, attending: Fiber.Fiber<End>) {

@@ -4,6 +4,7 @@ import { Line, type PhoneLimits } from "effect-duplex/phone"
 import { AfterCall, type Redaction } from "effect-duplex/stores"
 import type { LanguageModel } from "effect/ai"
 import { messageOf, oneLine } from "#common/text"
+import { AnyTool, chooseFor, type ForCall, type Incoming } from "#harness/session/forCall"
 import { demoAgent } from "./demo.ts"
 import { cannot } from "./files.ts"
 import { loadModule } from "./modules.ts"
@@ -13,9 +14,8 @@ const { declare, optional } = Schema
 /** Runs once a session has started or resumed, for instance to attach guardrails and a budget. */
 type Hook = (session: Session.Session) => Effect.Effect<unknown, unknown, Scope.Scope>
 
-// What the tools need is for the agent's own layer to provide, which nothing can check before they run.
-const isTool = (value: unknown): value is Tool.Tool => Predicate.hasProperty(value, "~prepare")
 const isPolicy = (value: unknown): value is Policy.Policy => Predicate.isFunction(value)
+const isForCall = (value: unknown): value is ForCall => Predicate.isFunction(value)
 const isHook = (value: unknown): value is Hook => Predicate.isFunction(value)
 const isAfterCall = (value: unknown): value is AfterCall.Options<never> =>
   Predicate.hasProperty(value, "run") && Predicate.isFunction(value.run)
@@ -27,9 +27,10 @@ const isLayer = <Service = never>(value: unknown): value is Layer.Layer<Service,
 const decodeAgent = Schema.decodeUnknownEffect(
   Schema.Struct({
     instructions: optional(Schema.String),
-    tools: optional(Schema.Array(declare(isTool, { expected: "a tool from Tool.make" }))),
+    tools: optional(Schema.Array(AnyTool)),
     activeTools: optional(Schema.Array(Schema.String)),
     limits: optional(declare(isLimits, { expected: "an object" })),
+    forCall: optional(declare(isForCall, { expected: "a function" })),
     onSession: optional(declare(isHook, { expected: "a function" })),
     phone: optional(
       Schema.Struct({
@@ -61,9 +62,9 @@ const withEngine = Effect.fnUntraced(function* (layer: Layer.Layer<never, unknow
 })
 
 /** Loads an agent's module. Running `services` builds its layer, for the scope. */
-export const loadAgent = Effect.fnUntraced(function* (path: string) {
-  const module = yield* loadModule(path)
-  const { afterCall, cascadeModel, layer, onSession, phone, redact, ...agent } = yield* Effect.mapError(
+export const loadAgent = Effect.fnUntraced(function* (path: string, version?: number) {
+  const module = yield* loadModule(path, version)
+  const { afterCall, cascadeModel, forCall, layer, onSession, phone, redact, ...agent } = yield* Effect.mapError(
     decodeAgent(module.default),
     (error) => cannot("use", path, `its default export must be { instructions, tools }: ${oneLine(error.message)}`)
   )
@@ -75,8 +76,21 @@ export const loadAgent = Effect.fnUntraced(function* (path: string) {
         )
   // A phone call brings a line of its own.
   const services = Effect.zipWith(Layer.build(Line.layerNone), own, (line, built) => Context.merge(line, built))
-  return { afterCall, agent, cascadeModel, services, onSession, phone, redact }
+  return { afterCall, agent, cascadeModel, forCall, services, ownServices: own, onSession, phone, redact }
 })
+
+type Settings = Pick<
+  Session.Options<ReadonlyArray<Tool.Tool>, never>,
+  "instructions" | "tools" | "activeTools" | "policy" | "limits"
+>
+
+/** Gives the settings for one caller's session, and what must follow its start or its resume. */
+export const answering =
+  (agent: Settings, forCall: ForCall | undefined, onSession: Hook | undefined) => (caller: Incoming) =>
+    Effect.map(chooseFor(agent, forCall, caller), (options) => ({
+      options,
+      attach: (session: Session.Session): ReturnType<Hook> => onSession?.(session) ?? Effect.void
+    }))
 
 /** The agent at `path`, or else the demo's. */
 export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined) {
@@ -93,8 +107,7 @@ export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined
       Layer.build(
         loaded?.afterCall === undefined ? Layer.empty : AfterCall.layer({ ...loaded.afterCall, ...settings })
       ),
-    /** Follows a start or a resume. */
-    attach: (session: Session.Session) => loaded?.onSession?.(session) ?? Effect.void
+    answer: answering(loaded?.agent ?? demoAgent, loaded?.forCall, loaded?.onSession)
   }
 })
 

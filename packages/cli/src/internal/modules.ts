@@ -13,12 +13,21 @@ const ownPackages = `data:text/javascript,${encodeURIComponent(`
       /^effect(-duplex)?($|\\/)/.test(name) ? next(name, { ...context, parentURL: ${JSON.stringify(import.meta.url)} }) : Promise.reject(error))
 `)}`
 
+/** A module is loaded only once under one URL. So the files that a new version imports get its number too. */
+const versions = `data:text/javascript,${encodeURIComponent(`
+  export const resolve = async (name, context, next) => {
+    const found = await next(name, context)
+    const version = name.startsWith(".") && /[?&](duplex-version=\\d+)/.exec(context.parentURL ?? "")?.[1]
+    return version && !found.url.includes(version) ? { ...found, url: found.url + (found.url.includes("?") ? "&" : "?") + version } : found
+  }
+`)}`
+
 const registered = new Set<string>()
 
 const once = (name: string, act: () => unknown) => void (registered.has(name) || (act(), registered.add(name)))
 
-/** Loads a module of the user's. TypeScript goes through Node where that can run it, and else through `tsx`. */
-export const loadModule = Effect.fnUntraced(function* (path: string) {
+/** Loads a module of the user's. TypeScript goes through Node where that can run it, and else through `tsx`. Each `version` reads the files again. */
+export const loadModule = Effect.fnUntraced(function* (path: string, version?: number) {
   const fs = yield* FileSystem.FileSystem
   yield* Effect.mapError(fs.access(path), (error) => cannot("read", path, systemMessage(error)))
   // Stdout is for results, and the module may log, with Effect or without.
@@ -34,8 +43,9 @@ export const loadModule = Effect.fnUntraced(function* (path: string) {
   if (Result.isFailure(Result.try(() => createRequire(url).resolve("effect-duplex")))) {
     once("own", () => register(ownPackages))
   }
+  if (version !== undefined) once("versions", () => register(versions))
   return yield* Effect.tryPromise({
-    try: (): Promise<Readonly<Record<string, unknown>>> => import(url),
+    try: (): Promise<Readonly<Record<string, unknown>>> => import(version ? `${url}?duplex-version=${version}` : url),
     catch: (error) => cannot("load", path, messageOf(error))
   })
 })

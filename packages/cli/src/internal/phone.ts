@@ -1,5 +1,5 @@
 import { Effect, Layer } from "effect"
-import { AsteriskCarrier, Phone, TelnyxCarrier, TwilioCarrier } from "effect-duplex/phone"
+import { AsteriskCarrier, Phone, type PhoneCall, TelnyxCarrier, TwilioCarrier } from "effect-duplex/phone"
 import { FetchHttpClient } from "effect/http"
 import type { Agent } from "./agent.ts"
 import type { Store } from "./store.ts"
@@ -22,10 +22,19 @@ const carrierLayer = Effect.fnUntraced(function* ({ carrier, publicUrl }: Flags)
 export const handoverLimits = (store: Store) => (store.sql === undefined ? { handoverTimeout: 0 } : {})
 
 /** The agent, on the carrier that the flags name. */
-export const phoneLayer = (given: Flags, { agent, attach, phone }: Agent, store: Store) =>
-  Phone.layer({
+export const phoneLayer = (given: Flags, { answer, phone }: Agent, store: Store) => {
+  const hooks = new WeakMap<PhoneCall, Effect.Success<ReturnType<typeof answer>>["attach"]>()
+  return Phone.layer({
     ...phone,
-    agent: { ...agent, voice: given.voice },
-    onSession: attach,
+    agent: (call) =>
+      Effect.map(
+        answer({ via: "phone", from: call.from, to: call.to, parameters: call.parameters }),
+        ({ attach, options }) => {
+          hooks.set(call, attach)
+          return { voice: given.voice, ...options }
+        }
+      ),
+    onSession: (session, call) => hooks.get(call)?.(session) ?? Effect.void,
     limits: { ...handoverLimits(store), ...phone?.limits }
   }).pipe(Layer.provide(carrierLayer(given)), Layer.provide(FetchHttpClient.layer))
+}

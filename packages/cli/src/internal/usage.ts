@@ -87,6 +87,15 @@ export const usage = {
       port: Flags.port(3000),
       host: host("The address to bind. Any but loopback needs a token"),
       token: Flags.optional(Flag.Redacted("token"), "Guards the console, its data and /voice (default: DUPLEX_TOKEN)"),
+      callToken: Flags.optional(
+        Flag.Redacted("call-token"),
+        "A second token, which can only make calls (default: DUPLEX_CALL_TOKEN)"
+      ),
+      origin: Flag.String("origin").pipe(
+        Flag.withDescription("A site whose pages may call /voice, such as https://example.com. It can be repeated"),
+        Flag.atMost(64)
+      ),
+      watch: Flags.toggle("watch", "Load --agent again for a new call, when a file in its folder has changed"),
       publicUrl,
       carrier: Flags.optional(carrier, "Take this carrier's calls at /phone, with its keys from the environment"),
       webrtc: Flags.toggle("webrtc", "Take browsers' calls over WebRTC too. It needs the package @roamhq/wrtc"),

@@ -1,51 +1,62 @@
+/**
+ * Who gets into `duplex serve`.
+ */
 import { createHash, timingSafeEqual } from "node:crypto"
 import { Effect, Redacted } from "effect"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { isSameOrigin } from "#node/origin"
+import { headers, refuse } from "./responses.ts"
 
 export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[::1\]|::1)$/i.test(host)
 
-const cookie = "duplex_token"
-
 const digest = (text: string) => createHash("sha256").update(text).digest()
 
-const headers = {
-  "content-security-policy":
-    "default-src 'self'; script-src 'self' blob:; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
-  "x-content-type-options": "nosniff",
-  "referrer-policy": "no-referrer",
-  "cross-origin-resource-policy": "same-origin",
-  "cache-control": "no-store"
+const isToken = (given: string | undefined, token: Redacted.Redacted | undefined) =>
+  given !== undefined && token !== undefined && timingSafeEqual(digest(given), digest(Redacted.value(token)))
+
+/** A browser gives a host's cookies to all its ports, so each console has a name of its own. */
+const cookieOf = (host = "") => `duplex_token_${/:(\d+)$/.exec(host)?.[1] ?? "0"}`
+
+export interface Access {
+  /** For everything. */
+  readonly token: Redacted.Redacted | undefined
+  /** For the `calling` paths alone, which the pages of `origins` may use too. */
+  readonly callToken: Redacted.Redacted | undefined
+  readonly calling: ReadonlyArray<string>
+  readonly origins: ReadonlyArray<string>
+  /** Paths that have a check of their own, or nothing to hide. */
+  readonly open: ReadonlyArray<string>
 }
 
-const refuse = (status: number, why: string) => HttpServerResponse.text(`${why}\n`, { status, headers })
-
 /**
- * Who gets in. With no token, only what addresses the server by a loopback name, which keeps out a page whose own name
- * was pointed at it. With one, whoever has it. `open` paths have a check of their own, or nothing to hide.
+ * With no token, it lets in only what addresses the server by a loopback name, which keeps out a page whose own name was
+ * pointed at it.
  */
 export const guard =
-  (token: Redacted.Redacted | undefined, open: ReadonlyArray<string>) =>
+  ({ calling, callToken, open, origins, token }: Access) =>
   <E, R>(app: Effect.Effect<HttpServerResponse.HttpServerResponse, E, R>) =>
     Effect.gen(function* () {
       const request = yield* HttpServerRequest.HttpServerRequest
       const [path = "", query] = request.url.split("?")
       const pass = Effect.map(app, HttpServerResponse.setHeaders(headers))
       if (open.includes(path)) return yield* pass
-      if (!isSameOrigin(request.headers)) return refuse(403, "This origin may not connect")
+      const isCalling = calling.includes(path)
+      if (!isSameOrigin(request.headers, isCalling ? origins : [])) return refuse(403, "This origin may not connect")
       if (token === undefined) {
         const host = (request.headers.host ?? "").replace(/:\d+$/, "")
         return isLoopback(host) ? yield* pass : refuse(403, "Without a token, this server answers only as localhost")
       }
-      const inQuery = new URLSearchParams(query).get("token")
-      const given = inQuery ?? request.headers.authorization?.replace(/^Bearer /i, "") ?? request.cookies[cookie] ?? ""
-      if (!timingSafeEqual(digest(given), digest(Redacted.value(token)))) {
-        return refuse(401, "Open this page as /?token=<the server's token>")
-      }
-      if (inQuery === null || path !== "/") return yield* pass
+      // In a query a plus sign reads as a space, which no token has.
+      const inQuery = new URLSearchParams(query).get("token")?.replaceAll(" ", "+")
+      const cookie = cookieOf(request.headers.host)
+      const inCookie = request.cookies[cookie] ?? request.cookies.duplex_token
+      const given = inQuery ?? request.headers.authorization?.replace(/^Bearer /i, "") ?? inCookie
+      if (isToken(given, callToken)) return isCalling ? yield* pass : refuse(403, "This token can only make calls")
+      if (!isToken(given, token)) return refuse(401, "Open this page as /?token=<the server's token>")
+      if (inQuery === undefined || path !== "/") return yield* pass
       const secure = request.headers["x-forwarded-proto"] === "https"
       return HttpServerResponse.redirect("/", { status: 303, headers }).pipe(
-        HttpServerResponse.setCookieUnsafe(cookie, given, { httpOnly: true, sameSite: "lax", path: "/", secure })
+        HttpServerResponse.setCookieUnsafe(cookie, inQuery, { httpOnly: true, sameSite: "lax", path: "/", secure })
       )
     })

@@ -5,6 +5,7 @@ import { Export } from "effect-duplex/replay"
 import * as Base64 from "effect/encoding/Base64"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { maxWavBytes, wavHeader } from "#audio/wavHeader"
+import { sourceOfEval } from "#evals/fromRecording"
 import { stereo } from "#replay/stereo"
 
 const secondBytes = Pcm.byteLength(1000, stereo)
@@ -42,26 +43,27 @@ const lineOf = (event: SessionEvent) => {
   return `${JSON.stringify(event.type === "unknown" ? event.record : { ...event, ...data })}\n`
 }
 
-/** A call as a file to save. A live one is cut at `through`, since a WAV export reads it three times. */
+export const downloads = ["wav", "jsonl", "txt", "vtt", "eval.mjs"] as const
+
+/** A call as a file to save. */
 export const download = Effect.fnUntraced(function* <E>(
-  log: Stream.Stream<SessionEvent, E>,
-  through: number,
-  name: string
+  read: (pcm: boolean) => Stream.Stream<SessionEvent, E>,
+  sessionId: string,
+  kind: (typeof downloads)[number]
 ) {
-  const events = Stream.take(log, through)
-  const headers = { "content-disposition": `attachment; filename="${name}"` }
-  if (name.endsWith(".wav")) {
+  const events = read(kind === "wav" || kind === "jsonl")
+  const headers = { "content-disposition": `attachment; filename="${sessionId}.${kind}"` }
+  const contentType = "text/plain; charset=utf-8"
+  if (kind === "eval.mjs") return HttpServerResponse.text(yield* sourceOfEval(events), { headers, contentType })
+  if (kind === "wav") {
     return HttpServerResponse.stream(yield* Export.wav(events), { headers, contentType: "audio/wav" })
   }
-  if (name.endsWith(".jsonl")) {
+  if (kind === "jsonl") {
     return HttpServerResponse.stream(Stream.encodeText(Stream.map(events, lineOf)), {
       headers,
       contentType: "application/jsonl"
     })
   }
   const lines = yield* Export.transcript(events)
-  return HttpServerResponse.text(name.endsWith(".vtt") ? Export.webVtt(lines) : Export.text(lines), {
-    headers,
-    contentType: "text/plain; charset=utf-8"
-  })
+  return HttpServerResponse.text(kind === "vtt" ? Export.webVtt(lines) : Export.text(lines), { headers, contentType })
 })

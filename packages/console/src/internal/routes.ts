@@ -1,27 +1,49 @@
-import { ByteSize, Effect, FileSystem, Layer, Predicate, Schema, type Scope, Stream } from "effect"
-import { EventStore, SessionCommand, Harness, type SessionSummary, Switchboard } from "effect-duplex"
+import { readFile } from "node:fs/promises"
+import { ByteSize, Effect, Result, Schema, type Scope, Stream } from "effect"
+import { EventStore, Harness, SessionCommand, type Switchboard } from "effect-duplex"
 import type { Cost } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
-import { Search } from "effect-duplex/stores"
+import { publishedPrices } from "effect-duplex/replay"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
-import { messageOf, oneLine } from "#common/text"
-import { audioRange, download } from "./files.ts"
-import { makeViews } from "./views.ts"
+import { invalid } from "#harness/base/errors"
+import { isSameOrigin } from "#node/origin"
+import { checkFilter } from "#stores/filters"
+import { audioRange, download, downloads } from "./files.ts"
+import { filterOf, listCalls, newest } from "./finding.ts"
+import type { Operator } from "./operator.ts"
+import { makeOverview } from "./overview.ts"
+import { failure, headers, refuse } from "./responses.ts"
+import type { StartFailures } from "./startFailures.ts"
+import { makeViews, noSuchCall } from "./views.ts"
 
-export interface CallsPage {
-  readonly calls: ReadonlyArray<SessionSummary & { readonly live: boolean; readonly node?: string | undefined }>
-  readonly more: boolean
+export interface Settings {
+  /** Where it is, such as `/admin/calls`. Default `/`. */
+  readonly path?: `/${string}` | undefined
+  /** Where a browser goes when `authorize` fails. */
+  readonly signInUrl?: string | undefined
+  /** A bridge on the same origin, for the page that talks to the agent. Without one there is no such page. */
+  readonly voice?: { readonly url: string; readonly transport?: "websocket" | "webrtc" | undefined } | undefined
+  /** Default `publishedPrices`. */
+  readonly prices?: Cost.Prices | undefined
+  /** Not public. */
+  readonly "~startFailures"?: StartFailures
 }
+
+/** What the page needs to know of its server. */
+export type ServerInfo = Pick<Settings, "voice">
 
 export interface EventsPage {
   readonly events: ReadonlyArray<SessionEvent>
   readonly matches: number
 }
 
-const callsPerPage = 25
 const maxEvents = 5000
+const maxSteps = 100
+
+/** In `dist`, whether this file runs from there or from source. */
+const pageFolder = new URL("../../../../dist/console/page/", import.meta.url)
 
 const assets = {
   "/": ["index.html", "text/html"],
@@ -29,120 +51,143 @@ const assets = {
   "/app.css": ["app.css", "text/css"]
 } as const
 
-const statuses: Readonly<Record<string, number>> = {
-  NotFound: 404,
-  InvalidId: 404,
-  InvalidInput: 400,
-  Ended: 409,
-  NoAudio: 409,
-  Empty: 409
-}
-
-const failure = (error: unknown) => {
-  const reason =
-    Predicate.hasProperty(error, "reason") && Predicate.hasProperty(error.reason, "_tag")
-      ? String(error.reason._tag)
-      : ""
-  const status = Schema.isSchemaError(error) || reason === "RequestParseError" ? 400 : (statuses[reason] ?? 500)
-  return Effect.succeed(HttpServerResponse.jsonUnsafe({ message: oneLine(messageOf(error)) }, { status }))
-}
+type Request = HttpServerRequest.HttpServerRequest
 
 interface Asked {
   readonly id: string
-
+  readonly operator: Operator
   readonly query: URLSearchParams
   readonly count: (name: string) => number
-  readonly request: HttpServerRequest.HttpServerRequest
+  readonly request: Request
 }
 
-/** The console's page, from the folder `page`, and the data behind it. */
-export const consoleRoutes = (options: {
-  readonly page: string
-  readonly prices: Cost.Prices
-  readonly webRtc: boolean
-}) =>
-  Layer.effectDiscard(
-    Effect.gen(function* () {
-      const router = yield* HttpRouter.HttpRouter
-      const { store } = yield* Harness
-      const switchboard = yield* Switchboard
-      const fs = yield* FileSystem.FileSystem
-      const open = yield* makeViews(options.prices)
-      const json = HttpServerResponse.jsonUnsafe
+/** The console's page, and the data behind it. */
+export const addRoutes = Effect.fnUntraced(function* (
+  settings: Settings,
+  switchboard: Switchboard["Service"],
+  authorize: (request: Request) => Effect.Effect<Operator, unknown>
+) {
+  const { path: base = "/", prices = publishedPrices, signInUrl, voice } = settings
+  const router = yield* HttpRouter.HttpRouter
+  const { store } = yield* Harness
+  const withStore = Effect.provideService(EventStore, store)
+  const view = yield* makeViews(prices)
+  const overview = yield* withStore(makeOverview(prices))
+  const json = HttpServerResponse.jsonUnsafe
 
-      const route = (
-        method: "GET" | "POST",
-        path: `/${string}`,
-        handle: (asked: Asked) => Effect.fn.Return<HttpServerResponse.HttpServerResponse, unknown, Scope.Scope>
-      ) =>
-        router.add(method, path, (request) =>
-          Effect.gen(function* () {
-            const params = yield* HttpRouter.params
-            const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""))
-            const count = (name: string) => Math.max(0, Math.floor(Number(query.get(name))) || 0)
-            return yield* handle({ id: params.id ?? "", query, count, request })
-          }).pipe(Effect.catch(failure))
-        )
+  /** Every route goes through here, so none can miss the sign-in. */
+  const route = (
+    method: "GET" | "POST",
+    path: `/${string}`,
+    handle: (asked: Asked) => Effect.fn.Return<HttpServerResponse.HttpServerResponse, unknown, Scope.Scope | EventStore>
+  ) =>
+    router.add(method, `${base.replace(/\/$/, "")}${path}` as `/${string}`, (request) =>
+      Effect.gen(function* () {
+        if (!isSameOrigin(request.headers)) return refuse(403, "This origin may not connect")
+        const signedIn = yield* Effect.result(authorize(request))
+        if (Result.isFailure(signedIn)) {
+          return path === "/" && signInUrl !== undefined
+            ? HttpServerResponse.redirect(signInUrl)
+            : refuse(401, "Sign in first")
+        }
+        const operator = signedIn.success
+        if (operator.filter !== undefined) yield* checkFilter(operator.filter)
+        const params = yield* HttpRouter.params
+        const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""))
+        const count = (name: string) => Math.max(0, Math.floor(Number(query.get(name))) || 0)
+        return yield* handle({ id: params.id ?? "", operator, query, count, request })
+      }).pipe(withStore, Effect.catch(failure), Effect.map(HttpServerResponse.setHeaders(headers)))
+    )
 
-      for (const [path, [name, type]] of Object.entries(assets)) {
-        yield* route("GET", path as `/${string}`, function* () {
-          return HttpServerResponse.uint8Array(yield* fs.readFile(`${options.page}/${name}`), {
-            contentType: `${type}; charset=utf-8`
-          })
-        })
-      }
+  /** And every route about one call goes through here. One that the operator may not see is one that is not there. */
+  const open = Effect.fnUntraced(function* ({
+    id,
+    operator: { filter },
+    query
+  }: Pick<Asked, "id" | "operator"> & Partial<Asked>) {
+    const opening = view(id, query?.has("afresh"))
+    if (filter === undefined) return yield* opening
+    const call = yield* Effect.mapError(opening, (error) =>
+      "reason" in error && error.reason._tag !== "Unavailable" ? noSuchCall(id) : error
+    )
+    return (yield* call.meets(filter)) ? call : yield* noSuchCall(id)
+  })
 
-      yield* route("GET", "/api/calls", function* ({ count }) {
-        const live = new Map((yield* switchboard.sessions).map((call) => [call.sessionId, call]))
-        const found = yield* Search.all().pipe(
-          Stream.provideService(EventStore, store),
-          Stream.drop(count("page") * callsPerPage),
-          Stream.take(callsPerPage + 1),
-          Stream.runCollect
-        )
-        const calls = found
-          .slice(0, callsPerPage)
-          .map((call) => ({ ...call, live: live.has(call.sessionId), node: live.get(call.sessionId)?.node }))
-        return json({ calls, more: found.length > callsPerPage } satisfies CallsPage)
-      })
-
-      yield* router.add("GET", "/api/server", json({ webRtc: options.webRtc }))
-
-      yield* route("GET", "/api/live", function* () {
-        return json(yield* switchboard.sessions)
-      })
-
-      yield* route("GET", "/api/calls/:id", function* ({ id, query }) {
-        const call = yield* open(id)
-        const live =
-          call.notes.at(-1)?.type !== "session.ended" &&
-          (yield* switchboard.sessions).some(({ sessionId }) => sessionId === id)
-        return json(yield* call.view(live, query.has("peaks")))
-      })
-
-      yield* route("GET", "/api/calls/:id/events", function* ({ count, id, query }) {
-        const text = (query.get("filter") ?? "").toLowerCase()
-        const matches = (yield* open(id)).notes.filter((event) => JSON.stringify(event).toLowerCase().includes(text))
-        return json({
-          events: matches.slice(0, Math.min(count("limit") || 200, maxEvents)),
-          matches: matches.length
-        } satisfies EventsPage)
-      })
-
-      yield* route("GET", "/api/calls/:id/audio", function* ({ count, id, request }) {
-        return yield* audioRange((yield* open(id)).sound, count("ms"), request.headers.range)
-      })
-
-      for (const kind of ["wav", "jsonl", "txt", "vtt"]) {
-        yield* route("GET", `/api/calls/:id/${kind}`, function* ({ id }) {
-          return yield* download(store.read(id), (yield* open(id)).sequence(), `${id}.${kind}`)
-        })
-      }
-
-      yield* route("POST", "/api/calls/:id", function* ({ id, request }) {
-        const body = yield* Effect.provideService(request.json, HttpServerRequest.MaxBodySize, ByteSize.mebibytes(2))
-        yield* switchboard.send(id, yield* Schema.decodeUnknownEffect(SessionCommand)(body))
-        return HttpServerResponse.empty()
-      })
+  for (const [path, [name, type]] of Object.entries(assets)) {
+    yield* route("GET", path as `/${string}`, function* ({ request }) {
+      // The page's links are relative to its folder.
+      const [own = ""] = request.originalUrl.split("?")
+      if (path === "/" && !own.endsWith("/")) return HttpServerResponse.redirect(`./${own.split("/").at(-1)}/`)
+      const bytes = yield* Effect.promise(() => readFile(new URL(name, pageFolder)))
+      return HttpServerResponse.uint8Array(bytes, { contentType: `${type}; charset=utf-8` })
     })
-  )
+  }
+
+  yield* route("GET", "/api/server", function* () {
+    return json({ voice } satisfies ServerInfo)
+  })
+
+  yield* route("GET", "/api/attempts/:id", function* ({ id }) {
+    return json(settings["~startFailures"]?.get(id) ?? null)
+  })
+
+  yield* route("GET", "/api/calls", function* ({ operator, query }) {
+    return json(yield* listCalls(yield* filterOf(query, operator), query.get("after"), switchboard))
+  })
+
+  yield* route("GET", "/api/total", function* ({ operator, query }) {
+    const { calls, hasMore } = yield* newest(yield* filterOf(query, operator))
+    return json({ total: calls.length, hasMore })
+  })
+
+  yield* route("GET", "/api/overview", function* ({ operator, query }) {
+    const edges = (query.get("edges") ?? "").split(",").map(Number)
+    if (edges.length > maxSteps + 1) return yield* invalid(`An overview has up to ${maxSteps} steps`)
+    const { calls, hasMore } = yield* newest(yield* filterOf(query, operator))
+    return json({ ...(yield* overview(calls, edges)), hasMore })
+  })
+
+  yield* route("GET", "/api/live", function* ({ operator }) {
+    const live = yield* switchboard.sessions
+    if (operator.filter === undefined) return json(live)
+    return json(
+      yield* Effect.filter(live, ({ sessionId: id }) => Effect.isSuccess(Effect.scoped(open({ id, operator }))))
+    )
+  })
+
+  yield* route("GET", "/api/calls/:id", function* (asked) {
+    const call = yield* open(asked)
+    const live = !call.hasEnded() && (yield* switchboard.sessions).some(({ sessionId }) => sessionId === asked.id)
+    const changed = yield* call.view(live, asked.query.has("peaks"), asked.query.get("known"))
+    return json(changed ?? null)
+  })
+
+  yield* route("GET", "/api/calls/:id/events", function* (asked) {
+    const { count, query } = asked
+    const text = (query.get("filter") ?? "").toLowerCase()
+    const { records } = yield* open(asked)
+    const matches =
+      text === "" ? records : records.filter((event) => JSON.stringify(event).toLowerCase().includes(text))
+    const events = matches.slice(count("from"), count("from") + Math.min(count("limit") || 200, maxEvents))
+    return json({ events, matches: matches.length } satisfies EventsPage)
+  })
+
+  yield* route("GET", "/api/calls/:id/audio", function* (asked) {
+    return yield* audioRange((yield* open(asked)).sound, asked.count("ms"), asked.request.headers.range)
+  })
+
+  for (const kind of downloads) {
+    yield* route("GET", `/api/calls/:id/${kind}`, function* (asked) {
+      // A live call is cut where it is now, since an export reads it several times, and a damaged one before the damage.
+      const through = (yield* open(asked)).sequence()
+      return yield* download((pcm) => Stream.take(store.read(asked.id, { pcm }), through), asked.id, kind)
+    })
+  }
+
+  yield* route("POST", "/api/calls/:id", function* (asked) {
+    if (asked.operator.filter !== undefined) yield* open(asked)
+    const body = yield* Effect.provideService(asked.request.json, HttpServerRequest.MaxBodySize, ByteSize.mebibytes(2))
+    yield* switchboard.send(asked.id, yield* Schema.decodeUnknownEffect(SessionCommand)(body))
+    return HttpServerResponse.empty()
+  })
+})

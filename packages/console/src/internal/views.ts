@@ -1,76 +1,132 @@
-import { Effect, RcMap, Semaphore, Stream } from "effect"
-import { Harness } from "effect-duplex"
+import { Effect, Option, RcMap, type Schema, Semaphore, Stream } from "effect"
+import { Harness, type SessionFilter } from "effect-duplex"
 import type { Cost, Report } from "effect-duplex/history"
-import type { SessionEvent } from "effect-duplex/protocol"
+import { type SessionEvent, StoreError } from "effect-duplex/protocol"
 import { type Line, linesOf } from "#replay/lines"
 import { makeSurvey } from "#replay/survey"
+import { conditionsOf, makeFacts, matches, withNotes } from "#stores/facts"
 import { makeWaveform } from "./waveform.ts"
 
 /** All that the page shows of a call. `lines` go with the report's messages, one for one. */
 export interface CallView {
-  readonly sequence: number
+  /** It differs whenever the rest does. */
+  readonly version: string
   readonly live: boolean
   readonly hasAudio: boolean
+  /** Set if the log cannot be read to its end. The rest is what came before. */
+  readonly damage: string | undefined
   readonly lengthMs: number
   readonly report: Report.Report
   readonly lines: ReadonlyArray<Line>
+  readonly notes: ReadonlyArray<{
+    readonly name: string
+    readonly value?: Schema.Json | undefined
+    readonly error?: string | undefined
+  }>
   readonly peaks: ReadonlyArray<string>
 }
+
+/** The samples of a longer call are not read when it is opened: its waveform shows only where there was sound. */
+const maxDrawnMs = 10 * 60_000
+
+export const noSuchCall = (sessionId: string) =>
+  new StoreError({ reason: { _tag: "NotFound" }, message: `There is no call ${sessionId}. It may have been deleted.` })
+
+/** What tells a log from one that has taken its place, as after a strip. */
+const markOf = (first: SessionEvent | undefined) =>
+  `${first?.recordedAtMs} ${first?.type === "session.started" && first.audioRetention}`
 
 /** Calls that are being looked at. Each is read once, and then kept up to date. */
 export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
   const { sessions, store } = yield* Harness
 
-  const open = Effect.fnUntraced(function* (sessionId: string) {
+  const read = Effect.fnUntraced(function* (sessionId: string) {
     const survey = makeSurvey({ prices })
-    const waveform = makeWaveform()
-    const notes: Array<SessionEvent> = []
-    const reading = Semaphore.makeUnsafe(1)
+    const facts = makeFacts(sessionId)
+    const records: Array<SessionEvent> = []
     const scope = yield* Effect.scope
-    let sequence = 0
+    let waveform = makeWaveform()
+    let last: SessionEvent | undefined
+    let damage: string | undefined
     let following = false
 
-    const take = <E>(events: Stream.Stream<SessionEvent, E>) =>
-      Stream.runForEachArray(events, (batch) =>
-        Effect.sync(() => {
-          for (const event of batch) {
-            survey.add(event)
-            waveform.add(event)
-            if (!("chunk" in event)) notes.push(event)
-            sequence = event.sequence
-          }
-        })
+    const each = <E>(events: Stream.Stream<SessionEvent, E>, add: (event: SessionEvent) => void) =>
+      Stream.runForEachArray(events, (batch) => Effect.sync(() => batch.forEach(add)))
+
+    const add = (event: SessionEvent) => {
+      survey.add(event)
+      waveform.add(event)
+      facts.add((last = event))
+      if (!("chunk" in event)) records.push(event)
+    }
+
+    const sequence = () => last?.sequence ?? 0
+    const hasAudio = () => records[0]?.type === "session.started" && records[0].audioRetention !== "metadata"
+    const hasEnded = () => last?.type === "session.ended"
+
+    const readOn = (pcm: boolean) =>
+      each(store.read(sessionId, { afterSequence: sequence(), pcm }), add).pipe(
+        Effect.catchIf(
+          ({ reason }) => reason._tag === "Damaged" && last !== undefined,
+          ({ message }) => Effect.sync(() => void (damage = message))
+        )
       )
+
+    const readFirstTime = Effect.gen(function* () {
+      yield* readOn(false)
+      if (!hasAudio() || (last?.sessionTimeMs ?? 0) > maxDrawnMs) return
+      const drawn = makeWaveform()
+      yield* each(Stream.take(store.read(sessionId), sequence()), drawn.add)
+      waveform = drawn
+    })
 
     // A call of this process is followed in memory, since a store may have to pass over all that came before.
     const refresh = Effect.gen(function* () {
-      if (following || notes.at(-1)?.type === "session.ended") return
-      yield* take(store.read(sessionId, { afterSequence: sequence }))
+      if (following || hasEnded() || damage !== undefined) return
+      yield* last === undefined ? readFirstTime : readOn(true)
       const session = (yield* sessions).find(({ id }) => id === sessionId)
-      if (session === undefined) return
+      if (session === undefined || damage !== undefined) return
       following = true
-      const pcm = notes[0]?.type === "session.started" && notes[0].audioRetention !== "metadata"
-      yield* take(session.events({ afterSequence: sequence, pcm })).pipe(
+      yield* each(session.events({ afterSequence: sequence(), pcm: hasAudio() }), add).pipe(
         Effect.ignore,
         Effect.ensuring(Effect.sync(() => (following = false))),
         Effect.forkIn(scope)
       )
-    }).pipe(reading.withPermits(1))
+    }).pipe(Semaphore.makeUnsafe(1).withPermits(1))
+
+    const notes = Effect.orElseSucceed(store.notes?.read(sessionId) ?? Effect.succeed([]), () => [])
 
     return {
       refresh,
-      notes,
-      sequence: () => sequence,
-      view: (live: boolean, withPeaks: boolean) =>
-        Effect.map(survey.snapshot, (facts): CallView => ({
-          sequence,
-          live: live && facts.report.end === undefined,
-          hasAudio: facts.started.audioRetention !== "metadata",
-          lengthMs: Math.ceil(facts.lengthMs),
-          report: facts.report,
-          lines: linesOf(facts),
-          peaks: withPeaks ? waveform.peaks(facts.unheard, facts.lengthMs) : []
-        })),
+      records,
+      sequence,
+      hasEnded,
+      isFollowing: () => following,
+      mark: () => (last === undefined ? undefined : markOf(records[0])),
+      meets: (filter: SessionFilter) =>
+        Effect.map(notes, (all) => matches(withNotes(facts.snapshot(damage), all), conditionsOf(filter))),
+
+      /** Nothing if it is still the version that the page has. */
+      view: Effect.fnUntraced(function* (live: boolean, withPeaks: boolean, known: string | null) {
+        const all = yield* notes
+        const version = [sequence(), live, hasAudio(), damage !== undefined, ...all.map((note) => note.version)].join(
+          "-"
+        )
+        if (version === known) return undefined
+        const found = yield* survey.snapshot
+        return {
+          version,
+          damage,
+          live,
+          hasAudio: hasAudio(),
+          lengthMs: Math.ceil(found.lengthMs),
+          report: found.report,
+          lines: linesOf(found),
+          notes: all.map(({ error, name, value }) => ({ name, value, error })),
+          peaks: withPeaks ? waveform.peaks(found.unheard, found.lengthMs) : []
+        } satisfies CallView
+      }),
+
       sound: (fromMs: number, toMs: number) =>
         Effect.flatMap(survey.snapshot, ({ unheard }) =>
           waveform.sound((afterSequence) => store.read(sessionId, { afterSequence }), unheard, fromMs, toMs)
@@ -78,6 +134,19 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
     }
   })
 
-  const calls = yield* RcMap.make({ lookup: open, idleTimeToLive: "1 minute", capacity: 256 })
-  return (sessionId: string) => Effect.tap(RcMap.get(calls, sessionId), (call) => call.refresh)
+  const calls = yield* RcMap.make({ lookup: read, idleTimeToLive: "1 minute", capacity: 256 })
+
+  /** The store is asked each time whether it still has this log. With `afresh`, all of it is read again. */
+  return Effect.fnUntraced(function* (sessionId: string, afresh = false) {
+    const first = yield* Stream.runHead(store.read(sessionId, { pcm: false })).pipe(
+      Effect.tapError(() => RcMap.invalidate(calls, sessionId)),
+      Effect.catchReason("StoreError", "NotFound", () => noSuchCall(sessionId))
+    )
+    let call = yield* RcMap.get(calls, sessionId)
+    const mark = call.mark()
+    if (mark !== undefined && (mark !== markOf(Option.getOrUndefined(first)) || (afresh && !call.isFollowing()))) {
+      call = yield* Effect.andThen(RcMap.invalidate(calls, sessionId), RcMap.get(calls, sessionId))
+    }
+    return yield* Effect.as(call.refresh, call)
+  })
 })

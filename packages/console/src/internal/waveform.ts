@@ -3,8 +3,9 @@ import { Pcm } from "effect-duplex/audio"
 import type { SessionEvent } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { samplesOf } from "#audio/samples"
+import { endOf, makeCallerClock } from "#history/callerClock"
 import { mix } from "#replay/stereo"
-import { endOf, makeAgentClock, makeCallerClock, type Unheard } from "#replay/timeline"
+import { makeAgentClock, type Unheard } from "#replay/timeline"
 import type { Placed } from "#replay/track"
 
 type Audio = SessionEvent<"audio.input" | "audio.output">

@@ -1,15 +1,17 @@
 import { Effect, Struct } from "effect"
 import { Tool } from "effect-duplex"
 import { RecordedTools } from "effect-duplex/replay"
+import { chooseFor, type ForCall, type Incoming } from "#harness/session/forCall"
 import { sessionOptions } from "#replay/rerun"
 import { survey } from "#replay/survey"
-import type { Eval } from "./definition.ts"
+import type { Definition, Eval } from "./definition.ts"
 import type { Agent, Hook } from "./ends.ts"
 import { invalid } from "./errors.ts"
 import type { Script } from "./parts.ts"
 import { withStandIns } from "./standIns.ts"
 
 export type GivenAgent = Agent["options"] & {
+  readonly forCall?: ForCall | undefined
   readonly onSession?: Hook | undefined
   readonly phone?: Agent["phone"] | undefined
 }
@@ -20,6 +22,12 @@ export interface AgentChoice {
   readonly fallback: GivenAgent | undefined
   readonly liveTools: boolean
   readonly voice: string | undefined
+}
+
+/** On the phone, these are the fake carrier's own defaults. */
+const callerOf = ({ phone }: Definition): Incoming => {
+  const { from = "+15550199", parameters = {}, to = "+15550100" } = typeof phone === "object" ? phone : {}
+  return phone ? { via: "phone", from, to, parameters } : { via: "command", parameters }
 }
 
 /** The agent of one run. Without live tools, none of the user's handlers, policies or hooks is in it. */
@@ -35,13 +43,14 @@ export const agentFor = Effect.fnUntraced(function* (
     ...Struct.pick(recordedAgent, ["instructions", "activeTools"]),
     tools: recordedAgent.tools?.map((spec) => Tool.fromSpec(spec, () => Effect.void))
   }
-  const { onSession, phone = {}, policy, tools = [], ...rest } = choice.agent ?? recorded ?? choice.fallback ?? {}
+  const { forCall, ...given } = choice.agent ?? recorded ?? choice.fallback ?? {}
+  const { onSession, phone = {}, policy, tools = [], ...rest } = yield* chooseFor(given, forCall, callerOf(each))
   const named = [
     ...each.expect.flatMap((expectation) => expectation["~expectation"].tools ?? []),
     ...(each.standIns ?? []).map(({ tool }) => tool)
   ]
   // A misspelt name would let `notCalled` pass for ever.
-  const unknown = named.find((name) => !tools.some((tool) => tool.name === name))
+  const unknown = named.find((name) => ![...tools, ...(given.tools ?? [])].some((tool) => tool.name === name))
   if (unknown !== undefined) {
     return yield* invalid(
       `The agent has no tool called ${unknown}. It has: ${tools.map(({ name }) => name).join(", ") || "none"}`

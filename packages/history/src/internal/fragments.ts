@@ -19,7 +19,7 @@ const longPauseMs = 2000
 /** So does a pause longer than this, after a full sentence or with the other side speaking in it. */
 const shortPauseMs = 800
 
-const endsSentence = (text: string) => /\p{Sentence_Terminal}[\s\p{Pe}\p{Pf}"']*$/u.test(text.slice(-8))
+export const endsSentence = (text: string): boolean => /\p{Sentence_Terminal}[\s\p{Pe}\p{Pf}"']*$/u.test(text.slice(-8))
 
 /** Whether no more of a passage is to be expected by this time. */
 const isOver = (passage: Passage, nowMs: number) => nowMs - passage.lastAtMs >= longPauseMs

@@ -4,6 +4,8 @@ import { phoneTextOf } from "./phoneText.ts"
 /** A turn in the life of a call that is not part of the conversation. */
 export interface Milestone {
   readonly atMs: number
+  /** Set for an `outage`, in which no server had the call. */
+  readonly untilMs?: number
   readonly type: string
   /** For people. */
   readonly text: string
@@ -53,3 +55,9 @@ export const milestoneOf = (event: SessionEvent): Milestone | undefined => {
   const text = textOf(event)
   return text === undefined ? undefined : { atMs: event.sessionTimeMs, type: event.type, text }
 }
+
+/** The time before a resume in which nothing was recorded, if a caller would notice it. */
+export const outageOf = (atMs: number, untilMs: number): ReadonlyArray<Milestone> =>
+  untilMs - atMs < 1000
+    ? []
+    : [{ atMs, untilMs, type: "outage", text: `No server had the call for ${((untilMs - atMs) / 1000).toFixed(1)} s` }]

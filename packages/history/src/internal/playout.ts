@@ -18,6 +18,8 @@ interface Track {
   /** While the player says that it plays on: when the stream would have begun, by each of its latest reports. */
   beganAtMs: ReadonlyArray<number>
   cutAt: number | undefined
+  /** Set if the call, or its server, stopped while this played. A player that goes on may still finish it. */
+  isStopped: boolean
   readonly discarded: Array<{ start: number; end: number }>
 }
 
@@ -34,8 +36,14 @@ interface Run {
 /** How far past its last report a player is taken to have got. Any further, and it may have stopped. */
 const maxUnreportedMs = 1000
 
+/** Speech that was queued behind what the caller talked over is cut within this time of it. */
+const sameBargeInMs = 250
+
 /** Enough to see past a hold-up of half a second, and few enough to notice soon that a player has lost time. */
 const reportsCompared = 3
+
+/** A player's last report often misses the end of the call, so this much unplayed is taken to have been heard. */
+const lastReportMs = 150
 
 const maxDiscardedRanges = 256
 
@@ -59,7 +67,7 @@ const view = (track: Track, through = heardThrough(track)): StreamPlayout => {
     receivedMs: toMs(track, track.received),
     heardMs: toMs(track, heard),
     heardThroughSample: through,
-    interrupted: track.cutAt !== undefined
+    interrupted: track.cutAt !== undefined || track.isStopped
   }
 }
 
@@ -71,6 +79,12 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   #speechEndedAtMs = 0
   #responding = false
   #generating = false
+  /** A replay may run faster than its speech, and nobody hangs up on it. */
+  #isReplay = false
+  /** When a barge-in last cut a stream, and whether the latest cut belongs to the same one as the cut before. */
+  #cutAtMs = -Infinity
+  isSameBargeIn = false
+  readonly #maxRanges: number
   readonly #tracks: Recent<string, Track>
   /** The streams that the player has not moved past, in the order that it plays them. */
   readonly #current = new Set<Track>()
@@ -80,14 +94,20 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   /** `remember` bounds how many streams are kept, for a live session that needs only the latest. */
   constructor(remember = Infinity) {
     this.#tracks = new Recent(remember)
+    this.#maxRanges = remember === Infinity ? Infinity : maxDiscardedRanges
   }
 
   add(event: SessionEvent): void {
     if (event.type === "audio.output") return this.addAudio(event.chunk, event.sessionTimeMs)
-    // Nothing tells what the vendor played while no one was attached.
-    if (event.type === "session.resumed") this.#atVendor = []
+    // The process went away after the record before this one. Nothing tells what a vendor played from then on.
+    if (event.type === "session.resumed" || (event.type === "session.ended" && event.reason === "abandoned"))
+      this.#stop()
     this.#advance(event.sessionTimeMs)
     switch (event.type) {
+      case "session.started":
+        return void (this.#isReplay = event.metadata?.replayOf !== undefined)
+      case "session.ended":
+        return this.#isReplay ? undefined : this.#stop()
       case "playout.vendor":
         return this.#playAtVendor(event)
       case "provider.closed":
@@ -118,7 +138,10 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     this.#advance(atMs)
     const track = this.#find(chunk.streamId) ?? this.#open(chunk.streamId, chunk.sampleRate)
     if (track.cutAt !== undefined) return
-    if (track !== this.#latest || track.byReports !== undefined) this.#current.add(track)
+    if (track !== this.#latest || track.byReports !== undefined || track.isStopped) this.#current.add(track)
+    if (track.isStopped && track.byReports === undefined)
+      track.discarded.push({ start: track.byClock, end: track.received })
+    track.isStopped = false
     this.#latest = track
     this.#generating = this.#responding && track.source === "agent"
     track.received = chunk.startSample + chunk.byteLength / (chunk.channels * 2)
@@ -141,6 +164,16 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   get(streamId: string): StreamPlayout | undefined {
     const track = this.#find(streamId)
     return track && view(track)
+  }
+
+  /** The samples of each stream that were never played: cut off, or dropped by the player. */
+  unheard(): ReadonlyMap<string, ReadonlyArray<{ readonly start: number; readonly end: number }>> {
+    return new Map(
+      Array.from(this.#tracks.values(), (track) => {
+        const rest = view(track).interrupted ? [{ start: heardThrough(track), end: Infinity }] : []
+        return [track.streamId, [...track.discarded.map((range) => ({ ...range })), ...rest]]
+      })
+    )
   }
 
   isInterrupted(streamId: string): boolean {
@@ -207,6 +240,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       byReports: undefined,
       beganAtMs: [],
       cutAt: undefined,
+      isStopped: false,
       discarded: []
     }
     this.#tracks.set(streamId, track)
@@ -243,14 +277,36 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     const track = this.#find(streamId)
     if (track === undefined || track.cutAt !== undefined) return undefined
     track.byReports = Math.max(track.byReports ?? 0, Math.min(playedThrough, track.received))
+    track.isStopped &&= track.byReports < track.received
     if (playedThrough === 0 || !this.#current.has(track)) return track
     for (const earlier of this.#current) {
       if (earlier === track) break
       // The player has moved on, so it played the rest of this one, whether or not it said so.
       earlier.byReports = earlier.received
+      earlier.isStopped = false
       this.#current.delete(earlier)
     }
     return track
+  }
+
+  /** Nothing plays on by the clock. */
+  #stop(): void {
+    this.#atVendor = []
+    for (const { heardThroughSample, streamId } of this.unfinished(this.#nowMs)) {
+      const track = this.#find(streamId)
+      if (track === undefined) continue
+      const isNearlyOver = toMs(track, track.received - heardThroughSample) < lastReportMs && heardThroughSample > 0
+      track.isStopped = !isNearlyOver || (this.#generating && track === this.#latest)
+      track.beganAtMs = []
+      const through = track.isStopped ? heardThroughSample : track.received
+      if (track.byReports !== undefined) track.byReports = through
+      else {
+        track.byClock = through
+        this.#current.delete(track)
+      }
+    }
+    this.#generating = false
+    this.#runs = []
   }
 
   #rewind({ playedThroughSample, streamId }: SessionEvent<"playout.progress">): void {
@@ -273,7 +329,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       end: Math.max(endSample, touched.at(-1)?.end ?? 0)
     })
     const [oldest, next] = discarded
-    if (discarded.length <= maxDiscardedRanges || oldest === undefined || next === undefined) return
+    if (discarded.length <= this.#maxRanges || oldest === undefined || next === undefined) return
     // The two oldest become one range of their joint length, so the total stays right.
     next.start -= oldest.end - oldest.start
     discarded.shift()
@@ -282,6 +338,11 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   #cut({ streamId, heardThroughSample }: SessionEvent<"audio.interrupted">): void {
     // A stream can be cut before any of its audio came. It is empty, so its rate does not matter.
     const track = this.#find(streamId) ?? this.#open(streamId, 24_000)
+    if (track.source !== "hold") {
+      this.isSameBargeIn =
+        this.#nowMs - this.#cutAtMs < sameBargeInMs && (heardThroughSample ?? heardThrough(track)) === 0
+      this.#cutAtMs = this.#nowMs
+    }
     track.cutAt ??= heardThroughSample ?? heardThrough(track)
     this.#current.delete(track)
     this.#atVendor = this.#atVendor.filter((each) => each !== track)

@@ -5,7 +5,8 @@ import type { Fold } from "../Fold.ts"
 import type { AssistantMessage, Message } from "../Messages.ts"
 import type { Playout } from "./playout.ts"
 import type { ToolCalls } from "../ToolCalls.ts"
-import { makePassages, type Passage } from "./fragments.ts"
+import { makeCallerSpeech, type Sounded } from "./callerSpeech.ts"
+import { endsSentence, makePassages, type Passage } from "./fragments.ts"
 import { heardOfHost, heardText } from "./heardText.ts"
 
 type Role = "user" | "assistant"
@@ -26,9 +27,14 @@ type Entry =
 
 const betweenWordsMs = 400
 
+/** A model with no turns that stops in mid-sentence within this time of being talked over was cut off. */
+const yieldsWithinMs = 2500
+
 interface Projector extends Fold<ReadonlyArray<Message>> {
   /** `add` for output audio, without the record around it. */
   readonly addAudio: (streamId: string, atMs: number) => void
+  /** When the caller talked a model with no turns to a stop, which no record says, and how much of its passage was heard. */
+  readonly talkOvers: () => ReadonlyArray<{ readonly atMs: number; readonly heardMs: number }>
 }
 
 /** The message projector, over folds that its owner feeds, so that the report can share them. */
@@ -45,8 +51,11 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   const cuts = new Map<Passage, Pick<Passage, "text" | "endMs">>()
   /** The passages of the latest redacted fragments, by sequence. A later record may release more of their text. */
   const redacted = new Recent<number, Passage>(1024)
+  /** The caller's latest passage that began while each of the agent's was being spoken. */
+  const talkedOver = new Map<Passage, Passage>()
+  const speech = makeCallerSpeech()
+  const sounds = new WeakMap<Entry, Sounded>()
   let callerSpeaking = false
-
   let nowMs = 0
 
   // An item takes its place when it is first mentioned, which for the caller is long before the transcript.
@@ -60,6 +69,31 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
 
   const find = (role: Role, streamId: string | undefined, atMs: number): Utterance =>
     (streamId === undefined ? unnamed[role][0] : byStream[role].get(streamId)) ?? place(role, streamId, atMs)
+
+  /** For words that are the first sign of an utterance. */
+  const findSound = (entry: Entry, text: string) => {
+    const sound = entry.role === "user" ? speech.claim(text, nowMs) : undefined
+    if (sound !== undefined) sounds.set(entry, sound)
+  }
+
+  const findByWords = (role: Role, streamId: string | undefined, text: string) => {
+    const count = entries.length
+    const utterance = find(role, streamId, nowMs)
+    if (entries.length > count) findSound(utterance, text)
+    return utterance
+  }
+
+  const timesOf = (entry: Entry) => {
+    const sound = sounds.get(entry)
+    return sound && { atMs: sound.atMs, endMs: Math.round(sound.endMs) }
+  }
+
+  const talkerOver = (passage: Passage) => {
+    const caller = talkedOver.get(passage)
+    const hasStopped = caller !== undefined && passages.open("assistant", nowMs) !== passage
+    const gaveWay = hasStopped && passage.endMs - caller.startMs <= yieldsWithinMs && !endsSentence(passage.text)
+    return gaveWay && !cuts.has(passage) ? caller : undefined
+  }
 
   const assistant = ({ atMs, final, streamId, text }: Utterance): AssistantMessage => {
     const played = streamId === undefined ? undefined : playout.get(streamId)
@@ -77,6 +111,11 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
 
   const placePassage = (passage: Passage) => {
     if (timed.has(passage)) return
+    findSound(passage, passage.text)
+    const agents = passage.role === "user" ? passages.open("assistant", nowMs) : undefined
+    const isOver =
+      agents !== undefined && passage.startMs > agents.startMs && passage.startMs <= agents.endMs + betweenWordsMs
+    if (isOver) talkedOver.set(agents, passage)
     const beganLater = (entry: Entry) => timed.has(entry) && "startMs" in entry && entry.startMs > passage.startMs
     entries.splice(entries.findLastIndex((entry) => !beganLater(entry)) + 1, 0, passage)
     timed.add(passage)
@@ -84,8 +123,13 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
 
   const fromPassage = (passage: Passage): Message => {
     const { atMs, endMs, role, startMs } = passage
-    const message = { atMs, text: passage.text.trim(), final: passages.open(role, nowMs) !== passage }
-    const cut = cuts.get(passage)
+    const message = {
+      atMs,
+      text: passage.text.trim(),
+      final: passages.open(role, nowMs) !== passage,
+      ...timesOf(passage)
+    }
+    const cut = cuts.get(passage) ?? (talkerOver(passage) && passage)
     if (cut === undefined) return { role, ...message }
     const interrupted = { heardMs: cut.endMs - startMs, generatedMs: endMs - startMs, heardText: cut.text.trim() }
     return { role: "assistant", ...message, interrupted }
@@ -101,7 +145,7 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   const forget = (entry: Entry) => {
     timed.delete(entry)
     if (entry.role === "tool") calls.delete(entry.callId)
-    else if ("startMs" in entry) cuts.delete(entry)
+    else if ("startMs" in entry) for (const map of [cuts, talkedOver]) map.delete(entry)
     else if (entry.streamId !== undefined) byStream[entry.role].delete(entry.streamId)
     else if (unnamed[entry.role][0] === entry) unnamed[entry.role].shift()
   }
@@ -109,11 +153,19 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   return {
     addAudio: (streamId, atMs) => void find("assistant", streamId, atMs),
 
+    talkOvers: () =>
+      [...talkedOver.keys()].flatMap((passage) => {
+        const caller = talkerOver(passage)
+        return caller ? { atMs: (sounds.get(caller) ?? caller).atMs, heardMs: passage.endMs - passage.startMs } : []
+      }),
+
     add(event) {
       if (entries.length > remember) entries.splice(0, entries.length - remember).forEach(forget)
       nowMs = event.sessionTimeMs
       if (event.redacted === true) release(event)
       switch (event.type) {
+        case "audio.input":
+          return speech.add(event)
         case "transcript.fragment": {
           const passage = passages.add(event, nowMs)
           if (event.redacted === true) redacted.set(event.sequence, passage)
@@ -145,12 +197,12 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
         case "audio.output":
           return void find("assistant", event.chunk.streamId, nowMs)
         case "transcript.delta": {
-          const utterance = find(event.role, event.streamId, nowMs)
+          const utterance = findByWords(event.role, event.streamId, event.delta)
           if (!utterance.final) utterance.text += event.delta
           return
         }
         case "transcript": {
-          const utterance = find(event.role, event.streamId, nowMs)
+          const utterance = findByWords(event.role, event.streamId, event.text)
           if (event.streamId === undefined) unnamed[event.role].shift()
           utterance.text = event.text.trim() === "" ? utterance.text : event.text
           utterance.final = true
@@ -180,7 +232,9 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
         }
         if (entry.text.trim() === "" && !("parts" in entry)) return []
         if ("startMs" in entry) return [fromPassage(entry)]
-        return [entry.role === "assistant" ? assistant(entry) : { ...structuredClone(entry), role: "user" }]
+        return [
+          entry.role === "assistant" ? assistant(entry) : { ...structuredClone(entry), ...timesOf(entry), role: "user" }
+        ]
       })
     }
   }

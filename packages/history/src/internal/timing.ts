@@ -5,9 +5,11 @@ import type { Fold } from "../Fold.ts"
 import { type Percentiles, percentiles } from "../Latency.ts"
 import type { Playout } from "./playout.ts"
 import { isAudible } from "./audible.ts"
+import { endOf } from "./callerClock.ts"
 import { LatencyMeter } from "./latencyMeter.ts"
 
 export interface Timing {
+  /** Of a model that never stops sending, only its speech counts as output, and as heard. */
   readonly audio: { readonly inputMs: number; readonly outputMs: number; readonly heardMs: number }
   /** How long the caller's audio was audible while the agent's speech was playing. */
   readonly overlapMs: number
@@ -27,6 +29,39 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
   const answersAtMs: Array<number> = []
   let lastInputAtMs = 0
   const meter = new LatencyMeter(playout)
+
+  /** The samples of each endless stream that are silence. */
+  const silences = new Map<string, Array<{ readonly start: number; end: number; readonly sampleRate: number }>>()
+  let isContinuous = false
+
+  const addSilence = ({ chunk }: SessionEvent<"audio.output">) => {
+    const ranges = silences.get(chunk.streamId) ?? []
+    const last = ranges.at(-1)
+    if (last?.end === chunk.startSample) last.end = endOf(chunk)
+    else
+      silences
+        .set(chunk.streamId, ranges)
+        .get(chunk.streamId)
+        ?.push({ start: chunk.startSample, end: endOf(chunk), sampleRate: chunk.sampleRate })
+  }
+
+  const heardMs = () => {
+    const unheard = silences.size === 0 ? undefined : playout.unheard()
+    let total = 0
+    for (const { heardMs: ms, heardThroughSample, streamId } of playout.snapshot()) {
+      total += ms
+      const holes = unheard?.get(streamId) ?? []
+      for (const { end, sampleRate, start } of silences.get(streamId) ?? []) {
+        const to = Math.min(end, heardThroughSample)
+        const dropped = holes.reduce(
+          (sum, hole) => sum + Math.max(0, Math.min(hole.end, to) - Math.max(hole.start, start)),
+          0
+        )
+        total -= (1000 * Math.max(0, to - start - dropped)) / sampleRate
+      }
+    }
+    return Math.max(0, Math.round(total))
+  }
 
   const input = ({ chunk, sessionTimeMs: at }: SessionEvent<"audio.input">) => {
     const ms = Pcm.durationMs(chunk.byteLength, chunk)
@@ -50,7 +85,9 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
     add(event) {
       if (event.type === "playout.vendor" && event.playing) return answered(event.sessionTimeMs)
       if (event.type === "audio.input") return event.syntheticSilence === true ? undefined : input(event)
+      if (event.type === "provider.ready") isContinuous = event.capabilities.outputLifecycle === "continuous"
       if (event.type !== "audio.output") return meter.add(event)
+      if (isContinuous && !isAudible(event.chunk) && !isHostStream(event.chunk.streamId)) return addSilence(event)
       outputMs += Pcm.durationMs(event.chunk.byteLength, event.chunk)
       if (isAudible(event.chunk) && !isHostStream(event.chunk.streamId)) answered(event.sessionTimeMs)
     },
@@ -58,7 +95,7 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
       audio: {
         inputMs: Math.round(inputMs),
         outputMs: Math.round(outputMs),
-        heardMs: Math.round(playout.snapshot().reduce((sum, stream) => sum + stream.heardMs, 0))
+        heardMs: heardMs()
       },
       overlapMs: Math.round(overlapMs),
       latenciesMs: [...latenciesMs],

@@ -45,7 +45,7 @@ export const linesOf = ({ agentSpans, callerSpans, report }: Survey): ReadonlyAr
     const isTimed = span !== undefined && (isAgent || span.endMs > span.atMs)
     const endMs = isTimed
       ? Math.round(span.endMs)
-      : startMs + Math.max(1000, (heardText ?? message.text).length * msPerCharacter)
+      : (message.endMs ?? startMs + Math.max(1000, (heardText ?? message.text).length * msPerCharacter))
     const by = isAgent && message.by !== undefined && { by: message.by }
     return { speaker: isAgent ? "agent" : "caller", ...by, startMs, endMs, text: message.text, heardText }
   })

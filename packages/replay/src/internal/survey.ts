@@ -2,8 +2,10 @@ import { Effect, Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
 import { type Cost, Report } from "effect-duplex/history"
 import { RecordingError, type SessionEvent } from "effect-duplex/protocol"
+import { endOf, makeCallerClock } from "#history/callerClock"
+import { Playout } from "#history/playout"
 import { makeHeldText } from "./heldText.ts"
-import { endOf, makeAgentClock, makeCallerClock, type Samples } from "./timeline.ts"
+import { makeAgentClock, type Samples } from "./timeline.ts"
 
 /** A log's records. A stream, such as `store.read(id)`, is read several times, and never held in memory. */
 export type Recording<E = never, R = never> = ReadonlyArray<SessionEvent> | Stream.Stream<SessionEvent, E, R>
@@ -54,11 +56,11 @@ interface Options {
 
 /** A fold of all that has to be known of a recording before any of it is used. */
 export const makeSurvey = (options: Options) => {
-  const report = Report.make(options)
+  const playout = new Playout()
+  const report = Report.make({ prices: options.prices, "~playout": playout })
   const placeCaller = makeCallerClock()
   const heldText = makeHeldText()
   const runs: Array<Run> = []
-  const unheard = new Map<string, Array<Samples>>()
   /** By the call that made each. */
   const handoffs = new Map<string | undefined, SessionEvent<"agent.changed">>()
   /** The calls whose results asked for no reply. */
@@ -72,9 +74,6 @@ export const makeSurvey = (options: Options) => {
     callerEndMs: number
     lacksPcm: boolean
   } = { callerEndMs: 0, lacksPcm: false }
-
-  const drop = (streamId: string, samples: Samples) =>
-    unheard.set(streamId, [...(unheard.get(streamId) ?? []), samples])
 
   const output = ({ chunk, sessionTimeMs }: SessionEvent<"audio.output">) => {
     const { sampleRate, startSample: start, streamId } = chunk
@@ -108,13 +107,6 @@ export const makeSurvey = (options: Options) => {
         if (event.syntheticSilence === true) return
         found.inputRate ??= event.chunk.sampleRate
         return (found.callerEndMs = placeCaller(event) + Pcm.durationMs(event.chunk.byteLength, event.chunk))
-      case "playout.range":
-        return event.status === "discarded" && drop(event.streamId, { start: event.startSample, end: event.endSample })
-      case "audio.interrupted":
-        return (
-          event.heardThroughSample !== undefined &&
-          drop(event.streamId, { start: event.heardThroughSample, end: Infinity })
-        )
       case "speech.started":
       case "speech.stopped": {
         const span = callerSpans.get(event.streamId ?? "") ?? { atMs: event.sessionTimeMs, generatedMs: 0 }
@@ -133,6 +125,7 @@ export const makeSurvey = (options: Options) => {
       return Effect.fail(recordingError("NoAudio", `The recording ${started.sessionId} has no audio: ${why}`))
     }
     const summary = report.snapshot()
+    const unheard = playout.unheard()
     const agentSpans = spansOf(runs, unheard)
     const lengthMs = [...agentSpans.values()].reduce(
       (end, span) => Math.max(end, span.endMs),

@@ -2,7 +2,8 @@ import { Effect, Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Converter, givenResampler } from "#audio/converter"
-import { makeAgentClock, makeCallerClock, endOf, type Unheard } from "./timeline.ts"
+import { endOf, makeCallerClock } from "#history/callerClock"
+import { makeAgentClock, type Unheard } from "./timeline.ts"
 
 /** Audio, or anything else, and when it is due. */
 export type Placed<A> = { readonly atMs: number } & ({ readonly clip: Pcm.Clip } | { readonly cue: A })

@@ -1,7 +1,9 @@
 import { Bytes, Effect, type FileSystem, Option, Result, Stream } from "effect"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
+import { NodeBuffer } from "#common/bytes"
 import { storeError } from "./contract.ts"
 import { skimAudio } from "./jsonlAudio.ts"
+import { ownAudioIn } from "./jsonlOwnAudio.ts"
 import { fileError } from "./jsonlFolder.ts"
 
 /** Above the largest record that a session writes with its default limits. */
@@ -73,7 +75,7 @@ export interface ReadOptions {
 export const readLog = (
   fs: FileSystem.FileSystem,
   path: string,
-  { afterSequence = 0, chunkSize = 256 * 1024, pcm = true, position, size }: ReadOptions = {}
+  { afterSequence = 0, chunkSize = 512 * 1024, pcm = true, position, size }: ReadOptions = {}
 ): Stream.Stream<SessionEvent, StoreError> =>
   Stream.suspend(() => {
     const at = position ?? startOfLog()
@@ -86,13 +88,17 @@ export const readLog = (
       const record = recordOn(line, terminated, pcm)
       if (Result.isFailure(record)) return record.failure
       const event = record.success
-      if (event === undefined) return undefined
+      const error = event && accept(event, into)
+      if (event !== undefined && error === undefined && !terminated) at.offset += line.length
+      return error
+    }
+
+    const accept = (event: SessionEvent, into: Array<SessionEvent>): StoreError | undefined => {
       at.sessionId ??= event.sessionId
       if (event.sessionId !== at.sessionId) return storeError("Damaged", "the record belongs to another session")
       if (event.sequence !== ++at.sequence) {
         return storeError("Damaged", `record ${event.sequence} stands where ${at.sequence} should`)
       }
-      if (!terminated) at.offset += line.length
       return void (at.sequence > afterSequence && into.push(event))
     }
 
@@ -100,8 +106,19 @@ export const readLog = (
     const split = (bytes: Uint8Array | undefined) => {
       const events: Array<SessionEvent> = []
       let error = bytes === undefined ? take(Bytes.concat(partial), false, events) : undefined
+      const readOwn = pcm || bytes === undefined ? undefined : ownAudioIn(bytes)
+      // A `Buffer` finds a byte many times faster.
+      const searched = bytes && (NodeBuffer?.from(bytes.buffer, bytes.byteOffset, bytes.length) ?? bytes)
       for (let from = 0; bytes !== undefined && from < bytes.length;) {
-        const end = bytes.indexOf(newline, from)
+        const end = searched?.indexOf(newline, from) ?? -1
+        const own = end >= 0 && partialBytes === 0 && at.sequence >= afterSequence ? readOwn?.(from, end) : undefined
+        if (own !== undefined) {
+          if ((error = accept(own, events)) !== undefined) break
+          at.offset += end + 1 - from
+          at.lines++
+          from = end + 1
+          continue
+        }
         const piece = bytes.subarray(from, end < 0 ? undefined : end)
         partial.push(piece)
         partialBytes += piece.length

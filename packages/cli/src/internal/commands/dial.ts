@@ -53,9 +53,12 @@ export const dial = Effect.fnUntraced(
       sessions.set(id, started)
       return started
     }
-    const attach = (session: Session.Session) =>
-      Effect.andThen(loaded.attach(session), Deferred.succeed(sessionOf(session.id), session))
-    const phone = yield* Effect.provideContext(Layer.build(phoneLayer(given, { ...loaded, attach }, store)), core)
+    const answer: typeof loaded.answer = (caller) =>
+      Effect.map(loaded.answer(caller), ({ attach, options }) => ({
+        options,
+        attach: (session) => Effect.andThen(attach(session), Deferred.succeed(sessionOf(session.id), session))
+      }))
+    const phone = yield* Effect.provideContext(Layer.build(phoneLayer(given, { ...loaded, answer }, store)), core)
     if (listening !== undefined) {
       const routes = HttpRouter.serve(BridgeRoutes.phone({ path: phonePath }), {
         disableLogger: true,

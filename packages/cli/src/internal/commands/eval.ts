@@ -93,7 +93,7 @@ const runEvals = Effect.fnUntraced(function* (given: Given<"eval">, evals: Reado
   }
   const advance = yield* makeProgress(evals.reduce((sum, each) => sum + (runs ?? each.runs ?? 1), 0))
   return yield* Eval.run(evals, {
-    agent: loaded && { ...loaded.agent, onSession: loaded.onSession, phone: loaded.phone },
+    agent: loaded && { ...loaded.agent, forCall: loaded.forCall, onSession: loaded.onSession, phone: loaded.phone },
     "~command": { fallback: demoAgent, voice },
     onRun: ({ status }, name) => advance(`${name}: ${status}`),
     ...{ concurrency, liveTools, maxCostUsd, prices, runs }

@@ -48,19 +48,26 @@ export const run = Effect.fnUntraced(
     const caller = yield* loadCaller(given)
     const prices = yield* loadPrices(given.prices)
     const metadata = given.metadata === undefined ? undefined : yield* parseObject("--metadata", given.metadata)
-    const { afterCall, agent, attach, cascadeModel, redact, services } = yield* agentOrDemo(given.agent)
+    const { afterCall, answer, cascadeModel, redact, services } = yield* agentOrDemo(given.agent)
     const speaker = yield* openSpeaker(given.output)
     const store = yield* openStore(given.store, redact)
     const harness = yield* Layer.build(
       Layer.merge(providerLayer({ ...given, cascadeModel }, isDemo(given) && given.agent === undefined), store.harness)
     )
-    const options = { ...agent, id: given.sessionId, metadata, voice: given.voice, reconnect: !given.noReconnect }
+    const context = withProvider(yield* services, harness)
+    const { attach, options: agent } = yield* Effect.provideContext(answer({ via: "command", parameters: {} }), context)
+    const options = {
+      ...agent,
+      id: given.sessionId,
+      metadata: (metadata ?? agent.metadata) && { ...agent.metadata, ...metadata },
+      voice: given.voice ?? agent.voice,
+      reconnect: !given.noReconnect
+    }
     // The demo's instructions must not replace the recorded ones.
     const resumed = Session.resume(given.sessionId ?? "", {
       ...options,
       instructions: given.agent && agent.instructions
     })
-    const context = withProvider(yield* services, harness)
     // It finishes its work as the command ends. Older calls are for a server.
     const sinceMs = given.resume ? (yield* reportOn(store.open(given.sessionId ?? ""), prices)).startedAtMs : Date.now()
     yield* Effect.provideContext(afterCall({ sinceMs, prices, closeTimeout: "2 minutes" }), context)

@@ -1,36 +1,46 @@
 import { Config, Context, Effect, Layer, Metric, Redacted } from "effect"
-import { Harness, Session, Switchboard } from "effect-duplex"
-import { Bridge } from "effect-duplex/bridge"
+import { Harness, Switchboard } from "effect-duplex"
+import { ConsoleRoutes } from "effect-duplex/console"
 import { BridgeRoutes } from "effect-duplex/node"
 import { RecordedTools, Shadow } from "effect-duplex/replay"
 import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import { guard, isLoopback } from "#console/access"
-import { consoleRoutes } from "#console/routes"
+import { makeStartFailures } from "#console/startFailures"
 import { sessionsActive } from "#harness/telemetry/metrics"
 import { type Agent, agentOrDemo, withProvider } from "../agent.ts"
+import { callRoutes } from "../callRoutes.ts"
 import { joinFleet } from "../cluster.ts"
 import { makeHealth } from "../health.ts"
 import { listen } from "../listen.ts"
-import { handoverLimits, phoneLayer, phonePath } from "../phone.ts"
-import { shipped } from "../shipped.ts"
+import { phoneLayer, phonePath } from "../phone.ts"
 import type { Given } from "../usage.ts"
 import { providerLayer } from "../providers.ts"
 import { loadPrices } from "../reports.ts"
 import { disclaimer } from "../simulation.ts"
 import { openStore, type Store } from "../store.ts"
 import { withTelemetry } from "../telemetry.ts"
+import { watchAgent } from "../watchedAgent.ts"
 import { CommandError, note, print } from "../terminal.ts"
 
 const secret = (name: string) => Config.withDefault(Config.Redacted(name), undefined)
 
 const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
   const token = given.token ?? (yield* secret("DUPLEX_TOKEN"))
+  const callToken = given.callToken ?? (yield* secret("DUPLEX_CALL_TOKEN"))
   const refuse = (message: string) => new CommandError({ message })
-  if (token !== undefined && !/^[\w.~+/=-]{8,512}$/.test(Redacted.value(token))) {
+  if ([token, callToken].some((each) => each !== undefined && !/^[\w.~+/=-]{8,512}$/.test(Redacted.value(each)))) {
     return yield* refuse("A token has 8 to 512 letters, digits or any of . _ ~ + / = -")
   }
+  if (callToken !== undefined && (token === undefined || Redacted.value(token) === Redacted.value(callToken))) {
+    return yield* refuse("A call token needs another token for the console: set DUPLEX_TOKEN or --token")
+  }
+  const odd = given.origin.find((origin) => !URL.canParse(origin) || new URL(origin).origin !== origin)
+  if (odd !== undefined)
+    return yield* refuse(`--origin takes a site with no path, such as https://example.com, and not ${odd}`)
+  if (given.watch && (given.agent === undefined || given.cluster))
+    return yield* refuse("--watch needs --agent, and is not for --cluster")
   if (token === undefined && (!isLoopback(given.host) || given.publicUrl !== undefined)) {
     return yield* refuse("Recordings are private: to serve beyond this machine, set DUPLEX_TOKEN or --token")
   }
@@ -43,7 +53,7 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
   const authToken = yield* secret("TWILIO_AUTH_TOKEN")
   const sharedKeySecret = yield* secret("TWILIO_SHARED_KEY_SECRET")
   const isSigned = given.publicUrl !== undefined && (authToken ?? sharedKeySecret) !== undefined
-  return { token, twilio: isSigned ? { authToken, sharedKeySecret } : undefined }
+  return { token, callToken, twilio: isSigned ? { authToken, sharedKeySecret } : undefined }
 })
 
 /** The harness, the switchboard, the provider and the agent's services: alone, or as a node of a fleet. */
@@ -82,11 +92,10 @@ const openCore = Effect.fnUntraced(function* (
 
 export const serve = Effect.fnUntraced(
   function* (given: Given<"serve">) {
-    const { token, twilio } = yield* checkAccess(given)
+    const { callToken, token, twilio } = yield* checkAccess(given)
     const loaded = yield* agentOrDemo(given.agent)
-    const { agent, attach, redact } = loaded
     const prices = yield* loadPrices(given.prices)
-    const store = yield* openStore(given.store, redact)
+    const store = yield* openStore(given.store, loaded.redact)
 
     const { server, url } = yield* listen(given)
     const core = yield* openCore(given, store, loaded)
@@ -95,46 +104,41 @@ export const serve = Effect.fnUntraced(
 
     yield* Metric.modify(sessionsActive, 0)
 
-    const { carrier } = given
+    const { agent: path, carrier } = given
+    const answer = given.watch && path !== undefined ? yield* watchAgent(path, loaded.answer) : loaded.answer
     const phone =
-      carrier && (yield* Effect.provideContext(Layer.build(phoneLayer({ ...given, carrier }, loaded, store)), core))
+      carrier &&
+      (yield* Effect.provideContext(Layer.build(phoneLayer({ ...given, carrier }, { ...loaded, answer }, store)), core))
 
+    const failures = makeStartFailures()
     const routes = Layer.mergeAll(
       phone ? Layer.provide(BridgeRoutes.phone({ path: phonePath }), Layer.succeedContext(phone)) : Layer.empty,
-      consoleRoutes({ page: shipped("dist", "console", "page"), prices, webRtc: given.webrtc }),
-      BridgeRoutes.voice({
+      ConsoleRoutes.layer({
         // The guard in front of every route has done that.
-        authorize: () => Effect.void,
-        webRtc: given.webrtc && { portRange: given.webrtcPorts, publicAddress: given.webrtcAddress },
-        allowInstructions: given.allowInstructions,
-        limits: handoverLimits(store),
-        resume: (sessionId) => Effect.tap(Session.resume(sessionId, { ...agent, instructions: undefined }), attach),
-        start: ({
-          instructions = agent.instructions,
-          outputModalities,
-          provider = given.provider,
-          voice = given.voice
-        }) =>
-          provider === given.provider
-            ? Effect.tap(Session.start({ ...agent, instructions, outputModalities, voice }), attach)
-            : Effect.fail(new Bridge.Refusal({ message: `This server has the provider ${given.provider}` }))
+        authorize: () => Effect.succeed({}),
+        voice: { url: "voice", transport: given.webrtc ? "webrtc" : "websocket" },
+        prices,
+        "~startFailures": failures
       }),
-      BridgeRoutes.twilio({
-        publicUrl: `${given.publicUrl?.replace(/\/$/, "") ?? url}/twilio`,
-        authToken: twilio?.authToken ?? null,
-        sharedKeySecret: twilio?.sharedKeySecret,
-        start: ({ callSid, parameters }) =>
-          Effect.tap(
-            Session.start({ ...agent, voice: given.voice, metadata: { twilio: { callSid, ...parameters } } }),
-            attach
-          ),
-        // Whoever answers a phone speaks first.
-        onStarted: (session) => session.requestTurn()
-      }),
+      callRoutes(
+        given,
+        { answer, failures, store },
+        {
+          publicUrl: `${given.publicUrl?.replace(/\/$/, "") ?? url}/twilio`,
+          authToken: twilio?.authToken ?? null,
+          sharedKeySecret: twilio?.sharedKeySecret
+        }
+      ),
       PrometheusMetrics.layerHttp(),
       HttpRouter.add("GET", "/healthz", yield* makeHealth(harness))
     )
-    const middleware = guard(token, ["/healthz", phonePath, ...(twilio === undefined ? [] : ["/twilio"])])
+    const middleware = guard({
+      token,
+      callToken,
+      origins: given.origin,
+      calling: ["/voice"],
+      open: ["/healthz", phonePath, ...(twilio === undefined ? [] : ["/twilio"])]
+    })
     yield* Layer.build(
       HttpRouter.serve(routes, {
         middleware,

@@ -131,7 +131,7 @@ const make = Effect.fnUntraced(function* (
   const audioRetention = state.agent.started?.audioRetention ?? options.audioRetention
   const keepsPcm = audioRetention === "full"
   const readers = makeReaders({ ...options, audioRetention }, writer)
-  const telemetry = yield* makeTelemetry(options)
+  const telemetry = yield* makeTelemetry(options, state)
   const appender = yield* Appender.make({
     writer,
     bounds,

@@ -31,7 +31,7 @@ const checkSettings = checker(
 const checkMetadata = checker("metadata", Schema.UndefinedOr(Schema.JsonObject))
 
 /** Sorts by time. The rest comes from the platform, as a seeded `Random` would give two processes the same id. */
-const newId = Effect.map(Clock.currentTimeMillis, (now) => {
+export const newId = Effect.map(Clock.currentTimeMillis, (now) => {
   const time = new Date(now)
     .toISOString()
     .replace(/[-:]|\..*/g, "")

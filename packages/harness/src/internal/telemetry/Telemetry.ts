@@ -1,7 +1,9 @@
 import { Clock, Context, Effect, Exit, Metric, Option, type Scope, Tracer } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { shorten } from "#common/text"
+import { isHoldStream } from "#protocol/hostStreams"
 import type { SessionEnd } from "../../Session.ts"
+import type { SessionState } from "../state/SessionState.ts"
 import * as Metrics from "./metrics.ts"
 import { makeResponseSpans, setTokens, sumTokens } from "./responseSpans.ts"
 
@@ -33,11 +35,10 @@ export interface Telemetry {
   readonly finish: (end: SessionEnd) => void
 }
 
-export const makeTelemetry = Effect.fnUntraced(function* ({
-  sessionId,
-  toolNames,
-  traceContent
-}: TelemetryOptions): Effect.fn.Return<Telemetry, never, Scope.Scope> {
+export const makeTelemetry = Effect.fnUntraced(function* (
+  { sessionId, toolNames, traceContent }: TelemetryOptions,
+  { floor }: SessionState
+): Effect.fn.Return<Telemetry, never, Scope.Scope> {
   const context = yield* Effect.context()
   const clock = yield* Clock.Clock
   const shared: Record<string, unknown> = { "gen_ai.conversation.id": sessionId }
@@ -174,7 +175,9 @@ export const makeTelemetry = Effect.fnUntraced(function* ({
       case "task.cancelled":
         return close(event.taskId, "code" in event ? event.code : undefined)
       case "audio.interrupted":
-        return Metrics.interruptions.updateUnsafe(1, context)
+        return isHoldStream(event.streamId) || floor.playout.isSameBargeIn
+          ? undefined
+          : Metrics.interruptions.updateUnsafe(1, context)
       case "provider.reconnecting":
         return Metrics.reconnects.updateUnsafe(1, context)
       case "turn.retried":

@@ -1,0 +1,33 @@
+/**
+ * The console, as routes of your own Effect HTTP server on Node.
+ */
+import { Context, Effect, Layer, Option, type Scope } from "effect"
+import { type Harness, Switchboard } from "effect-duplex"
+import type { HttpRouter, HttpServerRequest } from "effect/http"
+import type { Operator } from "./internal/operator.ts"
+import { addRoutes, type Settings } from "./internal/routes.ts"
+
+export type { Operator }
+
+export interface Options<R> extends Settings {
+  /** Runs for every request, and says who is signed in. A failure is a 401. */
+  readonly authorize: (request: HttpServerRequest.HttpServerRequest) => Effect.Effect<Operator, unknown, R>
+}
+
+/** Live calls are those of the `Switchboard` in context, such as a fleet's, or else those of this process. */
+export const layer = <R = never>(
+  options: Options<R>
+): Layer.Layer<never, never, HttpRouter.HttpRouter | Harness | Exclude<R, Scope.Scope>> =>
+  Layer.effectDiscard(
+    Effect.gen(function* () {
+      const services = yield* Effect.context<Exclude<R, Scope.Scope>>()
+      const given = yield* Effect.serviceOption(Switchboard)
+      const switchboard = Option.isSome(given)
+        ? given.value
+        : Context.get(yield* Layer.build(Switchboard.layer), Switchboard)
+      // It gets the layer's services, so a request needs none.
+      const authorize = (request: HttpServerRequest.HttpServerRequest) =>
+        Effect.provideContext(Effect.scoped(options.authorize(request)), services) as Effect.Effect<Operator, unknown>
+      yield* addRoutes(options, switchboard, authorize)
+    })
+  )

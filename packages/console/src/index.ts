@@ -1,0 +1,1 @@
+export * as ConsoleRoutes from "./ConsoleRoutes.ts"

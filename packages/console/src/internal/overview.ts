@@ -1,0 +1,107 @@
+/**
+ * Calls over time. Their number and their failures come from the store's query. The rest is in their logs, of which each
+ * request reads a few more, spread evenly over the period.
+ */
+import { Effect, Semaphore } from "effect"
+import { EventStore, type SessionSummary } from "effect-duplex"
+import { type Cost, Fold, Latency, Report } from "effect-duplex/history"
+import { stopwatch } from "#audio/time"
+import { Recent } from "#common/recent"
+import { maxCounted } from "./finding.ts"
+
+export interface Figures {
+  readonly calls: number
+  readonly failed: number
+  /** How many of the calls the figures below are from. */
+  readonly read: number
+  /** The median and the 95th percentile of their answers. */
+  readonly latencyMs: number | null
+  readonly slowLatencyMs: number | null
+  /** For each call, on average. */
+  readonly deadAirMs: number | null
+  readonly costUsd: number | null
+}
+
+export interface Overview {
+  readonly whole: Figures
+  readonly steps: ReadonlyArray<Figures & { readonly startMs: number }>
+  /** Whether asking again would read more. */
+  readonly isReading: boolean
+}
+
+/** Logs that one overview reads. */
+const maxRead = 1000
+
+const readForMs = 400
+
+interface Measured {
+  readonly latenciesMs: ReadonlyArray<number>
+  readonly deadAirMs: number
+  readonly costUsd: number | null
+}
+
+const mean = (values: ReadonlyArray<number>) =>
+  values.length === 0 ? null : values.reduce((sum, value) => sum + value, 0) / values.length
+
+/** A call's place in the draw for which are read. It stays the same as more calls come. */
+const lotOf = ({ startedAtMs = 0 }: SessionSummary) => Math.imul(startedAtMs % 2 ** 31, 0x9e_37_79_b1)
+
+export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
+  const store = yield* EventStore
+  /** It holds only numbers. A log that cannot be read has `null`. */
+  const measured = new Recent<string, Measured | null>(maxCounted)
+  const keyOf = ({ sessionId, startedAtMs }: SessionSummary) => `${sessionId} ${startedAtMs}`
+
+  const measure = (call: SessionSummary) =>
+    Fold.run(() => Report.make({ prices }), store.read(call.sessionId, { pcm: false })).pipe(
+      Effect.map(({ costUsd, deadAir, latenciesMs }): Measured => ({
+        costUsd,
+        latenciesMs: latenciesMs.slice(0, 200),
+        deadAirMs: deadAir.reduce((sum, { ms }) => sum + ms, 0)
+      })),
+      Effect.catchIf(
+        ({ reason }) => reason._tag !== "Unavailable",
+        () => Effect.succeed(null)
+      ),
+      Effect.map((found) => measured.set(keyOf(call), found))
+    )
+
+  const figuresOf = (calls: ReadonlyArray<SessionSummary>): Figures => {
+    const read = calls.flatMap((call) => measured.get(keyOf(call)) ?? [])
+    const latency = Latency.percentiles(read.flatMap(({ latenciesMs }) => latenciesMs))
+    return {
+      calls: calls.length,
+      failed: calls.filter(({ failed }) => failed).length,
+      read: read.length,
+      latencyMs: latency?.p50 ?? null,
+      slowLatencyMs: latency?.p95 ?? null,
+      deadAirMs: mean(read.map(({ deadAirMs }) => deadAirMs)),
+      costUsd: mean(read.flatMap(({ costUsd }) => costUsd ?? []))
+    }
+  }
+
+  /** `edges` are where each step starts, and where the last ends. The page gives them, since it knows its time zone. */
+  return Effect.fnUntraced(function* (calls: ReadonlyArray<SessionSummary>, edges: ReadonlyArray<number>) {
+    const steps = edges.slice(0, -1).map((startMs, at) => ({
+      startMs,
+      calls: calls.filter(({ startedAtMs = 0 }) => startedAtMs >= startMs && startedAtMs < (edges[at + 1] ?? 0))
+    }))
+    const unread = steps
+      .flatMap((step) =>
+        step.calls
+          .filter(({ endReason }) => endReason !== undefined)
+          .toSorted((a, b) => lotOf(a) - lotOf(b))
+          .map((call, turn) => ({ call, turn }))
+      )
+      .sort((a, b) => a.turn - b.turn)
+      .slice(0, maxRead)
+      .filter(({ call }) => !measured.has(keyOf(call)))
+    const elapsedMs = yield* stopwatch
+    for (let next; elapsedMs() < readForMs && (next = unread.shift()) !== undefined;) yield* measure(next.call)
+    return {
+      whole: figuresOf(steps.flatMap((step) => step.calls)),
+      steps: steps.map((step) => ({ startMs: step.startMs, ...figuresOf(step.calls) })),
+      isReading: unread.length > 0
+    } satisfies Overview
+  }, Semaphore.makeUnsafe(1).withPermits(1))
+})
