@@ -43,7 +43,8 @@ it.live("in Chromium the answer plays, talking over it stops it, and the vendor 
     const playedMs = yield* Effect.promise(async () => {
       await page.addInitScript(tapSpeaker)
       await page.goto(url)
-      for (const key of ["Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key)
+      await page.getByRole("button", { name: "Start call" }).waitFor()
+      for (const key of ["Tab", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key)
       await page.getByText(/^Interrupted/).waitFor()
       await page.waitForTimeout(1000)
       await page.keyboard.press("Enter")

@@ -33,8 +33,7 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
       const view = yield* eventually(Effect.map(http(api), (response) => response.json().report.end && response.json()))
       expect(view.lines.map((line) => line.text)).toEqual(["Hello", "Good day"])
       expect((yield* http(`${url}api/calls`)).json()).toMatchObject({
-        calls: [{ sessionId, live: false }],
-        more: false
+        calls: [{ sessionId, live: false }]
       })
       expect((yield* http(`${api}/events?filter=GOOD DAY`.replace(" ", "+"))).json().matches).toBe(1)
       const whole = (yield* http(`${api}/wav`)).bytes

@@ -81,6 +81,19 @@ const framesOf = Effect.fnUntraced(function* (wire, options, sessionOptions?) {
   return [...peer.sent, ...next.sent].map((frame) => frame.replace(/"[\w+/=]{200,}"/g, '"AAAA"'))
 })
 
+/** What only a session that is attached to the vendor's own call sends. */
+const attachedFrames = Effect.gen(function* () {
+  const { peer: first, services, session } = yield* onWire("openai-realtime", {}, { vendorCallId: "rtc_1", tools })
+  yield* Effect.all([wait(300), first.close(1006), wait(2000)])
+  const peer = yield* Context.get(services, FakeSocket).latest
+  const push = (...frames) => Effect.andThen(peer.push(...frames), wait(300))
+  yield* push(adapters["openai-realtime"].ready)
+  const { item } = peer.sent.map((frame) => JSON.parse(frame)).find(({ type }) => type === "conversation.item.create")
+  yield* push({ type: "conversation.item.added", item, previous_item_id: "item_1" }, ...onRealtime.speaks)
+  yield* Effect.andThen(session.interrupt, wait(300))
+  return peer.sent
+})
+
 const delegate = OpenAiLive.delegate({ description: "All", handler: () => Effect.succeed("Done") })
 const calls = {
   Realtime: [
@@ -96,6 +109,7 @@ const calls = {
       { outputModalities: ["text"] }
     ),
     framesOf("openai-realtime", { transcription: false }),
+    attachedFrames,
     // xAI has no SDK for this. Its session is its own, and its other frames are OpenAI's.
     Effect.map(framesOf("grok-voice", { turnDetection: { type: "manual" } }), (all) =>
       all.filter((frame) => !frame.includes('"session.update"'))

@@ -57,7 +57,11 @@ it.effect("a clear by another client cuts what plays and what waits", () =>
   Effect.gen(function* () {
     const { push, report } = yield* attached
     yield* Effect.all([push(reply("a"), buffer("started", "a"), reply("b")), pass(700), push(buffer("cleared", "a"))])
-    expect((yield* report).interruptions.map(({ heardMs }) => heardMs)).toEqual([700, 0])
+    const { interruptions, messages } = yield* report
+    expect([interruptions.length, messages.flatMap(({ interrupted }) => interrupted?.heardMs ?? [])]).toEqual([
+      1,
+      [700, 0]
+    ])
   })
 )
 

@@ -30,6 +30,7 @@ const events = log(
   spoken("audio.output", "b", 1000, 0),
   said("assistant", "Bye", "b"),
   { type: "playout.range", streamId: "b", startSample: 0, endSample: 12_000, status: "discarded" },
+  { type: "playout.progress", streamId: "b", playedThroughSample: 24_000 },
   6250,
   ended
 )

@@ -54,9 +54,10 @@ export const checkHost = ({ host, log }) => {
       line = event
     } else if (event.type === "host.speech_ended") {
       expect(event.streamId, `the line that ends is the one that began ${at}`).toBe(line?.streamId)
+      // Closing the provider comes in between, and may take all of `closeTimeout`.
       const isCutByEnd = log
         .slice(line.sequence)
-        .some((each) => isHandover(each) && each.sessionTimeMs <= event.sessionTimeMs + 5000)
+        .some((each) => isHandover(each) && each.sessionTimeMs <= event.sessionTimeMs + 6000)
       if (line.text === notice.text && !isCutByEnd) expect(event.whole, `a notice is heard whole ${at}`).toBe(true)
       if (line.once !== undefined && event.whole) openings++
       line = undefined

@@ -29,7 +29,7 @@ export const openPage = Effect.fnUntraced(function* (microphone, options) {
     Effect.promise(() => chromium.launch({ executablePath: executable(), args })),
     (launched) => Effect.promise(() => launched.close())
   )
-  const page = yield* Effect.promise(() => browser.newPage(options))
+  const page = yield* Effect.promise(() => browser.newContext(options).then((context) => context.newPage()))
   const problems = []
   page.on("pageerror", (error) => problems.push(error.message))
   return { page, problems }

@@ -20,6 +20,9 @@ export interface Options<R1, R2> {
 const asking = "The caller has gone quiet. Ask, in one short sentence, whether they are still there."
 const leaving = "The caller has not answered. Say, in one short sentence, that you are ending the call, and goodbye."
 
+/** A model that has stalled is found out within this time, and the caller's words are sent to it again. */
+const stallMs = 20_000
+
 /** A prompt or a goodbye that takes longer is given up. */
 const speechTimeout = "1 minute"
 
@@ -51,6 +54,12 @@ export const attach = Effect.fnUntraced(function* <R1 = never, R2 = never>(
 
   const step = Effect.gen(function* () {
     yield* journal.waitUntil(() => silentSinceMs() + afterMs)
+    // The caller may have answered a model that is not listening.
+    const unheardAtMs = state.host.prompts >= prompts ? state.floor.caller.unheardAtMs() : undefined
+    if (unheardAtMs !== undefined) {
+      yield* journal.waitUntil(() => (state.host.prompts < prompts ? 0 : unheardAtMs + stallMs))
+      if (state.host.prompts < prompts || journal.now() < silentSinceMs() + afterMs) return
+    }
     const attempt = state.host.prompts + 1
     journal.record({ type: "caller.prompted", attempt })
     if (attempt <= prompts) return yield* utter(prompt)

@@ -11,8 +11,6 @@ import * as ToolCalls from "./ToolCalls.ts"
 interface Spoken {
   /** The session time at which it began. */
   readonly atMs: number
-  /** Set if its times were found from the caller's sound, since the model does not tell them. */
-  readonly endMs?: number
   readonly text: string
   /** False while the text may still grow. */
   readonly final: boolean

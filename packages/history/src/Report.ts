@@ -42,6 +42,8 @@ export interface Problem {
 export interface Report extends Heading, Timing, ToolCalls.Snapshot {
   readonly messages: ReadonlyArray<Message>
   readonly interruptions: ReadonlyArray<{ readonly atMs: number; readonly streamId: string; readonly heardMs: number }>
+  /** When the caller's messages sounded, for a model that gives their words and not their times. */
+  readonly callerSpeech: ReadonlyArray<{ readonly atMs: number; readonly endMs: number }>
   readonly deadAir: ReadonlyArray<DeadAir>
   /** Handoffs, guardrails, reconnections, resumes, key presses and what was done with a phone line. */
   readonly milestones: ReadonlyArray<Milestone>
@@ -146,6 +148,7 @@ export const make = (options?: {
         ...structuredClone(interruptions),
         ...messages.talkOvers().map((each) => ({ ...each, streamId: latestStream }))
       ].sort((a, b) => a.atMs - b.atMs),
+      callerSpeech: messages.sounds(),
       deadAir: deadAir.snapshot(),
       milestones: structuredClone(milestones),
       redactedRecords,

@@ -83,7 +83,7 @@ export const sourceOfEval = Effect.fnUntraced(function* <E>(recording: Recording
 
   return [
     `// This file ${warning}`,
-    'import { Caller, Eval, Expect } from "effect-duplex/evals"',
+    `import { Caller, Eval, Expect } from ${show("effect-duplex/evals")}`,
     "",
     `export default Eval.make(${show(`call ${sessionId}`)}, {`,
     ...(needsSound ? [] : [`  // For the caller's own voice, while the log is kept: ${inOwnVoice}`]),

@@ -28,7 +28,7 @@ export const makeCallerSpeech = () => {
       if (event.syntheticSilence === true) return
       const atMs = clock(event)
       if (!isAudible(event.chunk)) return
-      const endMs = atMs + Pcm.durationMs(event.chunk.byteLength, event.chunk)
+      const endMs = Math.round(atMs + Pcm.durationMs(event.chunk.byteLength, event.chunk))
       const current = unclaimed ?? claimed
       if (current !== undefined && atMs - current.endMs <= pauseMs) current.endMs = endMs
       else unclaimed = { atMs, endMs }

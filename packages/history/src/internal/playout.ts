@@ -19,7 +19,7 @@ interface Track {
   beganAtMs: ReadonlyArray<number>
   cutAt: number | undefined
   /** Set if the call, or its server, stopped while this played. A player that goes on may still finish it. */
-  isStopped: boolean
+  stopped: "early" | "at_its_end" | undefined
   readonly discarded: Array<{ start: number; end: number }>
 }
 
@@ -42,7 +42,7 @@ const sameBargeInMs = 250
 /** Enough to see past a hold-up of half a second, and few enough to notice soon that a player has lost time. */
 const reportsCompared = 3
 
-/** A player's last report often misses the end of the call, so this much unplayed is taken to have been heard. */
+/** A player's last report often misses the end of the call, so a stream with this much left was not cut off. */
 const lastReportMs = 150
 
 const maxDiscardedRanges = 256
@@ -67,7 +67,7 @@ const view = (track: Track, through = heardThrough(track)): StreamPlayout => {
     receivedMs: toMs(track, track.received),
     heardMs: toMs(track, heard),
     heardThroughSample: through,
-    interrupted: track.cutAt !== undefined || track.isStopped
+    interrupted: track.cutAt !== undefined || track.stopped === "early"
   }
 }
 
@@ -138,10 +138,10 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     this.#advance(atMs)
     const track = this.#find(chunk.streamId) ?? this.#open(chunk.streamId, chunk.sampleRate)
     if (track.cutAt !== undefined) return
-    if (track !== this.#latest || track.byReports !== undefined || track.isStopped) this.#current.add(track)
-    if (track.isStopped && track.byReports === undefined)
+    if (track !== this.#latest || track.byReports !== undefined || track.stopped) this.#current.add(track)
+    if (track.stopped && track.byReports === undefined)
       track.discarded.push({ start: track.byClock, end: track.received })
-    track.isStopped = false
+    track.stopped = undefined
     this.#latest = track
     this.#generating = this.#responding && track.source === "agent"
     track.received = chunk.startSample + chunk.byteLength / (chunk.channels * 2)
@@ -170,7 +170,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   unheard(): ReadonlyMap<string, ReadonlyArray<{ readonly start: number; readonly end: number }>> {
     return new Map(
       Array.from(this.#tracks.values(), (track) => {
-        const rest = view(track).interrupted ? [{ start: heardThrough(track), end: Infinity }] : []
+        const rest = track.cutAt !== undefined || track.stopped ? [{ start: heardThrough(track), end: Infinity }] : []
         return [track.streamId, [...track.discarded.map((range) => ({ ...range })), ...rest]]
       })
     )
@@ -240,7 +240,7 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       byReports: undefined,
       beganAtMs: [],
       cutAt: undefined,
-      isStopped: false,
+      stopped: undefined,
       discarded: []
     }
     this.#tracks.set(streamId, track)
@@ -277,13 +277,13 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     const track = this.#find(streamId)
     if (track === undefined || track.cutAt !== undefined) return undefined
     track.byReports = Math.max(track.byReports ?? 0, Math.min(playedThrough, track.received))
-    track.isStopped &&= track.byReports < track.received
+    if (track.byReports >= track.received) track.stopped = undefined
     if (playedThrough === 0 || !this.#current.has(track)) return track
     for (const earlier of this.#current) {
       if (earlier === track) break
       // The player has moved on, so it played the rest of this one, whether or not it said so.
       earlier.byReports = earlier.received
-      earlier.isStopped = false
+      earlier.stopped = undefined
       this.#current.delete(earlier)
     }
     return track
@@ -296,12 +296,11 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
       const track = this.#find(streamId)
       if (track === undefined) continue
       const isNearlyOver = toMs(track, track.received - heardThroughSample) < lastReportMs && heardThroughSample > 0
-      track.isStopped = !isNearlyOver || (this.#generating && track === this.#latest)
+      track.stopped = !isNearlyOver || (this.#generating && track === this.#latest) ? "early" : "at_its_end"
       track.beganAtMs = []
-      const through = track.isStopped ? heardThroughSample : track.received
-      if (track.byReports !== undefined) track.byReports = through
+      if (track.byReports !== undefined) track.byReports = heardThroughSample
       else {
-        track.byClock = through
+        track.byClock = heardThroughSample
         this.#current.delete(track)
       }
     }

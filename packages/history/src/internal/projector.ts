@@ -33,6 +33,8 @@ const yieldsWithinMs = 2500
 interface Projector extends Fold<ReadonlyArray<Message>> {
   /** `add` for output audio, without the record around it. */
   readonly addAudio: (streamId: string, atMs: number) => void
+  /** When those of the caller's messages sounded that the model gave no times for. */
+  readonly sounds: () => ReadonlyArray<Readonly<Sounded>>
   /** When the caller talked a model with no turns to a stop, which no record says, and how much of its passage was heard. */
   readonly talkOvers: () => ReadonlyArray<{ readonly atMs: number; readonly heardMs: number }>
 }
@@ -83,10 +85,7 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
     return utterance
   }
 
-  const timesOf = (entry: Entry) => {
-    const sound = sounds.get(entry)
-    return sound && { atMs: sound.atMs, endMs: Math.round(sound.endMs) }
-  }
+  const startOf = (entry: Entry & { readonly atMs: number }) => (sounds.get(entry) ?? entry).atMs
 
   const talkerOver = (passage: Passage) => {
     const caller = talkedOver.get(passage)
@@ -112,23 +111,18 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   const placePassage = (passage: Passage) => {
     if (timed.has(passage)) return
     findSound(passage, passage.text)
-    const agents = passage.role === "user" ? passages.open("assistant", nowMs) : undefined
-    const isOver =
-      agents !== undefined && passage.startMs > agents.startMs && passage.startMs <= agents.endMs + betweenWordsMs
-    if (isOver) talkedOver.set(agents, passage)
+    const isAgentsBefore = (entry: Entry): entry is Passage =>
+      timed.has(entry) && entry.role === "assistant" && "startMs" in entry && entry.startMs < passage.startMs
+    const agents = passage.role === "user" ? entries.findLast(isAgentsBefore) : undefined
+    if (agents !== undefined && passage.startMs <= agents.endMs + betweenWordsMs) talkedOver.set(agents, passage)
     const beganLater = (entry: Entry) => timed.has(entry) && "startMs" in entry && entry.startMs > passage.startMs
     entries.splice(entries.findLastIndex((entry) => !beganLater(entry)) + 1, 0, passage)
     timed.add(passage)
   }
 
   const fromPassage = (passage: Passage): Message => {
-    const { atMs, endMs, role, startMs } = passage
-    const message = {
-      atMs,
-      text: passage.text.trim(),
-      final: passages.open(role, nowMs) !== passage,
-      ...timesOf(passage)
-    }
+    const { endMs, role, startMs } = passage
+    const message = { atMs: startOf(passage), text: passage.text.trim(), final: passages.open(role, nowMs) !== passage }
     const cut = cuts.get(passage) ?? (talkerOver(passage) && passage)
     if (cut === undefined) return { role, ...message }
     const interrupted = { heardMs: cut.endMs - startMs, generatedMs: endMs - startMs, heardText: cut.text.trim() }
@@ -153,10 +147,12 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   return {
     addAudio: (streamId, atMs) => void find("assistant", streamId, atMs),
 
+    sounds: () => entries.flatMap((entry) => structuredClone(sounds.get(entry)) ?? []),
+
     talkOvers: () =>
       [...talkedOver.keys()].flatMap((passage) => {
         const caller = talkerOver(passage)
-        return caller ? { atMs: (sounds.get(caller) ?? caller).atMs, heardMs: passage.endMs - passage.startMs } : []
+        return caller ? { atMs: startOf(caller), heardMs: passage.endMs - passage.startMs } : []
       }),
 
     add(event) {
@@ -233,7 +229,9 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
         if (entry.text.trim() === "" && !("parts" in entry)) return []
         if ("startMs" in entry) return [fromPassage(entry)]
         return [
-          entry.role === "assistant" ? assistant(entry) : { ...structuredClone(entry), ...timesOf(entry), role: "user" }
+          entry.role === "assistant"
+            ? assistant(entry)
+            : { ...structuredClone(entry), atMs: startOf(entry), role: "user" }
         ]
       })
     }

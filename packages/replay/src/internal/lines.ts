@@ -42,10 +42,11 @@ export const linesOf = ({ agentSpans, callerSpans, report }: Survey): ReadonlyAr
     const heardText = isAgent ? message.interrupted?.heardText : undefined
     const span = message.streamId === undefined ? undefined : (isAgent ? agentSpans : callerSpans).get(message.streamId)
     const startMs = Math.round(span?.atMs ?? message.atMs)
+    const sounded = isAgent ? undefined : report.callerSpeech.find(({ atMs }) => atMs === message.atMs)
     const isTimed = span !== undefined && (isAgent || span.endMs > span.atMs)
     const endMs = isTimed
       ? Math.round(span.endMs)
-      : (message.endMs ?? startMs + Math.max(1000, (heardText ?? message.text).length * msPerCharacter))
+      : (sounded?.endMs ?? startMs + Math.max(1000, (heardText ?? message.text).length * msPerCharacter))
     const by = isAgent && message.by !== undefined && { by: message.by }
     return { speaker: isAgent ? "agent" : "caller", ...by, startMs, endMs, text: message.text, heardText }
   })

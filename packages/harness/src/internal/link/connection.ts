@@ -19,7 +19,7 @@ import { invalid, isValidChunk, vet } from "./providerEvents.ts"
 /** What is left for the session once the life of the connection has been dealt with. */
 export type ConversationEvent = Exclude<
   ProviderEvent,
-  { type: `provider.${"ready" | "closed" | "error" | "resumable" | "expiring"}` }
+  { type: `provider.${"ready" | "closed" | "resumable" | "expiring"}` }
 >
 
 /** Why a connection is of no more use. */
@@ -232,6 +232,8 @@ export class Connection {
         return this.#goLive()
       }
       case "provider.error":
+        // It is about one response, and must keep its place among those that are being held back.
+        if (event.recoverable && event.failedAnswer === true) return this.#listener.onEvent(event)
         if (
           event.recoverable ||
           !this.#lose("fatal", "provider_error", providerError("Refused", event.message, event.code))

@@ -45,7 +45,7 @@ const streamOf = (item: Item): string | undefined => {
 const isResponse = (event: ConversationEvent, isContinuous: boolean) =>
   "role" in event
     ? event.role === "assistant"
-    : !isContinuous && /^(response\.|tool\.(requested|withdrawn))/.test(event.type)
+    : !isContinuous && /^(response\.|provider\.error|tool\.(requested|withdrawn))/.test(event.type)
 
 /**
  * Stands between the model and the caller. It holds a response back while the host has the floor, or until every screen

@@ -80,6 +80,11 @@ export class Caller {
     return this.#isReported ? this.#unheard[0]?.sequence : undefined
   }
 
+  /** When they last made such sound. */
+  unheardAtMs(): number | undefined {
+    return this.unheardFrom() === undefined ? undefined : this.#soundedAtMs
+  }
+
   /** The result says whether audio has begun again, in the middle of their speech. */
   addAudio(piece: InputPiece): boolean {
     const atMs = (this.fedAtMs = piece.sessionTimeMs)

@@ -36,8 +36,20 @@ export class Floor {
   /** Set while results wait to be spoken about. */
   #results: { readonly since: number; readonly responses: Set<string | undefined> } | undefined
 
+  /** The request that the host interrupted while it was on its way. */
+  #calledOff: string | undefined
+
   isAsking() {
     return this.#asked?.at !== undefined
+  }
+
+  callOff() {
+    this.#calledOff = this.#asked?.eventId
+  }
+
+  /** Whether the response that starts now answers that request. Once the caller has spoken again, it may answer them. */
+  isCalledOff() {
+    return this.isAsking() && this.#asked?.eventId === this.#calledOff
   }
 
   /** Whether something waits for a request that has yet to be made. */
@@ -95,6 +107,7 @@ export class Floor {
   }
 
   speechStopped(now: number, vendorAnswers: boolean) {
+    if (vendorAnswers) this.#calledOff = undefined
     // Some vendors start their answer before they say that the speech has stopped.
     if ((this.#speaking || this.#wantedAtCommit !== undefined) && vendorAnswers && !this.#responding) {
       this.#holdUntil = now + vendorTurnMs

@@ -37,8 +37,6 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   let closing = false
   /** Whether a probe is waiting for its answer. */
   let probing = false
-  /** The host interrupted while our request was on its way. */
-  let cancelNext = false
   const frames = new TypedFrames(out)
   const floor = new Floor()
   const speech = new AgentSpeech(out, sampleRate)
@@ -79,7 +77,6 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
     out.wakeAt(Math.min(hosted.advance(now), dialect.thinksLong ? responses.think(now) : Infinity))
     const due = floor.take(now, commands.nextEventId)
     if (due !== undefined) {
-      cancelNext = false
       turns.beforeRequest()
       commands.respond(due.eventId, due.request.guidance)
     }
@@ -147,11 +144,11 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
     }),
     "response.created": on(Frames.ResponseEvent, ({ response }, now) => {
       turns.responseStarted()
+      const cancelNext = floor.isCalledOff()
       const isUnwanted = floor.responseStarted(now, dialect.speechInterrupts) || cancelNext
       responses.started(response.id ?? undefined, now)
       if (cancelNext) responses.stoppedByHost()
       if (isUnwanted && !closing) cancel()
-      cancelNext = false
     }),
     "response.done": on(Frames.ResponseEvent, (frame) => {
       responses.done(frame)
@@ -254,7 +251,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
           break
         }
         case "interrupt":
-          cancelNext = floor.isAsking()
+          floor.callOff()
           responses.stoppedByHost()
           cancel()
           if (sideband !== undefined) commands.clearOutput()

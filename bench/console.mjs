@@ -1,0 +1,87 @@
+// node bench/console.mjs, after a build. It needs Chromium, on PATH or named by CHROMIUM.
+// How long the console takes to show an hour's call, in a new server each time, and to list calls among 10,000.
+import { execSync, spawn } from "node:child_process"
+import { once } from "node:events"
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { chromium } from "playwright-core"
+import { writeRecording } from "./longCall.mjs"
+import { capabilities, printTable, spread, tempFolder } from "./rig.mjs"
+
+const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim()
+const browser = await chromium.launch({ executablePath, args: ["--disable-background-networking"] })
+
+async function withConsole(store, use) {
+  const server = spawn(process.execPath, ["dist/cli/src/main.js", "serve", "--port", "0", "--store", store])
+  const page = await browser.newPage()
+  await page.goto(`${(await once(server.stdout, "data"))[0]}`.trim())
+  await page.getByRole("button", { name: "Start call" }).waitFor()
+  const timed = async (act, shown) => {
+    const from = performance.now()
+    await act()
+    await page.waitForFunction(shown)
+    return performance.now() - from
+  }
+  const result = await use(page, timed)
+  server.kill("SIGKILL")
+  await page.close()
+  return result
+}
+
+const long = tempFolder()
+writeRecording(join(long, "bench.jsonl"), 60)
+execSync(`node dist/cli/src/main.js sessions --store "${long}"`)
+const opening = []
+for (let round = 0; round < 5; round++) {
+  const isDrawn = () =>
+    document.querySelectorAll(".transcript li").length >= 720 && document.querySelector(".wave[aria-valuemax]")
+  opening.push(
+    await withConsole(long, (page, timed) => timed(() => page.evaluate("location.hash = '#/calls/bench'"), isDrawn))
+  )
+}
+
+// A month of calls, of which one failed yesterday.
+const many = tempFolder()
+const noon = new Date().setHours(-12, 0, 0, 0)
+for (let number = 0; number < 10_000; number++) {
+  const [sessionId, atMs] = [`call-${number}`, number === 0 ? noon : Date.now() - number * 259_200]
+  const failed = number === 0 || (number % 50 === 0 && Math.abs(atMs - noon) > 86_400_000)
+  const records = [
+    { type: "session.started", formatVersion: 1, provider: "bench", capabilities, tools: [] },
+    { type: "transcript", role: "user", text: `A table for ${number}, please` },
+    { type: "session.ended", reason: failed ? "provider_error" : "caller_hung_up", by: "client" }
+  ].map((body, at) => ({
+    id: `${sessionId}:${at + 1}`,
+    sessionId,
+    sequence: at + 1,
+    recordedAtMs: atMs,
+    sessionTimeMs: at,
+    ...body
+  }))
+  writeFileSync(join(many, `${sessionId}.jsonl`), records.map((record) => `${JSON.stringify(record)}\n`).join(""))
+}
+await new Promise((resolve) => setTimeout(resolve, 2500))
+execSync(`node dist/cli/src/main.js sessions --limit 1 --store "${many}"`)
+const finding = await withConsole(many, async (page, timed) => {
+  const click = (name) => () => page.getByRole("link", { name, exact: true }).click()
+  return [
+    await timed(click("Calls"), () => document.body.innerText.includes("10,000 calls")),
+    await timed(
+      click("Failed yesterday"),
+      () => document.querySelectorAll(".calls:not([hidden]) tbody tr").length === 1
+    ),
+    await timed(click("call-0"), () => document.querySelector(".transcript li"))
+  ]
+})
+await browser.close()
+
+printTable(
+  ["in Chromium", "ms"],
+  [
+    ["An hour's call of 570 MB, until its transcript and timeline are drawn", spread(opening, 0)],
+    ...["Calls, with the total of 10,000", "Failed yesterday", "That call"].map((name, at) => [
+      `Click ${at + 1}: ${name}`,
+      finding[at].toFixed(0)
+    ])
+  ]
+)

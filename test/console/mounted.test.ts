@@ -1,0 +1,111 @@
+// The console in a server of a user's own.
+import { expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Session } from "effect-duplex"
+import { ConsoleRoutes } from "effect-duplex/console"
+import { listen } from "../support/ownServer.ts"
+import { http } from "../support/server.ts"
+
+const operators = {
+  boss: {},
+  north: { filter: { metadata: { clinic: "north" } } },
+  broken: { filter: { metadata: { clinic: undefined } } }
+}
+
+const open = Effect.gen(function* () {
+  const authorize = ({ cookies }) => Effect.fromNullishOr(operators[cookies.user])
+  const { host, services } = yield* listen(
+    ConsoleRoutes.layer({ path: "/admin/calls", signInUrl: "/login", authorize })
+  )
+  for (const clinic of ["north", "south"]) {
+    for (const id of [clinic, `${clinic}-live`]) {
+      const session = yield* Effect.provideContext(Session.start({ id, metadata: { clinic } }), services)
+      yield* Effect.all([
+        session.sendText(`Hello ${clinic}`),
+        session.flush,
+        id === clinic ? session.close() : Effect.void
+      ])
+    }
+  }
+  return (user, path, { headers, ...options } = {}) =>
+    http(`http://${host}/admin/calls${path}`, { ...options, headers: { cookie: `user=${user}`, ...headers } })
+})
+
+const aboutOneCall = ["", "?afresh&peaks", "/events", "/audio?ms=1000", "/wav", "/jsonl", "/txt", "/vtt", "/eval.mjs"]
+const close = { method: "POST", body: '{"type":"close"}' }
+
+it.live("is served under its path, and every route asks who is signed in", () =>
+  Effect.gen(function* () {
+    const ask = yield* open
+    expect([(yield* ask("boss", "")).headers.location, (yield* ask("nobody", "/")).headers.location]).toEqual([
+      "./calls/",
+      "/login"
+    ])
+    expect(yield* ask("boss", "/")).toMatchObject({ status: 200, headers: { "x-content-type-options": "nosniff" } })
+    const paths = [
+      "/app.js",
+      ...["server", "calls", "total", "overview", "live", "attempts/a"].map((name) => `/api/${name}`)
+    ]
+    for (const path of [...paths, ...aboutOneCall.map((rest) => `/api/calls/north${rest}`)]) {
+      expect([path, (yield* ask("boss", path)).status < 300, (yield* ask("nobody", path)).status]).toEqual([
+        path,
+        true,
+        401
+      ])
+    }
+    const elsewhere = { ...close, headers: { origin: "https://other.test" } }
+    const posts = [
+      yield* ask("nobody", "/api/calls/north-live", close),
+      yield* ask("boss", "/api/calls/north-live", elsewhere)
+    ]
+    expect(posts.map(({ status }) => status)).toEqual([401, 403])
+  })
+)
+
+it.live("an operator's filter holds on every route, and another's call looks like none", () =>
+  Effect.gen(function* () {
+    const ask = yield* open
+    const ids = (path) =>
+      Effect.map(ask("north", path), ({ json }) =>
+        (json().calls ?? json()).map(({ sessionId }) => sessionId).toSorted()
+      )
+    expect([yield* ids("/api/calls"), yield* ids("/api/live")]).toEqual([["north", "north-live"], ["north-live"]])
+    for (const query of ["where=clinic%3Dsouth", "search=south", "where=clinic%3Dsouth&where=clinic%3Dsouth"]) {
+      expect([yield* ids(`/api/calls?${query}`), (yield* ask("north", `/api/total?${query}`)).json().total]).toEqual([
+        [],
+        0
+      ])
+    }
+    const overview = `/api/overview?edges=0,${Date.now() + 1000}`
+    expect([
+      (yield* ask("north", overview)).json().whole.calls,
+      (yield* ask("boss", overview)).json().whole.calls
+    ]).toEqual([2, 4])
+
+    const { text: none } = yield* ask("north", "/api/calls/west")
+    for (const rest of aboutOneCall) {
+      yield* ask("boss", `/api/calls/south${rest}`)
+      const [own, other] = [
+        yield* ask("north", `/api/calls/north${rest}`),
+        yield* ask("north", `/api/calls/south${rest}`)
+      ]
+      expect([rest, own.status < 300, other.status, other.text]).toEqual([
+        rest,
+        true,
+        404,
+        none.replace("west", "south")
+      ])
+    }
+    const posts = [
+      yield* ask("north", "/api/calls/south-live", close),
+      yield* ask("north", "/api/calls/north-live", close)
+    ]
+    expect([posts.map(({ status }) => status), (yield* ask("boss", "/api/live")).json()]).toMatchObject([
+      [404, 204],
+      [{ sessionId: "south-live" }]
+    ])
+    expect([(yield* ask("broken", "/api/calls")).status, (yield* ask("broken", "/api/calls/north")).status]).toEqual([
+      400, 400
+    ])
+  })
+)
