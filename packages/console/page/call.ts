@@ -85,7 +85,7 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
   const side = h("div", "stack", metadata.element, notes.element, usagePanel, events.element)
   const body = h(
     "div",
-    { className: "stack", hidden: true },
+    "stack",
     damage.element,
     ending.element,
     errorsPanel,
@@ -113,7 +113,7 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
   const show = (view: CallView) => {
     const { hasAudio, live, report } = (shown = view)
     const reason = report.end?.reason
-    body.hidden = false
+    if (!body.isConnected) page.append(body)
     about.textContent = [
       ...new Set([report.provider, report.model]),
       date(report.startedAtMs),
@@ -153,8 +153,8 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
     if (problem?.status === 404) {
       shown = undefined
       timeline.stop()
-      body.hidden = true
-      for (const part of [about, actions, transcript.element]) fill(part)
+      body.remove()
+      for (const part of [about, actions]) fill(part)
     }
     if (isAway) timeline.onAway()
     if (wasAway && problem === undefined) timeline.recover()
@@ -170,5 +170,6 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
   connection.show("Reading the call…", "")
   void follow({ sessionId, peaks: true }, signal, show, showState)
   const heading = h("div", "heading", h("div", {}, h("h1", {}, sessionId, status), about), actions)
-  return h("div", "stack", heading, connection.element, refusal.element, body)
+  const page = h("div", "stack", heading, connection.element, refusal.element)
+  return page
 }
