@@ -16,6 +16,8 @@ async function withConsole(store, use) {
   const page = await browser.newPage()
   await page.goto(`${(await once(server.stdout, "data"))[0]}`.trim())
   await page.getByRole("button", { name: "Start call" }).waitFor()
+  // A new page's processes are busy for a moment, and would take the server's core.
+  await page.waitForTimeout(2000)
   const timed = async (act, shown) => {
     const from = performance.now()
     await act()

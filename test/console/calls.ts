@@ -5,7 +5,7 @@ export const speech = (streamId, ms) =>
   output(streamId, ms, 0, { data: Buffer.from(tone(ms)).toString("base64"), audible: true })
 
 /** The text of a log's file. */
-export const fileOf = (sessionId, { atMs = Date.now() - 1000, metadata, reason = "done" } = {}, ...steps) =>
+const fileOf = (sessionId, { atMs = Date.now() - 1000, metadata, reason = "done" } = {}, ...steps) =>
   log({ ...started, metadata }, ...(steps.length > 0 ? steps : [said("user", `This is ${sessionId}`)]), {
     ...ended,
     reason

@@ -309,13 +309,15 @@ it.live("every screen passes axe, at desktop and phone width, in light and dark,
           const { violations } = await page.evaluate(`${axe}; axe.run()`)
           const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical")
           found.push(...serious.map(({ id, nodes }) => `${hash} at ${width}: ${id} ${nodes[0].html}`))
-          if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth))
+          if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) {
             found.push(`${hash} is wider than ${width}`)
-          if (hash === "#/calls")
+          }
+          if (hash === "#/calls") {
             await page
               .getByRole("cell", { name: String(new Date().getFullYear()) })
               .last()
               .waitFor()
+          }
         }
       }
       expect(found).toEqual([])

@@ -160,6 +160,11 @@ describe("the report", () => {
       [400]
     ],
     [
+      "is not taken again at each packet of an answer, on a noisy line",
+      [...caller(0, 500), ...[700, 725, 750].flatMap((at, n) => [...caller(at - 20, at), output("a", 20, 20 * n)])],
+      [0]
+    ],
+    [
       "is taken once for each answer",
       [...caller(0, 500), 700, output("a", 100), ...caller(2000, 2500), 2800, output("b", 100)],
       [200, 300]

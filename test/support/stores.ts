@@ -15,6 +15,7 @@ export const jsonl = Effect.fnUntraced(function* (wrap = () => ({})) {
     Effect.map(fs.open(path, options), (file) => ({
       stat: file.stat,
       sync: file.sync,
+      read: file.read.bind(file),
       readAlloc: file.readAlloc.bind(file),
       writeAll: file.writeAll.bind(file),
       ...wrap(file, path)
@@ -30,7 +31,7 @@ export const jsonl = Effect.fnUntraced(function* (wrap = () => ({})) {
 
 /**
  * A store on `directory`, as another process would have it. `replace` may give other members of its file system, and
- * `services` other services. `bytesRead` counts what it has streamed or read of logs since the last time it was asked.
+ * `services` other services. `bytesRead` counts what it has read of logs since the last time it was asked.
  */
 export const jsonlAt = Effect.fnUntraced(function* (directory, replace = () => ({}), services = Context.empty()) {
   const platform = Context.merge(yield* Layer.build(NodePlatform.layer), services)
@@ -38,10 +39,10 @@ export const jsonlAt = Effect.fnUntraced(function* (directory, replace = () => (
   let bytes = 0
   const count = (path, read) => void (path.endsWith(".jsonl") && (bytes += read?.length ?? 0))
   const counting = {
-    stream: (path, options) => Stream.map(fs.stream(path, options), (read) => (count(path, read), read)),
     open: (path, options) =>
       Effect.map(fs.open(path, options), (file) => {
-        const readAlloc = file.readAlloc.bind(file)
+        const [readInto, readAlloc] = [file.read.bind(file), file.readAlloc.bind(file)]
+        file.read = (...given) => Effect.map(readInto(...given), (length) => (count(path, { length }), length))
         file.readAlloc = (...given) => Effect.map(readAlloc(...given), (read) => (count(path, read.value), read))
         return file
       })

@@ -75,8 +75,9 @@ const checkAll = Effect.fnUntraced(function* (evals: ReadonlyArray<Eval>) {
     if (names.has(name)) yield* refuse(`Two evals are called ${name}`)
     names.add(name)
     if (!hasVoice && needs(each, "voice")) yield* refuse(`The eval ${name} speaks, and needs a TextToSpeech service`)
-    if (!hasModel && needs(each, "model"))
+    if (!hasModel && needs(each, "model")) {
       yield* refuse(`The eval ${name} needs a LanguageModel, for a persona or a judge`)
+    }
   }
 })
 

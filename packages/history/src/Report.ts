@@ -93,7 +93,6 @@ export const make = (options?: {
   const usage = makeUsage(options?.prices)
   const stages = makeStages()
   const deadAir = makeDeadAir(playout)
-  const parts = [playout, toolCalls, messages, timing, deadAir, usage, stages]
   const heading: Types.Mutable<Heading> = { sessionId: "", provider: "", startedAtMs: 0, durationMs: 0 }
   const interruptions: Array<Report["interruptions"][number]> = []
   const errors: Array<Problem> = []
@@ -103,7 +102,14 @@ export const make = (options?: {
 
   return {
     add(event) {
-      for (const part of parts) part.add(event)
+      const isAudio = event.type === "audio.input" || event.type === "audio.output"
+      playout.add(event)
+      if (!isAudio) toolCalls.add(event)
+      messages.add(event)
+      timing.add(event)
+      deadAir.add(event)
+      if (!isAudio) usage.add(event)
+      stages.add(event)
       if (event.type === "session.resumed") milestones.push(...outageOf(heading.durationMs, event.sessionTimeMs))
       heading.durationMs = event.sessionTimeMs
       if (event.redacted === true) redactedRecords++

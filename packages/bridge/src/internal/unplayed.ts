@@ -60,8 +60,9 @@ export const playAgain = (
   const starts = new Map<string, number>()
   for (const item of items) {
     output(item)
-    if (item.type === "audio" && !starts.has(item.chunk.streamId))
+    if (item.type === "audio" && !starts.has(item.chunk.streamId)) {
       starts.set(item.chunk.streamId, item.chunk.startSample)
+    }
   }
   return Effect.forEach(starts, ([streamId, playedThroughSample]) =>
     Effect.ignore(session.reportPlayout({ streamId, playedThroughSample, rewound: true }))

@@ -25,8 +25,9 @@ export const makeOutbox = (handBack: (text: string, why: string) => void) => {
     /** Counts a try, or hands the message back if it has had its last. */
     mayTry(id: number) {
       const message = waiting.get(id)
-      if (message !== undefined && ++message.tries > maxTries)
+      if (message !== undefined && ++message.tries > maxTries) {
         refuse(id, "The connection was lost each time that it was sent")
+      }
       return waiting.has(id)
     },
 

@@ -20,8 +20,9 @@ export const filterOf = Effect.fnUntraced(function* (query: URLSearchParams, ope
   const time = (name: string) => (query.has(name) ? Number(query.get(name)) : undefined)
   const fields = query.getAll("where").map((text) => /^([^=]+)=(.+)$/s.exec(text)?.slice(1) ?? text)
   const odd = fields.find((field) => typeof field === "string")
-  if (odd !== undefined)
+  if (odd !== undefined) {
     return yield* invalid(`Metadata is found by KEY=VALUE, such as customer.id=42, and not by ${odd}`)
+  }
   return within(operator, {
     sinceMs: time("sinceMs"),
     untilMs: time("untilMs"),

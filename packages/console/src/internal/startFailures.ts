@@ -10,10 +10,12 @@ export interface StartFailure {
 }
 
 const adviceFor = ({ reason, status = 0 }: ProviderError) => {
-  if (status === 401 || status === 403)
+  if (status === 401 || status === 403) {
     return `The voice model refused the key (HTTP ${status}). Check the server's API key.`
-  if (status === 429)
+  }
+  if (status === 429) {
     return "The voice model is over its rate limit or its quota (HTTP 429). Wait, or check the account."
+  }
   if (status > 0) return `The voice model answered with HTTP ${status}. Check its address, and the vendor's status.`
   return reason._tag === "InvalidConfig"
     ? "The voice model's settings are wrong."

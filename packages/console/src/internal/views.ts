@@ -76,7 +76,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       yield* readOn(false)
       if (!hasAudio() || (last?.sessionTimeMs ?? 0) > maxDrawnMs) return
       const drawn = makeWaveform()
-      yield* each(Stream.take(store.read(sessionId), sequence()), drawn.add)
+      yield* each(Stream.take(store.read(sessionId), sequence()), (event) => drawn.add(event))
       waveform = drawn
     })
 

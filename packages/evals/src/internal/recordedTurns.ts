@@ -22,7 +22,7 @@ export interface RecordedTurn {
   interruptAfterMs?: number
 }
 
-export const recordedRate = 24_000
+const recordedRate = 24_000
 
 /** A pause this long ends a turn. A shorter one does if the agent has answered in it. */
 const pauseMs = { long: 2500, answered: 700 }

@@ -100,8 +100,9 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   add(event: SessionEvent): void {
     if (event.type === "audio.output") return this.addAudio(event.chunk, event.sessionTimeMs)
     // The process went away after the record before this one. Nothing tells what a vendor played from then on.
-    if (event.type === "session.resumed" || (event.type === "session.ended" && event.reason === "abandoned"))
+    if (event.type === "session.resumed" || (event.type === "session.ended" && event.reason === "abandoned")) {
       this.#stop()
+    }
     this.#advance(event.sessionTimeMs)
     switch (event.type) {
       case "session.started":
@@ -139,8 +140,9 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     const track = this.#find(chunk.streamId) ?? this.#open(chunk.streamId, chunk.sampleRate)
     if (track.cutAt !== undefined) return
     if (track !== this.#latest || track.byReports !== undefined || track.stopped) this.#current.add(track)
-    if (track.stopped && track.byReports === undefined)
+    if (track.stopped && track.byReports === undefined) {
       track.discarded.push({ start: track.byClock, end: track.received })
+    }
     track.stopped = undefined
     this.#latest = track
     this.#generating = this.#responding && track.source === "agent"

@@ -38,11 +38,12 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
     const ranges = silences.get(chunk.streamId) ?? []
     const last = ranges.at(-1)
     if (last?.end === chunk.startSample) last.end = endOf(chunk)
-    else
+    else {
       silences
         .set(chunk.streamId, ranges)
         .get(chunk.streamId)
         ?.push({ start: chunk.startSample, end: endOf(chunk), sampleRate: chunk.sampleRate })
+    }
   }
 
   const heardMs = () => {

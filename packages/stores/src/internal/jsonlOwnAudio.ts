@@ -4,92 +4,84 @@
  */
 import { Schema } from "effect"
 import { AudioFormat, type SessionEvent } from "effect-duplex/protocol"
-import { NodeBuffer } from "#common/bytes"
+import { LineCursor, literal, type Literal } from "./lineCursor.ts"
 
-const count = String.raw`(0|[1-9]\d{0,14})`
-const time = String.raw`((?:0|[1-9]\d{0,14})(?:\.\d+)?)`
-/** Printable ASCII that needs no escape. */
-const plain = String.raw`([ !#-[\]-~]*)`
+/** The text between the values, as `opening` in `jsonlLines.ts` writes it. */
+const before = {
+  id: literal('{"id":"'),
+  recordedAtMs: literal(',"recordedAtMs":'),
+  sessionTimeMs: literal(',"sessionTimeMs":'),
+  streamId: literal(',"chunk":{"streamId":"'),
+  chunkSequence: literal('","sequence":'),
+  sampleRate: literal(',"encoding":"pcm_s16le","sampleRate":'),
+  channels: literal(',"channels":'),
+  startSample: literal(',"startSample":'),
+  byteLength: literal(',"byteLength":'),
+  data: literal(',"data":"'),
+  end: literal('"}}')
+}
 
-/** As `opening` in `jsonlLines.ts` writes it. */
-const opening = new RegExp(
-  String.raw`^\{"id":"${plain}:${count}","sessionId":"\1","sequence":\2,"recordedAtMs":${time},"sessionTimeMs":${time}` +
-    String.raw`,"type":"audio\.(?:(i)n|out)put"(,"syntheticSilence":true)?,"chunk":\{"streamId":"${plain}","sequence":${count}` +
-    String.raw`,"encoding":"pcm_s16le","sampleRate":${count},"channels":([12]),"startSample":${count},"byteLength":${count}` +
-    String.raw`(?:,"audible":(?:(t)rue|(f)alse))?,"data":"`
-)
-
-/** Enough for an opening with ids of the usual length. */
-const openingBytes = 512
+const words = {
+  input: literal(',"type":"audio.input"'),
+  output: literal(',"type":"audio.output"'),
+  synthetic: literal(',"syntheticSilence":true'),
+  audible: literal(',"audible":true'),
+  inaudible: literal(',"audible":false')
+}
 
 const isFormat = Schema.is(AudioFormat)
 const knownRates = new Set<number>()
 
-/** For each two bytes, 1 unless both are digits of base64. */
-const strays = new Uint8Array(65_536).fill(1)
-const digits = new TextEncoder().encode("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
-for (const high of digits) for (const low of digits) strays[(high << 8) | low] = 0
+const isRate = (sampleRate: number) =>
+  knownRates.has(sampleRate) ||
+  (isFormat({ encoding: "pcm_s16le", sampleRate, channels: 1 }) && knownRates.add(sampleRate).has(sampleRate))
 
-/** Gives what reads the line between two offsets of `bytes`. There is none on a platform without `Buffer`. */
-export const ownAudioIn = (bytes: Uint8Array) => {
-  const buffer = NodeBuffer?.from(bytes.buffer, bytes.byteOffset, bytes.length)
-  if (buffer === undefined) return undefined
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+/** Gives what reads the line between two offsets of `bytes`, in the log of a session whose id needs no escaping. */
+export const ownAudioIn = (bytes: Uint8Array, sessionId: string) => {
+  if (JSON.stringify(sessionId) !== `"${sessionId}"`) return undefined
+  const line = new LineCursor(bytes)
+  const [idStart, idEnd] = [`${sessionId}:`, `","sessionId":"${sessionId}","sequence":`]
+  const [beforeNumber, beforeSequence] = [literal(idStart), literal(idEnd)]
+  /** The two directions take turns, and each mostly stays with one stream. */
+  const streams: Array<{ readonly id: string; readonly text: Literal } | undefined> = []
 
-  const isBase64 = (from: number, to: number) => {
-    let found = 0
-    for (let at = from; at < to; at += 4) {
-      const four = view.getInt32(at, true)
-      found |= (strays[four & 0xffff] as number) | (strays[four >>> 16] as number)
-    }
-    return found === 0
-  }
-
-  /** Whether `byteLength` bytes in base64 lie between the offsets, and then the end of the record. */
-  const holds = (from: number, end: number, byteLength: number) => {
-    const [whole, rest] = [from + 4 * Math.floor(byteLength / 3), byteLength % 3]
-    if (whole + (rest === 0 ? 3 : 7) !== end || !isBase64(from, whole)) return false
-    if (rest === 0) return bytes[whole] === 34 && bytes[whole + 1] === 125 && bytes[whole + 2] === 125
-    return (rest === 1 ? /^[A-Za-z\d+/]{2}=="\}\}$/ : /^[A-Za-z\d+/]{3}="\}\}$/).test(
-      buffer.toString("latin1", whole, end)
-    )
+  const streamIdOf = (side: number) => {
+    const last = streams[side]
+    if (last !== undefined && line.skips(last.text)) return last.id
+    const id = line.plainText()
+    line.expect(before.chunkSequence)
+    streams[side] = { id, text: literal(`${id}","sequence":`) }
+    return id
   }
 
   return (from: number, end: number): SessionEvent | undefined => {
-    const found = opening.exec(buffer.toString("latin1", from, Math.min(end, from + openingBytes)))
-    if (found === null) return undefined
-    const [sequence, sampleRate, channels, byteLength] = [
-      Number(found[2]),
-      Number(found[9]),
-      Number(found[10]),
-      Number(found[12])
-    ]
-    if (sequence < 2 || byteLength % (2 * channels) !== 0 || !holds(from + found[0].length, end, byteLength))
-      return undefined
-    if (!knownRates.has(sampleRate)) {
-      if (!isFormat({ encoding: "pcm_s16le", sampleRate, channels })) return undefined
-      knownRates.add(sampleRate)
-    }
-    const chunk: Record<string, unknown> = {
-      streamId: found[7],
-      sequence: Number(found[8]),
+    line.start(from, end)
+    const number = line.expect(before.id).expect(beforeNumber).count()
+    const sequence = line.expect(beforeSequence).count()
+    const recordedAtMs = line.expect(before.recordedAtMs).decimal()
+    const sessionTimeMs = line.expect(before.sessionTimeMs).decimal()
+    const isInput = line.skips(words.input)
+    if (!isInput) line.expect(words.output)
+    const isSynthetic = isInput && line.skips(words.synthetic)
+    if (line.expect(before.streamId).failed) return undefined
+    const streamId = streamIdOf(isInput ? 0 : 1)
+    const chunk: Record<string, unknown> & Record<"sampleRate" | "channels" | "byteLength", number> = {
+      streamId,
+      sequence: line.count(),
       encoding: "pcm_s16le",
-      sampleRate,
-      channels,
-      startSample: Number(found[11]),
-      byteLength
+      sampleRate: line.expect(before.sampleRate).count(),
+      channels: line.expect(before.channels).count(),
+      startSample: line.expect(before.startSample).count(),
+      byteLength: line.expect(before.byteLength).count()
     }
-    if ((found[13] ?? found[14]) !== undefined) chunk.audible = found[13] !== undefined
-    const record: Record<string, unknown> = {
-      id: `${found[1]}:${found[2]}`,
-      sessionId: found[1],
-      sequence,
-      recordedAtMs: Number(found[3]),
-      sessionTimeMs: Number(found[4]),
-      type: found[5] === undefined ? "audio.output" : "audio.input",
-      chunk
-    }
-    if (found[6] !== undefined) record.syntheticSilence = true
-    return record as unknown as SessionEvent
+    if (line.skips(words.audible)) chunk.audible = true
+    else if (line.skips(words.inaudible)) chunk.audible = false
+    const { byteLength, channels, sampleRate } = chunk
+    if (!line.expect(before.data).base64(byteLength).expect(before.end).isDone()) return undefined
+    const isWhole = (channels === 1 || channels === 2) && byteLength % (2 * channels) === 0
+    if (number !== sequence || sequence < 2 || !isWhole || !isRate(sampleRate)) return undefined
+    const type = isInput ? "audio.input" : "audio.output"
+    const record = { id: idStart + sequence, sessionId, sequence, recordedAtMs, sessionTimeMs, type, chunk }
+    return (isSynthetic ? { ...record, syntheticSilence: true } : record) as unknown as SessionEvent
   }
 }

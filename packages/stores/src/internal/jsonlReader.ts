@@ -2,6 +2,7 @@ import { Bytes, Effect, type FileSystem, Option, Result, Stream } from "effect"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import { NodeBuffer } from "#common/bytes"
 import { storeError } from "./contract.ts"
+import { filePieces } from "./filePieces.ts"
 import { skimAudio } from "./jsonlAudio.ts"
 import { ownAudioIn } from "./jsonlOwnAudio.ts"
 import { fileError } from "./jsonlFolder.ts"
@@ -68,14 +69,13 @@ export interface ReadOptions {
   readonly position?: Position | undefined
   /** The offset at which to stop, if not at the file's end. */
   readonly size?: number | undefined
-  readonly chunkSize?: number | undefined
 }
 
 /** The records of a file, in constant memory. */
 export const readLog = (
   fs: FileSystem.FileSystem,
   path: string,
-  { afterSequence = 0, chunkSize = 512 * 1024, pcm = true, position, size }: ReadOptions = {}
+  { afterSequence = 0, pcm = true, position, size }: ReadOptions = {}
 ): Stream.Stream<SessionEvent, StoreError> =>
   Stream.suspend(() => {
     const at = position ?? startOfLog()
@@ -106,7 +106,8 @@ export const readLog = (
     const split = (bytes: Uint8Array | undefined) => {
       const events: Array<SessionEvent> = []
       let error = bytes === undefined ? take(Bytes.concat(partial), false, events) : undefined
-      const readOwn = pcm || bytes === undefined ? undefined : ownAudioIn(bytes)
+      const readOwn =
+        pcm || bytes === undefined || at.sessionId === undefined ? undefined : ownAudioIn(bytes, at.sessionId)
       // A `Buffer` finds a byte many times faster.
       const searched = bytes && (NodeBuffer?.from(bytes.buffer, bytes.byteOffset, bytes.length) ?? bytes)
       for (let from = 0; bytes !== undefined && from < bytes.length;) {
@@ -120,7 +121,7 @@ export const readLog = (
           continue
         }
         const piece = bytes.subarray(from, end < 0 ? undefined : end)
-        partial.push(piece)
+        partial.push(end < 0 ? piece.slice() : piece)
         partialBytes += piece.length
         if (partialBytes > maxLineBytes) error = storeError("Damaged", `the line is longer than ${maxLineBytes} bytes`)
         else if (end >= 0) error = take(partial.length === 1 ? piece : Bytes.concat(partial), true, events)
@@ -137,16 +138,18 @@ export const readLog = (
         : Stream.concat(read, Stream.fail(locate(error, `${path}, line ${at.lines + 1}`)))
     }
 
-    return fs
-      .stream(path, { chunkSize, offset: at.offset, bytesToRead: size === undefined ? undefined : size - at.offset })
-      .pipe(Stream.mapError(fileError("read", path)), Stream.concat(Stream.succeed(undefined)), Stream.flatMap(split))
+    return filePieces(fs, path, at.offset, size).pipe(
+      Stream.mapError(fileError("read", path)),
+      Stream.concat(Stream.succeed(undefined)),
+      Stream.flatMap(split)
+    )
   })
 
 export const readFirst = (
   fs: FileSystem.FileSystem,
   path: string
 ): Effect.Effect<SessionEvent | undefined, StoreError> =>
-  Effect.map(Stream.runHead(readLog(fs, path, { pcm: false, chunkSize: 8192 })), Option.getOrUndefined)
+  Effect.map(Stream.runHead(readLog(fs, path, { pcm: false })), Option.getOrUndefined)
 
 export const openToRead = (fs: FileSystem.FileSystem, path: string) =>
   Effect.mapError(fs.open(path), fileError("read", path))

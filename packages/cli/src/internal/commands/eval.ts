@@ -93,10 +93,22 @@ const runEvals = Effect.fnUntraced(function* (given: Given<"eval">, evals: Reado
   }
   const advance = yield* makeProgress(evals.reduce((sum, each) => sum + (runs ?? each.runs ?? 1), 0))
   return yield* Eval.run(evals, {
-    agent: loaded && { ...loaded.agent, forCall: loaded.forCall, onSession: loaded.onSession, phone: loaded.phone },
-    "~command": { fallback: demoAgent, voice },
+    agent: loaded && {
+      ...loaded.agent,
+      forCall: loaded.forCall,
+      onSession: loaded.onSession,
+      phone: loaded.phone
+    },
+    "~command": {
+      fallback: demoAgent,
+      voice
+    },
     onRun: ({ status }, name) => advance(`${name}: ${status}`),
-    ...{ concurrency, liveTools, maxCostUsd, prices, runs }
+    concurrency,
+    liveTools,
+    maxCostUsd,
+    prices,
+    runs
   }).pipe(Effect.provideContext(Context.merge(services, helpers)))
 }, Effect.scoped)
 

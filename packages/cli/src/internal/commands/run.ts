@@ -59,7 +59,7 @@ export const run = Effect.fnUntraced(
     const options = {
       ...agent,
       id: given.sessionId,
-      metadata: (metadata ?? agent.metadata) && { ...agent.metadata, ...metadata },
+      metadata: (metadata ?? agent.metadata) && Object.assign({}, agent.metadata, metadata),
       voice: given.voice ?? agent.voice,
       reconnect: !given.noReconnect
     }

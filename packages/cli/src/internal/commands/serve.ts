@@ -37,10 +37,12 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
     return yield* refuse("A call token needs another token for the console: set DUPLEX_TOKEN or --token")
   }
   const odd = given.origin.find((origin) => !URL.canParse(origin) || new URL(origin).origin !== origin)
-  if (odd !== undefined)
+  if (odd !== undefined) {
     return yield* refuse(`--origin takes a site with no path, such as https://example.com, and not ${odd}`)
-  if (given.watch && (given.agent === undefined || given.cluster))
+  }
+  if (given.watch && (given.agent === undefined || given.cluster)) {
     return yield* refuse("--watch needs --agent, and is not for --cluster")
+  }
   if (token === undefined && (!isLoopback(given.host) || given.publicUrl !== undefined)) {
     return yield* refuse("Recordings are private: to serve beyond this machine, set DUPLEX_TOKEN or --token")
   }

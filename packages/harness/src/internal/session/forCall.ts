@@ -59,8 +59,9 @@ export const chooseFor = <Agent extends object>(agent: Agent, forCall: ForCall |
     const given = (yield* Effect.isEffect(answer) ? answer : Effect.promise(async () => answer)) ?? {}
     const chosen = yield* check(given)
     const unknown = Object.keys(given).find((name) => !Object.hasOwn(fields, name))
-    if (unknown !== undefined)
+    if (unknown !== undefined) {
       return yield* invalid(`it may give ${Object.keys(fields).join(", ")}, and not ${unknown}`)
+    }
     const defined: typeof chosen = Object.fromEntries(Object.entries(chosen).filter(([, value]) => value !== undefined))
     // The agent's list names its own tools.
     return { ...agent, ...(chosen.tools && { activeTools: undefined }), ...defined } as Agent & typeof chosen
