@@ -21,6 +21,7 @@ import { Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type
 import { AiTools } from "effect-duplex/ai"
 import { Wav } from "effect-duplex/audio"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
+import { ConsoleRoutes } from "effect-duplex/console"
 import { Caller, Eval, Expect } from "effect-duplex/evals"
 import { Cost, Fold, Messages, Report } from "effect-duplex/history"
 import { Silero } from "effect-duplex/local"

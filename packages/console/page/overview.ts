@@ -19,7 +19,7 @@ const measures: ReadonlyArray<{
 
 const textOf = ({ of, text }: (typeof measures)[number], figures: Figures) => {
   const value = of(figures)
-  return value === null ? "none" : text(value)
+  return value === null ? "unknown" : text(value)
 }
 
 const hourMs = 3_600_000
@@ -107,7 +107,8 @@ export const makeOverviewPage = () => {
           label: label(each.startMs),
           title: `${label(each.startMs)}: ${textOf(measure, each)}`
         }))
-        return { name: measure.name, tone: measure.tone, top: measure.text(most), bars }
+        const top = steps.some((each) => measure.of(each) !== null) ? measure.text(most) : "unknown"
+        return { name: measure.name, tone: measure.tone, top, bars }
       })
       sync(charts, drawn, chartOf)
       const lines = steps.map((each, at) => ({ ...each, endMs: edges[at + 1] ?? each.startMs }))
