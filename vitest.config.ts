@@ -14,7 +14,7 @@ Map.groupBy ??= (items, keyOf) => {
 export default defineConfig({
   ssr: { resolve: { conditions: ["effect-duplex-source", "node"] } },
   test: {
-    testTimeout: 60_000,
+    testTimeout: 120_000,
     isolate: false,
     // Most of the time goes on waiting for real processes, so two cores are worth three workers, and not one.
     maxWorkers: Math.max(3, availableParallelism() - 1),

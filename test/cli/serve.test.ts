@@ -46,7 +46,7 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
           true
         ])
       }
-      expect((yield* http(`${api}/jsonl`)).text.trim().split("\n")).toHaveLength(view.sequence)
+      expect((yield* http(`${api}/jsonl`)).text.trim().split("\n")).toHaveLength(Number.parseInt(view.version))
       expect([yield* statusOf(`${url}api/calls/missing`), yield* statusOf(api, { method: "POST", body: "{" })]).toEqual(
         [404, 400]
       )

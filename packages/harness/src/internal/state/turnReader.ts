@@ -30,6 +30,8 @@ export class TurnReader {
   #latestAnswer = { afterSequence: 0, atMs: 0 }
   #backendCalled = false
   #unaskedAtMs = -Infinity
+  /** Words that were taken to trail the answer to them. If they go on after that answer is cut, they were not answered. */
+  #trailing: { readonly key: string; isCut: boolean } | undefined
   /** How far the agent's words have got, on the clock of a provider that times its fragments. */
   #saidThroughMs = -Infinity
   readonly #turns: Turns
@@ -95,6 +97,7 @@ export class TurnReader {
       case "playout.vendor":
         return void (event.playing && this.addSound(event.streamId, atMs))
       case "audio.interrupted":
+        if (this.#trailing !== undefined && !isHostStream(event.streamId)) this.#trailing.isCut = true
         return this.#cutsTheAnswer(event.streamId) ? turns.cut() : undefined
       case "tool.requested":
         this.#backendCalled = true
@@ -162,13 +165,15 @@ export class TurnReader {
     const atMs = event.sessionTimeMs
     const isFragment = event.type === "transcript.fragment"
     const key = keyOf(isFragment ? undefined : event.streamId)
-    const isNew = isFragment ? (event.endMs ?? Infinity) > this.#saidThroughMs : !this.#known.has(key)
+    const goesOn = event.type === "transcript.delta" && this.#trailing?.key === key && this.#trailing.isCut
+    const isNew = isFragment ? (event.endMs ?? Infinity) > this.#saidThroughMs : goesOn || !this.#known.has(key)
     if (event.type === "transcript" && event.streamId === undefined) this.#known.delete(key)
     else if (!isFragment) this.#known.set(key, true)
     if (event.type !== "transcript") this.#turns.callerWait.hold(atMs, !this.#floor.caller.isSpeaking)
     const isAnswered = isFragment
       ? this.#floor.playout.speechEndsAtMs() > atMs
       : this.#turns.isAnswering() || atMs - this.#unaskedAtMs < trailingWordsMs
+    if (isNew && !isFragment) this.#trailing = isAnswered ? { key, isCut: false } : undefined
     if (isNew && !isAnswered && ("delta" in event ? event.delta : event.text).trim() !== "") this.#oweSpeech(key, atMs)
   }
 
