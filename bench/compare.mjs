@@ -1,4 +1,5 @@
 // node bench/compare.mjs [peers|quick|slow|live|bridge|twilio|asterisk|postgres]... [--sessions N] [--repeats 5] [--postgres URL]
+//   [--release FOLDER], a built checkout of an earlier release, which is then a subject too.
 // Runs a floor and the subjects in turn, several times over. A ratio is to the floor of the same round. It fails if
 // effect-duplex loses a frame.
 import { parseArgs } from "node:util"
@@ -6,27 +7,36 @@ import { interleave, measure, median, printTable, spread } from "./rig.mjs"
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,
-  options: { sessions: { type: "string" }, repeats: { type: "string", default: "5" }, postgres: { type: "string" } }
+  options: {
+    sessions: { type: "string" },
+    repeats: { type: "string", default: "5" },
+    postgres: { type: "string" },
+    release: { type: "string" }
+  }
 })
 
 const ours = "effect-duplex"
-const pair = (flags, floor = "floor") => ({ flags, subjects: [[floor], [ours]] })
-// A server's callers, and PostgreSQL, need CPU of their own, so those have fewer sessions.
+const pair = (flags) => ({ flags, subjects: [["floor"], [ours]] })
+// CPU can be compared only at a load that saturates no subject.
 const comparisons = {
-  peers: { subjects: [["floor"], ["floor-logged"], [ours], [ours, { window: 0 }], ["openai-agents"], ["livekit"]] },
+  peers: { flags: { sessions: 40 }, subjects: [["floor"], ["floor-logged"], [ours], ["openai-agents"], ["livekit"]] },
   quick: pair({}),
   slow: { subjects: [["floor"], [ours], [ours, { store: "slow" }]] },
   live: pair({ path: "live" }),
   bridge: pair({ path: "bridge", sessions: 40 }),
   twilio: pair({ path: "twilio", sessions: 40 }),
   asterisk: pair({ path: "asterisk", sessions: 40 }),
-  postgres: pair({ store: values.postgres, sessions: 40 }, "floor-postgres")
+  postgres: {
+    flags: { store: values.postgres, sessions: 40 },
+    subjects: [["floor-postgres"], [ours], [ours, { layout: "dense" }]]
+  }
 }
 
 for (const name of positionals.length > 0 ? positionals : ["peers"]) {
   if (!Object.hasOwn(comparisons, name)) throw new Error(`Choose from ${Object.keys(comparisons).join(", ")}`)
   if (name === "postgres" && !values.postgres) throw new Error("Give --postgres, the URL of an empty database")
-  const { flags, subjects } = comparisons[name]
+  const { flags } = comparisons[name]
+  const subjects = [...comparisons[name].subjects, ...(values.release ? [[ours, { root: values.release }]] : [])]
   const sessions = values.sessions ?? flags?.sessions ?? 100
   const results = interleave(
     Number(values.repeats),
@@ -45,6 +55,7 @@ for (const name of positionals.length > 0 ? positionals : ["peers"]) {
       "output p50, ms",
       "output p99, ms",
       "heap per session, KB",
+      "resident, KB",
       "all delivered",
       "all logged"
     ],
@@ -60,6 +71,7 @@ for (const name of positionals.length > 0 ? positionals : ["peers"]) {
         median(of("latencyP50Ms")).toFixed(1),
         spread(of("latencyP99Ms"), 0),
         Math.round(median(of("heapKb"))),
+        Math.round(median(of("rssKb"))),
         all("delivered"),
         all("logged")
       ]

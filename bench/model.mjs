@@ -19,6 +19,8 @@ function speak(connection) {
 export class Realtime {
   frame = 0
   sent = 0
+  /** The first response is cut short by a different amount for each session, so their turns end at different times. */
+  length = RESPONSE_FRAMES - ((97 * stats.connections) % (RESPONSE_FRAMES - TRANSCRIPT_EVERY))
   constructor(ws, onConfigured) {
     this.ws = ws
     const session = { id: `sess_${++ids}`, type: "realtime", object: "realtime.session" }
@@ -45,7 +47,7 @@ export class Realtime {
     if (this.frame % TRANSCRIPT_EVERY === 0) {
       this.send("response.output_audio_transcript.delta", { ...this.ref, delta: "word " })
     }
-    if (++this.frame === RESPONSE_FRAMES) this.end()
+    if (++this.frame === this.length) this.end()
   }
   begin() {
     const response_id = `resp_${++ids}`
@@ -67,7 +69,7 @@ export class Realtime {
   }
   end() {
     const { response_id } = this.ref
-    const transcript = "word ".repeat(RESPONSE_FRAMES / TRANSCRIPT_EVERY)
+    const transcript = "word ".repeat(Math.ceil(this.length / TRANSCRIPT_EVERY))
     const item = { ...this.item, status: "completed", content: [{ type: "output_audio", transcript }] }
     const usage = { input_tokens: 50, output_tokens: 100, total_tokens: 150 }
     this.send("response.output_audio.done", this.ref)
@@ -77,6 +79,7 @@ export class Realtime {
       response: { id: response_id, object: "realtime.response", status: "completed", output: [item], usage }
     })
     this.frame = 0
+    this.length = RESPONSE_FRAMES
   }
   toolCall(args) {
     const item = {

@@ -3,7 +3,7 @@ import { execFileSync, fork } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { join, resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 
 export async function startVendor(options) {
@@ -21,11 +21,14 @@ export function tempFolder() {
 
 export const memory = () => (gc(), gc(), process.memoryUsage())
 
-/** One run of a subject, in a process of its own. */
-export function measure(subject, flags) {
+/** One run of a subject, in a process of its own. With `root`, effect-duplex is that of another checkout. */
+export function measure(subject, { root, ...flags }) {
   const script = fileURLToPath(new URL("run.mjs", import.meta.url))
   const given = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, String(value)])
-  const output = execFileSync(process.execPath, ["--expose-gc", script, subject, ...given], { encoding: "utf8" })
+  const output = execFileSync(process.execPath, ["--expose-gc", script, subject, ...given], {
+    encoding: "utf8",
+    env: { ...process.env, BENCH_ROOT: root && resolve(root) }
+  })
   return JSON.parse(output.trim().split("\n").at(-1))
 }
 

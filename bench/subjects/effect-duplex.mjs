@@ -26,11 +26,14 @@ const slowed = Layer.effect(
   }))
 )
 
-async function storeOf({ logDir, store = "jsonl" }) {
+async function storeOf({ layout, logDir, store = "jsonl" }) {
   const jsonl = JsonlStore.layer({ directory: logDir })
   if (!store.startsWith("postgres")) return store === "slow" ? Layer.provide(slowed, jsonl) : jsonl
   const { PgClient } = await load("@effect/sql-pg")
-  return Layer.provide(SqlStore.layer, PgClient.layer({ url: Redacted.make(store) }))
+  return Layer.provide(SqlStore.layer, [
+    PgClient.layer({ url: Redacted.make(store) }),
+    layout === "dense" ? SqlStore.layerDense() : Layer.empty
+  ])
 }
 
 export async function prepare(setup) {

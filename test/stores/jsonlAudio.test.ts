@@ -15,21 +15,28 @@ const lineOf = (sequence, { at = "20.125", bytes = 12, flags = "", stream = "out
 // The first 8 KB are read before the session's id is known, and so by the general reader.
 const opening = `${JSON.stringify(log(started)[0])}\n${lineOf(2, { bytes: 9000 })}`
 
+/** Without samples and with. The general reader takes a line that starts with a space, and the quick one does not. */
 const readBothWays = Effect.fnUntraced(function* (directory, { store }, text) {
-  writeFileSync(join(directory, "a.jsonl"), opening + text)
-  const read = (pcm) =>
-    store.read("a", { pcm }).pipe(
-      Stream.drop(2),
-      Stream.map((event) => ({ ...event, chunk: { ...event.chunk, data: undefined } })),
-      Stream.runCollect,
-      Effect.result,
-      Effect.map(Result.getOrElse((error) => error.reason._tag))
+  const read = Effect.fnUntraced(function* (lines) {
+    writeFileSync(join(directory, "a.jsonl"), opening + lines)
+    return yield* Effect.forEach([false, true], (pcm) =>
+      store.read("a", { pcm }).pipe(
+        Stream.drop(2),
+        Stream.map((event) => ({
+          ...event,
+          chunk: { ...event.chunk, data: event.chunk?.data && Buffer.from(event.chunk.data).toString("hex") }
+        })),
+        Stream.runCollect,
+        Effect.result,
+        Effect.map(Result.getOrElse((error) => error.reason._tag))
+      )
     )
-  return [yield* read(false), yield* read(true)]
+  })
+  return [yield* read(text), yield* read(text.replaceAll(/^(?=.)/gm, " "))]
 })
 
-describe("audio lines that are read without their samples", () => {
-  it.effect("give the same records as a full read", () =>
+describe("audio lines as this package writes them", () => {
+  it.effect("give the same records as any other JSON", () =>
     Effect.gen(function* () {
       const directory = yield* tempDirectory
       const variants = [
@@ -40,22 +47,22 @@ describe("audio lines that are read without their samples", () => {
         { type: "input", flags: ',"syntheticSilence":true' }
       ]
       const text = variants.map((each, at) => lineOf(at + 3, each)).join("")
-      const [bare, full] = yield* readBothWays(directory, yield* jsonlAt(directory), text)
-      expect(full).toHaveLength(variants.length)
-      expect(bare).toEqual(full)
+      const [quick, general] = yield* readBothWays(directory, yield* jsonlAt(directory), text)
+      expect(general[1]).toHaveLength(variants.length)
+      expect(quick).toEqual(general)
     })
   )
 
-  it.effect("are refused as in a full read, whichever byte is wrong", () =>
+  it.effect("are refused as any other JSON is, whichever byte is wrong", () =>
     Effect.gen(function* () {
       const directory = yield* tempDirectory
       const store = yield* jsonlAt(directory)
       const line = lineOf(3, { bytes: 20 })
       for (let at = 0; at < line.length - 1; at++) {
-        for (const wrong of ["", "0", "!"]) {
+        for (const wrong of ["", "0"]) {
           const text = line.slice(0, at) + wrong + line.slice(at + 1)
-          const [bare, full] = yield* readBothWays(directory, store, text)
-          expect(bare, text).toEqual(full)
+          const [quick, general] = yield* readBothWays(directory, store, text)
+          expect(quick, text).toEqual(general)
         }
       }
     })

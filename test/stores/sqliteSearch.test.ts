@@ -4,6 +4,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { EventStore } from "effect-duplex"
 import { SqlStore } from "effect-duplex/stores"
+import { storeConformance } from "effect-duplex/testkit"
 import { SqlClient } from "effect/sql"
 import { tempDirectory } from "../support/files.ts"
 import { ended, found, openLog, said, writeLog } from "../support/search.ts"
@@ -34,6 +35,16 @@ const withStore = (options, body) => () =>
       yield* open(filename, options)
     )
   })
+
+describe.runIf(sqlite)("SQLite in the dense layout", () => {
+  for (const { name, run } of storeConformance) {
+    it.effect(name, () =>
+      Effect.flatMap(Effect.provide(open(":memory:"), SqlStore.layerDense()), (services) =>
+        Effect.provideContext(run, services)
+      )
+    )
+  }
+})
 
 describe.runIf(sqlite)("SQLite", () => {
   for (const { name, run } of sqlIndexChecks) {

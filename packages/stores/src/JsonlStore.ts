@@ -95,6 +95,9 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
 export const layer = (options: Options): Layer.Layer<EventStore, never, FileSystem.FileSystem> =>
   Layer.effect(EventStore, make(options))
 
-/** Reads a log file, wherever it is and whatever it is called. */
-export const readFile = (path: string): Stream.Stream<SessionEvent, StoreError, FileSystem.FileSystem> =>
-  Stream.unwrap(Effect.map(Effect.service(FileSystem.FileSystem), (fs) => readLog(fs, path)))
+/** Reads a log file, wherever it is and whatever it is called. With `pcm: false`, the samples are left out. */
+export const readFile = (
+  path: string,
+  { pcm }: { readonly pcm?: boolean | undefined } = {}
+): Stream.Stream<SessionEvent, StoreError, FileSystem.FileSystem> =>
+  Stream.unwrap(Effect.map(Effect.service(FileSystem.FileSystem), (fs) => readLog(fs, path, { pcm })))

@@ -6,6 +6,8 @@ import { EventStore } from "effect-duplex"
 import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import * as Contract from "./internal/contract.ts"
+import { Dense, type DenseOptions, openLayout } from "./internal/dense/layout.ts"
+import { isPackable } from "./internal/dense/packs.ts"
 import { makeCatalog } from "./internal/sqlCatalog.ts"
 import { check } from "./internal/sqlCheck.ts"
 import { newWriter, NodeName, noWriter } from "./internal/sqlClaims.ts"
@@ -16,6 +18,9 @@ import { makeReader, type SessionRow } from "./internal/sqlReader.ts"
 import { migrate } from "./internal/sqlSchema.ts"
 import { insertSession, serverOf } from "./internal/sqlStatements.ts"
 import { makeWriter, warnOnce } from "./internal/sqlWriter.ts"
+
+export type { BucketOptions } from "./internal/dense/bucket.ts"
+export type { DenseOptions }
 
 const make = Effect.gen(function* () {
   const sql = yield* guarded(yield* SqlClient.SqlClient)
@@ -28,6 +33,8 @@ const make = Effect.gen(function* () {
   yield* retrying(sql`SELECT 1`, { times: 5, longestDeadlineMs: 2 * firstDeadlineMs })
   yield* persistently(migrate(sql, isPostgres), 5)
 
+  const { bucket, isDense } = yield* openLayout(sql, isPostgres)
+  const isPacked = isDense ? isPackable : () => false
   const node = yield* NodeName
   const { heldLog, hold } = yield* makeHeartbeat(sql, isPostgres)
 
@@ -54,15 +61,23 @@ const make = Effect.gen(function* () {
     if (row.writer !== writer) return yield* refusal(row)
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
-    const { held, log } = yield* makeWriter(sql, isPostgres, { id, writer, epoch, lastSequence, server, resumes })
+    const { held, log } = yield* makeWriter(sql, isPostgres, {
+      id,
+      writer,
+      epoch,
+      lastSequence,
+      server,
+      resumes,
+      isPacked
+    })
     yield* hold(held)
     return log
   })
 
   return EventStore.of({
-    read: makeReader(sql, heldLog).read,
+    read: makeReader(sql, bucket, heldLog).read,
     check: check(sql),
-    ...(yield* makeCatalog(sql, isPostgres)),
+    ...(yield* makeCatalog(sql, isPostgres, bucket)),
 
     create: (id) =>
       claim(
@@ -88,3 +103,9 @@ const make = Effect.gen(function* () {
 
 /** It makes its tables, whose names start with `duplex_`, and migrates them. */
 export const layer: Layer.Layer<EventStore, StoreError, SqlClient.SqlClient> = Layer.effect(EventStore, make)
+
+/**
+ * Provide this to `layer`, or to a fleet's, and new records are packed many to a row. Either layout is read with or
+ * without it, but for audio that has moved to a `bucket`.
+ */
+export const layerDense = (options: DenseOptions = {}): Layer.Layer<never> => Layer.succeed(Dense, options)

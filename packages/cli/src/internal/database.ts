@@ -1,4 +1,5 @@
-import { Effect, Layer, Redacted } from "effect"
+import { Config, Effect, Layer, Option, Redacted } from "effect"
+import { SqlStore } from "effect-duplex/stores"
 import type { SqlClient } from "effect/sql"
 import { messageOf, oneLine } from "#common/text"
 import { CommandError } from "./terminal.ts"
@@ -30,6 +31,24 @@ const postgres = Effect.fnUntraced(function* (url: string) {
   })
 })
 
+const bucketAt = (url: string) =>
+  Effect.map(
+    Config.all({
+      accessKeyId: Config.String("AWS_ACCESS_KEY_ID"),
+      secretAccessKey: Config.Redacted("AWS_SECRET_ACCESS_KEY"),
+      region: Config.withDefault(Config.String("AWS_REGION"), undefined)
+    }),
+    (keys) => ({ url, ...keys })
+  )
+
+/** From the environment, since every command on one database needs the same. */
+const layout = Effect.gen(function* () {
+  const url = Option.getOrUndefined(yield* Config.option(Config.String("DUPLEX_BUCKET_URL")))
+  const name = yield* Config.withDefault(Config.Literals(["rows", "dense"], "DUPLEX_LAYOUT"), "rows")
+  if (url === undefined) return name === "dense" ? SqlStore.layerDense() : Layer.empty
+  return SqlStore.layerDense({ bucket: yield* bucketAt(url) })
+})
+
 /** The client for a `--store` that names a database. No message quotes the location, which may hold a password. */
 export const databaseLayer = (location: string): Layer.Layer<SqlClient.SqlClient, CommandError> | undefined => {
   const client: Effect.Effect<Layer.Layer<SqlClient.SqlClient, Error>, CommandError> | undefined = location.startsWith(
@@ -43,5 +62,8 @@ export const databaseLayer = (location: string): Layer.Layer<SqlClient.SqlClient
     error instanceof CommandError
       ? error
       : new CommandError({ message: `Cannot open the database: ${oneLine(messageOf(error))}` })
-  return client && Layer.effectContext(Effect.mapError(Layer.build(Layer.unwrap(client)), explain))
+  return (
+    client &&
+    Layer.effectContext(Effect.mapError(Layer.build(Layer.merge(Layer.unwrap(client), Layer.unwrap(layout))), explain))
+  )
 }

@@ -18,11 +18,11 @@ export const loadPrices = Effect.fnUntraced(function* (path: string | undefined)
 })
 
 export const reportOn = <E>(
-  { events, place }: { readonly events: Stream.Stream<SessionEvent, E>; readonly place: string },
+  { place, skimmed }: { readonly skimmed: Stream.Stream<SessionEvent, E>; readonly place: string },
   prices: Cost.Prices
 ) =>
   Effect.filterOrFail(
-    Fold.run(() => Report.make({ prices }), events),
+    Fold.run(() => Report.make({ prices }), skimmed),
     (report) => report.sessionId !== "",
     () => cannot("report on", place, "it holds no session")
   )

@@ -1,10 +1,22 @@
 import { join } from "node:path"
 import { Context, Effect, FileSystem, Layer, Schema, Stream } from "effect"
 import { EventStore, Harness } from "effect-duplex"
-import { SessionId } from "effect-duplex/protocol"
+import { type SessionEvent, SessionId } from "effect-duplex/protocol"
 import { JsonlStore, Redaction, SqlStore } from "effect-duplex/stores"
 import { databaseLayer } from "./database.ts"
 import { CommandError } from "./terminal.ts"
+
+/** A log without its samples, unless they are needed to tell which audio is audible. Our own records say that. */
+const skim = <E>(read: (pcm: boolean) => Stream.Stream<SessionEvent, E>) =>
+  Stream.suspend(() => {
+    let unmarked: SessionEvent | undefined
+    const marked = Stream.takeWhile(read(false), (event) => {
+      if ("chunk" in event && event.chunk.audible === undefined) unmarked = event
+      return unmarked === undefined
+    })
+    const rest = Stream.suspend(() => (unmarked ? Stream.drop(read(true), unmarked.sequence - 1) : Stream.empty))
+    return Stream.concat(marked, rest)
+  })
 
 /** The store that `--store` names, for the scope. */
 export const openStore = Effect.fnUntraced(function* (location: string, redact?: Redaction.Redact) {
@@ -31,10 +43,13 @@ export const openStore = Effect.fnUntraced(function* (location: string, redact?:
     /** For a command that holds calls of its own, and leaves the store's others alone. */
     harness: Layer.provide(Harness.layer({ sweepEvery: Infinity }), Layer.succeedContext(services)),
     /** What could be an id is one, and anything else is a path. */
-    open: (name: string) =>
-      Schema.is(SessionId)(name)
-        ? { events: logs.read(name), place: placeOf(name), notes: logs.notes?.read(name) }
-        : { events: Stream.provideContext(JsonlStore.readFile(name), files), place: name }
+    open: (name: string) => {
+      const isId = Schema.is(SessionId)(name)
+      const read = (pcm: boolean) =>
+        isId ? logs.read(name, { pcm }) : Stream.provideContext(JsonlStore.readFile(name, { pcm }), files)
+      const notes = isId ? logs.notes?.read(name) : undefined
+      return { events: read(true), skimmed: skim(read), place: isId ? placeOf(name) : name, notes }
+    }
   }
 })
 

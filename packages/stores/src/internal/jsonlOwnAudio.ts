@@ -1,5 +1,5 @@
 /**
- * Reading an audio line that this package wrote, without its samples. A log is nearly all such lines, so they get a reader
+ * Reading an audio line that this package wrote. A log is nearly all such lines, so they get a reader
  * that knows their layout. It checks all that the schema does, and leaves any other line to `jsonlAudio.ts`.
  */
 import { Schema } from "effect"
@@ -37,7 +37,7 @@ const isRate = (sampleRate: number) =>
   (isFormat({ encoding: "pcm_s16le", sampleRate, channels: 1 }) && knownRates.add(sampleRate).has(sampleRate))
 
 /** Gives what reads the line between two offsets of `bytes`, in the log of a session whose id needs no escaping. */
-export const ownAudioIn = (bytes: Uint8Array, sessionId: string) => {
+export const ownAudioIn = (bytes: Uint8Array, sessionId: string, pcm: boolean) => {
   if (JSON.stringify(sessionId) !== `"${sessionId}"`) return undefined
   const line = new LineCursor(bytes)
   const [idStart, idEnd] = [`${sessionId}:`, `","sessionId":"${sessionId}","sequence":`]
@@ -77,7 +77,10 @@ export const ownAudioIn = (bytes: Uint8Array, sessionId: string) => {
     if (line.skips(words.audible)) chunk.audible = true
     else if (line.skips(words.inaudible)) chunk.audible = false
     const { byteLength, channels, sampleRate } = chunk
-    if (!line.expect(before.data).base64(byteLength).expect(before.end).isDone()) return undefined
+    line.expect(before.data)
+    if (pcm) chunk.data = line.decoded(byteLength)
+    else line.base64(byteLength)
+    if (!line.expect(before.end).isDone()) return undefined
     const isWhole = (channels === 1 || channels === 2) && byteLength % (2 * channels) === 0
     if (number !== sequence || sequence < 2 || !isWhole || !isRate(sampleRate)) return undefined
     const type = isInput ? "audio.input" : "audio.output"

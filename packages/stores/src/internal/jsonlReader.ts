@@ -107,7 +107,7 @@ export const readLog = (
       const events: Array<SessionEvent> = []
       let error = bytes === undefined ? take(Bytes.concat(partial), false, events) : undefined
       const readOwn =
-        pcm || bytes === undefined || at.sessionId === undefined ? undefined : ownAudioIn(bytes, at.sessionId)
+        bytes === undefined || at.sessionId === undefined ? undefined : ownAudioIn(bytes, at.sessionId, pcm)
       // A `Buffer` finds a byte many times faster.
       const searched = bytes && (NodeBuffer?.from(bytes.buffer, bytes.byteOffset, bytes.length) ?? bytes)
       for (let from = 0; bytes !== undefined && from < bytes.length;) {

@@ -1,5 +1,7 @@
 /** Reading a line of JSON whose layout is known, straight from its bytes. */
 
+import { decodeBase64 } from "#common/base64"
+
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
 
 /** Text to look for, which is compared four bytes at a time. */
@@ -110,6 +112,15 @@ export class LineCursor {
       if (byte < 32 || byte > 126 || byte === quote || byte === backslash) break
     }
     return decoder.decode(this.#bytes.subarray(from, this.#at))
+  }
+
+  /** So many bytes, from base64. */
+  decoded(byteLength: number): Uint8Array | undefined {
+    const from = this.#at
+    this.#at = Math.min(this.#end, from + 4 * Math.ceil(byteLength / 3))
+    const bytes = this.failed ? undefined : decodeBase64(decoder.decode(this.#bytes.subarray(from, this.#at)))
+    if (bytes?.length !== byteLength) this.failed = true
+    return bytes
   }
 
   /** Passes over so many bytes in base64, and checks each digit. */

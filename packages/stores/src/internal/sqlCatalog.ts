@@ -3,6 +3,8 @@ import type { EventStore } from "effect-duplex"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "./contract.ts"
+import type { Bucket } from "./dense/bucket.ts"
+import { deleteUnused } from "./dense/unusedObjects.ts"
 import { allPages } from "./paging.ts"
 import { NodeName, noWriter } from "./sqlClaims.ts"
 import { persistently } from "./sqlErrors.ts"
@@ -41,10 +43,18 @@ const unended = (sql: SqlClient.SqlClient) =>
 /** Finding and deleting logs, and their notes. */
 export const makeCatalog = Effect.fnUntraced(function* (
   sql: SqlClient.SqlClient,
-  isPostgres: boolean
+  isPostgres: boolean,
+  bucket: Bucket
 ): Effect.fn.Return<Catalog, StoreError, Scope.Scope> {
-  const { find, read } = makeReader(sql)
-  const scrub = isPostgres ? Effect.void : yield* makeScrub(sql)
+  const { find, read } = makeReader(sql, bucket)
+  const scrubFiles = isPostgres ? Effect.void : yield* makeScrub(sql)
+  const scrub = (id: string) =>
+    Effect.mapError(deleteUnused(sql, bucket, id), ({ message }) =>
+      Contract.storeError(
+        "Unavailable",
+        `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it. ${message}`
+      )
+    ).pipe(Effect.onExit(() => scrubFiles))
   const indexer = makeIndexer(sql, isPostgres)
   // Calls need none of these tables, and whatever does tries again.
   yield* Effect.ignore(indexer.migrated, { log: "Debug" })
@@ -79,7 +89,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
       )
       if (!(yield* persistently(sql.withTransaction(deleteRows(id))))) return yield* Contract.writerAlive(id)
       indexer.forget(id)
-      yield* scrub
+      yield* scrub(id)
       if (!exists) return yield* Contract.notFound(id)
     }),
 
@@ -96,7 +106,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
         sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`
       ])
       yield* persistently(sql.withTransaction(changes))
-      yield* scrub
+      yield* scrub(id)
     })
   }
 })

@@ -1,13 +1,16 @@
 /**
  * The facts of sessions, from their rows. Audio records are counted, and never fetched.
  */
-import { Clock, Effect, Result } from "effect"
+import { Clock, Effect, Predicate, Result } from "effect"
 import type { SessionSummary } from "effect-duplex"
 import { LogFormat } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import { isFailure } from "#history/failed"
 import { conditionsOf, type Facts, makeFacts } from "./facts.ts"
+import { hasPacks } from "./dense/schema.ts"
+import { type EventRow, readPage } from "./sqlPages.ts"
+import { textOf } from "./sqlRows.ts"
 import { persistently } from "./sqlErrors.ts"
 import type { SessionRow } from "./sqlReader.ts"
 
@@ -123,6 +126,24 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
     ? sql`CAST(json_agg(json_build_array(sequence, record)) AS TEXT)`
     : sql`json_group_array(json_array(sequence, CAST(record AS TEXT)))`
 
+  /** For a span that is not all in `duplex_events`. */
+  const readPacked = Effect.fnUntraced(function* ({ after, reading, through }: Span) {
+    const found: Array<EventRow> = []
+    for (let last: number | undefined = after; last !== undefined && last < through;) {
+      const { rows }: { rows: ReadonlyArray<EventRow> } = yield* persistently(
+        readPage(sql, reading.id, last, undefined)
+      )
+      for (const row of rows) if (row.sequence <= through) found.push(row)
+      last = rows.at(-1)?.sequence
+    }
+    const said = found.filter(({ record }) => !Predicate.hasProperty(record, "chunk"))
+    reading.add(
+      through,
+      found.length,
+      said.map(({ record, sequence }) => [sequence, textOf(record)])
+    )
+  })
+
   const readSpans = Effect.fnUntraced(function* (spans: ReadonlyArray<Span>) {
     const given = spans.map(({ after, reading, through }) => [reading.id, after, through])
     const rows = yield* persistently(
@@ -133,9 +154,11 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
         FROM ${jsonRows(sql, given)}`
     )
     const found = new Map(rows.map((row) => [row.id, row]))
-    for (const { reading, through } of spans) {
+    for (const span of spans) {
+      const { after, reading, through } = span
       const row = found.get(reading.id)
       if (row === undefined) reading.isDeleted = true
+      else if (row.count < through - after && (yield* persistently(hasPacks(sql)))) yield* readPacked(span)
       else reading.add(through, row.count, JSON.parse(row.records ?? "[]"))
     }
   })

@@ -2,9 +2,12 @@
  * Fetches a log's rows in pages of a bounded size. PostgreSQL's driver refuses a row of over 16 MiB, so a large value
  * comes in slices.
  */
-import { Effect } from "effect"
+import { Array as Arr, Effect } from "effect"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "./contract.ts"
+import type { Bucket } from "./dense/bucket.ts"
+import { readPacks } from "./dense/packPages.ts"
+import { hasPacks } from "./dense/schema.ts"
 
 const pageRows = 500
 
@@ -14,7 +17,8 @@ const sliceBytes = 4 * 1024 * 1024
 
 export interface EventRow {
   readonly sequence: number
-  readonly record: string
+  /** JSON, or what it was parsed to. */
+  readonly record: string | object
   readonly pcm?: Uint8Array | null
 }
 
@@ -42,13 +46,7 @@ const readLargeRow = Effect.fnUntraced(function* (
   return { sequence, record: new TextDecoder().decode(joined(record)), pcm: audio.length === 0 ? null : joined(audio) }
 })
 
-/** The rows that follow `after`. Unless the page `isFull`, there were no more. */
-export const readPage = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  id: string,
-  after: number,
-  pcm: boolean
-) {
+const readRows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: string, after: number, pcm: boolean) {
   const next = sql`FROM duplex_events WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${pageRows}`
   const audio = pcm ? sql`pcm` : sql`CAST(NULL AS BYTEA)`
   if (sql.onDialectOrElse({ pg: () => false, orElse: () => true })) {
@@ -68,4 +66,24 @@ export const readPage = Effect.fnUntraced(function* (
     rows.push(record === null ? yield* readLargeRow(sql, id, sequence, pcm) : { sequence, record, pcm: samples })
   }
   return { rows, isFull: found.length === pageRows || found.at(-1)?.fills === true }
+})
+
+/**
+ * The records that follow `after`, in whichever layout, and with their samples if there is a `bucket`. If the page
+ * `isFull`, more may follow than the log had when the read began. A record can move from a row to a pack but never back, so the rows are read first.
+ */
+export const readPage = Effect.fnUntraced(function* (
+  sql: SqlClient.SqlClient,
+  id: string,
+  after: number,
+  bucket: Bucket | undefined
+) {
+  const untilGap = (rows: ReadonlyArray<EventRow>) => Arr.takeWhile(rows, (row, at) => row.sequence === after + 1 + at)
+  const page = yield* readRows(sql, id, after, bucket !== undefined)
+  if (!(yield* hasPacks(sql))) return page
+  const plain = untilGap(page.rows)
+  const packed = plain.length > 0 ? [] : yield* readPacks(sql, id, after, bucket)
+  const rows = plain.length > 0 ? plain : untilGap(packed)
+  // What lies beyond a gap is given only so that the reader finds the gap.
+  return { rows: [rows, packed].find((some) => some.length > 0) ?? page.rows, isFull: false }
 })

@@ -4,6 +4,7 @@ import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import * as Contract from "./contract.ts"
+import { absentBucket } from "./dense/bucket.ts"
 import type { HeldLog } from "./sqlClaims.ts"
 import { type Failure, retrying } from "./sqlErrors.ts"
 import { type EventRow, readPage } from "./sqlPages.ts"
@@ -27,7 +28,7 @@ const located = (id: string, sequence: number, reason: StoreError["reason"], pro
 
 const eventOf = (id: string, { pcm, record, sequence }: EventRow, expected: number): SessionEvent | StoreError => {
   if (sequence !== expected) return located(id, expected, damaged, "it is missing")
-  const decoded = LogFormat.decode(Result.getOrUndefined(parseJson(record)))
+  const decoded = LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record)
   if (Result.isFailure(decoded)) return located(id, expected, decoded.failure.reason, decoded.failure.message)
   const event = decoded.success
   if (pcm == null || !("chunk" in event)) return event
@@ -42,7 +43,11 @@ type Cursor = number | StoreError
 type Step = readonly [ReadonlyArray<SessionEvent>, Option.Option<Cursor>]
 
 /** Reads the row of a session, and its records. `heldLog` gives a log that this process writes. */
-export const makeReader = (sql: SqlClient.SqlClient, heldLog?: (id: string) => HeldLog | undefined) => {
+export const makeReader = (
+  sql: SqlClient.SqlClient,
+  bucket = absentBucket,
+  heldLog?: (id: string) => HeldLog | undefined
+) => {
   /** The readers of a live call wait for as long as the call does. */
   const patiently = <A>(id: string, effect: Effect.Effect<A, Failure>) =>
     retrying(effect, { isAwaited: () => heldLog?.(id)?.isAwaited() === true })
@@ -63,7 +68,7 @@ export const makeReader = (sql: SqlClient.SqlClient, heldLog?: (id: string) => H
   const find = (id: string) => Effect.andThen(Contract.checkId(id), patiently(id, rowOf(id)))
 
   const read: EventStore["Service"]["read"] = (id, options) => {
-    const page = (after: number) => patiently(id, readPage(sql, id, after, options?.pcm !== false))
+    const page = (after: number) => patiently(id, readPage(sql, id, after, options?.pcm === false ? undefined : bucket))
 
     /** `through` is where the log ended when the read began. */
     const step = Effect.fnUntraced(function* (after: Cursor, through: number): Effect.fn.Return<Step, StoreError> {

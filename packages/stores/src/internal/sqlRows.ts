@@ -4,10 +4,14 @@
 import type { LogFormat } from "effect-duplex/protocol"
 import { decodeBase64 } from "#common/base64"
 
+/** An audio record without its samples. */
+export type Frame = Extract<LogFormat.StoredEvent, { readonly chunk: unknown }>
+
 export interface Row {
   readonly sequence: number
   readonly type: string
-  readonly record: string
+  /** JSON, but for audio, which a pack may store more briefly. */
+  readonly record: string | Frame
   /** Empty if the record has none. */
   readonly pcm: Uint8Array
   /** What the session's own row says once this is its last record. */
@@ -26,24 +30,33 @@ const noPcm = new Uint8Array()
 /** PostgreSQL's text cannot hold a NUL. A record is JSON, which spells it out. */
 export const plain = (text: string) => text.replaceAll("\0", "")
 
+const withoutSamples = (event: Frame) => ({ ...event, chunk: { ...event.chunk, data: undefined } }) as unknown as Frame
+
 export const rowOf = (event: LogFormat.StoredEvent): Row => {
-  const data = (event.type === "audio.input" || event.type === "audio.output") && event.chunk.data
+  const isAudio = event.type === "audio.input" || event.type === "audio.output"
+  const data = isAudio && event.chunk.data
   return {
     sequence: event.sequence,
     type: plain(event.type),
-    record: JSON.stringify(data ? { ...event, chunk: { ...event.chunk, data: undefined } } : event),
+    record: isAudio ? (data ? withoutSamples(event) : event) : JSON.stringify(event),
     pcm: (data && decodeBase64(data)) || noPcm,
     durationMs: event.sessionTimeMs,
     endReason: event.type === "session.ended" ? plain(event.reason) : null
   }
 }
 
-const bytesOf = (row: Row) => row.record.length + row.pcm.length
+export const textOf = (record: string | object) => (typeof record === "string" ? record : JSON.stringify(record))
 
-/** As many of the first rows as go in one statement, and at least one. */
-export const firstPart = (rows: ReadonlyArray<Row>): ReadonlyArray<Row> => {
+/** About what an audio record is as JSON. */
+const frameBytes = 320
+
+export const bytesOf = ({ pcm, record }: Row) => (typeof record === "string" ? record.length : frameBytes) + pcm.length
+
+/** As many of the first rows as go in one statement, and at least one. They are all packed, or none is. */
+export const firstPart = (rows: ReadonlyArray<Row>, isPacked: (row: Row) => boolean): ReadonlyArray<Row> => {
   let bytes = 0
-  const last = rows.findIndex((row) => (bytes += bytesOf(row)) >= statementBytes)
+  const endsKind = (row: Row, next: Row | undefined) => next !== undefined && isPacked(next) !== isPacked(row)
+  const last = rows.findIndex((row, at) => (bytes += bytesOf(row)) >= statementBytes || endsKind(row, rows[at + 1]))
   return last < 0 ? rows : rows.slice(0, last + 1)
 }
 

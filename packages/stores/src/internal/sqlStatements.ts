@@ -4,7 +4,8 @@
 import { Array as Arr, Clock, Effect } from "effect"
 import type { SessionSummary } from "effect-duplex"
 import type { SqlClient } from "effect/sql"
-import { plain, type Row } from "./sqlRows.ts"
+import { pack } from "./dense/packs.ts"
+import { plain, type Row, textOf } from "./sqlRows.ts"
 
 export interface Claim {
   readonly id: string
@@ -16,6 +17,8 @@ export interface Claim {
   readonly server: string
   /** Whether a session is continuing the log, and so waits to read it before its first write. */
   readonly resumes: boolean
+  /** Whether a record goes in `duplex_packs`. */
+  readonly isPacked: (row: Row) => boolean
 }
 
 /** A column that changes when PostgreSQL is restarted or another server takes its place, which can lose commits. */
@@ -30,6 +33,20 @@ export const insertSession = (sql: SqlClient.SqlClient, id: string, writer: stri
       VALUES (${id}, 1, ${writer}, ${now}, 0, ${now}) ON CONFLICT (id) DO NOTHING`
   )
 
+const addRows = (sql: SqlClient.SqlClient, rows: ReadonlyArray<Row>) => {
+  const column = (key: keyof Row) => rows.map((row) => row[key])
+  const records = rows.map(({ record }) => textOf(record))
+  return sql`INSERT INTO duplex_events (session_id, sequence, type, record, pcm)
+    SELECT owned.id, r.sequence, r.type, r.record, NULLIF(r.pcm, '') FROM owned,
+      unnest(${column("sequence")}::integer[], ${column("type")}::text[], ${records}::text[], ${column("pcm")}::bytea[]) AS r (sequence, type, record, pcm)`
+}
+
+const addPack = (sql: SqlClient.SqlClient, rows: ReadonlyArray<Row>) => {
+  const { bytes, first_sequence: first, last_sequence: last, pcm, records } = pack(rows)
+  return sql`INSERT INTO duplex_packs (session_id, first_sequence, last_sequence, bytes, records, pcm)
+    SELECT id, ${first}::integer, ${last}::integer, ${bytes}::integer, ${records}::text, ${pcm}::bytea FROM owned`
+}
+
 /**
  * Adds rows if the log is still the claim's and ends just before them, and then gives the server that took them.
  * `opening` is the summary of the log's first record.
@@ -37,7 +54,7 @@ export const insertSession = (sql: SqlClient.SqlClient, id: string, writer: stri
 export const insertRows = Effect.fnUntraced(function* (
   sql: SqlClient.SqlClient,
   isPostgres: boolean,
-  { epoch, id, writer }: Claim,
+  { epoch, id, isPacked, writer }: Claim,
   rows: ReadonlyArray<Row>,
   opening: SessionSummary | undefined
 ) {
@@ -54,24 +71,23 @@ export const insertRows = Effect.fnUntraced(function* (
     WHERE id = ${id} AND epoch = ${epoch} AND writer = ${writer} AND last_sequence = ${after} RETURNING id`
   if (isPostgres) {
     // One statement, so that a process that freezes holds no lock which would keep its successor out.
-    const column = (key: keyof Row) => rows.map((row) => row[key])
-    const [found] = yield* sql<{ server: string }>`WITH owned AS (${fence}), added AS (
-      INSERT INTO duplex_events (session_id, sequence, type, record, pcm)
-      SELECT owned.id, r.sequence, r.type, r.record, NULLIF(r.pcm, '') FROM owned,
-        unnest(${column("sequence")}::integer[], ${column("type")}::text[], ${column("record")}::text[], ${column("pcm")}::bytea[]) AS r (sequence, type, record, pcm)
-    ) SELECT ${serverOf(sql, true)} FROM owned`
+    const [found] = yield* sql<{ server: string }>`WITH owned AS (${fence}),
+      added AS (${isPacked(last) ? addPack(sql, rows) : addRows(sql, rows)}) SELECT ${serverOf(sql, true)} FROM owned`
     return found?.server
   }
   return yield* sql.withTransaction(
     Effect.gen(function* () {
       if ((yield* fence).length === 0) return undefined
+      if (isPacked(last)) {
+        return yield* Effect.as(sql`INSERT INTO duplex_packs ${sql.insert({ session_id: id, ...pack(rows) })}`, "")
+      }
       // SQLite takes so many values in one statement.
       for (const part of Arr.chunksOf(rows, 1000)) {
         const values = Arr.map(part, ({ pcm, record, sequence, type }) => ({
           session_id: id,
           sequence,
           type,
-          record,
+          record: textOf(record),
           pcm: pcm.length === 0 ? null : pcm
         }))
         yield* sql`INSERT INTO duplex_events ${sql.insert(values)}`

@@ -79,7 +79,8 @@ export const makeWriter = Effect.fnUntraced(function* (sql: SqlClient.SqlClient,
   const write = Effect.fnUntraced(function* (fresh: ReadonlyArray<Row>, from: number) {
     for (let stored = from; ;) {
       const isBehind = stored < confirmed
-      const part = firstPart(isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored))
+      const unstored = isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored)
+      const part = firstPart(unstored, claim.isPacked)
       if (part.length === 0) return isBehind ? yield* lost(stored) : undefined
       const takenBy = yield* insertRows(sql, isPostgres, claim, part, opening)
       // Another has the log, or an earlier try was committed and its answer lost, or the database has lost commits.

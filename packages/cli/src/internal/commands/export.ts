@@ -15,7 +15,7 @@ const save = Effect.fnUntraced(function* <E>(path: string, bytes: Stream.Stream<
 }, Effect.scoped)
 
 export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">) {
-  const { events, place } = (yield* openStore(given.store)).open(given.recording)
+  const { events, place, skimmed } = (yield* openStore(given.store)).open(given.recording)
   const fs = yield* FileSystem.FileSystem
   const real = (path: string) => Effect.orElseSucceed(fs.realPath(path), () => path)
   for (const path of [given.wav, given.text, given.json, given.vtt]) {
@@ -23,7 +23,7 @@ export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">
       return yield* cannot("write", path, "it is the recording")
     }
   }
-  const lines = yield* Export.transcript(events)
+  const lines = yield* Export.transcript(skimmed)
   if (given.wav !== undefined) yield* save(given.wav, yield* Export.wav(events))
   const texts = [
     [given.text, Export.text(lines)],

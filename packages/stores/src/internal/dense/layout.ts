@@ -1,0 +1,43 @@
+import { Context, Duration, Effect } from "effect"
+import type { SqlClient } from "effect/sql"
+import { storeError } from "../contract.ts"
+import { persistently } from "../sqlErrors.ts"
+import { absentBucket, type BucketOptions, makeBucket } from "./bucket.ts"
+import { makeMover } from "./mover.ts"
+import { migratePacks } from "./schema.ts"
+
+export interface DenseOptions {
+  /** Where the audio of ended calls moves to. Without one, it stays in the database. */
+  readonly bucket?: BucketOptions | undefined
+  /** How long after its end a call's audio may move, and how often that is looked for. Default a minute. */
+  readonly moveAfter?: Duration.Input | undefined
+}
+
+export const Dense = Context.Reference<DenseOptions | undefined>("effect-duplex/stores/Dense", {
+  defaultValue: () => undefined
+})
+
+const longestPauseMs = 10 * 60_000
+
+/** Makes ready the layout that was chosen, and moves audio for the scope. */
+export const openLayout = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
+  const dense = yield* Dense
+  if (dense !== undefined) yield* persistently(migratePacks(sql, isPostgres))
+  if (dense?.bucket === undefined) return { isDense: dense !== undefined, bucket: absentBucket }
+  const bucket = yield* makeBucket(dense.bucket)
+  const afterMs = Duration.toMillis(dense.moveAfter ?? "1 minute")
+  if (!(afterMs > 0)) return yield* storeError("Unavailable", "moveAfter must be longer than 0")
+  yield* makeMover(
+    sql,
+    bucket
+  )(afterMs).pipe(
+    Effect.catch(({ message }) =>
+      Effect.annotateLogs(Effect.logWarning("Audio is waiting to be moved"), { cause: message })
+    ),
+    Effect.ignoreCause({ log: "Warn" }),
+    Effect.delay(Math.min(afterMs, longestPauseMs)),
+    Effect.forever,
+    Effect.forkScoped
+  )
+  return { isDense: true, bucket }
+})
