@@ -2,6 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Tool } from "effect-duplex"
 import { gemini, google } from "../support/gemini.ts"
+import { pass } from "../support/harness.ts"
 import { capture, captures, digest, fromServer } from "../support/traces.ts"
 
 const wire = "gemini-live"
@@ -46,6 +47,8 @@ it.effect.each(Object.keys(expected))("the Gemini capture %s gives its transcrip
     const lines = capture(wire, name)
     const call = yield* gemini({ tools }, {}, name.endsWith("excerpt") ? [google.ready] : [])
     for (const frame of fromServer(lines)) yield* call.push(frame)
+    // The speech plays to its end.
+    yield* pass("7 seconds")
     yield* call.session.close()
     const report = yield* call.report
     const outputMs = 100 * fromServer(lines).filter((frame) => JSON.stringify(frame).includes("inlineData")).length

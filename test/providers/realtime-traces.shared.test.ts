@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Schema } from "effect"
 import { Tool } from "effect-duplex"
-import { logged } from "../support/harness.ts"
+import { logged, pass } from "../support/harness.ts"
 import { realtime } from "../support/realtime.ts"
 import { capture, captures, digest, fromServer } from "../support/traces.ts"
 
@@ -61,6 +61,8 @@ for (const name of captures(wire)) {
       const lines = capture(wire, name)
       const call = yield* realtime({ tools: [weather] }, {}, name.endsWith("excerpt") ? handshake : [])
       for (const frame of fromServer(lines)) yield* call.push(frame)
+      // The speech plays to its end.
+      yield* pass("7 seconds")
       yield* call.session.close()
       expect(digest(yield* call.report)).toEqual({ said: [], usage: [], outputMs: 0, errors: [], ...expected[name] })
       expect(yield* logged(call.session, "provider.(ready|diagnostic)")).toMatchObject([{ model: "gpt-realtime" }])
