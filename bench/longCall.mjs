@@ -5,7 +5,7 @@ import { capabilities } from "./rig.mjs"
 const data = Buffer.from(tone(20)).toString("base64")
 
 /** The heaviest ordinary call: both sides send a frame every 20 ms, and there is a turn every 10 s. */
-export function writeRecording(path, minutes) {
+export function writeRecording(path, minutes, { ends = true } = {}) {
   const file = openSync(path, "w")
   let sequence = 0
   const put = (at, body) =>
@@ -32,6 +32,6 @@ export function writeRecording(path, minutes) {
     put(at, { type: "audio.output", chunk: chunk(streamId, frame % 500) })
     if (frame % 10 === 0) put(at, { type: "transcript.delta", role: "assistant", delta: " word", streamId })
   }
-  put(minutes * 60_000, { type: "session.ended", reason: "done", by: "host" })
+  if (ends) put(minutes * 60_000, { type: "session.ended", reason: "done", by: "host" })
   closeSync(file)
 }

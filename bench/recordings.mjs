@@ -1,41 +1,50 @@
-// Reports on, and exports, a 6-minute and a 60-minute recording, each in a process of its own.
-// Usage: npm run bench:recordings
+// node bench/recordings.mjs [--release FOLDER] [--repeats 3]
+// Reports on, exports and resumes an hour's call, each in a process of its own. FOLDER is a built earlier release.
 import { spawnSync } from "node:child_process"
-import { mkdtempSync, rmSync, statSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { join, resolve } from "node:path"
+import { parseArgs } from "node:util"
 import { writeRecording } from "./longCall.mjs"
+import { interleave, median, printTable, spread, tempFolder } from "./rig.mjs"
 
+const { values } = parseArgs({ options: { release: { type: "string" }, repeats: { type: "string", default: "3" } } })
+const roots = [".", ...(values.release ? [values.release] : [])].map((root) => resolve(root))
 const peak = "data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))"
+const folder = tempFolder()
+const log = join(folder, "bench.jsonl")
 
-function measure(args) {
+function node(root, ...args) {
   const start = performance.now()
-  const { status, stderr } = spawnSync(process.execPath, ["--import", peak, "dist/cli/src/main.js", ...args], {
+  const { status, stderr, stdout } = spawnSync(process.execPath, ["--import", peak, ...args], {
     encoding: "utf8",
+    env: { ...process.env, BENCH_ROOT: root },
     maxBuffer: 1 << 28
   })
   if (status !== 0) throw new Error(stderr)
-  return {
-    seconds: Number(((performance.now() - start) / 1000).toFixed(1)),
-    "peak MB": Math.round(/peak (\d+)/.exec(stderr)[1] / 1024)
+  return { seconds: (performance.now() - start) / 1000, peakMb: /peak (\d+)/.exec(stderr)[1] / 1024, stdout }
+}
+
+const duplex = (root, ...args) => node(root, join(root, "dist/cli/src/main.js"), ...args)
+
+const tasks = {
+  "duplex report": (root) => duplex(root, "report", log),
+  "duplex export --wav": (root) => duplex(root, "export", log, "--wav", join(folder, "bench.wav")),
+  resume(root) {
+    writeRecording(log, 60, { ends: false })
+    const run = node(root, "bench/resume.mjs", folder)
+    return { ...run, seconds: Number(run.stdout) }
   }
 }
 
-const directory = mkdtempSync(join(tmpdir(), "duplex-bench-"))
-try {
-  const rows = [6, 60].flatMap((minutes) => {
-    const log = join(directory, "bench.jsonl")
-    writeRecording(log, minutes)
-    const size = { minutes, "log MB": Math.round(statSync(log).size / 1e6) }
-    return [
-      { command: "report", ...size, ...measure(["report", log]) },
-      { command: "export --wav", ...size, ...measure(["export", log, "--wav", join(directory, "bench.wav")]) }
-    ]
-  })
-  console.table(rows)
-  process.exitCode = rows.some((row) => row["peak MB"] >= 300 || (row.command === "report" && row.seconds >= 10))
-    ? 1
-    : 0
-} finally {
-  rmSync(directory, { recursive: true })
-}
+writeRecording(log, 60)
+const rows = Object.entries(tasks).map(([name, task]) => {
+  const [own, release] = interleave(
+    Number(values.repeats),
+    roots.map((root) => () => task(root))
+  )
+  const seconds = (runs) => spread(runs.map((run) => run.seconds))
+  const shares = release && spread(own.map((run, round) => run.seconds / release[round].seconds))
+  const peakMb = Math.round(median(own.map((run) => run.peakMb)))
+  if (peakMb >= 300) process.exitCode = 1
+  return [name, seconds(own), peakMb, release ? seconds(release) : "-", shares ?? "-"]
+})
+printTable(["an hour's call", "seconds", "peak MB", "the release's seconds", "share of those"], rows)

@@ -49,7 +49,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     audioRetention: retention,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
-    linger: yield* makeBatchTimer(() => supervised.size)
+    batchTimer: yield* makeBatchTimer(() => supervised.size)
   }
   const endListeners = new Set<() => void>()
   const tellOfEnd = Effect.sync(() => endListeners.forEach((listener) => listener()))

@@ -1,16 +1,12 @@
 /**
  * A recording as a sound file, or as a transcript.
  */
-import { Effect, Stream } from "effect"
-import { Pcm } from "effect-duplex/audio"
+import { Effect, type Stream } from "effect"
 import type { RecordingError } from "effect-duplex/protocol"
-
-import { maxWavBytes, wavHeader } from "#audio/wavHeader"
 import { oneLine } from "#common/text"
 import { clock, type Line, linesOf } from "./internal/lines.ts"
-import { eventsOf, type Recording, recordingError, survey } from "./internal/survey.ts"
-import { mix, stereo } from "./internal/stereo.ts"
-import { makeAgentAudio, makeCallerAudio } from "./internal/track.ts"
+import { type Recording, survey } from "./internal/survey.ts"
+import { surveyAsWav } from "./internal/wav.ts"
 
 export type { Line }
 
@@ -18,21 +14,10 @@ export type { Line }
  * Checks the recording, and gives the bytes of a 24 kHz WAV file: the caller on the left and the agent on the right,
  * each when it sounded, with interrupted speech cut where it stopped.
  */
-export const wav = Effect.fnUntraced(function* <E, R>(
+export const wav = <E, R>(
   recording: Recording<E, R>
-): Effect.fn.Return<Stream.Stream<Uint8Array, E, R>, E | RecordingError, R> {
-  const { lengthMs, unheard } = yield* survey(recording, { needs: ["audio.input", "audio.output"] })
-
-  const size = Pcm.byteLength(lengthMs, stereo)
-  if (size > maxWavBytes) {
-    return yield* recordingError("TooLong", "A WAV file holds up to 12 hours, and the recording is longer")
-  }
-  // Each side has its own reader. Either may run far ahead of the other in the log, and one reader would have to hold that.
-  const side = (makePlacer: typeof makeCallerAudio) =>
-    Stream.suspend(() => Stream.flattenIterable(Stream.map(eventsOf(recording), makePlacer())))
-  const samples = mix({ caller: side(makeCallerAudio), agent: side(() => makeAgentAudio(unheard)) }, 0, lengthMs)
-  return Stream.prepend(samples, [wavHeader(stereo, size)])
-})
+): Effect.Effect<Stream.Stream<Uint8Array, E, R>, E | RecordingError, R> =>
+  Effect.map(surveyAsWav(recording), ({ bytes }) => bytes)
 
 /** What was said and done, on the same timeline as `wav`. It needs no audio. */
 export const transcript = <E, R>(

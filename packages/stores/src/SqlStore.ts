@@ -16,6 +16,7 @@ import { type Failure, firstDeadlineMs, persistently, retrying } from "./interna
 import { makeHeartbeat } from "./internal/sqlHeartbeat.ts"
 import { makeReader, type SessionRow } from "./internal/sqlReader.ts"
 import { migrate } from "./internal/sqlSchema.ts"
+import { makeSharedWrites } from "./internal/sqlSharedWrites.ts"
 import { insertSession, serverOf } from "./internal/sqlStatements.ts"
 import { makeWriter, warnOnce } from "./internal/sqlWriter.ts"
 
@@ -36,7 +37,8 @@ const make = Effect.gen(function* () {
   const { bucket, isDense } = yield* openLayout(sql, isPostgres)
   const isPacked = isDense ? isPackable : () => false
   const node = yield* NodeName
-  const { heldLog, hold } = yield* makeHeartbeat(sql, isPostgres)
+  const { countHeld, heldLog, hold } = yield* makeHeartbeat(sql, isPostgres)
+  const shared = isPostgres ? yield* makeSharedWrites(sql, isDense, countHeld) : undefined
 
   /**
    * A claim has a name of its own, by which one whose answer was lost is known again. One `forSession` is tried until
@@ -61,15 +63,8 @@ const make = Effect.gen(function* () {
     if (row.writer !== writer) return yield* refusal(row)
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
-    const { held, log } = yield* makeWriter(sql, isPostgres, {
-      id,
-      writer,
-      epoch,
-      lastSequence,
-      server,
-      resumes,
-      isPacked
-    })
+    const claimed = { id, writer, epoch, lastSequence, server, resumes, isPacked }
+    const { held, log } = yield* makeWriter(sql, isPostgres, claimed, shared)
     yield* hold(held)
     return log
   })

@@ -25,10 +25,10 @@ export const takenOver = (sessionId: string) =>
   storeError("TakenOver", `This writer no longer owns the session ${sessionId}`)
 
 /** The part of `batch` that continues a log which ends at `lastSequence`. A repeat is passed over; a gap is refused. */
-export const unwritten = (
-  batch: ReadonlyArray<LogFormat.StoredEvent>,
+export const unwritten = <Numbered extends { readonly sequence: number }>(
+  batch: ReadonlyArray<Numbered>,
   lastSequence: number
-): ReadonlyArray<LogFormat.StoredEvent> | StoreError => {
+): ReadonlyArray<Numbered> | StoreError => {
   const repeated = lastSequence + 1 - (batch[0]?.sequence ?? Infinity)
   const fresh = repeated > 0 ? batch.slice(repeated) : batch
   return fresh.every((event, index) => event.sequence === lastSequence + 1 + index)

@@ -79,6 +79,7 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
         Effect.sync(() => held.add(log)),
         () => Effect.sync(() => release(log))
       ),
+    countHeld: () => held.size,
     heldLog: (id: string) => [...released.keys(), ...held].findLast((log) => log.id === id)
   }
 })

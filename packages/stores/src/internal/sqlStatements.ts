@@ -33,12 +33,16 @@ export const insertSession = (sql: SqlClient.SqlClient, id: string, writer: stri
       VALUES (${id}, 1, ${writer}, ${now}, 0, ${now}) ON CONFLICT (id) DO NOTHING`
   )
 
+/** JSON texts as an array. The driver would escape each quote in them, and JSON has no line break of its own. */
+export const lines = (sql: SqlClient.SqlClient, texts: ReadonlyArray<string>) =>
+  sql`string_to_array(${texts.join("\n")}::text, chr(10))`
+
 const addRows = (sql: SqlClient.SqlClient, rows: ReadonlyArray<Row>) => {
   const column = (key: keyof Row) => rows.map((row) => row[key])
   const records = rows.map(({ record }) => textOf(record))
   return sql`INSERT INTO duplex_events (session_id, sequence, type, record, pcm)
     SELECT owned.id, r.sequence, r.type, r.record, NULLIF(r.pcm, '') FROM owned,
-      unnest(${column("sequence")}::integer[], ${column("type")}::text[], ${records}::text[], ${column("pcm")}::bytea[]) AS r (sequence, type, record, pcm)`
+      unnest(${column("sequence")}::integer[], ${column("type")}::text[], ${lines(sql, records)}, ${column("pcm")}::bytea[]) AS r (sequence, type, record, pcm)`
 }
 
 const addPack = (sql: SqlClient.SqlClient, rows: ReadonlyArray<Row>) => {

@@ -4,10 +4,13 @@ import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { PersistenceTimeout } from "#harness/base/limits"
 import * as Contract from "./contract.ts"
+import { isPackable, packedRecords } from "./dense/packs.ts"
 import type { HeldLog } from "./sqlClaims.ts"
 import { type Failure, once, persistently, retrying } from "./sqlErrors.ts"
-import { firstPart, type Row, rowOf, Tail } from "./sqlRows.ts"
+import { firstPart, Row } from "./sqlRows.ts"
+import type { SharedWrites } from "./sqlSharedWrites.ts"
 import { type Claim, insertRows, insertSession, serverOf } from "./sqlStatements.ts"
+import { Tail } from "./sqlTail.ts"
 
 /**
  * A live session's first try gets under half of its `persistenceTimeout`, which leaves time for a second one. A shorter
@@ -29,7 +32,12 @@ export const warnOnce = (sessionId: string) => {
 }
 
 /** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
-export const makeWriter = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean, claim: Claim) {
+export const makeWriter = Effect.fnUntraced(function* (
+  sql: SqlClient.SqlClient,
+  isPostgres: boolean,
+  claim: Claim,
+  share: SharedWrites | undefined
+) {
   const { epoch, id, writer } = claim
   /** The last sequence that the database has confirmed, and the server that did. */
   let { lastSequence: confirmed, server } = claim
@@ -96,21 +104,42 @@ export const makeWriter = Effect.fnUntraced(function* (sql: SqlClient.SqlClient,
     }
   })
 
-  const append = Effect.fnUntraced(
-    function* (batch: ReadonlyArray<LogFormat.StoredEvent>) {
+  /** Gives whether the rows went in with those of other sessions. A log's first and last records never do. */
+  const writeShared = (shared: SharedWrites, rows: ReadonlyArray<Row>) =>
+    Effect.suspend(() => {
+      if (rows.at(-1)?.endReason !== null || !rows.every(isPackable)) return Effect.succeed(false)
+      const records = packedRecords(rows)
+      return Effect.map(shared.write(claim, rows, records), (takenBy) => {
+        if (takenBy === undefined) return false
+        server = takenBy
+        confirmed += rows.length
+        tail.addPacked(rows, records)
+        return true
+      })
+    })
+
+  const appendRows = Effect.fnUntraced(
+    function* (batch: ReadonlyArray<Row>, first: LogFormat.StoredEvent | undefined) {
       yield* owned
-      const events = Contract.unwritten(batch, confirmed)
-      if (events instanceof StoreError) return yield* events
-      if (confirmed === 0) opening = Contract.summarize(id, events[0], undefined)
-      const rows = events.map(rowOf)
+      const rows = Contract.unwritten(batch, confirmed)
+      if (rows instanceof StoreError) return yield* rows
+      if (confirmed === 0) opening = Contract.summarize(id, first, undefined)
       const attempt = writing.withPermit(Effect.flatMap(owned, () => write(rows, confirmed)))
       const timeoutMs = yield* PersistenceTimeout
       isAwaited = timeoutMs !== undefined
       if (timeoutMs === undefined) return yield* persistently(attempt)
+      if (share?.isOn(timeoutMs) && (yield* writing.withPermit(writeShared(share, rows)))) return
       yield* retrying(attempt, { deadlineMs: deadlineFor(timeoutMs), isAwaited: () => true, onError: warnOnce(id) })
     },
     Effect.ensuring(Effect.sync(() => (isAwaited = false)))
   )
+
+  // Rows are made at once, so that the events and their base64 need not live until the database has answered.
+  const append: LogWriter["append"] = (batch) =>
+    appendRows(
+      batch.map((event) => new Row(event)),
+      batch.find((event) => event.sequence === 1)
+    )
 
   const held: HeldLog = {
     id,

@@ -1,6 +1,8 @@
 import { Effect, FileSystem, Stream } from "effect"
 import { Export } from "effect-duplex/replay"
 import { systemMessage } from "#common/text"
+import { linesOf } from "#replay/lines"
+import { surveyAsWav } from "#replay/wav"
 import { cannot } from "../files.ts"
 import type { Given } from "../usage.ts"
 import { openStore } from "../store.ts"
@@ -23,8 +25,9 @@ export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">
       return yield* cannot("write", path, "it is the recording")
     }
   }
-  const lines = yield* Export.transcript(skimmed)
-  if (given.wav !== undefined) yield* save(given.wav, yield* Export.wav(events))
+  const sound = given.wav === undefined ? undefined : { path: given.wav, ...(yield* surveyAsWav(events)) }
+  const lines = sound === undefined ? yield* Export.transcript(skimmed) : linesOf(sound.found)
+  if (sound !== undefined) yield* save(sound.path, sound.bytes)
   const texts = [
     [given.text, Export.text(lines)],
     [given.json, `${JSON.stringify(lines, null, 2)}\n`],

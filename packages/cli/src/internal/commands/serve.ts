@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8"
 import { Config, Context, Effect, Layer, Metric, Redacted } from "effect"
 import { Harness, Switchboard } from "effect-duplex"
 import { ConsoleRoutes } from "effect-duplex/console"
@@ -92,9 +93,19 @@ const openCore = Effect.fnUntraced(function* (
   return all
 })
 
+/**
+ * V8 counts a server's short-lived buffers against a heap limit that it sets barely above the live heap, and then runs a
+ * full collection every second. This lets the heap double first.
+ */
+const spaceOutCollections = Effect.sync(() => {
+  const isSet = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))
+  if (!isSet) setFlagsFromString("--heap-growing-percent=100")
+})
+
 export const serve = Effect.fnUntraced(
   function* (given: Given<"serve">) {
     const { callToken, token, twilio } = yield* checkAccess(given)
+    yield* spaceOutCollections
     const loaded = yield* agentOrDemo(given.agent)
     const prices = yield* loadPrices(given.prices)
     const store = yield* openStore(given.store, loaded.redact)

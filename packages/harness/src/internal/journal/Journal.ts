@@ -15,6 +15,7 @@ import { SessionState } from "../state/SessionState.ts"
 import { makeTelemetry, type Telemetry, type TelemetryOptions } from "../telemetry/Telemetry.ts"
 import { Appender } from "./appender.ts"
 import { AudioEntry } from "./audioEntry.ts"
+import type { BatchTimer } from "./batchTimer.ts"
 import { makeReaders, type ReadError } from "./readers.ts"
 import { Recorder } from "./recorder.ts"
 import { Watchers } from "./watchers.ts"
@@ -37,8 +38,7 @@ export interface JournalOptions extends TelemetryOptions {
   readonly instructions: string | undefined
   /** A log that exists keeps its own. */
   readonly audioRetention: "full" | "metadata"
-  /** Calls back once audio has waited long enough to be written. */
-  readonly linger: (onDue: () => void) => void
+  readonly batchTimer: BatchTimer
   /** Called once, when the log can take no more. */
   readonly onFailure: (error: JournalError) => void
 }
@@ -136,7 +136,7 @@ const make = Effect.fnUntraced(function* (
     writer,
     bounds,
     now,
-    linger: options.linger,
+    batchTimer: options.batchTimer,
     toStored: (entry) =>
       entry instanceof AudioEntry ? entry.toEvent(sessionId, keepsPcm ? entry.pcm : undefined) : entry,
     onStored(batch) {

@@ -5,13 +5,14 @@ import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
 import { timeoutParts } from "../base/deadlines.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
+import type { BatchTimer } from "./batchTimer.ts"
 import { type Bounds, PersistenceTimeout } from "../base/limits.ts"
 
 interface Options {
   readonly writer: LogWriter
   readonly bounds: Bounds
   readonly now: () => number
-  readonly linger: (onDue: () => void) => void
+  readonly batchTimer: BatchTimer
   readonly toStored: (entry: Entry) => LogFormat.StoredEvent
   readonly onStored: (batch: ReadonlyArray<Entry>) => void
   readonly onFailure: (error: JournalError) => void
@@ -101,11 +102,15 @@ export class Appender {
     batch.audioBytes += bytes
     this.pendingAppends++
     this.pendingAudioBytes += bytes
-    if (isAudio) return batch.entries.length === 1 ? this.#linger(this.#batches) : undefined
-    const textBytes = textBytesOf(entry)
-    batch.textBytes += textBytes
-    this.pendingTextBytes += textBytes
-    this.#wake()
+    if (!isAudio) {
+      const textBytes = textBytesOf(entry)
+      batch.textBytes += textBytes
+      this.pendingTextBytes += textBytes
+    }
+    // A player reports several times a second, which would double a busy process's writes.
+    const mayWait = isAudio || (entry.type === "playout.progress" && this.#options.batchTimer.isBusy())
+    if (!mayWait) this.#wake()
+    else if (batch.entries.length === 1) this.#linger(this.#batches)
   }
 
   readonly flush: Effect.Effect<void, JournalError> = Effect.suspend(() => {
@@ -172,7 +177,7 @@ export class Appender {
   }
 
   #linger(batches: number): void {
-    this.#options.linger(() => {
+    this.#options.batchTimer.linger(() => {
       if (batches !== this.#batches) return
       this.#wake(Effect.void)
     })

@@ -1,4 +1,4 @@
-import { Effect, MutableList } from "effect"
+import { Effect, MutableList, type Scope } from "effect"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "../base/alarm.ts"
 
@@ -11,8 +11,16 @@ const busy = { sessions: 10, lingerMs: 220 }
 /** Batches that are due within this go together. */
 const slackMs = 8
 
-/** Gives what calls back once a batch has waited long enough. All sessions share it, and so one timer. */
-export const makeBatchTimer = Effect.fnUntraced(function* (countSessions: () => number) {
+/** All sessions share it, and so one timer. */
+export interface BatchTimer {
+  /** Calls back once a batch has waited long enough. */
+  linger(onDue: () => void): void
+  isBusy(): boolean
+}
+
+export const makeBatchTimer = Effect.fnUntraced(function* (
+  countSessions: () => number
+): Effect.fn.Return<BatchTimer, never, Scope.Scope> {
   const now = yield* stopwatch
   const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
   const alarm: Alarm = yield* Alarm.make(now, (at) => {
@@ -24,9 +32,13 @@ export const makeBatchTimer = Effect.fnUntraced(function* (countSessions: () => 
       next.onDue()
     }
   })
-  return (onDue: () => void): void => {
-    const dueAt = now() + (countSessions() >= busy.sessions ? busy.lingerMs : lingerMs)
-    MutableList.append(waiting, { dueAt, onDue })
-    alarm.ringBy(dueAt)
+  const isBusy = () => countSessions() >= busy.sessions
+  return {
+    isBusy,
+    linger(onDue) {
+      const dueAt = now() + (isBusy() ? busy.lingerMs : lingerMs)
+      MutableList.append(waiting, { dueAt, onDue })
+      alarm.ringBy(dueAt)
+    }
   }
 })

@@ -25,7 +25,7 @@ import { makeOwedAnswers } from "./owedAnswers.ts"
 import { makeEventRouter } from "./routeEvents.ts"
 
 /** What the harness gives each of its sessions. */
-export interface Host extends Pick<JournalOptions, "store" | "linger" | "traceContent" | "audioRetention"> {
+export interface Host extends Pick<JournalOptions, "store" | "batchTimer" | "traceContent" | "audioRetention"> {
   readonly resampler: Resampler["Service"]
 }
 

@@ -52,8 +52,20 @@ export class SessionState {
     if (event.type === "audio.output") return this.addOutput(event.chunk, event.sessionTimeMs)
     if (event.type === "audio.input") {
       const { chunk, sequence, sessionTimeMs, syntheticSilence = false } = event
-      const place = { sequence, sessionTimeMs, chunkSequence: chunk.sequence }
-      return this.addInput({ ...chunk, ...place, audible: isAudible(chunk), syntheticSilence })
+      const { byteLength, channels, sampleRate, sequence: chunkSequence, startSample, streamId } = chunk
+      // Field by field: spreading the chunk took a third of the time of a resume.
+      return this.addInput({
+        sequence,
+        sessionTimeMs,
+        streamId,
+        chunkSequence,
+        sampleRate,
+        channels,
+        startSample,
+        byteLength,
+        audible: isAudible(chunk),
+        syntheticSilence
+      })
     }
     this.#isSoundNews = true
     this.#reader.add(event)

@@ -9,7 +9,7 @@ import { parseJson } from "#common/json"
 import { storeError } from "../contract.ts"
 import { persistently } from "../sqlErrors.ts"
 import { type EventRow, readPage } from "../sqlPages.ts"
-import { bytesOf, type Row, rowOf } from "../sqlRows.ts"
+import { bytesOf, Row } from "../sqlRows.ts"
 import { type Bucket, requestMs } from "./bucket.ts"
 import { isPackable, pack } from "./packs.ts"
 import { squeeze } from "./squeeze.ts"
@@ -34,11 +34,11 @@ interface Move {
 /** Nothing if it is damaged. */
 const storedRow = ({ pcm, record, sequence }: EventRow): Row | undefined => {
   const event = typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record
-  const row = Result.getOrUndefined(Result.try(() => rowOf(event as LogFormat.StoredEvent)))
+  const row = Result.getOrUndefined(Result.try(() => new Row(event as LogFormat.StoredEvent, pcm ?? undefined)))
   if (row?.sequence !== sequence) return undefined
   if (pcm == null) return row
   const isWhole = typeof row.record !== "string" && pcm.length === row.record.chunk.byteLength && pcm.length % 2 === 0
-  return isWhole ? { ...row, pcm } : undefined
+  return isWhole ? row : undefined
 }
 
 /** Runs of about `packBytes`. A record that cannot be packed is in none, and stays where it is. */

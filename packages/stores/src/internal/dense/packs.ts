@@ -56,7 +56,8 @@ const stepTo = (last: Frame, frame: Frame): Step | undefined => {
   return isAlike(expected, frame) && isAlike(expected.chunk, frame.chunk) ? step : undefined
 }
 
-export const pack = (rows: ReadonlyArray<Row>) => {
+/** A pack's `records`. */
+export const packedRecords = (rows: ReadonlyArray<Row>): string => {
   const latest: Array<Row | undefined> = []
   const items = rows.map((row) => {
     const { pcm, record } = row
@@ -66,7 +67,11 @@ export const pack = (rows: ReadonlyArray<Row>) => {
     const step = last?.pcm.length === pcm.length ? stepTo(last.record as Frame, record) : undefined
     return JSON.stringify(step ?? (pcm.length === 0 ? record : { ...record, chunk: { ...record.chunk, data: true } }))
   })
-  const [records, pcm] = [`[${items.join()}]`, Bytes.concat(rows.map((row) => row.pcm))]
+  return `[${items.join()}]`
+}
+
+export const pack = (rows: ReadonlyArray<Row>) => {
+  const [records, pcm] = [packedRecords(rows), Bytes.concat(rows.map((row) => row.pcm))]
   return {
     first_sequence: rows[0]?.sequence ?? 0,
     last_sequence: rows.at(-1)?.sequence ?? 0,

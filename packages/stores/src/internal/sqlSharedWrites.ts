@@ -1,0 +1,106 @@
+/**
+ * One PostgreSQL statement for the batches of many sessions. It is only a short cut: a batch that it does not get into
+ * the database, for whatever reason, is written alone, and that is where errors are judged and tried again.
+ */
+import { Clock, Deferred, Effect, Exit, Latch, type Scope } from "effect"
+import type { SqlClient } from "effect/sql"
+import { retrying } from "./sqlErrors.ts"
+import { copySamples, type Row, sampleBytesOf } from "./sqlRows.ts"
+import { type Batch, insertBatches } from "./sqlSharedStatement.ts"
+import type { Claim } from "./sqlStatements.ts"
+
+/** With fewer logs open, few batches are due together. */
+const leastLogs = 10
+/** Batches gather for this long after each statement. */
+const gatherMs = 10
+/** A session with a shorter `persistenceTimeout` needs all of it for tries of its own. */
+const leastTimeoutMs = 5000
+const deadlineMs = 1000
+/** After a statement has failed, sessions write alone for this long. */
+const restMs = 10_000
+const maxBatchBytes = 128 * 1024
+const maxBatches = 64
+
+export interface SharedWrites {
+  /** Whether it is worth offering a batch now, for a session with this `persistenceTimeout`. */
+  isOn(timeoutMs: number): boolean
+  /**
+   * Takes rows from the middle of a log, with their packed `records`, and gives the server that stored them. Without one,
+   * they may or may not be stored.
+   */
+  write(claim: Claim, rows: ReadonlyArray<Row>, records: string): Effect.Effect<string | undefined>
+}
+
+interface Waiting extends Batch {
+  readonly written: Deferred.Deferred<string | undefined>
+}
+
+export const makeSharedWrites = Effect.fnUntraced(function* (
+  sql: SqlClient.SqlClient,
+  isDense: boolean,
+  countLogs: () => number
+): Effect.fn.Return<SharedWrites, never, Scope.Scope> {
+  const clock = yield* Clock.Clock
+  /** By writer, so that a batch which was given up on and offered again is there once. */
+  const waiting = new Map<string, Waiting>()
+  const hasWork = Latch.makeUnsafe()
+  let restsUntilMs = 0
+  /** For a statement's samples. The driver would copy an array of them three times, and a new buffer is a copy too. */
+  let spare: Uint8Array | undefined
+
+  const take = (count: number) => {
+    const taken = [...waiting.values()].slice(0, count)
+    for (const { claim } of taken) waiting.delete(claim.writer)
+    if (waiting.size === 0) hasWork.closeUnsafe()
+    return taken
+  }
+
+  const answer = (batches: ReadonlyArray<Waiting>, servers?: ReadonlyMap<string, string>) => {
+    for (const { claim, written } of batches) Deferred.doneUnsafe(written, Exit.succeed(servers?.get(claim.writer)))
+  }
+
+  const writeWaiting = Effect.suspend(() => {
+    const batches = take(maxBatches)
+    const buffer = spare ?? new Uint8Array(maxBatches * maxBatchBytes)
+    spare = undefined
+    const samples = buffer.subarray(
+      0,
+      batches.reduce((at, { rows }) => copySamples(rows, buffer, at), 0)
+    )
+    const statement = insertBatches(sql, isDense, batches, samples, clock.currentTimeMillisUnsafe())
+    // The pool may take longer than the statement's own deadline to give a connection.
+    const written = Effect.timeout(retrying(statement, { times: 0, deadlineMs }), 1.5 * deadlineMs)
+    return Effect.onExit(written, (exit) =>
+      Effect.sync(() => {
+        if (Exit.isSuccess(exit)) {
+          spare = buffer
+          return answer(batches, new Map(exit.value.map((row) => [row.writer, row.server])))
+        }
+        restsUntilMs = Exit.hasInterrupts(exit) ? Infinity : clock.currentTimeMillisUnsafe() + restMs
+        answer([...batches, ...take(Infinity)])
+      })
+    )
+  })
+
+  yield* Effect.addFinalizer(() => Effect.sync(() => ((restsUntilMs = Infinity), answer(take(Infinity)))))
+  yield* hasWork.await.pipe(
+    Effect.andThen(Effect.ignoreCause(writeWaiting)),
+    Effect.andThen(Effect.sleep(gatherMs)),
+    Effect.forever,
+    Effect.forkScoped
+  )
+
+  const isResting = () => clock.currentTimeMillisUnsafe() < restsUntilMs
+
+  return {
+    isOn: (timeoutMs) => timeoutMs >= leastTimeoutMs && countLogs() >= leastLogs && !isResting(),
+    write(claim, rows, records) {
+      const sampleBytes = sampleBytesOf(rows)
+      if (sampleBytes + records.length > maxBatchBytes || isResting()) return Effect.undefined
+      const written = Deferred.makeUnsafe<string | undefined>()
+      waiting.set(claim.writer, { claim, rows, records, sampleBytes, written })
+      hasWork.openUnsafe()
+      return Deferred.await(written)
+    }
+  }
+})
