@@ -38,7 +38,7 @@ const shared = {
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier keysMessage",
   evals: "definition fromRecording results wording",
-  replay: "caller lines microphone rerun sideBySide stereo survey timeline track",
+  replay: "caller lines microphone rerun sideBySide stereo survey timeline track wav",
   cascade: "history",
   speech: "audioApi",
   browser: "channelFrames player",

@@ -20,7 +20,7 @@ describe.each(versions)("what format %s stored", (version) => {
   )
 })
 
-describe.each(dumps)("what format %s stored", (version, check) => {
+describe.each(dumps)("what format %s stored", (version, check, layout) => {
   it.live.runIf(sqlite)("opens whole from SQLite", () =>
     Effect.gen(function* () {
       const { SqliteClient } = yield* Effect.promise(() => import("@effect/sql-sqlite-node"))
@@ -28,7 +28,7 @@ describe.each(dumps)("what format %s stored", (version, check) => {
       const database = new sqlite.DatabaseSync(filename)
       database.exec(pinned(version, "sqlite.sql"))
       database.close()
-      const store = yield* Layer.build(Layer.provide(SqlStore.layer, SqliteClient.layer({ filename })))
+      const store = yield* Layer.build(Layer.provide(SqlStore.layer, [SqliteClient.layer({ filename }), layout]))
       yield* Effect.provideContext(check, store)
     })
   )

@@ -1,34 +1,36 @@
 // Records what the format tests open. It needs Node 22, PostgreSQL and sqlite3, and refuses a folder that exists:
 // npx tsx --conditions effect-duplex-source test/formats/pin.ts test/formats/v2
-// A folder named like index2 gets a version of the tables for search and notes.
+// A folder named like index2 gets a version of the tables for search and notes, and one like dense2 of the dense layout.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { basename, join } from "node:path"
 import { Effect, Layer, Record } from "effect"
 import { EventStore, Harness, Session } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
 import { NodePlatform } from "effect-duplex/node"
-import { JsonlStore } from "effect-duplex/stores"
+import { JsonlStore, SqlStore } from "effect-duplex/stores"
 import { root } from "../support/files.ts"
 import { calls, model } from "./calls.ts"
 import { dumpDatabases } from "./dump.ts"
+import { folderBucket } from "./folderBucket.ts"
 import { writeIndexedCalls } from "./indexedCalls.ts"
 
 const directory = process.argv[2]
 const pathOf = (id) => join(directory, `${id}.jsonl`)
 mkdirSync(directory)
 
-const copyLogs = Effect.forEach(Object.keys(calls), (id) =>
-  Effect.flatMap(
-    EventStore.use((store) => store.create(id)),
-    (writer) =>
-      writer.append(
-        readFileSync(pathOf(id), "utf8")
-          .trim()
-          .split("\n")
-          .map((line) => JSON.parse(line))
-      )
+const copyLogs = (folder, ids = Object.keys(calls)) =>
+  Effect.forEach(ids, (id) =>
+    Effect.flatMap(
+      EventStore.use((store) => store.create(id)),
+      (writer) =>
+        writer.append(
+          readFileSync(join(folder, `${id}.jsonl`), "utf8")
+            .trim()
+            .split("\n")
+            .map((line) => JSON.parse(line))
+        )
+    )
   )
-)
 
 const pin = Effect.gen(function* () {
   const inProcess = (effect) =>
@@ -50,9 +52,20 @@ const pin = Effect.gen(function* () {
     Record.map(calls, (_, id) => Fold.run(Report.make, JsonlStore.readFile(pathOf(id))))
   )
   writeFileSync(join(directory, "reports.json"), `${JSON.stringify(reports)}\n`)
-  yield* dumpDatabases(directory, copyLogs)
+  yield* dumpDatabases(directory, copyLogs(directory))
 })
 
-const chosen = basename(directory).startsWith("index") ? dumpDatabases(directory, writeIndexedCalls) : pin
+/** The calls of the first format and one of unbroken audio, packed. Those that have ended get the time to move their audio. */
+const pinDense = Effect.gen(function* () {
+  const objects = join(directory, "objects")
+  mkdirSync(objects)
+  const layout = SqlStore.layerDense({ bucket: yield* folderBucket(objects), moveAfter: 100 })
+  const copies = [copyLogs(join(root, "test/formats/v1")), copyLogs(join(root, "test/formats/added"), ["frames"])]
+  const write = Effect.andThen(Effect.scoped(Effect.all(copies)), Effect.sleep("3 seconds"))
+  yield* dumpDatabases(directory, write, layout)
+})
+
+const kind = basename(directory).replace(/\d+$/, "")
+const chosen = { v: pin, index: dumpDatabases(directory, writeIndexedCalls), dense: pinDense }[kind]
 
 await Effect.runPromise(chosen.pipe(Effect.scoped, Effect.provide(NodePlatform.layer)))

@@ -1,13 +1,15 @@
-import { readdirSync, readFileSync } from "node:fs"
+import { cpSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect } from "@effect/vitest"
 import { Effect, Layer, Schema, Stream } from "effect"
 import { EventStore, Harness, Session } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
 import { SessionEvent } from "effect-duplex/protocol"
+import { SqlStore } from "effect-duplex/stores"
 import { FakeProvider, waitForEvent } from "effect-duplex/testkit"
-import { root } from "../support/files.ts"
+import { root, tempDirectory } from "../support/files.ts"
 import { ended, found, said, writeLog } from "../support/search.ts"
+import { folderBucket } from "./folderBucket.ts"
 
 const folder = join(root, "test/formats")
 
@@ -17,7 +19,10 @@ export const versions = readdirSync(folder).filter((name) => /^v\d+$/.test(name)
 /** The same for each version of the tables for search and notes. */
 const indexVersions = readdirSync(folder).filter((name) => /^index\d+$/.test(name))
 
-/** Logs with the types of record that were added within a format version. They never change either. */
+/** And for each of the dense layout, which hold the calls of `v1` and `added/frames.jsonl`. */
+const denseVersions = readdirSync(folder).filter((name) => /^dense\d+$/.test(name))
+
+/** Logs with the types of record, and the fields, that were added within a format version. They never change either. */
 export const added = readdirSync(join(folder, "added")).map((name) => name.replace(".jsonl", ""))
 
 export const pinned = (version, name) => readFileSync(join(folder, version, name), "utf8")
@@ -74,8 +79,22 @@ const isSearchable = Effect.gen(function* () {
   expect(yield* found({ awaitsNote: "crm" })).toEqual(["waiting", "booked"])
 })
 
-/** Each folder that has dumps, and what must hold of a store that is opened on one. */
+const hasFrames = Effect.gen(function* () {
+  const store = yield* EventStore
+  const events = yield* Stream.runCollect(store.read("frames"))
+  expect(events.map((event) => Schema.encodeSync(SessionEvent)(event))).toEqual(recordsOf("added", "frames"))
+  yield* store.remove("frames")
+})
+
+const withObjectsOf = Effect.fnUntraced(function* (version) {
+  const objects = yield* tempDirectory
+  cpSync(join(folder, version, "objects"), objects, { recursive: true })
+  return SqlStore.layerDense({ bucket: yield* folderBucket(objects) })
+}, Layer.unwrap)
+
+/** Each folder that has dumps, what must hold of a store that is opened on one, and that store's layout. */
 export const dumps = [
-  ...versions.map((version) => [version, opensWhole(version)]),
-  ...indexVersions.map((version) => [version, isSearchable])
+  ...versions.map((version) => [version, opensWhole(version), Layer.empty]),
+  ...indexVersions.map((version) => [version, isSearchable, Layer.empty]),
+  ...denseVersions.map((version) => [version, Effect.andThen(hasFrames, opensWhole("v1")), withObjectsOf(version)])
 ]

@@ -4,10 +4,14 @@ import { root } from "../support/files.ts"
 
 const { exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 
+/** A member whose name starts with `~` is not public. The list keeps the three that it had in 0.1.0. */
+const privateMember = /^( +)(readonly )?"~(?!start"|startTask"|prepare")\w+"\??:.*\n(\1[ })].*\n)*/gm
+
 /** The compiler starts each top-level statement, and nothing else but a closing bracket, in the first column. */
 const statementsOf = (file) =>
   readFileSync(file, "utf8")
     .replace(/^ *\/\*\*[^]*?\*\/\n/gm, "")
+    .replace(privateMember, "")
     .trim()
     .split(/\n(?=[a-z])/)
 

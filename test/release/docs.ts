@@ -2,12 +2,14 @@ import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { root } from "../support/files.ts"
 
-export const pages = [
-  "README.md",
-  ...readdirSync(join(root, "docs"))
+const pagesIn = (folder) =>
+  readdirSync(join(root, folder))
     .filter((name) => name.endsWith(".md"))
-    .map((name) => `docs/${name}`)
-]
+    .map((name) => `${folder}/${name}`)
+
+export const guides = pagesIn("docs/guides")
+
+export const pages = ["README.md", ...pagesIn("docs"), ...guides]
 
 export const textOf = (page) => readFileSync(join(root, page), "utf8")
 

@@ -1,26 +1,14 @@
 // The package as a user gets it: installed in an empty folder, with the versions that the registry has today.
-import { exec } from "node:child_process"
 import { cpSync, existsSync, readFileSync, symlinkSync } from "node:fs"
 import { basename, join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { folderWith, root, tempDirectory } from "../support/files.ts"
 import { codeOfDocs } from "./docs.ts"
+import { sh } from "./shell.ts"
 
 const { devDependencies, exports, version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 const timeout = 600_000
-
-// npm's settings for this project's scripts must not follow into another project.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(npm_|VITEST|NODE_ENV)|_API_KEY$/.test(name))
-)
-
-const sh = (cwd, command) =>
-  Effect.callback((resume) => {
-    exec(command, { cwd, env }, (error, stdout, stderr) =>
-      resume(error ? Effect.die(new Error(`${command}\n${stdout}${stderr}`)) : Effect.succeed(stdout))
-    )
-  })
 
 const project = (files) => folderWith({ "package.json": { private: true, type: "module" }, ...files })
 

@@ -117,7 +117,7 @@ describe("Deepgram", () => {
   it.effect("needs no key at another URL, and keeps its query except for the audio format", () =>
     Effect.gen(function* () {
       const env = { DEEPGRAM_URL: "ws://speech.invalid/?smart_format=false&sample_rate=8000", DEEPGRAM_MODEL: "nova-2" }
-      const { query, ...rest } = yield* handshake(env, { vocabulary: ["Lee"] })
+      const { query, ...rest } = yield* handshake(env, { keywords: ["Lee"] })
       expect(rest).toEqual({ host: "speech.invalid", model: "nova-2", auth: undefined })
       const expected = { smart_format: "false", sample_rate: "16000", keywords: "Lee" }
       expect(Object.fromEntries(query)).toMatchObject(expected)

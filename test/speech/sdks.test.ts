@@ -15,7 +15,7 @@ import { cartesia, deepgram, openAi } from "./frames.ts"
 // Only the CommonJS build of this SDK finds `ws`, with which it sends its key in a header.
 const { Cartesia: CartesiaSdk } = createRequire(import.meta.url)("@cartesia/cartesia-js")
 
-const vocabulary = ["Dr. Lee", "Zürich"]
+const keywords = ["Dr. Lee", "Zürich"]
 
 it("types the frames of these tests as the SDKs do", () => {
   const flags = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node".split(" ")
@@ -60,7 +60,7 @@ describe("what is sent is what the official SDK sends", () => {
         const file = new File([wav], "speech.wav", { type: "audio/wav" })
         const sdk = new OpenAI({ apiKey: key, baseURL: url })
         yield* Effect.promise(() => sdk.audio.transcriptions.create({ ...fields, file }))
-        const options = { url, apiKey, model: fields.model, language: "de", prompt: "A booking.", vocabulary }
+        const options = { url, apiKey, model: fields.model, language: "de", prompt: "A booking.", keywords }
         const { recognize } = yield* open(OpenAiTranscription.layer(options), network)
         yield* Stream.runDrain(recognize(Stream.make(data.subarray(0, 101), data.subarray(101))))
 
@@ -100,7 +100,7 @@ describe("what is sent is what the official SDK sends", () => {
       sdk.sendCloseStream(deepgram.closeStream)
       const theirs = yield* take(4)
 
-      const options = { url: `ws://${host}/v1/listen`, apiKey, language: "de", vocabulary }
+      const options = { url: `ws://${host}/v1/listen`, apiKey, language: "de", keywords }
       const { recognize } = yield* open(Deepgram.layer(options), network)
       yield* TestClock.adjust("4 seconds")
       yield* Effect.forkScoped(Stream.runDrain(recognize(Stream.make(audio))))

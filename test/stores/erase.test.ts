@@ -40,9 +40,9 @@ test("erasing takes a person's calls and the copies of copies, and names the liv
   yield* writeLog("bob-copy", { metadata: { replayOf: "bob" } }, ended())
   yield* openLog("live", ada)
 
-  const planned = yield* Retention.erase({ where, dryRun: true })
+  const planned = yield* Retention.erase({ metadata: where, dryRun: true })
   expect([planned.sessionIds.length, (yield* found({})).length]).toEqual([5, 7])
-  const erased = yield* Retention.erase({ where })
+  const erased = yield* Retention.erase({ metadata: where })
   expect(erased.sessionIds).toEqual(["shadow", "replay", "orphan-copy", "ada"])
   expect(erased.copies.toSorted()).toEqual(["orphan-copy", "replay", "shadow"])
   expect(idsOf(erased.failures)).toEqual(["live"])
@@ -51,7 +51,7 @@ test("erasing takes a person's calls and the copies of copies, and names the liv
 
 test("erasing with no filter, or a value that is missing, is refused", function* () {
   yield* writeLog("ada", ada, ended())
-  for (const options of [{}, { where: {} }, { where: { customer: undefined } }, { where: { customer: {} } }]) {
+  for (const options of [{}, { metadata: {} }, { metadata: { customer: undefined } }, { metadata: { customer: {} } }]) {
     expect(yield* reasonOf(Retention.erase(options))).toBe("InvalidInput")
   }
   expect(yield* found({})).toEqual(["ada"])
@@ -66,7 +66,7 @@ test("erasing removes the person's damaged log, and reports every other", functi
     yield* writeLog(id, heading, said("hello"), ended())
     cutLine(pathOf(id), line)
   }
-  const { damaged, failures, sessionIds } = yield* Retention.erase({ where })
+  const { damaged, failures, sessionIds } = yield* Retention.erase({ metadata: where })
   expect([sessionIds, idsOf(failures), idsOf(damaged)]).toEqual([["ada"], ["unknown"], ["bob"]])
   expect(failures[0].message).toMatch(/damaged.*line 1/)
 })

@@ -82,7 +82,7 @@ export const checkErasing = Effect.fnUntraced(function* (dump, plantOne = plant)
   const marksOf = (name) => places.map((place) => `${name}-${place}`)
   expect(yield* among(marksOf("adalovelace"))).toEqual(marksOf("adalovelace"))
 
-  const erased = yield* Retention.erase({ where: { customer: "adalovelace-metadata" } })
+  const erased = yield* Retention.erase({ metadata: { customer: "adalovelace-metadata" } })
   expect([erased.sessionIds.toSorted(), erased.failures]).toEqual([ada.ids.toSorted(), []])
   expect(yield* among([...spellingsOf("adalovelace"), ...ada.ids])).toEqual([])
   expect(yield* among(marksOf("bobkahn"))).toEqual(marksOf("bobkahn"))

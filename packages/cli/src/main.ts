@@ -50,6 +50,7 @@ const command = <Name extends keyof typeof usage, E, R>(
 Command.make("duplex").pipe(
   Command.withDescription("Hold, record and inspect calls with full-duplex voice models"),
   Command.withSubcommands([
+    command("init", async () => (await import("./internal/commands/init.ts")).init),
     command("run", async () => (await import("./internal/commands/run.ts")).run),
     command("serve", async () => (await import("./internal/commands/serve.ts")).serve),
     command("dial", async () => (await import("./internal/commands/dial.ts")).dial),

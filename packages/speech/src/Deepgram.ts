@@ -14,7 +14,7 @@ export interface Options extends EndpointOptions {
   /** A code such as `en` or `de`, or `multi`. Default: the vendor's, which is English. */
   readonly language?: string | undefined
   /** Names and terms to expect. They are key terms for Nova-3, and keywords for other models. */
-  readonly vocabulary?: ReadonlyArray<string> | undefined
+  readonly keywords?: ReadonlyArray<string> | undefined
 }
 
 const vendor = { url: "wss://api.deepgram.com/v1/listen", keyVariable: "DEEPGRAM_API_KEY", prefix: "DEEPGRAM" }
@@ -32,7 +32,7 @@ const make = Effect.fnUntraced(function* (options: Options) {
   query.set("encoding", "linear16")
   query.set("sample_rate", String(format.sampleRate))
   query.set("channels", String(format.channels))
-  for (const term of options.vocabulary ?? []) query.append(model.startsWith("nova-3") ? "keyterm" : "keywords", term)
+  for (const term of options.keywords ?? []) query.append(model.startsWith("nova-3") ? "keyterm" : "keywords", term)
 
   // Deepgram takes a bearer token only for its short-lived access tokens, and not for a key.
   const handshake = Effect.map(request, ({ apiKey, handshakeTimeout, headers }) => {

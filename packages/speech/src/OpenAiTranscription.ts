@@ -20,7 +20,7 @@ export interface Options extends AudioApiOptions {
   /** Text that guides the style of the transcript. */
   readonly prompt?: string | undefined
   /** Names and terms to expect. They are keywords for `gpt-transcribe`, and added to the prompt for other models. */
-  readonly vocabulary?: ReadonlyArray<string> | undefined
+  readonly keywords?: ReadonlyArray<string> | undefined
 }
 
 /** OpenAI refuses a shorter clip, and no word fits in one. */
@@ -32,10 +32,10 @@ const decodeReply = Schema.decodeUnknownOption(
 )
 const decodeTokens = Schema.decodeUnknownOption(TokenUsage)
 
-const hintsFor = (model: string, { language, prompt, vocabulary = [] }: Options) =>
+const hintsFor = (model: string, { language, prompt, keywords = [] }: Options) =>
   model.startsWith("gpt-transcribe")
-    ? { "languages[]": language, "keywords[]": vocabulary, prompt }
-    : { language, prompt: [prompt, vocabulary.join(", ")].filter(Boolean).join(" ") }
+    ? { "languages[]": language, "keywords[]": keywords, prompt }
+    : { language, prompt: [prompt, keywords.join(", ")].filter(Boolean).join(" ") }
 
 const formOf = (clip: Pcm.Clip, model: string, options: Options) => {
   const form = new FormData()

@@ -62,16 +62,16 @@ export interface Erased extends Pruned {
  */
 export const erase = Effect.fn("Retention.erase")(function* (options: {
   /** At least one field, as in a search. */
-  readonly where: NonNullable<SessionFilter["metadata"]>
+  readonly metadata: NonNullable<SessionFilter["metadata"]>
   /** Only says what would be erased. */
   readonly dryRun?: boolean | undefined
 }): Effect.fn.Return<Erased, SessionError | StoreError, EventStore> {
-  const { dryRun = false, where } = options
-  if (!Predicate.isObject(where) || Object.keys(where).length === 0) {
-    return yield* invalid("Erasing needs a filter: at least one metadata field in `where`")
+  const { dryRun = false, metadata } = options
+  if (!Predicate.isObject(metadata) || Object.keys(metadata).length === 0) {
+    return yield* invalid("Erasing needs a filter: at least one field in `metadata`")
   }
   const store = yield* EventStore
-  const matches = yield* Stream.runCollect(Search.all({ metadata: where }))
+  const matches = yield* Stream.runCollect(Search.all({ metadata }))
   const originals = matches.filter((log) => originsOf(log).length === 0).map((log) => log.sessionId)
   const made = matches.filter((log) => originsOf(log).length > 0).map((log) => log.sessionId)
   const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]

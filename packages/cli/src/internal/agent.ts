@@ -1,5 +1,6 @@
 import { Cause, Context, Effect, Layer, Option, Predicate, Schema, type Scope } from "effect"
 import { type Limits, type Policy, type Session, TextToSpeech, type Tool } from "effect-duplex"
+import type { AgentFile } from "effect-duplex/node"
 import { Line, type PhoneLimits } from "effect-duplex/phone"
 import { AfterCall, type Redaction } from "effect-duplex/stores"
 import type { LanguageModel } from "effect/ai"
@@ -11,7 +12,6 @@ import { loadModule } from "./modules.ts"
 
 const { declare, optional } = Schema
 
-/** Runs once a session has started or resumed, for instance to attach guardrails and a budget. */
 type Hook = (session: Session.Session) => Effect.Effect<unknown, unknown, Scope.Scope>
 
 const isPolicy = (value: unknown): value is Policy.Policy => Predicate.isFunction(value)
@@ -45,7 +45,7 @@ const decodeAgent = Schema.decodeUnknownEffect(
     policy: optional(declare(isPolicy, { expected: "a function" })),
     cascadeModel: optional(declare(isLayer<LanguageModel.LanguageModel>, { expected: "a Layer" })),
     layer: optional(declare(isLayer<never>, { expected: "a Layer" }))
-  }),
+  } satisfies Record<keyof AgentFile, unknown>),
   { onExcessProperty: "error" }
 )
 

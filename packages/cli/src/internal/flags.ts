@@ -1,4 +1,4 @@
-import { Schema } from "effect"
+import { Config, Schema } from "effect"
 import { Argument, Flag } from "effect/cli"
 
 export const optional = <A>(flag: Flag.Flag<A>, description: string) =>
@@ -14,6 +14,7 @@ export const json = toggle("json", "Print the result as JSON")
 
 export const store = Flag.String("store").pipe(
   Flag.withDescription("Where the logs are: a folder, sqlite:FILE or a postgres:// URL (default: .duplex)"),
+  Flag.withFallbackConfig(Config.String("DUPLEX_STORE")),
   Flag.withDefault(".duplex")
 )
 

@@ -58,6 +58,16 @@ const publicUrl = Flags.optional(
 const carrier = Flag.Literals("carrier", ["twilio", "asterisk", "telnyx"])
 
 export const usage = {
+  init: {
+    description: "Make a project with an agent, a test, an eval and a deployment. It needs no key",
+    flags: {
+      folder: Argument.String("DIR").pipe(Argument.withDescription("A new or empty folder")),
+      source: Flags.optional(
+        Flag.String("package"),
+        "Where npm gets effect-duplex, such as a git URL (default: a copy of this one, put in the project)"
+      )
+    }
+  },
   run: {
     description: "Hold one call, and print its report. With no input, it is the built-in demo call",
     flags: {

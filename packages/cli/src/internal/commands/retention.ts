@@ -60,7 +60,7 @@ export const erase = Effect.fnUntraced(function* ({ dryRun, store, where, yes }:
     return yield* new CommandError({ message: "erase needs a filter, such as --where customer.id=42" })
   }
   const { services } = yield* openStore(store)
-  const run = (only: boolean) => Effect.provideContext(Retention.erase({ where, dryRun: only }), services)
+  const run = (only: boolean) => Effect.provideContext(Retention.erase({ metadata: where, dryRun: only }), services)
   const count = dryRun || yes ? 0 : (yield* run(true)).sessionIds.length
   if (count > 0) yield* confirm(count)
   // With nothing to confirm, a call that has only just been stored is not erased unasked.

@@ -1,0 +1,89 @@
+// The project that `duplex init` makes: its guides, and the steps of its container without a container.
+import { cpSync, readFileSync } from "node:fs"
+import { basename, join } from "node:path"
+import { expect, layer } from "@effect/vitest"
+import { Context, Effect, Layer } from "effect"
+import { cli, root, tempDirectory } from "../support/files.ts"
+import { postgres } from "../support/postgres.ts"
+import { dial, eventually } from "../support/server.ts"
+import { guides } from "./docs.ts"
+import { copyOf, follow } from "./guides.ts"
+import { server, sh } from "./shell.ts"
+
+const Project = Context.Service("Project")
+const timeout = 600_000
+
+const made = Effect.tap(tempDirectory, (cwd) => sh(cwd, `node "${cli}" init . && npm install --no-audit`))
+
+const quoted = (json) =>
+  JSON.parse(json)
+    .map((word) => `"${word}"`)
+    .join(" ")
+
+layer(Layer.effect(Project, made), { excludeTestServices: true, timeout })("a new project", (it) => {
+  it.effect(
+    "can follow every guide",
+    () => Project.use((project) => Effect.forEach(guides, (page) => follow(project, page), { concurrency: 4 })),
+    timeout
+  )
+
+  it.effect(
+    "compiles the examples of the first release, and passes their tests",
+    () =>
+      Effect.gen(function* () {
+        const cwd = yield* copyOf(yield* Project)
+        yield* sh(cwd, `git -C "${root}" archive 77ad560 examples | tar -x && npm run typecheck`)
+        expect(yield* sh(cwd, "npx --no vitest run examples")).toMatch(/Test Files\D+4 passed \(4\)/)
+      }),
+    timeout
+  )
+
+  it.effect(
+    "runs its Dockerfile's steps on PostgreSQL, and a call goes on after SIGTERM",
+    () =>
+      Effect.gen(function* () {
+        const [project, cwd] = [yield* Project, yield* tempDirectory]
+        const textOf = (name) => readFileSync(join(project, name), "utf8")
+        const step = (pattern) => pattern.exec(textOf("Dockerfile"))[1]
+        const ignored = textOf(".dockerignore").split("\n")
+        cpSync(project, cwd, { recursive: true, filter: (path) => !ignored.includes(basename(path)) })
+        yield* sh(cwd, step(/^RUN (.*)/m))
+
+        const env = {
+          DUPLEX_TOKEN: "a-long-secret",
+          DUPLEX_STORE: yield* (yield* postgres).database,
+          DUPLEX_LAYOUT: "dense"
+        }
+        const entry = quoted(step(/^ENTRYPOINT (.*)/m)).replace('"3000"', "0")
+        const start = server(
+          cwd,
+          `${entry} ${/^SERVE_FLAGS=(.*)/m.exec(textOf(".env.example"))[1]} --drain-ms 4000`,
+          env
+        )
+        const health = ({ url }) =>
+          sh(cwd, `${quoted(step(/^HEALTHCHECK .* CMD (.*)/m)).replace("http://127.0.0.1:3000/", url)}; echo $?`)
+        const connect = ({ url }) => dial(`${url}voice?token=${env.DUPLEX_TOKEN}`)
+
+        const old = yield* start
+        expect(yield* health(old)).toBe("0\n")
+        const before = yield* connect(old)
+        before.send({ type: "start", resumable: true })
+        const { resumeToken, sessionId } = yield* before.until("started")
+        old.child.kill("SIGTERM")
+        yield* eventually(() => old.output().includes("Draining"))
+        expect(yield* health(old)).toBe("1\n")
+        yield* old.exit
+        expect((yield* before.until("closed")).reason).toBe("session_suspended")
+
+        const after = yield* connect(yield* start)
+        after.send({ type: "resume", sessionId, resumeToken, afterSequence: 0 })
+        yield* after.until("started")
+        after.send({ type: "text", text: "Where is order 1042?" })
+        yield* after.until("transcript", ({ text }) => text.includes("out for delivery"))
+        expect(yield* sh(cwd, `DUPLEX_STORE=${env.DUPLEX_STORE} node_modules/.bin/duplex sessions`)).toContain(
+          sessionId
+        )
+      }),
+    timeout
+  )
+})
