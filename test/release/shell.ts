@@ -19,7 +19,7 @@ export const server = Effect.fnUntraced(function* (cwd, command, more = {}) {
   const exit = new Promise((resolve) => child.on("close", resolve))
   let [output, isOver] = ["", false]
   void exit.then(() => (isOver = true))
-  yield* Effect.addFinalizer(() => Effect.promise(() => (isOver || process.kill(-child.pid, "SIGKILL"), exit)))
+  yield* Effect.addFinalizer(() => Effect.promise(() => (isOver || process.kill(-Number(child.pid), "SIGKILL"), exit)))
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (data) => (output += data))
   for (;;) {
     const port = /(?:^|Local: +)http:\/\/(?:127\.0\.0\.1|0\.0\.0\.0):(\d+)\/$/m.exec(output)?.[1]

@@ -1,5 +1,4 @@
 /** Objects in a store that speaks S3. */
-import { AwsClient } from "aws4fetch"
 import { Effect, Redacted } from "effect"
 import type { StoreError } from "effect-duplex/protocol"
 import { messageOf, oneLine } from "#common/text"
@@ -31,6 +30,7 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
     return yield* unavailable("its URL must start with https:// or http://, and have no login or query")
   }
   if (!/^[!-~]+$/.test(accessKeyId + region)) return yield* unavailable("its key id and region must be plain ASCII")
+  const { AwsClient } = yield* Effect.promise(() => import("aws4fetch"))
   const signer = new AwsClient({ accessKeyId, secretAccessKey: Redacted.value(secretAccessKey), region, service: "s3" })
 
   const ask = (name: string, init: RequestInit, accepted: ReadonlyArray<number>) =>
