@@ -14,7 +14,7 @@ export type { Call }
 
 export type Options<Client, R, R2 = R, R3 = R> = HostOptions<Call, Client, R, R2, R3>
 
-/** A bridge for Twilio's sockets. Check their signature first. */
+/** A bridge for Twilio's sockets. Check each upgrade request with `isSigned` before you serve its socket. */
 export const make = <Client = void, R = never, R2 = R, R3 = R>(
   options: Options<Client, R, R2, R3>
 ): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3, Scope.Scope>> =>

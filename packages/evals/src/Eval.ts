@@ -81,7 +81,7 @@ const checkAll = Effect.fnUntraced(function* (evals: ReadonlyArray<Eval>) {
   }
 })
 
-/** Holds the evals' calls with the provider in context. It fails only for an eval that is written wrongly. */
+/** Runs the evals against the `VoiceProvider` in context. It fails only if an eval or an option is invalid. */
 export const run = <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
   evals: Eval | ReadonlyArray<Eval>,
   options: Options<Tools, R> = {}

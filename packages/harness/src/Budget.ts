@@ -10,9 +10,12 @@ import { checkCount, checkDuration } from "./internal/base/limits.ts"
 import type { Session } from "./Session.ts"
 
 export interface Options {
-  /** Past it, the end is `token_budget_exceeded`. */
+  /** The session ends as `token_budget_exceeded` once it has used more tokens than this. */
   readonly maxTokens?: number | undefined
-  /** Past it, the end is `cost_budget_exceeded`. If some usage has no price, it is `cost_unknown`. */
+  /**
+   * The session ends as `cost_budget_exceeded` once it has cost more than this, or as `cost_unknown` if some usage has
+   * no price.
+   */
   readonly maxCostUsd?: number | undefined
   /** Needed with `maxCostUsd`. */
   readonly prices?: Cost.Prices | undefined

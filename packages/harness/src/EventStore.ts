@@ -63,7 +63,7 @@ export interface SessionFilter {
   readonly text?: string | undefined
   /** It is a replay or a shadow run of the session with this id. */
   readonly copyOf?: string | undefined
-  /** It has ended, is no such copy, and has no finished note of this name. */
+  /** Matches sessions that have ended, are not replays or shadow runs, and have no finished note of this name. */
   readonly awaitsNote?: string | undefined
 }
 
@@ -92,7 +92,7 @@ export interface Note {
   readonly error?: string | undefined
 }
 
-/** Where logs are kept. Order, batching and limits are the journal's business, so a store is small. */
+/** Where session logs are kept. The harness orders, batches and limits writes, so a store does not have to. */
 export class EventStore extends Context.Service<
   EventStore,
   {
@@ -113,15 +113,19 @@ export class EventStore extends Context.Service<
     ) => Stream.Stream<SessionEvent, StoreError>
     /** Every session, the newest first. */
     readonly list: Stream.Stream<SessionSummary, StoreError>
-    /** Those of `list` that have not ended, if the store can find them for less. It is asked for every minute. */
+    /** The sessions that have not ended, for a store that can find them faster than `list`. Each sweep reads this. */
     readonly unended?: Stream.Stream<SessionSummary, StoreError> | undefined
-    /** A page of the sessions that match, the newest first. Call it through `Search`, which can do without it. */
+    /**
+     * A page of the sessions that match, the newest first. Call it through `Search`, which also works without `query`.
+     */
     readonly query?: ((query: SessionQuery) => Effect.Effect<SessionPage, StoreError>) | undefined
     /** Notes beside a log, which are deleted with it. Both members fail as `NotFound` if there is no such log. */
     readonly notes?:
       | {
           readonly read: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
-          /** Stores a note if the one of that name has the version before it, atomically, and says whether it did. */
+          /**
+           * Atomically stores `note` if its `version` is one more than the stored note's, and returns whether it did.
+           */
           readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
         }
       | undefined

@@ -11,7 +11,7 @@ import { checkClip } from "./internal/media/clips.ts"
 import type { Session, SessionEnd } from "./Session.ts"
 
 export interface Options<R> {
-  /** It needs no vendor, and plays whole. */
+  /** Audio to play to the caller. It needs no provider, and cannot be interrupted. */
   readonly clip?: Clip | undefined
   /** The clip's words, for the transcript. */
   readonly text?: string | undefined
@@ -24,8 +24,8 @@ export interface Options<R> {
 const warn = (cause: string) => Effect.annotateLogs(Effect.logWarning("A failure message did not finish"), { cause })
 
 /**
- * For the scope, puts the clip and the hook before any end that comes of the provider: no answer after every try, no new
- * connection, or a refusal. The session still ends with that reason.
+ * Until the scope closes, plays the clip and runs the hook before a provider failure ends the session: no answer after
+ * every retry, no new connection, or a refusal. The end reason stays that of the failure.
  */
 export const attach = Effect.fnUntraced(function* <R = never>(
   session: Session,

@@ -33,7 +33,7 @@ export interface Options<R> {
   readonly name: string
   /** Whose words it sees. Default: both sides'. */
   readonly role?: Words["role"] | undefined
-  /** One that fails, or passes its timeout, ends the call. */
+  /** Judges an utterance. A check that fails or times out ends the call. */
   readonly check: (words: Words) => Effect.Effect<Verdict, unknown, R>
   /** Default 10 seconds. */
   readonly timeout?: Duration.Input | undefined
@@ -42,7 +42,7 @@ export interface Options<R> {
 /** Utterances that wait in memory for a slow check. The rest wait in the log. */
 const maxUnchecked = 16
 
-/** Gives the utterance that a record adds to. The same object stands for it each time. */
+/** Maps each record to the utterance that it extends. Records of one utterance get the same object. */
 const makeUtterances = () => {
   const passages = makePassages()
   const items = new Recent<string, Words & { text: string }>(64)
@@ -79,8 +79,8 @@ const act = Effect.fnUntraced(function* (
 })
 
 /**
- * Watches a session from now on, for the scope. Checks run one at a time, each on all that has come by then, and an
- * utterance trips a guardrail at most once.
+ * Checks what is said from now until the scope closes. Checks run one at a time, each on the utterance's text so far,
+ * and an utterance trips a guardrail at most once.
  */
 export const attach = Effect.fnUntraced(function* <R = never>(
   session: Session,
@@ -135,8 +135,9 @@ const maxSteers = 3
 const unreadable = steer("Your last reply came with no transcript, so it could not be played. Say it again.")
 
 /**
- * Holds each of the agent's utterances back until the check has passed all of it, for the scope. One that does not pass
- * is neither heard nor in the transcript. It is refused if the session may use a model that has no turns.
+ * Until the scope closes, holds each of the agent's utterances back until its whole text passes the check. One that
+ * fails is neither heard nor in the transcript. `hold` fails as `Unsupported` if the provider or a fallback has no
+ * turns, or if the vendor has the call's audio.
  */
 export const hold = Effect.fnUntraced(function* <R = never>(
   session: Session,

@@ -21,7 +21,10 @@ export interface HarnessOptions {
   readonly audioRetention?: "full" | "metadata" | undefined
   /** A session that has had no writer and no record for this long is ended as `abandoned`. Default 10 minutes. */
   readonly abandonAfter?: Duration.Input | undefined
-  /** How often the store is searched for those. `Infinity` leaves it to `harness.sweep`. Default 1 minute. */
+  /**
+   * How often the store is searched for abandoned sessions. With `Infinity`, call `harness.sweep` yourself. Default 1
+   * minute.
+   */
   readonly sweepEvery?: Duration.Input | undefined
   /** Whether spans hold what was said, and the arguments and results of tools. Default false. */
   readonly traceContent?: boolean | undefined

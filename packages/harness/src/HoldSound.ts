@@ -27,8 +27,8 @@ const pauseMs = 1500
 const checkWords = checker("filler", Words)
 
 /**
- * Fills the session's waits, for the scope. It stops the moment that anyone speaks. If the vendor has the call's audio,
- * it does nothing.
+ * Until the scope closes, plays the filler and the sound while a tool call is slow, and stops them as soon as anyone
+ * speaks. It does nothing if the vendor has the call's audio.
  */
 export const attach: <Filler extends string | Clip = never>(
   session: Session,
@@ -91,5 +91,5 @@ export const attach: <Filler extends string | Clip = never>(
     yield* Effect.forkScoped(Effect.ignore(Effect.raceFirst(session.awaitEnd, Effect.forever(watch))), {
       startImmediately: true
     })
-    // The compiler cannot see that only words need the voice.
+    // The cast is needed because the compiler cannot see that only a string filler requires `TextToSpeech`.
   }) as never

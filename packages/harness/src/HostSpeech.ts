@@ -12,16 +12,22 @@ export interface Clip {
 }
 
 export interface Interruption {
-  /** With `false` it plays whole, and the model does not hear the caller until it has. Default true. */
+  /** With `false`, the speech plays to its end, and the model does not hear the caller until then. Default true. */
   readonly interruptible?: boolean | undefined
-  /** What then becomes of the caller's speech, which is always logged. Default `answer`: the model gets it afterwards. */
+  /**
+   * What happens to the caller's speech while `interruptible` is false: `answer` (the default) sends it to the model
+   * afterwards, and `drop` does not. It is logged either way.
+   */
   readonly meanwhile?: "answer" | "drop" | undefined
 }
 
 export interface SpeechOptions extends Interruption {
   /** Stops the agent's speech instead of waiting for it to end. */
   readonly cutIn?: boolean | undefined
-  /** A name. Once speech of that name has been heard whole in this call, it is skipped, also after a resume. */
+  /**
+   * A name for this speech. It is skipped if speech of that name was heard to its end in this call, even before a
+   * resume.
+   */
   readonly once?: string | undefined
 }
 

@@ -20,7 +20,7 @@ export interface Options<R1, R2> {
 const asking = "The caller has gone quiet. Ask, in one short sentence, whether they are still there."
 const leaving = "The caller has not answered. Say, in one short sentence, that you are ending the call, and goodbye."
 
-/** A model that has stalled is found out within this time, and the caller's words are sent to it again. */
+/** Time allowed for the session to detect a stalled model and send it the caller's words again. */
 const stallMs = 20_000
 
 /** A prompt or a goodbye that takes longer is given up. */

@@ -1,6 +1,6 @@
 import type { Duration } from "effect"
 
-/** The bounds of one session. `Infinity` lifts one. */
+/** The limits of one session. Set a limit to `Infinity` to turn it off. */
 export interface Limits {
   /** Records that may wait on the store. Default 20,000 for each minute, or part of one, of `persistenceTimeout`. */
   readonly maxPendingAppends: number
@@ -36,7 +36,7 @@ export interface Limits {
   readonly maxLiveTasks: number
   /** Rounds of tool calls with nothing said between them. Further calls fail. Default 25. */
   readonly maxToolRounds?: number
-  /** The silence after which an answer that is owed is sought again. Default 10 seconds. */
+  /** How long the caller waits in silence for an answer before the model is asked again. Default 10 seconds. */
   readonly answerTimeout?: Duration.Input
   /** For a handler whose tool sets none, and for the policy. Default 60 seconds. */
   readonly toolTimeout: Duration.Input

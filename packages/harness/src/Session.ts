@@ -149,7 +149,10 @@ export interface Session {
   readonly sendText: (text: string) => Effect.Effect<void, SendError>
   /** `sendText`, with images and files. */
   readonly sendMessage: (parts: ReadonlyArray<MessagePart>) => Effect.Effect<void, SendError>
-  /** Asks the model to speak. Guidance (1 to 4,000 characters) holds for that turn alone. Only a suspend logs it. */
+  /**
+   * Asks the model to speak. `guidance` (1 to 4,000 characters) applies to that turn only, and is logged only if the
+   * session is suspended before the turn is answered.
+   */
   readonly requestTurn: (options?: {
     readonly guidance?: string | undefined
     readonly interruptible?: Interruption["interruptible"]
@@ -194,13 +197,16 @@ export interface Session {
    * the store. It ends with the session, and fails if the session did.
    */
   readonly output: Stream.Stream<Output, SessionError | JournalError | ProviderError>
-  /** Reads `output` into a socket or a device, for less: `sink` is called as each item comes, and must not wait. */
+  /** A cheaper way to read `output` into a socket or a device. `sink` is called with each item, and must not block. */
   readonly forEachOutput: (
     sink: (item: Output) => void
   ) => Effect.Effect<void, SessionError | JournalError | ProviderError>
   /** The log, past and future, for any number of readers. A record shows only once the store has accepted it. */
   readonly events: (options?: EventsOptions) => Stream.Stream<SessionEvent, ReadError>
-  /** What the vendor sends, for one reader, if the option `vendorEvents` is set. The latest 4,096 or 8 MiB wait for it. */
+  /**
+   * The vendor's raw frames, for one reader, if the option `vendorEvents` is set. Up to 4,096 unread frames or 8 MiB
+   * are buffered, and then the oldest are dropped.
+   */
   readonly vendorEvents: Stream.Stream<VendorEvent, SessionError>
   /** The log so far. */
   readonly history: (options?: EventsOptions) => Effect.Effect<ReadonlyArray<SessionEvent>, ReadError>
@@ -214,8 +220,8 @@ export interface Session {
     options?: { readonly by?: "host" | "client"; readonly error?: SessionError }
   ) => Effect.Effect<SessionEnd, JournalError>
   /**
-   * Closes once what the model owes has been said and played, or at the timeout (15 seconds). With `unlessInterrupted`,
-   * a barge-in calls that off, and the result is none.
+   * Closes the session once the model's pending answers have been played, or after `timeout` (default 15 seconds). With
+   * `unlessInterrupted`, a barge-in cancels the hang-up, and the result is `Option.none()`.
    */
   readonly hangUp: (options?: {
     readonly reason?: string | undefined

@@ -5,7 +5,7 @@ import type { ProviderError, Usage } from "effect-duplex/protocol"
 /** The words of one piece of speech, as far as they are known. Each replaces the one before. */
 export interface Recognition {
   readonly text: string
-  /** On the last one, from an engine that bills by tokens. */
+  /** Set on the last recognition, by an engine that bills by tokens. */
   readonly usage?: Usage | undefined
 }
 

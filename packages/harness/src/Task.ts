@@ -21,8 +21,9 @@ export interface Live {
 }
 
 /**
- * Hands `work` to the session. The handler must answer with what this gives: the work starts once the model has that
- * answer, and is cancelled if it never does. The model is told the result, and asked to speak about it.
+ * Runs `work` as a background task. The handler must return the `Accepted` that this gives: the work starts once the
+ * model has received it, and is cancelled if it never does. The model is later told the result, and asked to speak
+ * about it.
  */
 export const start = Effect.fnUntraced(function* <R>(
   work: Effect.Effect<unknown, unknown, R>,

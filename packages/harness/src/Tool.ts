@@ -48,7 +48,10 @@ export interface Settings<Parameters = never> {
    * Otherwise the model is told that the outcome is unknown. Default false.
    */
   readonly repeatable?: boolean | undefined
-  /** What becomes of a call with the same arguments as one that is still at work, or whose task is. Default `allow`. */
+  /**
+   * What to do when a call repeats the arguments of one that is still running, or whose task is: run it (`allow`, the
+   * default), share the first call's outcome (`join`), or deny it (`refuse`).
+   */
   readonly onRepeat?: "allow" | "join" | "refuse" | undefined
   /** Whether a call that the policy allows must still wait for a person's `session.decide`. */
   readonly needsApproval?: boolean | ((parameters: Parameters) => boolean) | undefined

@@ -50,7 +50,7 @@ export type ToolAnswer =
 /** Everything but audio that a session sends to a model. */
 export type ProviderCommand =
   | { readonly type: "message"; readonly parts: ReadonlyArray<MessagePart>; readonly text: string }
-  /** With `again`, the last request came to nothing: whatever is still under way for it is to be given up. */
+  /** Asks the model to speak. `again` marks a retry: the provider should abandon any response to the last request. */
   | { readonly type: "turn"; readonly guidance?: string | undefined; readonly again?: boolean | undefined }
   | {
       readonly type: "tool_result"
@@ -81,7 +81,10 @@ export type ProviderEvent =
       /** Set if the model may say nothing until its tool calls have their results. */
       readonly silentDuringCalls?: boolean | undefined
     }
-  /** The vendor can continue the conversation as it now stands or, with no handle, no longer can. It is not logged. */
+  /**
+   * A handle with which the vendor can resume the conversation as it now stands. An event without one withdraws the
+   * last handle. It is not logged.
+   */
   | { readonly type: "provider.resumable"; readonly handle?: string | undefined }
   /** The vendor will end this connection after a while, or at a time on the wall clock. It is not logged. */
   | { readonly type: "provider.expiring"; readonly inMs?: number | undefined; readonly atMs?: number | undefined }
@@ -110,15 +113,15 @@ export interface ProviderListener {
 
 export interface ProviderConnection {
   /**
-   * Takes mono PCM at the provider's `inputSampleRate`, which is valid only until this returns, and the same bytes as
-   * base64, which the log has needed already. It is synchronous because it runs for every frame.
+   * Takes mono PCM at the provider's `inputSampleRate`, and the same bytes as base64. `pcm` is valid only until this
+   * returns. It is synchronous because it runs for every frame.
    */
   readonly sendAudio: (pcm: Uint8Array, base64: string) => void
   /** Succeeds once the command has been taken, and before the model's answer to it is emitted. */
   readonly send: (command: ProviderCommand) => Effect.Effect<void, ProviderError>
   /** Sends a frame of the host's own, as it is. */
   readonly sendFrame?: ((frame: Schema.JsonObject) => Effect.Effect<void, ProviderError>) | undefined
-  /** Ends the conversation politely, and emits whatever trails it. The scope closes afterwards in any case. */
+  /** Ends the conversation gracefully, and emits the vendor's last events. The scope closes afterwards in any case. */
   readonly close: (reason: string) => Effect.Effect<void>
 }
 
@@ -136,11 +139,14 @@ export interface Provider {
   readonly reconfigures?: boolean | undefined
   /** Whether it can attach to a call whose audio the vendor has. If that call is over, connecting fails with a 404. */
   readonly attaches?: boolean | undefined
-  /** Set if it does not report when the caller begins to speak. The host's speech then stops for any loud sound of theirs. */
+  /**
+   * Set if the provider does not report when the caller starts to speak. Any loud caller audio then stops the host's
+   * speech.
+   */
   readonly reportsSpeechLate?: boolean | undefined
   /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */
   readonly scripted?: boolean | undefined
-  /** Fails if the vendor cannot take one of these. A session calls it as it starts, with all its tools. */
+  /** Fails if the vendor does not support one of the tools. A session calls it as it starts, with all its tools. */
   readonly checkTools?: ((tools: ReadonlyArray<ToolSpec>) => Effect.Effect<void, ProviderError>) | undefined
   /** Those to move on to when this one cannot start, reconnect or answer. */
   readonly fallbacks?: ReadonlyArray<Provider> | undefined

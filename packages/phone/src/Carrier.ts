@@ -1,7 +1,10 @@
 import { Context } from "effect"
 import type { CarrierParts } from "./internal/carrier.ts"
 
-/** Whoever has the phone line: `TwilioCarrier`, `AsteriskCarrier`, `TelnyxCarrier`, or the testkit's `FakeCarrier`. */
+/**
+ * The telephony service behind a `Phone`: `TwilioCarrier`, `AsteriskCarrier`, `TelnyxCarrier`, `OpenAiCarrier`, or the
+ * testkit's `FakeCarrier`.
+ */
 export class Carrier extends Context.Service<
   Carrier,
   {

@@ -54,7 +54,9 @@ export class Line extends Context.Service<
     readonly call: PhoneCall
     /** Takes a number from the keypad. Neither the model nor the log gets the keys, or the caller's audio meanwhile. */
     readonly collectKeys: <R = never>(options?: CollectOptions<R>) => Effect.Effect<CollectedKeys, PhoneError, R>
-    /** Presses up to 64 of `0`-`9`, `*` and `#`, with `w` for half a second's wait. Only their number is logged. */
+    /**
+     * Presses up to 64 of `0`-`9`, `*` and `#`, with `w` for half a second's wait. Only the count of keys is logged.
+     */
     readonly sendKeys: (keys: string | Redacted.Redacted) => Effect.Effect<void, PhoneError>
     /** Puts the caller through to a number or a `sip:` address, once the agent's last words have been heard. */
     readonly transfer: (to: string, options?: TransferOptions) => Effect.Effect<TransferResult, PhoneError>

@@ -12,11 +12,14 @@ import type { PhoneError } from "./PhoneError.ts"
 export type PhoneAgent<Tools, R> = Omit<Session.Options<Tools, R>, "id" | "vendorCallId">
 
 export interface PhoneOptions<Tools, R1, R2, R3, R4, R5> {
-  /** Who takes the call. A function is asked again when a call is resumed. If it fails, the caller gets an apology. */
+  /**
+   * The agent's settings, or a function that chooses them for each call and again on a resume. If the function fails
+   * for a new call, the caller hears an apology.
+   */
   readonly agent: PhoneAgent<Tools, R1> | ((call: PhoneCall) => Effect.Effect<PhoneAgent<Tools, R1>, unknown, R2>)
   /** Runs after each start or resume, before the caller is put on, to attach such things as a hold sound. */
   readonly onSession?: ((session: Session.Session, call: PhoneCall) => Effect.Effect<unknown, unknown, R3>) | undefined
-  /** Runs once, beside a new call with a person on it. By default the model is asked to speak first. */
+  /** Runs once, in the background, when a new call has a person on it. By default it asks the model to speak first. */
   readonly onStarted?: ((session: Session.Session, call: PhoneCall) => Effect.Effect<unknown, unknown, R4>) | undefined
   /** Sees what fails in hooks, on streams and in hanging up. By default that is logged. */
   readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R5>) | undefined
@@ -49,7 +52,7 @@ export interface DialOptions {
 
 export interface DialResult {
   readonly outcome: "answered" | "busy" | "no_answer" | "machine" | "failed"
-  /** The call's log. One that was not answered has a short one. */
+  /** The id of the call's log. A call that nobody answered gets a short log too. */
   readonly sessionId: string
   readonly carrierCallId: string
 }

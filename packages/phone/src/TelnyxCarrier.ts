@@ -42,7 +42,7 @@ const readCall = reader("Telnyx", Struct({ data: Struct({ is_alive: Schema.Boole
 
 const tokenField = "x-telnyx-streaming-auth-token"
 
-/** Sources differ on whether it is in the frame itself, or in an object of the frame's name. */
+/** Finds the stream token. Sources differ on whether it is a field of the frame, or of its `connected` object. */
 const tokenIn = (frame: object) => {
   const holder = Predicate.hasProperty(frame, "connected") ? frame.connected : frame
   return Predicate.hasProperty(holder, tokenField) ? String(holder[tokenField]) : undefined

@@ -1,5 +1,5 @@
 /**
- * A recorded call, held again with no vendor: today's tools and policy meet yesterday's model.
+ * Replays a recorded call with no vendor: the model's recorded output drives your current tools and policy.
  */
 import { Deferred, Effect, Fiber, type Scope, Stream, Struct } from "effect"
 import { type Harness, Session, type Tool, VoiceProvider } from "effect-duplex"
@@ -19,7 +19,7 @@ const placeFields = ["id", "sessionId", "sequence", "recordedAtMs", "sessionTime
 const endsTask = (event: SessionEvent) => /^task\.(completed|failed|cancelled)$/.test(event.type)
 
 /** Waits until the tasks of a call have settled and the model has been told. */
-const tasksOf = Effect.fnUntraced(function* (session: Session.Session, callId: string) {
+const awaitTasks = Effect.fnUntraced(function* (session: Session.Session, callId: string) {
   const { recorded: afterSequence } = yield* session.stats
   if ((yield* session.tasks).some((task) => task.callId === callId)) {
     yield* Stream.runHead(
@@ -58,7 +58,7 @@ const hostPart =
         return Effect.sync(() => session["~parts"].journal.record(Struct.omit(event, placeFields) as typeof event))
       case "task.completed":
       case "task.failed":
-        return tasksOf(session, event.callId)
+        return awaitTasks(session, event.callId)
       case "task.cancelled":
         return event.reason === "session_closed" || event.reason === "withdrawn"
           ? undefined
@@ -104,5 +104,5 @@ export const run = <E = never, R0 = never, const Tools extends ReadonlyArray<Too
     yield* Deferred.succeed(started, session)
     yield* Effect.andThen(session.awaitEnd, Fiber.await(observing))
     return yield* reportOn(session, options.prices)
-    // The exclusions are one, which the compiler cannot see for services that it does not know.
+    // The cast is needed because the compiler cannot merge nested `Exclude`s over generic services.
   }).pipe(Effect.scoped) as never

@@ -7,7 +7,10 @@ import type { EventStore, Session } from "effect-duplex"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch, until } from "#audio/time"
 
-/** While work runs, a record is added after each such period that had none. A phone has no screen to say "reconnecting". */
+/**
+ * The heartbeat: while a tool or task runs, a record is added after each period that had none. It is shorter for a
+ * phone call, which cannot show the caller that it is reconnecting.
+ */
 export const beatsMs = { client: 500, phone: 250 }
 
 /** A node whose log has not grown for this long is taken to be dead. */
@@ -20,7 +23,7 @@ interface Timing {
 
 const pollMs = 100
 
-/** A background task may run for an hour while the call goes on, so only a young one is worth a silent line. */
+/** A handover waits for a background task only in its first 15 seconds, since the line is silent during the wait. */
 const taskPatienceMs = 15_000
 
 /** Twice what a call with audio both ways logs. It turns a time into a number of records to look back. */

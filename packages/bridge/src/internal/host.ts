@@ -11,7 +11,7 @@ export interface Limits {
   readonly maxConnections: number
   /** Default 1 MiB. */
   readonly maxFrameBytes: number
-  /** Default 500. A client may run ten seconds ahead of this, and of the next. */
+  /** Default 500. A client may burst up to ten seconds' worth above this rate, and above `maxBytesPerSecond`. */
   readonly maxFramesPerSecond: number
   /** Default 1 MiB. */
   readonly maxBytesPerSecond: number

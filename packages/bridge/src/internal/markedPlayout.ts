@@ -93,7 +93,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
     }
   }
 
-  /** A clear may return every mark as if it had played, so they are written off first. */
+  /** A carrier may answer a clear by returning every mark as if it had played, so the marks are forgotten first. */
   const clear = (streamId: string) => {
     const pieces = [...queued.values(), ...(unmarked === undefined ? [] : [unmarked])]
     if (!pieces.some((piece) => piece.streamId === streamId)) return

@@ -18,7 +18,10 @@ export class Unplayed {
     this.bytes += item.chunk.data.length
   }
 
-  /** The transport plays on into a dead network. So of a client that pings, only its next ping shows that it heard. */
+  /**
+   * Takes a playout report. The transport keeps playing when the network is down, so if the client sends pings, played
+   * audio is forgotten only at its next ping.
+   */
   report(played: { readonly streamId: string; readonly playedThroughSample: number }): void {
     this.#played = played
     if (!this.#awaitsPings) this.#forgetPlayed()

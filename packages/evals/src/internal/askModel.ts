@@ -8,7 +8,7 @@ import type { Spending } from "./spending.ts"
 /** Some four hours of talk. */
 const maxDataLength = 400_000
 
-/** A run begins only if there is one. */
+/** `Eval.run` has checked that there is a `LanguageModel` in context, so this cannot throw. */
 const modelInContext: Model = Layer.effect(
   LanguageModel.LanguageModel,
   Effect.map(Effect.serviceOption(LanguageModel.LanguageModel), Option.getOrThrow)

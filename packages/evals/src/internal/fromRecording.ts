@@ -1,5 +1,5 @@
 /**
- * The source of an eval that holds a recorded call again.
+ * Generates the source code of an eval that repeats a recorded call.
  */
 import { Effect, Struct } from "effect"
 import type { Messages } from "effect-duplex/history"

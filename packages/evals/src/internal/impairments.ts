@@ -11,7 +11,7 @@ export interface Impairments {
   readonly packetLoss?: number | undefined
 }
 
-/** Gives what spoils mono PCM at `sampleRate`. The same seed spoils it in the same way. */
+/** Makes a function that degrades mono PCM at `sampleRate`. The same seed gives the same noise and losses. */
 export const makeImpair = ({ g711, noiseDb, packetLoss = 0 }: Impairments, sampleRate: number, seed: number) => {
   // Uniform noise has an RMS of its peak over the root of three.
   const noisePeak = noiseDb === undefined ? 0 : 32_768 * Math.sqrt(3) * 10 ** (noiseDb / 20)

@@ -27,7 +27,7 @@ export interface Said {
 export interface Talk {
   /** Waits until the agent has finished, or has spoken for `interruptAfterMs`. */
   readonly listen: (interruptAfterMs?: number) => Effect.Effect<void, unknown>
-  /** Gives what does it. Speech is made beforehand, so that it starts on time. */
+  /** Returns the effect that performs `act`. Speech is synthesised beforehand, so that it starts on time. */
   readonly prepare: (act: Act, voice?: string) => Effect.Effect<Effect.Effect<void, unknown>, unknown>
   /** What the caller has said, and has heard. */
   readonly conversation: () => ReadonlyArray<Said>

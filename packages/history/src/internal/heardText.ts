@@ -1,4 +1,7 @@
-/** Brisk speech. A transcript runs ahead of its audio, so when generation is cut short a proportion says too much. */
+/**
+ * A brisk speaking rate, which caps the estimate. A transcript runs ahead of its audio, so a plain proportion
+ * overestimates when generation is cut short.
+ */
 const charactersPerMs = 0.02
 
 /** An estimate of the start of `text` that was heard, when only so much of its audio was. */

@@ -15,7 +15,7 @@ interface Track {
   received: number
   byClock: number
   byReports: number | undefined
-  /** While the player says that it plays on: when the stream would have begun, by each of its latest reports. */
+  /** While the player reports that it is playing: the stream's start time, as each of its latest reports implies it. */
   beganAtMs: ReadonlyArray<number>
   cutAt: number | undefined
   /** Set if the call, or its server, stopped while this played. A player that goes on may still finish it. */
@@ -39,7 +39,7 @@ const maxUnreportedMs = 1000
 /** Speech that was queued behind what the caller talked over is cut within this time of it. */
 const sameBargeInMs = 250
 
-/** Enough to see past a hold-up of half a second, and few enough to notice soon that a player has lost time. */
+/** How many reports are kept: enough to outlast a delay of half a second, and few enough to notice a stall soon. */
 const reportsCompared = 3
 
 /** A player's last report often misses the end of the call, so a stream with this much left was not cut off. */

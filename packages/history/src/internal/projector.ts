@@ -33,9 +33,11 @@ const yieldsWithinMs = 2500
 interface Projector extends Fold<ReadonlyArray<Message>> {
   /** `add` for output audio, without the record around it. */
   readonly addAudio: (streamId: string, atMs: number) => void
-  /** When those of the caller's messages sounded that the model gave no times for. */
+  /** The start and end of each caller's message that the model gave no times for, found from the audio. */
   readonly sounds: () => ReadonlyArray<Readonly<Sounded>>
-  /** When the caller talked a model with no turns to a stop, which no record says, and how much of its passage was heard. */
+  /**
+   * When the caller interrupted a model that has no turns, and how much was heard. No record says so: it is inferred.
+   */
   readonly talkOvers: () => ReadonlyArray<{ readonly atMs: number; readonly heardMs: number }>
 }
 

@@ -15,14 +15,14 @@ const reasonOf = (error: unknown) =>
   error instanceof SessionError || error instanceof StoreError ? error.reason._tag : undefined
 
 /** Whether the carrier's next try, here or on another node, may do better. */
-const mayPass = (error: unknown) =>
+const isTransient = (error: unknown) =>
   error instanceof JournalError ||
   ["AtCapacity", "Draining", "Unavailable", "WriterAlive", "AlreadyExists", "TakenOver"].includes(reasonOf(error) ?? "")
 
 /** How a session reaches a call whose audio the vendor has. */
 export interface Sideband {
   readonly settings: ProviderSettings
-  /** Such a call is new, and is not ours to hang up. */
+  /** Whether the call is still ringing. If so it is never resumed, and a failure here does not hang it up. */
   readonly isRinging: boolean
 }
 
@@ -68,7 +68,8 @@ export const openCall = Effect.fnUntraced(function* (
     // The stream may be gone before the bridge could tell the host.
     if (sideband === undefined && !["AtCapacity", "Draining", "Ended"].includes(reason)) settings.onError(error)
     // The host's own failure must not end a call that is under way.
-    const isFinal = !mayPass(error) && (!resumes || reason === "Ended" || Predicate.isTagged(error, "ProviderError"))
+    const isFinal =
+      !isTransient(error) && (!resumes || reason === "Ended" || Predicate.isTagged(error, "ProviderError"))
     if (isFinal && sideband?.isRinging !== true) {
       yield* Effect.catch(settings.control.hangUp(call.carrierCallId, reason !== "Ended"), (failure) =>
         Effect.sync(() => settings.onError(failure))

@@ -46,11 +46,11 @@ const wordsOf = (body: string): string => {
   return Predicate.isString(said) ? said : body
 }
 
-const mayPass = ({ reason, status = 0 }: PhoneError) => reason._tag !== "Refused" || status === 429 || status >= 500
+const isTransient = ({ reason, status = 0 }: PhoneError) => reason._tag !== "Refused" || status === 429 || status >= 500
 
 /** For a request that does no harm if it is made twice. */
 export const retried = <A>(request: Effect.Effect<A, PhoneError>) =>
-  Effect.retry(request, { while: mayPass, times: 2, schedule: Schedule.spaced(250) })
+  Effect.retry(request, { while: isTransient, times: 2, schedule: Schedule.spaced(250) })
 
 /** A carrier's REST API. Every request ends within the timeout, and gives the answer's JSON, or `null`. */
 export const makeRestApi = Effect.fnUntraced(function* ({ authorization, name, ...settings }: Settings) {

@@ -13,7 +13,7 @@ export const shadowReasons = { settled: "shadow_complete", timeout: "shadow_time
 export interface Caller {
   /** Adds to what is being said. */
   readonly queue: (pcm: Uint8Array) => Effect.Effect<void, Session.StartError>
-  /** Waits until it has all been said. In a hurry, it also waits for the answer to anything that was typed. */
+  /** Waits until all queued audio has been sent. At the `instant` pace, it also waits for the answer. */
   readonly pause: Effect.Effect<void, Session.StartError>
 }
 

@@ -45,7 +45,9 @@ const maxKeyLength = 256
 /** A session refuses blank text, so this is sent where a redaction left none. */
 const erased = "[redacted]"
 
-/** What the host did in a record, other than with audio, done again. Context that tools caused comes from the tools. */
+/**
+ * The action that repeats what the host did in a record, audio aside. Context from tools is skipped: they add it again.
+ */
 export const redoOf = (
   event: SessionEvent,
   { heldText }: Survey

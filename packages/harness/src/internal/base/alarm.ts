@@ -1,8 +1,8 @@
 import { Effect, Exit, Fiber } from "effect"
 
 /**
- * A timer for deadlines that keep moving. Asking for a ring costs one comparison when an earlier one is already due.
- * So a ring may come early: whoever is rung must check what is due, and ask again for what is not.
+ * A timer for deadlines that keep moving. `ringBy` does nothing if an earlier ring is already set, so a ring may come
+ * early: the callback must check what is due, and call `ringBy` again for the rest.
  */
 export class Alarm {
   #ringsAt = Infinity

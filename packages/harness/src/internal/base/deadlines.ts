@@ -3,7 +3,7 @@ import { Effect, type Exit, Fiber } from "effect"
 /** A timeout is counted in this many parts, and a pause of the whole process uses up only one of them. */
 export const timeoutParts = 4
 
-/** Sleeps for a timeout that must not blame the other side for a pause of this process. */
+/** Sleeps for `ms` in several parts, so that a pause of this process does not use up a whole timeout. */
 export const runningFor = (ms: number): Effect.Effect<void> =>
   Effect.replicateEffect(Effect.sleep(ms / timeoutParts), timeoutParts, { discard: true })
 

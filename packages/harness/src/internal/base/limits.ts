@@ -45,7 +45,7 @@ export const PersistenceTimeout = Context.Reference<number | undefined>("effect-
 
 const backlogLimits = ["maxPendingAppends", "maxPendingAudioBytes"] as const
 
-/** A backlog's default is allowed for each minute of the timeout. With no timeout, it is the only bound left. */
+/** The default backlog limit, scaled by the minutes in `persistenceTimeout`. An infinite timeout does not scale it. */
 const defaultBacklog = (name: (typeof backlogLimits)[number], { persistenceTimeout }: Bounds) =>
   defaultBounds[name] * (persistenceTimeout === Infinity ? 1 : Math.ceil(persistenceTimeout / 60_000))
 

@@ -1,6 +1,8 @@
 import { Context } from "effect"
 
-/** A client's number for the message that is being sent. It is in the context so that it passes a host's wrapper. */
+/**
+ * The client's id for the message being sent. It travels in the context, so it survives a host that wraps `sendText`.
+ */
 export const MessageId = Context.Reference<number | undefined>("effect-duplex/internal/MessageId", {
   defaultValue: () => undefined
 })

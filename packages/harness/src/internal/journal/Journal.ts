@@ -54,14 +54,16 @@ export class Journal extends Context.Service<
     readonly epoch: number
     /** The session's clock. */
     readonly now: () => number
-    /** Gives the event its place. It never fails: a failure of the store ends the session, and shows in `flush`. */
+    /**
+     * Numbers the event and adds it to the log. It never fails: a store failure ends the session, and shows in `flush`.
+     */
     record(body: Note, links?: Links): SessionEvent
     /** `record` for audio. `base64` is `chunk.data`, which is not kept. */
     recordAudio(type: AudioEntry["type"], chunk: AudioChunk, base64: string, syntheticSilence?: boolean): void
     readonly flush: Effect.Effect<void, JournalError>
     /** Waits for the session time that `dueAtMs` reads from the state. It is read again when the state changes. */
     waitUntil(dueAtMs: () => number): Effect.Effect<void>
-    /** Has those who wait read their deadlines again, after a change that made no record. */
+    /** Makes every `waitUntil` read its deadline again, after a change that made no record. */
     recheck(): void
     events(options?: EventsOptions): Stream.Stream<SessionEvent, ReadError>
     stats(): Pick<Stats, "recorded" | "stored" | "pendingAppends" | "pendingAudioBytes">
@@ -80,7 +82,7 @@ export const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, 
   return yield* exit ?? new JournalError({ code: "persistence_timeout", message })
 })
 
-/** Continuing a log means reading all of it, which takes a few seconds for each hour. */
+/** A resume gets this many times `persistenceTimeout`, as it reads the whole log: a few seconds for each hour. */
 const resumePatience = 30
 
 /** Folds a stored log into `state`, and gives its last record. */

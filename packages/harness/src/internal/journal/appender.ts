@@ -32,7 +32,10 @@ class Batch {
     this.#countedToMs = sinceMs
   }
 
-  /** How long it has waited. This is asked at least every `stepMs`, so the rest of a longer step was our own pause. */
+  /**
+   * How long the batch has waited. This is called at least every `stepMs`, so a longer gap means that this process was
+   * paused, and the excess is not counted.
+   */
   waitedMs(nowMs: number, stepMs: number): number {
     this.#waitedMs += Math.min(nowMs - this.#countedToMs, stepMs)
     this.#countedToMs = nowMs

@@ -13,7 +13,7 @@ export type ReadError = JournalError | StoreError | EventReplayUnavailable
 /** How much of the audio a reader wants. */
 type Detail = "none" | "metadata" | "pcm"
 
-/** A reader outlasts about six seconds of a store that is away. */
+/** Retries a read for about six seconds while the store is unavailable. */
 const whileUnavailable = Schedule.exponential(100).pipe(
   Schedule.setInputType<StoreError>(),
   Schedule.while(({ attempt, input }) => attempt <= 6 && input.reason._tag === "Unavailable")
@@ -36,7 +36,7 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Journa
   const { lastSequence, rewrites } = writer
   const originals = rewrites && new Originals(rewrites.changed)
   const window = new Window(bounds.maxReplayEvents, lastSequence + 1)
-  /** Readers that have caught up wait here. Those that want no audio wait on through batches of nothing else. */
+  /** Readers that have caught up wait here. A batch of only audio does not wake those that want no audio. */
   const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
   let pcmReaders = 0
   let stored = lastSequence
@@ -55,7 +55,7 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Journa
     return events
   }
 
-  /** Handing a batch over directly serves live readers even when there is no window. Waking them comes second. */
+  /** Passes a batch straight to waiting readers, so they need no window. Call the returned function to wake them. */
   const handOver = (batch: ReadonlyArray<Entry>) => {
     if (next.size === 0) return undefined
     const waiting = [...next].flatMap(([detail, deferred]) => {

@@ -11,8 +11,8 @@ const maxTextBytes = 1024 * 1024
 const sizeOf = (base64: string | undefined) => ((base64?.length ?? 0) / 4) * 3
 
 /**
- * The latest stored entries, in a ring. The oldest lose their PCM, and then their place. Audio is kept as numbers,
- * since an object that lives for ten seconds is what the collector works hardest on.
+ * A ring buffer of the latest stored entries. Old entries lose their PCM first, and are evicted later. Audio entries
+ * are packed as numbers, because objects that live for about ten seconds cost the garbage collector most.
  */
 export class Window {
   readonly #capacity: number

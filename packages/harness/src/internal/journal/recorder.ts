@@ -34,7 +34,7 @@ export class Recorder implements Service {
   readonly #appender: Appender
   readonly #latency: LatencyMeter
   #sequence: number
-  /** A handler that was abandoned at the close may still try to speak. */
+  /** Set after the log's last record. Later ones, as from a handler that was abandoned at the close, are ignored. */
   #sealed = false
 
   constructor(parts: Parts) {

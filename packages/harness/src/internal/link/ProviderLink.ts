@@ -20,8 +20,8 @@ export class ProviderLink extends Context.Service<
     /** Waits until there is a connection that is ready. It fails once there will be none. */
     readonly whenLive: Effect.Effect<void, ProviderError>
     /**
-     * Gives a command to the live connection. The result is false if there is none, or if that is lost under it: what
-     * is in the log reaches the next connection by itself.
+     * Sends a command on the live connection. The result is false if there is none, or if it is lost during the send.
+     * No retry is needed for what is in the log, since the next connection is set up from that.
      */
     readonly send: (command: ProviderCommand) => Effect.Effect<boolean, ProviderError>
     /** `send`, for a command that no one waits for. A failure is logged. */

@@ -16,7 +16,7 @@ import type { Journal } from "../journal/Journal.ts"
 import type { Bounds } from "../base/limits.ts"
 import { invalid, isValidChunk, vet } from "./providerEvents.ts"
 
-/** What is left for the session once the life of the connection has been dealt with. */
+/** The provider events that go on to the session: all but those about the connection's own lifecycle. */
 export type ConversationEvent = Exclude<
   ProviderEvent,
   { type: `provider.${"ready" | "closed" | "resumable" | "expiring"}` }
@@ -154,13 +154,13 @@ export class Connection {
     )
   }
 
-  /** The vendor's conversation has the old instructions and tools. */
+  /** Discards the resume handle for good. Resuming would bring back the old instructions and tools. */
   forbidResuming(): void {
     this.resumeHandle = undefined
     this.#mayResume = false
   }
 
-  /** From now on nothing is sent, and the end is no loss. */
+  /** Stops sending. When the connection ends after this, `onLoss` is not called. */
   leave(): void {
     this.#leaving = true
     this.live = undefined
@@ -209,8 +209,8 @@ export class Connection {
     const message = `The provider ${this.provider.id} could not connect: ${messageOf(cause)}`
     const error =
       cause instanceof ProviderError ? cause : new ProviderError({ reason: { _tag: "ConnectFailed" }, message, cause })
-    const mayPass = ["ConnectFailed", "Timeout", "Closed"].includes(error.reason._tag)
-    this.#lose(mayPass ? "retryable" : "fatal", "provider_create_failed", error)
+    const isTransient = ["ConnectFailed", "Timeout", "Closed"].includes(error.reason._tag)
+    this.#lose(isTransient ? "retryable" : "fatal", "provider_create_failed", error)
   }
 
   // A provider may say that it is ready before `connect` has returned.

@@ -26,9 +26,9 @@ export interface LinkListener extends Pick<ConnectionListener, "onEvent" | "onAu
   ) => Pick<ConnectOptions, "instructions" | "voice" | "outputModalities" | "tools" | "providerSettings">
   /** What every connection is told of first, from before this call. */
   readonly earlier: ReadonlyArray<HistoryItem>
-  /** The connection takes nothing more. */
+  /** Called when nothing more can be sent on the connection. */
   readonly onGap: () => void
-  /** The connection gives nothing more. */
+  /** Called when the connection has closed, and will emit no more events. */
   readonly onClosed: () => void
   /** Runs before each connection, once the last has closed. */
   readonly beforeConnect: Effect.Effect<void>
@@ -86,7 +86,7 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
     return over === undefined ? Effect.andThen(changed.await, whenLive) : Effect.fail(over)
   })
 
-  /** A connection that never gave what was owed when it began has proved nothing, however long it lasted. */
+  /** A connection is `proven` once it has lasted `provenMs`, unless an answer owed from its start is still owed. */
   const lifeOf = ({ readyAtMs }: Connection): Life => {
     if (readyAtMs === undefined) return "never_ready"
     return journal.now() - readyAtMs >= provenMs && !state.turns.isOwedSince(readyAtMs) ? "proven" : "ready"
@@ -177,8 +177,8 @@ export const makeConnectionLoop = Effect.fnUntraced(function* (
       if (state.floor.isResponding) journal.record({ type: "response.state", state: "idle" })
       journal.record({ type: "provider.reconnecting", attempt: next.attempt, reason: next.reason })
       // What was on its way when the line went may never have reached the vendor, and only the log is sure to have it.
-      const isWhole = next.provider === provider && connection.readyAtMs !== undefined && !state.turns.isOwed()
-      resumeHandle = isWhole ? connection.resumeHandle : undefined
+      const mayResume = next.provider === provider && connection.readyAtMs !== undefined && !state.turns.isOwed()
+      resumeHandle = mayResume ? connection.resumeHandle : undefined
       provider = next.provider
       yield* next.wait
     }

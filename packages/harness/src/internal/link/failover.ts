@@ -38,7 +38,7 @@ export const makeFailover = (first: Provider, fallbacks: ReadonlyArray<Provider>
 
   const passOver = (mayReturn: boolean) => void providers.push(...providers.splice(0, 1).filter(() => mayReturn))
 
-  /** A vendor that answered is in passing trouble. One that could not be reached gets a single new try. */
+  /** Whether the vendor was reached. If so it is retried with backoff; an unreachable one is retried only once. */
   const hasAnswered = ({ error }: Loss) => error.status !== undefined || error.reason._tag === "Closed"
 
   return {
@@ -52,8 +52,8 @@ export const makeFailover = (first: Provider, fallbacks: ReadonlyArray<Provider>
 
     /** Until a connection has been ready. Each provider is tried once before any wait. */
     atStart(failed: Provider, loss: Loss): Attempt | string {
-      const isPassing = loss.kind === "retryable" && loss.error.reason._tag !== "Timeout"
-      passOver(isPassing && (hasAnswered(loss) || !refusals.has(failed)))
+      const isTransient = loss.kind === "retryable" && loss.error.reason._tag !== "Timeout"
+      passOver(isTransient && (hasAnswered(loss) || !refusals.has(failed)))
       refusals.set(failed, loss)
       const [provider] = providers
       if (provider === undefined) return loss.reason

@@ -12,7 +12,10 @@ const isFormat = Schema.is(AudioFormat)
 
 /** The caller's audio: checked, and logged as it came. */
 export class CallerAudio {
-  /** Until this session time, silence takes the audio's place, in the log too. The tones of keys can be read from it. */
+  /**
+   * Until this session time, the caller's audio is replaced by silence, in the log too, as key tones would reveal the
+   * keys.
+   */
   mutedUntilMs = 0
   #current: Chunker | undefined
   readonly #streams = new Map<string, Chunker>()

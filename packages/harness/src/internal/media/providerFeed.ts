@@ -31,7 +31,10 @@ export class ProviderFeed {
   #held: Array<Uint8Array> = []
   #heldBytes = 0
   #heldSinceMs = 0
-  /** The last record before the gap, and what the connection before it was given in vain. */
+  /**
+   * The sequence of the last record before the connection was lost. `#unheard` is the audio sent up to then that the
+   * model neither transcribed nor answered.
+   */
   #gapAt: number
   #unheard: ReadonlyArray<AudioChunk> = []
   #withheld: WithheldAudio | undefined
@@ -139,7 +142,10 @@ export class ProviderFeed {
     return unheard.length > 0
   }
 
-  /** The silence lets the vendor end a turn that the caller had begun. A pacer makes its own. */
+  /**
+   * Withholds a clip. If the caller was speaking, sends silence so that the vendor ends the turn, unless a pacer does
+   * that.
+   */
   #keepBack(clip: Pcm.Clip, withheld: WithheldAudio): void {
     withheld.add(clip)
     if (this.#pacer !== undefined || !this.#journal.state.floor.caller.isSpeaking) return

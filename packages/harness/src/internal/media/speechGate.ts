@@ -24,8 +24,8 @@ export interface Screen {
 type Item = Sound | ConversationEvent
 
 /**
- * How a stream comes never to be heard. It is logged as cut off, with its words if only its `sound` is dropped. One that
- * is `forgotten` leaves no trace, so that its answer is still owed.
+ * How a stream is dropped. `sound` logs it as cut off and keeps its transcript, and `all` drops the transcript too.
+ * `forgotten` logs nothing, so that its answer is still owed.
  */
 type Drop = "sound" | "all" | "forgotten"
 
@@ -112,7 +112,7 @@ export class SpeechGate {
     this.#screens = [...this.#screens, screen]
   }
 
-  /** What it had not yet allowed is dropped. */
+  /** Removes a screen, and drops the held speech that was not yet allowed. */
   removeScreen(screen: Screen): void {
     for (const item of this.#items) if (!this.#isAllowed(item)) this.#markDropped(item)
     this.#screens = this.#screens.filter((each) => each !== screen)
@@ -139,7 +139,7 @@ export class SpeechGate {
     else this.#route(event)
   }
 
-  /** The caller will not hear what is held, or only that stream of it. The rest of the response goes on. */
+  /** Drops all held speech, or only the given stream. The response's other events, such as tool calls, still pass. */
   dropSpeech(streamId?: string): void {
     if (streamId !== undefined) (this.#dropped ??= new Recent(256)).set(streamId, "all")
     else if (this.#journal.state.agent.isContinuous) this.#items = this.#items.filter((item) => item.type !== "sound")

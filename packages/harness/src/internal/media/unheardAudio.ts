@@ -6,7 +6,7 @@ import type { Journal } from "../journal/Journal.ts"
 /** The new connection waits for this, so a slow store must not hold it up for long. */
 const readMs = 2000
 
-/** A minute of 48 kHz mono. A caller who keeps time has sent far less. */
+/** A minute of 48 kHz mono. A caller who sends audio in real time stays far below this. */
 const maxBytes = 60 * 96_000
 
 /**

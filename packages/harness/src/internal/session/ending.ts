@@ -13,7 +13,7 @@ export class Ending {
   refusal: SessionError | undefined
   /** Starts what has to happen before a failure of the provider ends the session. */
   beforeFailure: ((end: SessionEnd) => Fiber.Fiber<void>) | undefined
-  /** Set once that has started. Whoever ends the session afterwards, this is its end. */
+  /** Set once `beforeFailure` has started. Its `end` then overrides the reason of any later request to end. */
   failing: { readonly end: SessionEnd; readonly fiber: Fiber.Fiber<void> } | undefined
   /** Runs when the vendor's call is over, while the log is still open. It may give another reason for the end. */
   beforeCallEnd: (() => string | undefined) | undefined

@@ -121,7 +121,9 @@ export class FloorKeeper {
     link.fork(Effect.map(heard, end))
   }
 
-  /** Takes up what a resumed log left: a line that was cut short, and a protection, which only an owed turn keeps. */
+  /**
+   * After a resume, closes the host's unfinished line, and lifts the floor's protection unless its turn is still owed.
+   */
   resume(askAgain: () => void): void {
     const { journal } = this.#parts
     const { host, turns } = journal.state

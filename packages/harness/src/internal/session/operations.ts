@@ -90,7 +90,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
   const withinLimit = (what: string, text: string, limit: "maxMessageBytes" | "maxTextBytes") =>
     refuse(utf8Length(text) > bounds[limit] ? overLimit(`The ${what} is too large`, limit, bounds[limit]) : undefined)
 
-  const whenThereIsRoom = Effect.suspend(() =>
+  const checkTextBacklog = Effect.suspend(() =>
     journal.pendingTextBytes() > bounds.maxPendingTextBytes
       ? overLimit("Too much text is waiting for the store", "maxPendingTextBytes", bounds.maxPendingTextBytes)
       : Effect.void
@@ -99,7 +99,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
   const takeAudio: CallerAudio["send"] = (audio) =>
     state.agent.isAttached ? vendorHasAudio("the session takes none") : input.send(audio)
 
-  // Asked again afterwards, since this very audio may be what the journal could not take.
+  // `ending.refusal` is checked again afterwards, since this very audio may overflow the journal and end the session.
   const sendAudioUnsafe: Session["sendAudioUnsafe"] = (given) =>
     ending.refusal ?? takeAudio(given instanceof Uint8Array ? { data: given } : given) ?? ending.refusal
 
@@ -108,7 +108,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     const text = parts.map(collapsePart).join("\n")
     if (text.trim() === "") return yield* invalid("A message cannot be blank")
     yield* withinLimit("message", JSON.stringify(parts), "maxMessageBytes")
-    yield* Effect.andThen(whenReady, whenThereIsRoom)
+    yield* Effect.andThen(whenReady, checkTextBacklog)
     floor.speaker.cut("hold")
     const messageId = yield* MessageId
     journal.record({ type: "message.input", parts, text, ...(messageId !== undefined && { messageId }) })
@@ -116,7 +116,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     yield* Fiber.join(yield* Effect.forkDetach(link.send({ type: "message", parts, text }), { startImmediately: true }))
   })
 
-  // What a suspended session leaves in its log is no longer its own.
+  // An ended session reports no live tasks: any that a suspend left in the log belong to whoever resumes it.
   const liveTasks = () => (ending.refusal === undefined ? state.work.liveTasks() : [])
 
   return {
@@ -139,7 +139,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     appendContext: Effect.fnUntraced(function* (given) {
       const context = yield* checkContext(given)
       yield* withinLimit("context", context.text, "maxTextBytes")
-      yield* Effect.andThen(whenReady, whenThereIsRoom)
+      yield* Effect.andThen(whenReady, checkTextBacklog)
       return (yield* link.appendContext(context)).contextId
     }),
     reportPlayout: Effect.fnUntraced(function* (given) {

@@ -34,13 +34,13 @@ const descriptions: Readonly<Record<Problem, string>> = {
   tool_loop: "was only ever tool calls"
 }
 
-/** A deadline that is met this late was slept through, and what the vendor sent meanwhile is still to be read. */
+/** A deadline missed by this much means that the process was paused, so the vendor's events get time to be read. */
 const lateMs = 1000
 
 /** A vendor that kept the call may be answering already, which shows this soon after attaching again. */
 const answerShowsMs = 1000
 
-/** Keeps the promise: when an answer is owed, the caller hears one in time, or the call ends with a reason. */
+/** Makes sure that the caller hears each owed answer in time, by retrying, or else ends the call as `answer_failed`. */
 export const makeOwedAnswers = Effect.fnUntraced(function* (
   bounds: Bounds,
   ending: Ending,

@@ -46,9 +46,9 @@ const end = Effect.fnUntraced(function* (store: EventStore["Service"], sessionId
   yield* Effect.andThen(writer.append(batch), writer.flush)
 }, Effect.scoped)
 
-/** Gives what ends the sessions that have had neither a writer nor a record for `graceMs`, and says which those were. */
+/** Makes the sweep: an effect that ends sessions with no writer and no record for `graceMs`, and returns their ids. */
 export const makeSweep = (store: EventStore["Service"], graceMs: number) => {
-  /** Logs with no record have no time of their own. */
+  /** When each empty log was first seen, since a log with no record has no timestamp. */
   let emptySince = new Map<string, number>()
   return Effect.gen(function* () {
     const now = yield* Clock.currentTimeMillis

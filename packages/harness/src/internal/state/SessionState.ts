@@ -11,7 +11,7 @@ import { TurnReader } from "./turnReader.ts"
 import { Turns } from "./turns.ts"
 import { Work } from "./work.ts"
 
-/** The longest that a caller's silence can pass for speech. */
+/** The longest that a silent caller still counts as speaking, when the provider never reports the end of speech. */
 const maxMutedMs = 10_000
 
 /**
@@ -31,7 +31,7 @@ export class SessionState {
   readonly #caller: Floor["caller"]
   readonly #playout: Floor["playout"]
   #outputStream: string | undefined
-  /** More sound of the same stream, with no record in between, changes nothing but the playout. */
+  /** Whether the next audible chunk must reach `TurnReader`. False until another record or a new stream comes. */
   #isSoundNews = true
 
   constructor(answerTimeoutMs = Infinity) {
@@ -78,7 +78,7 @@ export class SessionState {
     return true
   }
 
-  /** Words of speech that is still playing say nothing that its sound has not. Most records are these. */
+  /** Whether a delta only transcribes speech that is still playing. Most records do, and they move no deadline. */
   #isCaption({ role, sessionTimeMs, streamId }: SessionEvent<"transcript.delta">): boolean {
     const isOfSound = role === "assistant" && streamId === this.#outputStream && !this.#isSoundNews
     return isOfSound && this.#playout.speechEndsAtMs() >= sessionTimeMs

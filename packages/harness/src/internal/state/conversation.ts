@@ -76,7 +76,7 @@ export class Conversation {
     if (event.type === "backend.tool") this.hostedCalls.set(event.toolId, event)
     if (event.type !== "context.appended") return
     this.contextCount = Math.max(this.contextCount, numberIn(event.contextId))
-    // What is said about a call is remembered with that call.
+    // Context tied to a tool call or to the host's speech is left out: the history has those as messages already.
     if (event.correlationId !== undefined) return
     if (event.kind === "instructions") this.instructions.set(event.contextId, event.text)
     else this.facts.set(event.contextId, brief(event.text))

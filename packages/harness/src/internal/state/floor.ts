@@ -61,7 +61,7 @@ export class Floor {
     return this.#hasTalk || this.hasSpoken || this.caller.sentAtMs >= 0
   }
 
-  /** An endless track is played all the time, so there its playback shows nothing. */
+  /** A continuous model's track always plays, so its playout reports do not count as activity. */
   add(event: SessionEvent, isContinuous: boolean): void {
     this.playout.add(event)
     this.caller.add(event)

@@ -10,7 +10,7 @@ export interface PhoneRequest {
 export class Phone {
   requests: ReadonlyArray<PhoneRequest> = []
 
-  /** The open request that has the caller: they are keying, or being put through. A dial is another line's. */
+  /** The unsettled request that occupies this line, such as keys or a transfer. A dial uses another line. */
   occupiedBy(): PhoneRequest | undefined {
     return this.requests.findLast(({ asked, settled }) => settled === undefined && asked.action !== "dial")
   }

@@ -8,7 +8,7 @@ import type { Work } from "./work.ts"
 
 type Words = SessionEvent<"transcript" | "transcript.delta" | "transcript.fragment">
 
-/** How long after an answer that nothing asked for the words that it answers may still arrive. */
+/** A caller's transcript that arrives this soon after an unprompted response began counts as answered by it. */
 const trailingWordsMs = 3000
 
 /** A delivery is logged once the provider has taken it, and by then a provider in this process may be answering. */
@@ -30,7 +30,9 @@ export class TurnReader {
   #latestAnswer = { afterSequence: 0, atMs: 0 }
   #backendCalled = false
   #unaskedAtMs = -Infinity
-  /** Words that were taken to trail the answer to them. If they go on after that answer is cut, they were not answered. */
+  /**
+   * A caller's utterance that was counted as already answered. If it goes on after that answer is cut, it is owed one.
+   */
   #trailing: { readonly key: string; isCut: boolean } | undefined
   /** How far the agent's words have got, on the clock of a provider that times its fragments. */
   #saidThroughMs = -Infinity
@@ -160,7 +162,9 @@ export class TurnReader {
     else if (!this.#floor.caller.isSpeaking || this.#floor.playout.speechEndsAtMs() <= atMs) this.#oweSpeech(key, atMs)
   }
 
-  /** Words are owed an answer only if nothing told of their speech, as they often come after that answer. */
+  /**
+   * A transcript makes an answer owed only if no speech event announced it, since transcripts often follow the answer.
+   */
   #onCallerWords(event: Words): void {
     const atMs = event.sessionTimeMs
     const isFragment = event.type === "transcript.fragment"

@@ -152,7 +152,9 @@ export class Turns {
     this.callerWait.restart(atMs)
   }
 
-  /** The counts start afresh only with the next turn, so that a loop of such calls is still bounded. */
+  /**
+   * Takes a `noReply` result. The tally is reset only at the next turn, so that a loop of such calls is still bounded.
+   */
   gotQuietResult(atMs: number): void {
     this.#hasNewResult = this.#endedQuietly = true
     if (this.#answer !== undefined) this.#answer.progressAtMs = atMs
@@ -170,7 +172,7 @@ export class Turns {
     if (answer !== undefined && answer.owed.size > 0) this.#handBack(answer)
   }
 
-  /** Speech has ended while an answer goes on. That is the answer to it, or was not meant to give way. */
+  /** The caller's speech ended during a response. That response counts as the answer to it. */
   spokeOver(key: string): void {
     if (this.#answer === undefined) return
     this.#answer.isOverlapped = true

@@ -27,7 +27,7 @@ export const isLive = ({ last }: OpenTask): boolean => last.type === "task.accep
 /** The number in an id of ours, such as `task-3`, or 0. */
 export const numberIn = (id: string): number => Number(/^(?:task|context)-([1-9]\d{0,14})$/.exec(id)?.[1] ?? 0)
 
-/** The failure of work that a process took with it. */
+/** The failure recorded for work that was running when its process stopped. */
 export const outcomeUnknown = {
   code: "outcome_unknown",
   error:

@@ -48,7 +48,7 @@ export const makeTelemetry = Effect.fnUntraced(function* (
   /** By the id of the call, the task or the backend's response. */
   const open = new Map<string, { readonly span: Tracer.Span; readonly tool?: string | undefined }>()
   let used = { inputTokens: 0, outputTokens: 0 }
-  /** It names no response, and comes just before the end of the one that it is for. */
+  /** The latest backend usage. It has no response id, so it goes to the next backend response that ends. */
   let backendUsage: SessionEvent<"usage"> | undefined
   let model: string | undefined
 

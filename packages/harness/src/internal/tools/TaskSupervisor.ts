@@ -64,7 +64,7 @@ const make = Effect.fnUntraced(function* (
   const workers = makeWorkers()
   /** What the accepted tasks are to do, which the log cannot hold. */
   const jobs = new Map<string, { readonly job: Job; readonly timeoutMs: number }>()
-  /** The news that each piece of context carried, until the vendor gives its verdict on that. */
+  /** By context id, what to call if the vendor rejects the context that carried a task's progress or outcome. */
   const unconfirmed = new Recent<string, (error: string) => void>(256)
   let isStopped = false
 

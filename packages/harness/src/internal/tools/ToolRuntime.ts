@@ -130,7 +130,7 @@ const make = Effect.fnUntraced(function* (
     }
   })
 
-  // Or it goes no further.
+  // The other endings: the outcome cannot be delivered, or the call is cancelled.
 
   const undelivered = (open: OpenCall, error: string, reason: string) => {
     const { callId } = open.call

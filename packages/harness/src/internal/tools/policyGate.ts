@@ -45,8 +45,8 @@ export const makeGate = (policy: Policy | undefined, bounds: Bounds, workers: Re
     /** Why the call may not run, if it may not. */
     check: Effect.fnUntraced(
       function* (call: ToolCall, needsApproval: boolean, onAsk: Effect.Effect<void>) {
-        const unlessNeeded = needsApproval ? askPerson(call.callId, bounds.approvalTimeout, onAsk) : Effect.undefined
-        if (policy === undefined) return yield* unlessNeeded
+        const askIfNeeded = needsApproval ? askPerson(call.callId, bounds.approvalTimeout, onAsk) : Effect.undefined
+        if (policy === undefined) return yield* askIfNeeded
         const exit = yield* workers.attempt(
           Effect.suspend(() => policy(structuredClone(call))),
           bounds.toolTimeout
@@ -54,7 +54,7 @@ export const makeGate = (policy: Policy | undefined, bounds: Bounds, workers: Re
         if (exit === undefined) return unchecked(Cause.fail(`The policy took over ${bounds.toolTimeout} ms`))
         if (Exit.isFailure(exit)) return unchecked(exit.cause)
         const decision = exit.value
-        if (decision?.type !== "ask") return denialOf(decision) ?? (yield* unlessNeeded)
+        if (decision?.type !== "ask") return denialOf(decision) ?? (yield* askIfNeeded)
         const timeoutMs = yield* checkDuration("The approval's timeout", decision.timeout ?? bounds.approvalTimeout)
         return yield* askPerson(call.callId, timeoutMs, onAsk)
       },

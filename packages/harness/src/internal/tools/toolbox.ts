@@ -28,7 +28,7 @@ export const makeFibers = Effect.fnUntraced(function* ({ services }: Toolbox) {
   const fibers = yield* FiberMap.make<string>()
   const run = yield* Effect.setContext(FiberMap.runtime(fibers)(), services)
   return {
-    /** Their one failure is that of the log, which ends the session, and that settles their work. */
+    /** Ignores failures: only the log can fail here, and that ends the session, which settles all calls and tasks. */
     run: (key: string, effect: Effect.Effect<unknown, unknown>) =>
       void run(key, Effect.andThen(Effect.yieldNow, Effect.ignore(effect))),
     interrupt(key: string) {

@@ -1,6 +1,7 @@
 /**
- * Controls calls through ARI and `examples/asterisk/duplex.conf`. The dialplan has the call, so that it outlives us.
- * It is left an order in a global variable, which it reads when the stream ends, and leaves outcomes the same way.
+ * Controls calls through ARI and `examples/asterisk/duplex.conf`. The dialplan owns the call, so the call outlives this
+ * process. We write an order to a global variable, which the dialplan reads when the stream ends, and it reports
+ * outcomes in other variables.
  */
 import { Effect, Record, Schema } from "effect"
 import { HttpBody } from "effect/http"

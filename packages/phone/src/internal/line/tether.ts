@@ -107,13 +107,13 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
       // A vendor that has the audio went on talking with the caller, unless it was never asked to begin.
       const silentMs = state.agent.isAttached && state.floor.hasSpoken ? 0 : journal.now() - state.floor.caller.sentAtMs
       const isOutage = sentAway === undefined && silentMs > noticeableMs
-      const isWaitedFor = !state.turns.isOwed() && state.work.calls.size === 0 && state.phone.occupiedBy() === undefined
+      const isAgentIdle = !state.turns.isOwed() && state.work.calls.size === 0 && state.phone.occupiedBy() === undefined
       stream = next
       streams++
       sentAway = undefined
       if (ending.refusal !== undefined) return
       journal.record({ type: "phone.connected", carrier, carrierCallId, direction, from, to, answeredBy })
-      if (!isNew && isWaitedFor && answeredBy !== "machine" && (wasCut || isOutage)) {
+      if (!isNew && isAgentIdle && answeredBy !== "machine" && (wasCut || isOutage)) {
         fork(session.requestTurn({ guidance: state.floor.hasSpoken ? afterOutage : undefined }))
       }
       wasCut = false

@@ -64,7 +64,7 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
 
   const follow = Effect.fnUntraced(function* ({ session, tether }: BoundLine, call: PhoneCall) {
     const { reason } = yield* session.awaitEnd
-    // No carrier brings the call to a node whose store works.
+    // Hang up after a storage error: unlike a carrier's stream, this call would not move to a healthy node.
     const end = reason === "storage_error" ? control.hangUp(call.carrierCallId, false) : tether.ended
     yield* Effect.uninterruptible(Effect.catch(end, (error) => Effect.sync(() => onError(error))))
   })

@@ -12,7 +12,7 @@ import { orOnStatus, type RestApi, retried } from "../restApi.ts"
 const sipStatus = { busy: 486, unavailable: 503 }
 
 const mayHaveActed = (error: PhoneError) => isInDoubt(error) || (error.status ?? 0) >= 500
-const mayPass = (error: PhoneError) => mayHaveActed(error) || error.status === 429
+const isTransient = (error: PhoneError) => mayHaveActed(error) || error.status === 429
 
 /** Accepts, rejects, transfers and hangs up, through OpenAI's REST API. */
 export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
@@ -34,9 +34,9 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
       const result = yield* Effect.result(act(id, "accept", { model, ...frame.session }))
       const error = Result.isFailure(result) ? result.failure : undefined
       // After a request that got no answer, a refusal may mean only that the first has worked.
-      if (error === undefined || (before === "maybe" && !mayPass(error))) return void (accepted = "yes")
+      if (error === undefined || (before === "maybe" && !isTransient(error))) return void (accepted = "yes")
       if (!mayHaveActed(error)) accepted = before
-      const reason = { _tag: mayPass(error) ? "ConnectFailed" : "Refused" } as const
+      const reason = { _tag: isTransient(error) ? "ConnectFailed" : "Refused" } as const
       return yield* new ProviderError({ reason, code: "accept_failed", message: scrub(error.message) })
     })
 

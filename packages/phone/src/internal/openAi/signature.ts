@@ -6,7 +6,7 @@ import { checkSecret } from "../restApi.ts"
 /** How far a webhook's timestamp may be from our clock, either way. */
 const toleranceSeconds = 300
 
-/** A secret that is being replaced gives two. */
+/** The most signatures that are checked in one webhook. It has two while the secret is being rotated. */
 const maxSignatures = 32
 
 const prefix = "whsec_"

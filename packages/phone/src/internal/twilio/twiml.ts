@@ -23,7 +23,9 @@ const maxInlineLength = 4000
 /** A call is tried this often in all, a second apart after the first two. */
 const maxTries = 20
 
-/** Ours, among a stream's parameters and in a webhook's query. A user's own names cannot have a hyphen. */
+/**
+ * The names of our own stream parameters and webhook query fields. A user's names have no hyphen, so none can clash.
+ */
 export const own = {
   token: "duplex-token",
   from: "duplex-from",
