@@ -55,7 +55,7 @@ export const fromToolkit = <Tools extends Record<string, AiTool.Any>>(
   options?: Options
 ): ReadonlyArray<Tool.Tool<AiTool.HandlerServices<Tools[keyof Tools]>>> =>
   Object.entries(toolkit.tools)
-    // Those run at the vendor of a text model.
+    // Provider-defined tools run at a text model's vendor, so a session cannot offer them.
     .filter(([, tool]) => !AiTool.isProviderDefined(tool))
     // The signature names the services of all the handlers, which the compiler cannot follow through the entries.
     .map(([key, tool]) => convert(toolkit as never, key, tool, options) as Tool.Tool)

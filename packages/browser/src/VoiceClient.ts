@@ -22,7 +22,7 @@ export type State =
   | { readonly status: "closed"; readonly reason: string; readonly message?: string | undefined }
 
 export interface Options extends Omit<Extract<ClientFrame, { readonly type: "start" }>, "type"> {
-  /** Of the bridge. It may be relative to the page. */
+  /** The bridge's URL. It may be relative to the page. */
   readonly url: string
   /** Default `websocket`. With `webrtc`, the call falls back to the socket if it has not connected in 4 seconds. */
   readonly transport?: "websocket" | "webrtc" | undefined
@@ -78,7 +78,7 @@ export const start = (options: Options): Call => {
   const { iceServers = [], microphone: wanted, sampleRate = 24_000, transport, url, ...request } = settings
   const handingBack = new Set<string>()
   const handBack = (text: string, why: string) => {
-    // A page that sends it again at once must not be handed it for ever.
+    // If `onUnsent` sends the same text again and that fails at once, it must not recurse for ever.
     if (handingBack.has(text)) return
     handingBack.add(text)
     if (onUnsent === undefined) onError(why)

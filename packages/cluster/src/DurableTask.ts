@@ -15,7 +15,7 @@ export interface DurableTask<R> {
   readonly layer: Layer.Layer<never, never, WorkflowEngine.WorkflowEngine | R>
 }
 
-/** It is stored in the cluster's tables. The session's own limit applies after that. */
+/** The largest result that is stored in the cluster's tables. The session's own limit applies as well. */
 const maxResultBytes = 16 * 1024 * 1024
 
 export const make = <Parameters extends Schema.Codec<unknown, unknown>, R = never>(
@@ -23,7 +23,10 @@ export const make = <Parameters extends Schema.Codec<unknown, unknown>, R = neve
   definition: Pick<Tool.Settings<Parameters["Type"]>, "needsApproval" | "onRepeat"> & {
     readonly description: string
     readonly parameters: Parameters
-    /** It starts again when it changes runner. Make each step an `Activity`, which can repeat only until its result is stored. */
+    /**
+     * The task's work, which restarts if it moves to another runner. Make each step an `Activity`, which is not
+     * repeated once its result is stored.
+     */
     readonly run: (
       parameters: Parameters["Type"],
       call: { readonly sessionId: string; readonly callId: string }

@@ -27,7 +27,10 @@ export interface Options extends HarnessOptions {
     | undefined
 }
 
-/** For the cluster's own layer. With its defaults, a dead runner's work waits half a minute, and a frozen one's for good. */
+/**
+ * Settings for Effect Cluster's layer. With Effect's defaults, a dead runner's work waits half a minute, and a frozen
+ * runner's waits for ever.
+ */
 export const shardingConfig = {
   shardLockExpiration: "3 seconds",
   shardLockRefreshInterval: "1 second",

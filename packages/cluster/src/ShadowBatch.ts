@@ -51,8 +51,8 @@ export const layer = <R>(
   )
 
 /**
- * Hands a batch to the fleet, where it goes on whatever becomes of this process. For each recording it gives what waits
- * for the id of the new session, or for why there is none. Submitting a batch id again finds the same runs.
+ * Submits a batch to the fleet, which runs it even if this process stops. Returns an Effect for each recording that
+ * waits for the new session's id, or fails with `RunFailed`. Submitting a batch id again finds the same runs.
  */
 export const submit = Effect.fnUntraced(function* (
   batchId: string,

@@ -25,7 +25,7 @@ export const layer = <R = never>(
       const switchboard = Option.isSome(given)
         ? given.value
         : Context.get(yield* Layer.build(Switchboard.layer), Switchboard)
-      // It gets the layer's services, so a request needs none.
+      // `authorize` runs with the layer's services, so the router need not provide them to each request.
       const authorize = (request: HttpServerRequest.HttpServerRequest) =>
         Effect.provideContext(Effect.scoped(options.authorize(request)), services) as Effect.Effect<Operator, unknown>
       yield* addRoutes(options, switchboard, authorize)

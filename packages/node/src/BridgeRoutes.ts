@@ -43,7 +43,7 @@ export interface VoiceOptions<Client, R, R2 = R, R3 = R, R4 = R, R5 = R> extends
   readonly path?: `/${string}` | undefined
   /**
    * Runs before the upgrade, and so before any provider is opened. A failure is a 401, and a success is the `client`
-   * that the other hooks get. Whoever passes it spends your key.
+   * that the other hooks get. Anyone whom it admits can make calls that are billed to your API key.
    */
   readonly authorize: (request: Request) => Effect.Effect<Client, unknown, R5>
   /** Origins whose pages may connect, besides the server's own. */
@@ -61,7 +61,7 @@ export const voice = <Client, R = never, R2 = R, R3 = R, R4 = R, R5 = R>(
       const server = yield* Bridge.make(options)
       const accept = yield* makeAccept(server.maxFrameBytes)
       const services = yield* Effect.context<Exclude<R5, Scope.Scope>>()
-      // It gets the layer's services, so a request needs none.
+      // `authorize` runs with the layer's services, so the router need not provide them to each request.
       const authorize = (request: Request) =>
         Effect.provideContext(Effect.scoped(options.authorize(request)), services) as Effect.Effect<Client, unknown>
       const admit = Effect.fnUntraced(function* (
@@ -108,7 +108,7 @@ export interface TwilioOptions<R, R2 = R, R3 = R> extends Twilio.Options<void, R
   readonly path?: `/${string}` | undefined
   /** The `https:` URL at which Twilio reaches this route. Signatures are over that, not over what a proxy forwards. */
   readonly publicUrl: string
-  /** The account's. With `null` and no `sharedKeySecret`, nothing is checked. */
+  /** The Twilio account's auth token. With `null` and no `sharedKeySecret`, signatures are not checked. */
   readonly authToken: Redacted.Redacted | null
   /** The secret of the SharedKey, for the requests that Twilio signs with one. */
   readonly sharedKeySecret?: Redacted.Redacted | undefined

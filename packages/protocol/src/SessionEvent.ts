@@ -28,7 +28,7 @@ export const SessionId = String.check(
   Schema.isPattern(/^[A-Za-z0-9_-]{1,128}$/, { expected: "1 to 128 letters, digits, hyphens or underscores" })
 )
 
-/** An event before the journal has given it a place. */
+/** An event before the journal has added its id, sequence and times. */
 export const EventBody = Schema.Union([
   event("session.started", {
     formatVersion: Ordinal,
@@ -186,7 +186,7 @@ export const EventBody = Schema.Union([
   event("backend.tool", { responseId: String, toolId: String, phase, name: optional(String), error: optional(String) }),
 
   event("tool.requested", { call: ToolCall }),
-  /** The same call, under another id, is still at work. */
+  /** The model repeated a tool call while the first, `firstCallId`, was still running. */
   event("tool.repeated", { ...call, firstCallId: String, action: Literals(["join", "refuse"]) }),
   event("tool.approval_requested", call),
   /** With `repeatable`, a resume can run it again, and the task that it starts. */

@@ -23,7 +23,7 @@ type Sensitivity = "low" | "high"
 export interface Options extends EndpointOptions {
   /** Default `gemini-3.8-live`. A name with a slash, as Vertex AI's have, is sent as it is. */
   readonly model?: string | undefined
-  /** For sessions that set none. Default: the vendor's. */
+  /** The voice for sessions that set none. Default: the vendor's. */
   readonly voice?: string | undefined
   /** Whether the vendor keeps the conversation, so that a new connection can resume it. Default true. */
   readonly resumption?: boolean | undefined
@@ -76,7 +76,7 @@ const settingSchemas = {
   thinkingLevel: optional(Literals(["minimal", "low", "medium", "high"])),
   turnDetection: optional(
     Struct({
-      // It is the only kind, and settings that are shared with other adapters name it.
+      // Gemini has only server detection. The field is accepted so that settings can be shared with other adapters.
       type: optional(Schema.Literal("server")),
       startSensitivity: sensitivity,
       endSensitivity: sensitivity,

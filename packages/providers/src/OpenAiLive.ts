@@ -23,7 +23,7 @@ import {
 export interface Options extends EndpointOptions {
   /** Default `gpt-live-1.1`. */
   readonly model?: string | undefined
-  /** For sessions that set none. Default: the vendor's. */
+  /** The voice for sessions that set none. Default: the vendor's. */
   readonly voice?: string | undefined
   /** How readily the model takes the floor. Default: the vendor's. */
   readonly speechEagerness?: "low" | "medium" | "high" | undefined
@@ -37,7 +37,7 @@ export interface Options extends EndpointOptions {
         readonly reasoningEffort?: string
         /** Tools that the vendor runs, in its own form, such as `{ type: "web_search" }`. */
         readonly hostedTools?: ReadonlyArray<Schema.JsonObject>
-        /** It holds for every response, so a forced call is forced again on its result. */
+        /** Applies to every response, so a forced tool call is forced again after its own result. */
         readonly toolChoice?: ToolChoice
         readonly parallelToolCalls?: boolean
         readonly maxOutputTokens?: number

@@ -43,7 +43,7 @@ export type TurnDetection =
 export interface Options extends EndpointOptions {
   /** Default `gpt-realtime-2.1`. With `url`, it is added only if it is set and the URL names no model or deployment. */
   readonly model?: string | undefined
-  /** For sessions that set none. Default: the vendor's. */
+  /** The voice for sessions that set none. Default: the vendor's. */
   readonly voice?: string | undefined
   /** Default `{ type: "server" }`. */
   readonly turnDetection?: TurnDetection | undefined
@@ -66,7 +66,7 @@ export interface Options extends EndpointOptions {
   readonly noiseReduction?: "near_field" | "far_field" | undefined
   /** From 0.25 to 1.5. */
   readonly speed?: number | undefined
-  /** A forced call is not forced again on its result. */
+  /** Whether the model must call a tool. A forced call is not forced again in the response to its result. */
   readonly toolChoice?: ToolChoice | undefined
   /** For the reasoning models. */
   readonly parallelToolCalls?: boolean | undefined
@@ -129,7 +129,9 @@ const settingSchemas = {
 
 const defaultModel = "gpt-realtime-2.1"
 
-/** A name that none of these match, such as a deployment's, is given the benefit of the doubt. */
+/**
+ * Models that are known to lack a feature, or to have one. An unknown name, such as a deployment's, is never refused.
+ */
 const withoutReasoning = /^gpt-(4o|audio|realtime($|-1|-mini|-2025))/
 const takesLists = /^gpt-(live-)?transcribe/
 const takesNoLists = /^(whisper|gpt-4o|gpt-realtime-whisper)/

@@ -30,7 +30,7 @@ const idle: View = { state: { status: "idle" }, transcript: [], levels: silent, 
 
 const rounded = (level: number) => Math.round(level * 200) / 200
 
-/** Making one has no effect, so React may make it twice. */
+/** The state behind the hook. Creating it has no side effects, so React may do that twice. */
 const makeStore = (first: VoiceClient.Options) => {
   const listeners = new Set<() => void>()
   let options = first
@@ -115,7 +115,7 @@ const makeStore = (first: VoiceClient.Options) => {
       }
     },
 
-    /** A handler that was waiting for something may still ask for a call afterwards. */
+    /** Tracks unmounting, so that an async handler which calls `start` afterwards does not begin a call. */
     mount(this: void) {
       isUnmounted = false
       return () => void (isUnmounted = true)

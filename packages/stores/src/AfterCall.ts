@@ -1,6 +1,6 @@
 /**
- * Work that follows a call, such as a summary or an entry in a CRM. The store knows which calls are still owed it, so it
- * runs at least once for each, whichever process held the call and whatever became of that.
+ * A hook that runs after each call, for work such as a summary or an entry in a CRM. The store tracks which calls it
+ * has not finished for, so it runs at least once for each, even if the process that held the call has died.
  */
 import { Clock, type Duration, Effect, FiberSet, Latch, Layer, Schema, type Scope, Semaphore, Stream } from "effect"
 import { EventStore, Harness, type SessionSummary } from "effect-duplex"
@@ -15,20 +15,20 @@ export interface Call {
   readonly sessionId: string
   /** The transcript, the tool calls, the metadata and the end, as they were stored. */
   readonly report: Report.Report
-  /** The same on every try. Give it to whatever must not happen twice. */
+  /** The same on every try for this call. Pass it to any external action that must not happen twice. */
   readonly idempotencyKey: string
-  /** From 1. */
+  /** The number of this try, counting from 1. */
   readonly attempt: number
 }
 
 export interface Options<R> {
-  /** Its result is kept under this name: 1 to 128 letters, digits, hyphens or underscores. */
+  /** The hook's result is stored as a note of this name: 1 to 128 letters, digits, hyphens or underscores. */
   readonly name: string
   /** It may return JSON of up to 256 KiB, or nothing. If it fails, it is tried again until it succeeds. */
   readonly run: (call: Call) => Effect.Effect<unknown, unknown, R>
-  /** Calls that started earlier are left alone. By default it also runs for all that the store already has. */
+  /** Skips calls that started before this Unix time. By default the hook also runs for calls already in the store. */
   readonly sinceMs?: number | undefined
-  /** For one try. Default 1 minute. */
+  /** The time limit for one try. Default 1 minute. */
   readonly timeout?: Duration.Input | undefined
   /** How many run at once in this process. Default 4. */
   readonly concurrency?: number | undefined

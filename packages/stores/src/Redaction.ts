@@ -1,5 +1,6 @@
 /**
- * Keeps things out of the store. The live session, and whoever follows it, still has them.
+ * Removes sensitive text from records before they are stored. The live session and its followers still see the
+ * original.
  */
 import { Effect, Layer } from "effect"
 import { EventStore, type LogWriter, type Note } from "effect-duplex"
@@ -12,7 +13,10 @@ import { apply, attempt, redactingWriter, textRedactions } from "./internal/reda
 /** Any record but audio. To keep that out, use `audioRetention`. */
 export type Redactable = Exclude<SessionEvent, { readonly type: "audio.input" | "audio.output" }>
 
-/** It gets a copy, and must give a valid record of the same type. If it throws, the session ends and nothing is written. */
+/**
+ * Takes a copy of a record, and returns a valid record of the same type. If it throws, the session ends and the record
+ * is not written.
+ */
 export type Redact = (event: Redactable) => Redactable
 
 /** A redaction takes records, so it is shown a note as the outcome of a task that has the note's name. */
@@ -27,7 +31,7 @@ const redactNote = (redact: Redact, sessionId: string, note: Note): Note => {
   }
 }
 
-/** The store that it is given, behind `redact`, for logs and notes. Records that this changes are marked as `redacted`. */
+/** Wraps the provided store so that logs and notes pass through `redact`. Changed records are marked as `redacted`. */
 export const layer = (redact: Redact): Layer.Layer<EventStore, never, EventStore> => {
   const guarded = (writer: LogWriter) => redactingWriter(redact, writer)
   const guardedNotes = (notes: EventStore["Service"]["notes"]): typeof notes =>

@@ -12,7 +12,7 @@ import * as Search from "./Search.ts"
 
 export interface Pruned {
   readonly sessionIds: ReadonlyArray<string>
-  /** One log that cannot be pruned does not keep the others. */
+  /** The logs that could not be pruned. A failure does not stop the others from being pruned. */
   readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
 }
 
@@ -75,7 +75,7 @@ export const erase = Effect.fn("Retention.erase")(function* (options: {
   const originals = matches.filter((log) => originsOf(log).length === 0).map((log) => log.sessionId)
   const made = matches.filter((log) => originsOf(log).length > 0).map((log) => log.sessionId)
   const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]
-  // Copies go first: if this is cut short, the next run still finds them through their original.
+  // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
   const targets = new Set([...originals, ...copies].toReversed())
   const others = (yield* Stream.runCollect(Search.all({ damaged: true }))).filter((log) => !targets.has(log.sessionId))
   const { failures, sessionIds } = yield* onEach([...targets], dryRun ? () => Effect.void : store.remove)

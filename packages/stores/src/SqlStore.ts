@@ -41,8 +41,8 @@ const make = Effect.gen(function* () {
   const shared = isPostgres ? yield* makeSharedWrites(sql, isDense, countHeld) : undefined
 
   /**
-   * A claim has a name of its own, by which one whose answer was lost is known again. One `forSession` is tried until
-   * it is interrupted, which the session does at its `persistenceTimeout`.
+   * Claims a log under a unique writer name, by which a retry recognises a claim whose answer was lost. With
+   * `forSession`, it is retried until the session interrupts it at its `persistenceTimeout`.
    */
   const claim = Effect.fnUntraced(function* (
     id: string,
@@ -100,7 +100,7 @@ const make = Effect.gen(function* () {
 export const layer: Layer.Layer<EventStore, StoreError, SqlClient.SqlClient> = Layer.effect(EventStore, make)
 
 /**
- * Provide this to `layer`, or to a fleet's, and new records are packed many to a row. Either layout is read with or
- * without it, but for audio that has moved to a `bucket`.
+ * Provide this to `layer` or `Fleet.layer` to pack new records many to a row. A store reads both layouts without it,
+ * except for audio that has moved to a `bucket`.
  */
 export const layerDense = (options: DenseOptions = {}): Layer.Layer<never> => Layer.succeed(Dense, options)

@@ -30,7 +30,7 @@ export interface FakeCarrierOptions {
 /** Whoever is on the phone with the agent. */
 export interface FakeCaller {
   readonly call: PhoneCall
-  /** The one that has the call now. */
+  /** The session that has the call now. */
   readonly session: Session.Session
   /** Takes as long as the clip does. Between clips the line carries silence. */
   readonly say: (clip: Pcm.Clip) => Effect.Effect<void>

@@ -63,7 +63,7 @@ interface VendorCall {
   readonly heardMs: Effect.Effect<number>
 }
 
-/** One object often serves the simulator and its adapter, on every wire in turn. */
+/** Leaves out the simulator's own options and those that this wire lacks, so that one object can serve every wire. */
 const adapterOptionsIn = ({
   wire = "openai-realtime",
   ...options

@@ -1,4 +1,6 @@
-/** Above what a caller who keeps time has waiting. A larger buffer is let go once it is empty. */
+/**
+ * A buffer larger than this is released once it is empty. A caller who sends in real time never needs as much.
+ */
 const keptBytes = 64 * 1024
 
 /** Bytes in order, put in and taken out in pieces of any size. */

@@ -8,7 +8,7 @@ import * as Pcm from "../Pcm.ts"
 
 const frameMs = 100
 
-/** Silence that was made up for audio that may only be late is given back, up to this much. */
+/** Silence that is inserted for late audio is recovered by shortening later pauses, up to this many frames. */
 const maxDebtFrames = 300
 
 /** A pause keeps this many frames, so that words do not run together. */

@@ -17,7 +17,7 @@ export const sendFrame = (
   for (let at = 0; at < bytes.length; at += pieceBytes) channel.send(bytes.slice(at, at + pieceBytes))
 }
 
-/** Gives what takes each message. It answers with the bytes of a frame that is not yet whole. */
+/** Returns a handler for the channel's messages. The handler returns how many bytes of an unfinished frame it holds. */
 export const readFrames = (onFrame: (frame: string) => void) => {
   const decoder = new TextDecoder()
   let text = ""

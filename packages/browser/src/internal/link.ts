@@ -22,8 +22,8 @@ const stopWithinMs = 1500
 const fallBackAfterMs = 4000
 
 /**
- * A server is pinged each second, and is gone after this many with no frame. It is sooner if WebRTC's sound has stopped
- * too, and later for a call that cannot resume.
+ * Seconds without a frame after which the server, which is pinged each second, counts as gone. `stalled` applies when
+ * WebRTC's audio has stopped too, and `final` to a call that cannot resume.
  */
 const patience = { resumable: 6, stalled: 2, final: 20 }
 

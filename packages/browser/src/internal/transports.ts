@@ -6,7 +6,7 @@ export interface Transport {
   readonly send: (frame: string) => void
   readonly sendAudio: (pcm: Int16Array<ArrayBuffer>) => void
   readonly sendTrack?: (track: MediaStreamTrack | undefined) => void
-  /** Whether no sound has come since it was last asked, where sound always comes. */
+  /** WebRTC only: whether no audio packet has arrived since the last call of this function. */
   readonly hasStalled?: () => boolean
   readonly unsentBytes: () => number
   /** Speech that has arrived may play on for `lingerMs`. */

@@ -49,7 +49,9 @@ export const makeAgent = Effect.fnUntraced(function* (
   const settleWords = ({ streamId, text }: Reply) =>
     text !== "" && emit({ type: "transcript", role: "assistant", text, streamId })
 
-  /** A reply that `gaveWay` was dropped for the next, and did not choose silence. */
+  /**
+   * Ends a reply. `gaveWay` means that it was dropped for the next one, and not that the model chose to say nothing.
+   */
   const finish = (reply: Reply, error?: ProviderError, gaveWay = false) => {
     if (current?.reply !== reply) return
     current = undefined
@@ -169,7 +171,7 @@ export const makeAgent = Effect.fnUntraced(function* (
       if (context.kind === "say") ask()
     },
 
-    /** The session's instructions hold those that were added since the start. */
+    /** Applies a handoff. The new instructions already include any that were added during the call. */
     configure(next: Command<"configure">) {
       configuration = next
       addedInstructions = []

@@ -43,7 +43,7 @@ const modelFailure = ({ isRetryable, reason }: AiError.AiError) => {
   const http = status === undefined ? "" : `HTTP ${status}. `
   // A refusal of the key is the likeliest to quote it.
   const why = reason._tag === "AuthenticationError" ? "The key was refused." : withoutSecrets(reason.message)
-  // What is wrong with one answer, or is not known, may be well the next time.
+  // An unknown error, or a content filter's refusal of one answer, may not happen on the next request.
   const mayPass = isRetryable || reason._tag === "UnknownError" || reason._tag === "ContentPolicyError"
   return stageFailure("language_model", mayPass ? "ConnectFailed" : "Refused", `${http}${why}`)
 }

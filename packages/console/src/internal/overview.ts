@@ -43,8 +43,8 @@ interface Measured {
 const mean = (values: ReadonlyArray<number>) =>
   values.length === 0 ? null : values.reduce((sum, value) => sum + value, 0) / values.length
 
-/** A call's place in the draw for which are read. It stays the same as more calls come. */
-const lotOf = ({ startedAtMs = 0 }: SessionSummary) => Math.imul(startedAtMs % 2 ** 31, 0x9e_37_79_b1)
+/** A pseudo-random rank that decides which calls are sampled. A call keeps its rank as more calls come. */
+const sampleRankOf = ({ startedAtMs = 0 }: SessionSummary) => Math.imul(startedAtMs % 2 ** 31, 0x9e_37_79_b1)
 
 export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
   const store = yield* EventStore
@@ -90,7 +90,7 @@ export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
       .flatMap((step) =>
         step.calls
           .filter(({ endReason }) => endReason !== undefined)
-          .toSorted((a, b) => lotOf(a) - lotOf(b))
+          .toSorted((a, b) => sampleRankOf(a) - sampleRankOf(b))
           .map((call, turn) => ({ call, turn }))
       )
       .sort((a, b) => a.turn - b.turn)

@@ -99,7 +99,7 @@ export const addRoutes = Effect.fnUntraced(function* (
       }).pipe(withStore, Effect.catch(failure), Effect.map(HttpServerResponse.setHeaders(headers)))
     )
 
-  /** And every route about one call goes through here. One that the operator may not see is one that is not there. */
+  /** Opens one call for a route. A call that the operator may not see is reported as not found. */
   const open = Effect.fnUntraced(function* ({
     id,
     operator: { filter },

@@ -27,7 +27,7 @@ export const makeProcesses = (): Processes => {
   const place = `${hostname()} ${orBlank(() => readlinkSync("/proc/self/ns/pid"))}`
   const boot = orBlank(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim())
   return {
-    // The first release writes and reads the first three.
+    // The first release knows only the first three fields, so new ones go at the end.
     self: [place, process.pid, startOf(process.pid), boot].join("\t"),
     stateOf: (name) =>
       Effect.sync(() => {

@@ -16,7 +16,7 @@ export interface Attachment {
 export interface CallHooks {
   /** Runs before each connection. */
   readonly beforeAttach: (attachment: Attachment) => Effect.Effect<void, ProviderError>
-  /** It runs inside the socket's callback. The key goes nowhere else. */
+  /** Gets each key that the caller presses, inside the socket's callback. The adapter emits no event for it. */
   readonly onKey: (key: string) => void
 }
 

@@ -34,7 +34,10 @@ export const checkMillis = (name: string, given: Duration.Input): Effect.Effect<
     onSome: (duration) => Effect.succeed(Duration.toMillis(duration))
   })
 
-/** A token service's error may quote a secret, so only its kind is kept. It may well pass, as a network's does. */
+/**
+ * Resolves an option that may be an Effect. Its failure counts as temporary, and only the error's kind is kept, since a
+ * token service's message may quote a secret.
+ */
 const fetched = <A>(name: string, given: A | Effect.Effect<A, unknown>): Effect.Effect<A, ProviderError> => {
   if (!Effect.isEffect(given)) return Effect.succeed(given)
   return Effect.catchCauseIf(

@@ -6,7 +6,10 @@ const silenceMs = 10_000
 /** The same for a vendor that can be neither pinged nor probed, and so may be quiet for as long as its caller is. */
 const unprobedSilenceMs = 300_000
 
-/** A vendor that is silent while the caller speaks is pinged this soon, and given this long, if they have paused. */
+/**
+ * If the vendor is silent while the caller speaks, it is pinged after `unheardMs`. It is given up after `unheardPongMs`
+ * more, once the caller has paused for `pauseMs`.
+ */
 const unheardMs = 3000
 const unheardPongMs = 7000
 const pauseMs = 2500
@@ -49,8 +52,8 @@ export class Liveness {
   }
 
   /**
-   * A caller who speaks into a dead line is owed an answer that no one knows of, so that must be found out sooner. The
-   * result says whether the deadline may have come forward.
+   * Samples the caller's audio for speech, so that a dead connection is found sooner while someone is talking into it.
+   * Returns whether the deadline may have come forward.
    */
   listen(pcm: Uint8Array, now: number): boolean {
     if ((this.#unsampledBytes += pcm.length) < listenEveryBytes || this.means !== "ping") return false

@@ -11,7 +11,7 @@ const deltaKey = '"delta":"'
 const eventIdKey = '"event_id":"'
 
 /** The frames of one stream of audio differ only in their base64 and their event's id. This is the text around those. */
-interface Mould {
+interface Template {
   readonly beforeId: string
   readonly beforeDelta: string
   readonly afterDelta: string
@@ -20,7 +20,7 @@ interface Mould {
 
 /** Parses the frames of a protocol in which each names its type. */
 export class TypedFrames {
-  #mould: Mould | undefined
+  #template: Template | undefined
   readonly #out: Outbox
 
   constructor(out: Outbox) {
@@ -46,13 +46,13 @@ export class TypedFrames {
     const beforeId = text.slice(0, idFrom)
     const beforeDelta = text.slice(idFrom === 0 ? 0 : text.indexOf('"', idFrom), from)
     const afterDelta = text.slice(to)
-    let mould = this.#mould
-    if (mould?.beforeDelta !== beforeDelta || mould.beforeId !== beforeId || mould.afterDelta !== afterDelta) {
+    let template = this.#template
+    if (template?.beforeDelta !== beforeDelta || template.beforeId !== beforeId || template.afterDelta !== afterDelta) {
       const frame = Result.getOrUndefined(parseJson(beforeId + beforeDelta + afterDelta))
       if (!isTyped(frame) || frame.delta !== "" || !frame.type.endsWith("audio.delta")) return undefined
-      mould = this.#mould = { beforeId, beforeDelta, afterDelta, frame: frame as Mould["frame"] }
+      template = this.#template = { beforeId, beforeDelta, afterDelta, frame: frame as Template["frame"] }
     }
-    mould.frame.delta = text.slice(from, to)
-    return mould.frame
+    template.frame.delta = text.slice(from, to)
+    return template.frame
   }
 }

@@ -102,7 +102,7 @@ export const makeWavReader = (): AudioReader => {
 
   const wholeFile = () => {
     const whole = Bytes.concat(file)
-    // A reader of files takes a size of zero at its word, and stops at the end of the file for one that is too large.
+    // `Wav.decode` reads a size of zero as no audio, so it is replaced by the maximum, which reads to the end.
     if (latin1(whole.subarray(position, position + 8)) === "data\0\0\0\0") whole.fill(0xff, position + 4, position + 8)
     return whole
   }

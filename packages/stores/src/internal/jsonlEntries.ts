@@ -72,8 +72,8 @@ export interface EntryReader {
   readonly forget: (sessionId: string) => void
 }
 
-/** A file that could not be read is tried again next time, so it gets no stamp. */
-const isPassing = (error: StoreError | undefined) => error?.reason._tag === "Unavailable"
+/** Whether a read error may go away. Such a file gets no stamp, so that it is read again next time. */
+const isTemporary = (error: StoreError | undefined) => error?.reason._tag === "Unavailable"
 
 export const makeEntryReader = ({ fs, pathOf }: Folder): EntryReader => {
   const followed = new Map<string, Progress>()
@@ -112,7 +112,7 @@ export const makeEntryReader = ({ fs, pathOf }: Folder): EntryReader => {
       if (anchor !== undefined) followed.set(sessionId, { stamp, position, facts, anchor })
     }
     // With no stamp, a log that was followed to its end is read whole once, and can then be saved.
-    if (isPassing(error) || (goesOn && !isOpen)) return { facts: snapshot }
+    if (isTemporary(error) || (goesOn && !isOpen)) return { facts: snapshot }
     return { stamp, facts: snapshot, ...(goesOn && { followed: true }) }
   })
 
@@ -120,7 +120,7 @@ export const makeEntryReader = ({ fs, pathOf }: Folder): EntryReader => {
     Effect.map(Effect.result(readNotes(fs, pathOf(sessionId, "notes"), facts.summary.startedAtMs)), (read) =>
       Result.isSuccess(read)
         ? { stamp, all: read.success }
-        : { stamp: isPassing(read.failure) ? undefined : stamp, all: [], problem: read.failure.message }
+        : { stamp: isTemporary(read.failure) ? undefined : stamp, all: [], problem: read.failure.message }
     )
 
   return {

@@ -59,7 +59,7 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
     return JSON.parse(decoder.decode(body)) as ReadonlyArray<Entry>
   })
 
-  /** A listing by root must not leave an index that the logs' owner cannot delete from. */
+  /** Gives the index to the logs' owner, who could not otherwise delete from an index that root has written. */
   const handOver = Effect.fnUntraced(function* (sessionId: string, draft: string) {
     const { gid, uid } = yield* fs.stat(pathOf(sessionId, "log"))
     if (Option.isNone(uid) || Option.isNone(gid)) return
@@ -91,7 +91,7 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
     return current
   }, Effect.scoped)
 
-  /** Says which files are left. */
+  /** Deletes the drafts, and returns the names that the index's folder held before that. */
   const clearDrafts = Effect.gen(function* () {
     const names = yield* fs.readDirectory(folder).pipe(
       // A file has taken the folder's name.

@@ -49,7 +49,7 @@ const renewMs = 4000
 const freshMs = 10_000
 const leaseMs = 15_000
 const pollMs = 50
-/** Comes after the process's name in a lock that is renewed. Those of the first release are not, and never run out. */
+/** Follows the process's name in a lock that has a lease. Locks from the first release have none, and never expire. */
 const leaseMark = "\tlease "
 /** A lock is revoked by cutting it to this length, which needs no room on the disk. */
 const revokedLength = 1

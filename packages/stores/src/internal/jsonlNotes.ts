@@ -22,7 +22,9 @@ const decodeVersion = Schema.decodeUnknownEffect(Schema.fromJsonString(Struct({ 
 const decodeFile = Schema.decodeUnknownEffect(
   Schema.fromJsonString(
     Struct({
-      /** That of the log. It tells the notes of a log that was deleted by hand from those of a new one with its id. */
+      /**
+       * When the log started. It tells the notes of a log that was deleted by hand from those of a new log with its id.
+       */
       startedAtMs: optional(Finite),
       notes: Array(
         Struct({

@@ -39,7 +39,7 @@ export const recordOn = (
   if (isBlank(line)) return Result.succeed(undefined)
   const parsed = parse(line, pcm)
   if (parsed !== undefined) return parsed
-  // Taken for one torn line, such a file would read as empty, and the next writer would cut all of it off.
+  // A file with CR line endings looks like one torn line. It would read as empty, and the next writer would erase it.
   if (line.subarray(0, -1).includes(carriageReturn)) {
     return Result.fail(storeError("Damaged", "it is not JSON in UTF-8, with lines that end in LF or CRLF"))
   }

@@ -21,7 +21,9 @@ export interface Survey {
 
 /** Every log is looked at each time, since nothing else shows that one was edited in place. */
 export const makeSurvey = (folder: Folder, stamper: Stamper): Effect.Effect<Survey, StoreError> => {
-  /** Notes are only ever replaced by name, so they too can change only if the folder does. */
+  /**
+   * Lists the folder. Notes are only replaced by a rename, so this stays valid until the folder's own stamp changes.
+   */
   const list = Effect.fnUntraced(function* (stamp: Stamp | undefined) {
     const names = yield* folder.names
     const [ids, noted] = [idsIn(names, "log"), idsIn(names, "notes")]

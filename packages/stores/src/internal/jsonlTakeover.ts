@@ -34,7 +34,7 @@ export const makeTakeovers = (folder: Folder): Takeovers => {
     return events
   }
 
-  /** The file is all there is, so the epoch comes from it. Reading it also keeps a damaged log from being continued. */
+  /** Reads the whole log to find its next epoch, which is stored nowhere else. That also refuses a damaged log. */
   const nextEpoch = Effect.fnUntraced(function* (sessionId: string) {
     const records = { events: [] as Array<SessionEvent>, bytes: 0 }
     let epoch = 2
@@ -58,8 +58,8 @@ export const makeTakeovers = (folder: Folder): Takeovers => {
   })
 
   /**
-   * Puts a copy in the log's place. A writer that was paused in the middle of a write finishes it when it wakes, and so
-   * only reaches the old file. With no room for a copy, its check of the lock before each write has to do.
+   * Replaces the log with a copy, so that a paused writer that wakes in mid-write reaches only the old file. On a full
+   * disk, the only protection is that writer's check of its lock before each write.
    */
   const cutOffWriter = (sessionId: string) => {
     const [path, draft] = [pathOf(sessionId, "log"), pathOf(sessionId, "logDraft")]

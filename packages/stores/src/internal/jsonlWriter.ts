@@ -16,7 +16,7 @@ export type Opener = (
   lock: Lock
 ) => Effect.Effect<{ readonly file: FileSystem.File; readonly epoch: number }, StoreError, Scope.Scope>
 
-/** Gives what locks a log, cuts off a torn last line, and appends to it for the scope. */
+/** Returns a function that locks a log, cuts off a torn last line, and opens a writer for the scope. */
 export const makeWriters = ({ fs, pathOf }: Folder, takeLock: TakeLock) => {
   const spare: Array<Uint8Array> = []
 

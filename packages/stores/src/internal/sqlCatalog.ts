@@ -56,7 +56,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
       )
     ).pipe(Effect.onExit(() => scrubFiles))
   const indexer = makeIndexer(sql, isPostgres)
-  // Calls need none of these tables, and whatever does tries again.
+  // A failure is ignored: live calls do not need the index's tables, and searches and notes retry the migration.
   yield* Effect.ignore(indexer.migrated, { log: "Debug" })
   const query = makeQuery(sql, isPostgres, indexer)
 

@@ -22,9 +22,9 @@ const cancelMs = 500
 
 const pingMs = 1000
 
-/** How many connections the store uses at once, and for how long, after the server has refused one for lack of room. */
-const thriftyConnections = 2
-const thriftMs = 60_000
+/** After the server refuses a connection as one too many, the store uses only this many for `limitedMs`. */
+const limitedConnections = 2
+const limitedMs = 60_000
 
 /** The server ends a transaction whose client has gone silent, and with it the locks. */
 const idleTransactionMs = 30_000
@@ -140,19 +140,19 @@ const closeIdle = Effect.fnUntraced(function* (pool: SqlClient.SqlClient, kept: 
  * When the server has no connection left, each process makes do with a few for a while. Otherwise the first to grow its
  * pool would keep them all, and the calls of the others would end.
  */
-const makeThrift = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
+const makeConnectionLimit = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
   const clock = yield* Clock.Clock
   const closing = yield* FiberHandle.make()
-  const few = Semaphore.makeUnsafe(thriftyConnections)
+  const few = Semaphore.makeUnsafe(limitedConnections)
   let untilMs = 0
   const turn = Effect.acquireRelease(few.take(1), () => few.release(1), { interruptible: true })
   const isOn = () => clock.currentTimeMillisUnsafe() < untilMs
-  const giveUpSpare = Effect.repeat(Effect.delay(Effect.ignore(closeIdle(pool, thriftyConnections)), 500), {
+  const giveUpSpare = Effect.repeat(Effect.delay(Effect.ignore(closeIdle(pool, limitedConnections)), 500), {
     while: isOn
   })
   const onError = (error: SqlError) => {
     if (codeOf(error) !== tooManyConnectionsCode) return Effect.void
-    untilMs = clock.currentTimeMillisUnsafe() + thriftMs
+    untilMs = clock.currentTimeMillisUnsafe() + limitedMs
     return FiberHandle.run(closing, giveUpSpare, { onlyIfMissing: true })
   }
   return <A>(connect: Effect.Effect<A, SqlError, Scope.Scope>) =>
@@ -163,8 +163,8 @@ const makeThrift = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
 export const guarded = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
   if (!pool.onDialectOrElse({ pg: () => true, orElse: () => false })) return pool.withoutTransforms()
   const pinging = yield* FiberHandle.make()
-  const thriftily = yield* makeThrift(pool)
-  const reserved = thriftily(reserve(pool, FiberHandle.run(pinging, dropUseless(pool), { onlyIfMissing: true })))
+  const withinLimit = yield* makeConnectionLimit(pool)
+  const reserved = withinLimit(reserve(pool, FiberHandle.run(pinging, dropUseless(pool), { onlyIfMissing: true })))
   const client = SqlClient.make({
     driver: pool.driver,
     compiler,

@@ -1,6 +1,6 @@
 /**
- * Which of a database's errors may pass, and for how long a statement is tried again. Every statement of the store can
- * be sent twice.
+ * Which database errors are temporary, and for how long a statement is retried. Every statement of the store is safe to
+ * send twice.
  */
 import { Cause, Clock, Effect, Exit, Predicate, Random } from "effect"
 import { StoreError } from "effect-duplex/protocol"

@@ -6,7 +6,9 @@ import type { SqlClient } from "effect/sql"
 import { goneAfterMs, heartbeatMs, type HeldLog, noteOutage } from "./sqlClaims.ts"
 import { type Failure, firstDeadlineMs, persistently, retrying } from "./sqlErrors.ts"
 
-/** A failover can also take the end of a call that is over, so this many are watched for `goneAfterMs` more. */
+/**
+ * A failover can also lose the last records of a finished call, so this many closed logs are watched for `goneAfterMs`.
+ */
 const maxReleased = 32
 
 export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {

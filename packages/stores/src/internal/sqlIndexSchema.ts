@@ -27,7 +27,7 @@ const tables = (sessionId: string) => [
   "CREATE INDEX duplex_index_waiting ON duplex_index (started_at_ms, session_id) WHERE ticket IS NOT NULL",
   "CREATE INDEX duplex_index_by_start ON duplex_index (started_at_ms, session_id) WHERE terms IS NOT NULL",
   "CREATE INDEX duplex_index_by_notes ON duplex_index (noted, started_at_ms, session_id) WHERE noted IS NOT NULL",
-  // Until it is empty, sessions that are older than the index and have a later id may lack their row.
+  // While this table has a row, sessions from before the index with an id above `after_id` may be missing from it.
   "CREATE TABLE duplex_index_backlog (after_id TEXT NOT NULL)",
   `CREATE TABLE duplex_notes (
     session_id ${sessionId} NOT NULL,

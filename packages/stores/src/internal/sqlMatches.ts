@@ -84,7 +84,7 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
       LIMIT ${triedInOrder + limit}) AS i`
     const common = yield* firstOf(newest, conditions, limit)
     if (common.length === limit) return common
-    // With `+ 0`, the index by start is no way to get them.
+    // `+ 0` keeps the planner from using the index on `started_at_ms` to find the candidates.
     const candidates = sql`(SELECT c.session_id, c.started_at_ms, i.terms, i.words, i.summary
       FROM (SELECT ctid, session_id, started_at_ms + 0 AS started_at_ms FROM duplex_index
         WHERE ${groups === undefined ? sql`keys @> ${keys}::integer[]` : inGroups}

@@ -69,8 +69,9 @@ const readRows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: stri
 })
 
 /**
- * The records that follow `after`, in whichever layout, and with their samples if there is a `bucket`. If the page
- * `isFull`, more may follow than the log had when the read began. A record can move from a row to a pack but never back, so the rows are read first.
+ * The records that follow `after`, in either layout, with their samples if there is a `bucket`. `isFull` means that a
+ * page of rows reached its size limit, and is never set once the database has packs. A record can move from a row to a
+ * pack but never back, so rows are read first.
  */
 export const readPage = Effect.fnUntraced(function* (
   sql: SqlClient.SqlClient,

@@ -42,7 +42,7 @@ export const makeQuery = (sql: SqlClient.SqlClient, isPostgres: boolean, indexer
     const only = needsEnd ? sql`s.end_reason IS NOT NULL` : sql`1 = 1`
     const found: Array<SessionSummary> = []
 
-    // These come first: one that another process indexes meanwhile is then seen twice, and never missed.
+    // Waiting sessions are read before the index, so one that another process indexes meanwhile is never missed.
     const seen = new Set<string>()
     let { after } = query
     for (let size = Math.min(wanted, maxBatch); found.length < wanted; size = maxBatch) {

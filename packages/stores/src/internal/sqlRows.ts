@@ -18,8 +18,8 @@ export const plain = (text: string) => text.replaceAll("\0", "")
 const withoutSamples = (event: Frame) => ({ ...event, chunk: { ...event.chunk, data: undefined } }) as unknown as Frame
 
 /**
- * A class, because V8 learns from a slow start to put all that an object literal makes straight into its old space, and
- * there a hundred rows a second for each call bring on full collections.
+ * A record that is ready to be written. It is a class because, after a slow start, V8 allocates an object literal's
+ * instances in its old space, where a hundred rows a second for each call cause full garbage collections.
  */
 export class Row {
   readonly sequence: number

@@ -8,7 +8,7 @@ import { type Claim, lines, serverOf } from "./sqlStatements.ts"
 export interface Batch {
   readonly claim: Claim
   readonly rows: ReadonlyArray<Row>
-  /** As a pack has them. */
+  /** The rows as JSON, in the format of a pack's `records`. */
   readonly records: string
   readonly sampleBytes: number
 }
@@ -47,8 +47,8 @@ const addRows = (sql: SqlClient.SqlClient, batches: ReadonlyArray<Batch>, sample
 }
 
 /**
- * Gives the writers whose batches went in. `samples` are those of all the rows, one after another. It has the fence of
- * `insertRows`, and passes over a log whose row is locked, which would hold up the others.
+ * Inserts the batches, and returns the writers whose batches were stored. `samples` is the audio of all rows, in order.
+ * Each claim is checked as in `insertRows`. A log whose row is locked is skipped, so that it cannot hold up the others.
  */
 export const insertBatches = (
   sql: SqlClient.SqlClient,

@@ -9,7 +9,7 @@ import { copySamples, type Row, sampleBytesOf } from "./sqlRows.ts"
 import { type Batch, insertBatches } from "./sqlSharedStatement.ts"
 import type { Claim } from "./sqlStatements.ts"
 
-/** With fewer logs open, few batches are due together. */
+/** Writes are shared only when this many logs are open. With fewer, batches are seldom due together. */
 const leastLogs = 10
 /** Batches gather for this long after each statement. */
 const gatherMs = 10
@@ -25,8 +25,8 @@ export interface SharedWrites {
   /** Whether it is worth offering a batch now, for a session with this `persistenceTimeout`. */
   isOn(timeoutMs: number): boolean
   /**
-   * Takes rows from the middle of a log, with their packed `records`, and gives the server that stored them. Without one,
-   * they may or may not be stored.
+   * Writes rows from the middle of a log, given with their packed `records`, and returns the server that stored them.
+   * If it returns `undefined`, they may or may not be stored.
    */
   write(claim: Claim, rows: ReadonlyArray<Row>, records: string): Effect.Effect<string | undefined>
 }
@@ -45,7 +45,7 @@ export const makeSharedWrites = Effect.fnUntraced(function* (
   const waiting = new Map<string, Waiting>()
   const hasWork = Latch.makeUnsafe()
   let restsUntilMs = 0
-  /** For a statement's samples. The driver would copy an array of them three times, and a new buffer is a copy too. */
+  /** A reusable buffer for a statement's samples. The driver would copy an array of separate buffers three times. */
   let spare: Uint8Array | undefined
 
   const take = (count: number) => {

@@ -11,7 +11,9 @@ const tailBytes = 2 * 1024 * 1024
 
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
 
-/** Positions count all the bytes that were ever added. */
+/**
+ * One batch in the tail. A position is a count of all the bytes ever added, and `from` to `to` are offsets in the ring.
+ */
 interface Kept {
   /** It is dropped once the tail begins after this position. */
   readonly keptUntil: number
@@ -29,8 +31,8 @@ export class Tail {
   }
 
   /**
-   * For a few rows whose `records` have been packed. They are copied into a ring: in a busy process, buffers that live this long bring
-   * a full garbage collection every second or two, which callers hear.
+   * Adds a small batch whose `records` are already packed, by copying it into a ring buffer. In a busy process, keeping
+   * the rows' own buffers would cause a full garbage collection every second or two, which callers hear.
    */
   addPacked(rows: ReadonlyArray<Row>, records: string): void {
     const ring = (this.#ring ??= new Uint8Array(tailBytes))

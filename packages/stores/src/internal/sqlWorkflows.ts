@@ -48,8 +48,9 @@ const callIdIn = (json: string) => {
 }
 
 /**
- * Deletes the finished tasks that no call can ask for again: their outcome is in the log, or their session has ended or
- * is gone. An outcome in a pack is not seen, so its task stays until the end. Deleting one sooner would make a resumed call run it a second time. It needs PostgreSQL, as a fleet does.
+ * Deletes the finished tasks whose outcome is in the log, or whose session has ended or is gone. Deleting one sooner
+ * would make a resumed call run it again. An outcome in a pack is not seen, so its task stays until the session ends.
+ * It needs PostgreSQL, as a fleet does.
  */
 export const deleteDeliveredTasks = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
   if (!(yield* persistently(hasTable(sql, "cluster_messages")))) return

@@ -83,7 +83,10 @@ export const makeWriter = Effect.fnUntraced(function* (
     return yield* locate
   })
 
-  /** Gets the database to hold all that it has confirmed, and then `fresh`. It thinks the log ends at `from`. */
+  /**
+   * Writes again any confirmed rows that the database has lost, and then `fresh`. `from` is where the log is thought to
+   * end.
+   */
   const write = Effect.fnUntraced(function* (fresh: ReadonlyArray<Row>, from: number) {
     for (let stored = from; ;) {
       const isBehind = stored < confirmed
@@ -91,7 +94,8 @@ export const makeWriter = Effect.fnUntraced(function* (
       const part = firstPart(unstored, claim.isPacked)
       if (part.length === 0) return isBehind ? yield* lost(stored) : undefined
       const takenBy = yield* insertRows(sql, isPostgres, claim, part, opening)
-      // Another has the log, or an earlier try was committed and its answer lost, or the database has lost commits.
+      // If refused, another writer has the log, an earlier try was committed unnoticed, or the database has lost
+      // commits.
       stored = takenBy === undefined ? yield* locate : stored + part.length
       server = takenBy ?? server
       if (isBehind && takenBy !== undefined) {

@@ -47,7 +47,7 @@ export const attach = (socket: WorkerSocket, listener: SocketListener): OpenSock
   // No close need follow an error.
   const giveUp = (cause: unknown) => finish({ code: 1006, reason: "", error: broken(causeOf(cause)) })
 
-  // On newer dates the default is a Blob, which cannot be read before the next frame comes.
+  // On newer compatibility dates the default is a Blob, which cannot be read before the next frame comes.
   socket.binaryType = "arraybuffer"
   socket.addEventListener("message", ({ data }) => {
     if (state !== "closed") listener.onMessage(Predicate.isString(data) ? data : decoder.decode(data))

@@ -20,7 +20,7 @@ export interface Answerer {
   readonly now: () => number
 }
 
-/** Nothing of it reaches the caller or a tool until `mayBegin` has completed. */
+/** Produces one reply. No text, audio or tool call is emitted until `mayBegin` has completed. */
 export const answer = Effect.fnUntraced(function* (
   { emit, languageModel, now, settings, voice }: Answerer,
   reply: Reply,

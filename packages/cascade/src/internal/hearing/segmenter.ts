@@ -11,7 +11,7 @@ const [startsAt, continuesAt] = [0.5, 0.35]
 const onsetFrames = 3
 /** The silence that is kept on each side of speech. It is also the pause at which a piece may end. */
 const marginFrames = 7
-/** A piece ends at a pause once it is this long, at any quiet frame after the second, and in any case at the third. */
+/** A piece ends at a pause once it is `atPause` long, at any quiet frame from `atQuiet`, and always at `most`. */
 const pieceMs = { atPause: 3000, atQuiet: 10_000, most: 15_000 }
 /** A sound that never pauses, such as a television, is taken as a turn this often. */
 const maxUtteranceMs = 15 * 60_000

@@ -9,7 +9,7 @@ const maxSilentSeconds = 6
 
 /** The server's handle on one media process. If that dies, each of its peers is closed. */
 export class MediaHost {
-  /** Why it cannot be used, or nothing once it can. */
+  /** Completes when the process has loaded: with `undefined`, or with the reason why it cannot be used. */
   readonly loaded = Deferred.makeUnsafe<string | undefined>()
   readonly exited = Deferred.makeUnsafe<void>()
   /** Peers that it has ever been given. */
@@ -54,7 +54,9 @@ export class MediaHost {
     return (message, onSent = () => {}) => void this.#child.send([id, message] satisfies ToProcess, onSent)
   }
 
-  /** Is called each second. A process that has peers says something that often, and their clients can come back. */
+  /**
+   * Called each second. Kills a process that has peers and has stopped reporting, so that their clients can reconnect.
+   */
   killIfStuck(): void {
     this.#silentSeconds = this.size === 0 ? 0 : this.#silentSeconds + 1
     if (this.#silentSeconds > maxSilentSeconds) this.kill()

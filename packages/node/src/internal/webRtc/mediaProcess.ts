@@ -19,7 +19,8 @@ const maxCatchUpMs = 200
 /** For a server that has stopped reading. Past this, a peer that has more to say is dropped. */
 const maxUnreadBytes = 64 * 1024 * 1024
 
-// A signal to the whole process group is the server's to act on. The library aborts in an orderly exit.
+// The server handles signals to the process group. This process ends by SIGKILL, as the library aborts on a normal
+// exit.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {})
 process.on("disconnect", () => process.kill(process.pid, "SIGKILL"))
 

@@ -98,7 +98,7 @@ const addPeer = (host: MediaHost) => {
   return { answer, send, socket }
 }
 
-/** Gives what answers an offer. That must not be interrupted, and whoever gets its socket must close it. */
+/** Returns a function that answers an offer. It must not be interrupted, and its caller must close the socket. */
 export const makeWebRtc = Effect.fnUntraced(function* (
   options: WebRtcOptions,
   wire: Pick<Settings, "inputSampleRate" | "maxFrameBytes">

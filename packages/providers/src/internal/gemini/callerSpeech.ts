@@ -54,7 +54,7 @@ export const makeCallerSpeech = (out: Outbox, connection: number) => {
       out.emit({ type: "transcript.delta", role: "user", delta, streamId: utterance.streamId })
     },
 
-    /** A reply that we did not ask for answers speech, which takes its place now if its words are still to come. */
+    /** An unrequested reply must answer speech, so that utterance is opened now even if its transcript has not come. */
     replyStarted(asked: boolean, now: number) {
       if (active || (open === undefined && asked)) return
       if (open === undefined) out.emit({ type: "speech.stopped", streamId: current().streamId })

@@ -72,7 +72,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   const fault = (code: string, message: string, failedAnswer = true) =>
     out.emit({ type: "provider.error", code, message, recoverable: true, ...(failedAnswer && { failedAnswer }) })
 
-  /** A handle stands for the conversation as it was when that was issued, so anything that happens withdraws it. */
+  /** Offers a resume handle, or withdraws it. Any new input or output withdraws it, since resuming would lose that. */
   const offer = (next?: string) => {
     if (resumes && next !== handle) out.emit({ type: "provider.resumable", handle: (handle = next) })
   }
@@ -97,7 +97,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   const freeAt = () => {
     if (awaited.isAwaited() || caller.isSpeaking()) return Infinity
     if (!replies.isOpen() || replies.isStopped()) return 0
-    // Content makes the vendor withdraw an open call. Only the caller's own words are worth that.
+    // Sending content cancels any open tool call, so only a message that the caller typed may do that.
     if (openCalls.size === 0 || replies.isGenerating()) return Infinity
     return blocks ? (content.typedAt() ?? Infinity) + yieldMs : 0
   }

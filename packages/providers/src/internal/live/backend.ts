@@ -62,7 +62,7 @@ export const makeBackend = (out: Outbox, input: BackendInput, onUnknown: (type: 
 
   const onCreated = (responseId: string, delegationId: string | undefined, now: number) => {
     if (finished.has(responseId) || active.get(responseId)?.started === true) return
-    // It stands in for a response whose id the delegation did not give.
+    // Drop the placeholder that was kept under the delegation's id while the response's id was unknown.
     active.delete(delegationId ?? "")
     open(responseId, delegationId, now).started = true
     input.responseStarted()

@@ -14,7 +14,10 @@ export class CallerTurns {
   #lastStopped: string | undefined
   /** Whether the vendor has told of speech since its last response began. */
   #announced = false
-  /** Whether the latest response came with no request and no word of speech, and so answers speech still to be told of. */
+  /**
+   * Whether the latest response began unrequested and before any speech event, so that it answers speech not yet
+   * reported.
+   */
   #answersUntold = false
   /** Once it has answered a commit, the vendor drops a request without a word, until there is other input. */
   #commitIsLatest = false
@@ -51,7 +54,9 @@ export class CallerTurns {
     if (this.#dialect.answersSpeech) this.#floor.committed(now)
   }
 
-  /** Clearing the buffer counts as input. So does speech in the buffer, which must not be lost. */
+  /**
+   * Clears the audio buffer, which counts as input, so that the next request is not dropped. Not while it holds speech.
+   */
   beforeRequest() {
     if (this.#commitIsLatest && !this.#speaking) {
       this.#commands.clear()

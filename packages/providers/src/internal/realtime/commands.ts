@@ -32,7 +32,10 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
   let count = 0
   /** The session's settings, as the vendor was last sent them. */
   let standing: Frame = {}
-  /** Whether anything but a message of the caller's came last. A call that is forced then would repeat an effect. */
+  /**
+   * Whether a result, history or text to say came after the last typed message. Forcing a tool call then could repeat
+   * it.
+   */
   let hasNews = false
   const nextEventId = () => `${idPrefix}${++count}`
 

@@ -21,7 +21,7 @@ export const findMissedCall = (commands: Commands, responses: Responses): Readon
     }),
     "conversation.item.retrieved": on(Frames.ItemEvent, ({ item }) => {
       const isMissed = item.id === last && item.type === "function_call" && item.status === "completed"
-      // It is of no response that we know, so no other result is to wait for its own.
+      // The item's id stands in for its unknown response, so that no other result waits for this call's.
       if (isMissed) responses.itemDone(item, last)
     })
   }

@@ -22,7 +22,7 @@ export class Playback {
   /** The utterances that the session has not been told of. */
   #coming: Array<Utterance> = []
   #playing: Array<Utterance> = []
-  /** When the first of those came to the front. */
+  /** When the first utterance in `#playing` reached the front of that queue. */
   #frontAt = 0
   readonly #utterances = new Recent<string, Utterance>(128)
   readonly #started = new Recent<string, true>(128)

@@ -54,7 +54,7 @@ export const makeSideband = (
       playback.stopped(response_id ?? undefined, now)
     ),
     "output_audio_buffer.cleared": on(Frames.Playback, () => playback.cleared()),
-    // Not by a schema, whose complaint would quote the key.
+    // Checked without a schema, whose error message would quote the pressed key.
     "input_audio_buffer.dtmf_event_received": (frame: unknown) => {
       const { event } = frame as Schema.JsonObject
       return Predicate.isString(event) && /^[\d*#A-D]$/.test(event) ? void hooks?.onKey(event) : "it has no key"

@@ -57,7 +57,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
     if (response !== undefined) commands.cancel(response.id)
   }
 
-  /** The log has the handoff, so this connection would be the wrong agent. */
+  /** Ends the session when a handoff cannot be sent. It is already logged, so this connection has the wrong agent. */
   const refuseToGoOn = (error: ProviderError) => {
     out.emit({ type: "provider.error", code: error.code, message: error.message, recoverable: false })
     return error
@@ -277,7 +277,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       advance(now)
     },
     probe() {
-      // Before then, its answer would pass for the answer to the configuration.
+      // Before the connection is ready, a probe's answer would be mistaken for the answer to the configuration.
       if (!ready || closing) return
       probing = true
       commands.probe(dialect.noChange)

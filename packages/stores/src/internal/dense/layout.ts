@@ -9,7 +9,7 @@ import { migratePacks } from "./schema.ts"
 export interface DenseOptions {
   /** Where the audio of ended calls moves to. Without one, it stays in the database. */
   readonly bucket?: BucketOptions | undefined
-  /** How long after its end a call's audio may move, and how often that is looked for. Default a minute. */
+  /** How long after a call ends its audio may move, and how often the store looks for such calls. Default 1 minute. */
   readonly moveAfter?: Duration.Input | undefined
 }
 

@@ -31,7 +31,7 @@ interface Move {
   readonly through: number
 }
 
-/** Nothing if it is damaged. */
+/** A fetched record as a `Row`, or `undefined` if it is damaged. */
 const storedRow = ({ pcm, record, sequence }: EventRow): Row | undefined => {
   const event = typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record
   const row = Result.getOrUndefined(Result.try(() => new Row(event as LogFormat.StoredEvent, pcm ?? undefined)))

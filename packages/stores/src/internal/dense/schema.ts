@@ -1,6 +1,6 @@
 /**
- * The tables of the dense layout. Only a node that writes it makes them. The database itself follows a deletion or a strip
- * into them, whichever release does that.
+ * The tables of the dense layout, which only a node that writes that layout creates. Triggers and foreign keys apply a
+ * session's deletion or strip to them, so that works from older releases too.
  */
 import { Effect } from "effect"
 import type { SqlClient } from "effect/sql"

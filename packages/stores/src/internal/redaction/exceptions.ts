@@ -44,7 +44,10 @@ const hasLongNumber = (text: string) => /(?:\d[_./-]?){9}/.test(text)
 
 const hidesLetters = (replace: Replace) => replace("a") !== "a"
 
-/** A name that code gave. It outlasts a replacement of all digits or of all text, but not one of a word in it. */
+/**
+ * Redacts an identifier, such as a model's name. It is kept if `replace` hides all digits or all text, and redacted if
+ * `replace` matches a word in it.
+ */
 const label = (text: string, replace: Replace): string => {
   const letters = text.replace(/\d/g, "")
   const isLabel = /^[A-Za-z_$#][\w$./+-]{0,127}$/.test(text) && !hasLongNumber(text)

@@ -44,12 +44,15 @@ export interface Pieces {
 /** Held text moves on to the next piece if that comes within `joinMs`. After a longer pause it keeps its own place. */
 export const makePieces = (replace: Replace, joinMs: number): Pieces => {
   let held: Array<Piece> = []
-  /** The end of what has been stored, as it was given. With it, a secret that is no number at least loses its end. */
+  /**
+   * The unredacted end of the stored text. Matching with it hides at least the end of a split secret that is not a
+   * number.
+   */
   let before = ""
 
   const textOf = (pieces: ReadonlyArray<Piece>) => pieces.map(({ text }) => text).join("")
 
-  /** The number that `text` ends in, if more of it could matter. To a replacement that hides single digits, it cannot. */
+  /** The number that `text` ends in, which may continue. Empty if `replace` hides each digit anyway. */
   const openNumber = (text: string): string => {
     const number = numberAtEnd.exec(text.slice(-lookBack))?.[0] ?? ""
     return number !== "" && !/\p{L}/u.test(number) && replace("7") !== "7" ? "" : number

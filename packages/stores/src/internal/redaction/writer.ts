@@ -12,7 +12,7 @@ type PieceRecord = Extract<Redactable, { type: "transcript.fragment" | "key.pres
 /** The redactions that `Redaction.text` made. */
 export const textRedactions = new WeakSet<Redact>()
 
-/** Any other is taken to look for numbers if it hides this one. */
+/** A custom redaction is assumed to look for numbers if it hides this card number. */
 const testCard = "4111111111111111"
 
 /** The longest pause between fragments of one passage, and between keys of one entry. */

@@ -16,7 +16,7 @@ export interface Backstage {
   readonly url: string
   /** Conversations that another connection can resume, by their handles. */
   readonly conversations: Map<string, { readonly actor: Actor; readonly billedMs: () => number }>
-  /** Runs `expire` when the connection has lasted as long as it may, less `earlyMs`, and gives that time in Unix seconds. */
+  /** Runs `expire` about `earlyMs` before the connection's time limit, and returns that limit in Unix seconds. */
   readonly limit: (vendorMs: number, expire: (leftMs: number) => void, earlyMs?: number) => number
   readonly inject: (fault: Fault) => void
   /** Whether a fault that waits for its moment was asked for. Asking uses it up. */
