@@ -2,8 +2,9 @@
  * One PostgreSQL statement for the batches of many sessions. It is only a short cut: a batch that it does not get into
  * the database, for whatever reason, is written alone, and that is where errors are judged and tried again.
  */
-import { Clock, Deferred, Effect, Exit, Latch, type Scope } from "effect"
+import { Cause, Clock, Deferred, Effect, Exit, Latch, type Scope } from "effect"
 import type { SqlClient } from "effect/sql"
+import { messageOf } from "#common/text"
 import { retrying } from "./sqlErrors.ts"
 import { copySamples, type Row, sampleBytesOf } from "./sqlRows.ts"
 import { type Batch, insertBatches } from "./sqlSharedStatement.ts"
@@ -59,27 +60,31 @@ export const makeSharedWrites = Effect.fnUntraced(function* (
     for (const { claim, written } of batches) Deferred.doneUnsafe(written, Exit.succeed(servers?.get(claim.writer)))
   }
 
+  /** Gives the server that took each batch, by its writer. */
+  const insert = Effect.fnUntraced(function* (batches: ReadonlyArray<Waiting>) {
+    const buffer = spare ?? new Uint8Array(maxBatches * maxBatchBytes)
+    // A statement that is given up on may still read the buffer.
+    spare = undefined
+    const end = batches.reduce((at, { rows }) => copySamples(rows, buffer, at), 0)
+    const statement = insertBatches(sql, isDense, batches, buffer.subarray(0, end), clock.currentTimeMillisUnsafe())
+    // The pool may take longer than the statement's own deadline to give a connection.
+    const stored = yield* Effect.timeout(retrying(statement, { times: 0, deadlineMs }), 1.5 * deadlineMs)
+    spare = buffer
+    return new Map(stored.map((row) => [row.writer, row.server]))
+  })
+
   const writeWaiting = Effect.suspend(() => {
     const batches = take(maxBatches)
-    const buffer = spare ?? new Uint8Array(maxBatches * maxBatchBytes)
-    spare = undefined
-    const samples = buffer.subarray(
-      0,
-      batches.reduce((at, { rows }) => copySamples(rows, buffer, at), 0)
-    )
-    const statement = insertBatches(sql, isDense, batches, samples, clock.currentTimeMillisUnsafe())
-    // The pool may take longer than the statement's own deadline to give a connection.
-    const written = Effect.timeout(retrying(statement, { times: 0, deadlineMs }), 1.5 * deadlineMs)
-    return Effect.onExit(written, (exit) =>
-      Effect.sync(() => {
-        if (Exit.isSuccess(exit)) {
-          spare = buffer
-          return answer(batches, new Map(exit.value.map((row) => [row.writer, row.server])))
-        }
-        restsUntilMs = Exit.hasInterrupts(exit) ? Infinity : clock.currentTimeMillisUnsafe() + restMs
-        answer([...batches, ...take(Infinity)])
+    return Effect.onExit(insert(batches), (exit) => {
+      if (Exit.isSuccess(exit)) return Effect.sync(() => answer(batches, exit.value))
+      restsUntilMs = clock.currentTimeMillisUnsafe() + restMs
+      answer([...batches, ...take(Infinity)])
+      if (Exit.hasInterrupts(exit)) return Effect.void
+      const cause = messageOf(Cause.squash(exit.cause))
+      return Effect.annotateLogs(Effect.logWarning("A shared write failed, so calls write alone for a while"), {
+        cause
       })
-    )
+    })
   })
 
   yield* Effect.addFinalizer(() => Effect.sync(() => ((restsUntilMs = Infinity), answer(take(Infinity)))))

@@ -6,7 +6,7 @@ export const sessionsActive = Metric.gauge("duplex_sessions_active", { descripti
 
 export const toolCalls = counter("duplex_tool_calls_total", "Tool calls, by tool and outcome")
 
-export const interruptions = counter("duplex_interruptions_total", "Streams of the agent's speech that were cut off")
+export const interruptions = counter("duplex_interruptions_total", "Times that the agent's speech was cut off")
 
 export const reconnects = counter("duplex_reconnects_total", "Tries at a new connection to a provider")
 
@@ -20,6 +20,6 @@ export const responseLatency = Metric.histogram("duplex_response_latency_seconds
 })
 
 export const storeLag = Metric.histogram("duplex_store_lag_seconds", {
-  description: "From the first record of a batch until the store had it. Audio waits 0.1 s by design",
+  description: "From the first record of a batch until the store had it. Audio waits up to 0.22 s by design",
   boundaries: [0.01, 0.05, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, Infinity]
 })
