@@ -1,19 +1,28 @@
 // This tests your code. The model is the simulator, which follows the script below.
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { advanceUntilDone, runTrajectory, Simulator, waitForEvent } from "effect-duplex/testkit"
+import { Caller, Expect } from "effect-duplex/evals"
 import agent from "./agent.ts"
+import { holdCall } from "./holdCall.ts"
 
-const turns = [{ steps: [{ call: "find_order", arguments: { order: "1042" } }] }]
+const turns = [
+  { steps: [{ say: "Hello." }] },
+  { steps: [{ call: "find_order", arguments: { order: "1042" } }] },
+  { steps: [{ say: "It is on its way." }] }
+]
 
-it.effect("finds an order", () =>
+it.effect("knows a customer by their number, and finds their order", () =>
   Effect.gen(function* () {
-    const { history } = yield* runTrajectory({
-      tools: agent.tools.filter((tool) => tool.name === "find_order"),
-      drive: (session) =>
-        Effect.andThen(session.sendText("Where is order 1042?"), waitForEvent(session, "tool.completed"))
-    })
-    const results = history.flatMap((event) => (event.type === "tool.completed" ? [event.outcome] : []))
-    expect(results).toMatchObject([{ result: { status: "out for delivery" } }])
-  }).pipe(Effect.provide(Simulator.layerProvider({ scenario: { turns } })), advanceUntilDone)
+    const { instructions, toolResults } = yield* holdCall(
+      agent,
+      { turns },
+      {
+        phone: { from: "+15550123" },
+        caller: Caller.turns(["Where is order 1042?"]),
+        expect: [Expect.called("find_order")]
+      }
+    )
+    expect(instructions).toContain("Sam")
+    expect(toolResults).toMatchObject([{ result: { status: "out for delivery" } }])
+  })
 )

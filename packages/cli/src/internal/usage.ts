@@ -79,6 +79,7 @@ export const usage = {
         Flag.String("metadata"),
         "A JSON object to keep with the call, by which it can be found"
       ),
+      from: Flags.optional(Flag.String("from"), "A caller's number, for the agent's forCall"),
       resume: Flags.toggle("resume", "Continue the session of --session-id, whose process died"),
       noReconnect: Flags.toggle("no-reconnect", "End the call if the provider's connection is lost"),
       pace: Flags.pace("realtime"),

@@ -55,7 +55,10 @@ export const run = Effect.fnUntraced(
       Layer.merge(providerLayer({ ...given, cascadeModel }, isDemo(given) && given.agent === undefined), store.harness)
     )
     const context = withProvider(yield* services, harness)
-    const { attach, options: agent } = yield* Effect.provideContext(answer({ via: "command", parameters: {} }), context)
+    const { attach, options: agent } = yield* Effect.provideContext(
+      answer({ via: "command", from: given.from, parameters: {} }),
+      context
+    )
     const options = {
       ...agent,
       id: given.sessionId,
