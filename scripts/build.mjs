@@ -1,6 +1,7 @@
 // Compiles packages/*/src to dist, from nothing, so that a deleted source file leaves no output behind.
 import { spawnSync } from "node:child_process"
-import { chmodSync, copyFileSync, cpSync, rmSync, writeFileSync } from "node:fs"
+import { chmodSync, copyFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { brotliCompressSync, constants } from "node:zlib"
 import { buildSync } from "esbuild"
 import tokenizer from "llama-tokenizer-js"
 
@@ -36,5 +37,12 @@ for (const [to, from] of Object.entries({
   "silero/LICENSE": "packages/local/licenses/silero.txt"
 })) {
   cpSync(from, `dist/local/models/${to}`, { recursive: true })
+}
+// The weights are most of an install, and this takes a quarter off them.
+for (const name of readdirSync("dist/local/models", { recursive: true }).filter((each) => each.endsWith(".onnx"))) {
+  const path = `dist/local/models/${name}`
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 4 }
+  writeFileSync(`${path}.br`, brotliCompressSync(readFileSync(path), { params }))
+  rmSync(path)
 }
 writeFileSync("dist/local/models/moonshine/vocabulary.json", JSON.stringify(tokenizer.vocabById))

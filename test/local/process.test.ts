@@ -20,7 +20,7 @@ const evaluate = (code, { flags = [], cwd } = {}) =>
 const installedWith = Effect.fnUntraced(function* (peers) {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
   const folder = yield* folderWith({ "package.json": manifest })
-  const filter = (path) => !path.endsWith(".onnx") && !path.endsWith(".d.ts")
+  const filter = (path) => !path.endsWith(".onnx.br") && !path.endsWith(".d.ts")
   cpSync(join(root, "dist"), join(folder, "dist"), { recursive: true, filter })
   for (const name of ["effect", ...Object.keys(manifest.dependencies), ...peers]) {
     const link = join(folder, "node_modules", name)

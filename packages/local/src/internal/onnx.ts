@@ -2,6 +2,7 @@
  * What the workers that run ONNX models share.
  */
 import { readFile } from "node:fs/promises"
+import { brotliDecompressSync } from "node:zlib"
 import { env, InferenceSession, type Tensor } from "onnxruntime-web"
 
 // The worker is the engine's one thread. The runtime would otherwise start more of its own.
@@ -12,7 +13,7 @@ export const readModelFile = (path: string): Promise<Buffer> =>
   readFile(new URL(`../../models/${path}`, import.meta.url))
 
 export const loadModel = async (path: string): Promise<InferenceSession> =>
-  InferenceSession.create(await readModelFile(path))
+  InferenceSession.create(brotliDecompressSync(await readModelFile(`${path}.br`)))
 
 /** One of a model's outputs, all of which hold 32-bit floats. */
 export const outputOf = (outputs: InferenceSession.ReturnType, name: string) => {
