@@ -39,7 +39,8 @@ for (const [to, from] of Object.entries({
   cpSync(from, `dist/local/models/${to}`, { recursive: true })
 }
 // The weights are most of an install, and this takes a quarter off them.
-for (const name of readdirSync("dist/local/models", { recursive: true }).filter((each) => each.endsWith(".onnx"))) {
+const modelFiles = readdirSync("dist/local/models", { recursive: true, encoding: "utf8" })
+for (const name of modelFiles.filter((each) => each.endsWith(".onnx"))) {
   const path = `dist/local/models/${name}`
   const params = { [constants.BROTLI_PARAM_QUALITY]: 4 }
   writeFileSync(`${path}.br`, brotliCompressSync(readFileSync(path), { params }))

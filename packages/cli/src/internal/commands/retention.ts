@@ -69,6 +69,7 @@ export const erase = Effect.fnUntraced(function* ({ dryRun, store, where, yes }:
     ...(erased.copies.length > 0 ? [`Replays and shadow runs among them: ${erased.copies.length}`] : []),
     ...erased.damaged.map(describe)
   ])
-  if (erased.sessionIds.length === 0)
+  if (erased.sessionIds.length === 0 && erased.failures.length === 0) {
     yield* note("No call has that metadata. A value must match exactly: see duplex sessions")
+  }
 })
