@@ -3,7 +3,7 @@
 // Runs a floor and the subjects in turn, several times over. A ratio is to the floor of the same round. It fails if
 // effect-duplex loses a frame.
 import { parseArgs } from "node:util"
-import { interleave, measure, median, printTable, spread } from "./rig.mjs"
+import { interleave, measure, median, nameOf, printTable, spread } from "./rig.mjs"
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,
@@ -60,12 +60,12 @@ for (const name of positionals.length > 0 ? positionals : ["peers"]) {
       "all logged"
     ],
     results.map((runs, index) => {
-      const [subject, own = {}] = subjects[index]
+      const [subject] = subjects[index]
       const of = (field) => runs.map((run) => run[field])
       const all = (field) => (runs[0][field] === undefined ? "-" : of(field).every(Boolean) ? "yes" : "NO")
       if (subject === ours && [all("delivered"), all("logged")].includes("NO")) process.exitCode = 1
       return [
-        [subject, ...Object.entries(own).map((entry) => entry.join(" "))].join(", "),
+        nameOf(subjects[index]),
         spread(of("cpuMs")),
         spread(runs.map((run, round) => run.cpuMs / results[0][round].cpuMs)),
         median(of("latencyP50Ms")).toFixed(1),
@@ -77,4 +77,10 @@ for (const name of positionals.length > 0 ? positionals : ["peers"]) {
       ]
     })
   )
+  if (name === "peers" && values.release) {
+    const [, logged, own] = results
+    const added = (runs, round) => runs[round].cpuMs - logged[round].cpuMs
+    const shares = own.map((_, round) => added(own, round) / added(results.at(-1), round))
+    console.log(`\nThe CPU that we add to the floor with a log is ${spread(shares)} of what the release adds.`)
+  }
 }

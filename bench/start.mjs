@@ -1,7 +1,8 @@
-// node bench/start.mjs
+// node bench/start.mjs [FOLDER], where FOLDER is a built earlier release.
 // How long `duplex --help` takes, and a call from its start to its first audio, from a mock that speaks at once.
 import { execFileSync } from "node:child_process"
 import { EventEmitter, once } from "node:events"
+import { resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 import { interleave, printTable, spread, startVendor, tempFolder } from "./rig.mjs"
 
@@ -9,7 +10,10 @@ const cwd = fileURLToPath(new URL("..", import.meta.url))
 const programs = {
   "Node alone": ["-e", "0"],
   "importing `effect` and `effect/cli`": ["--input-type=module", "-e", 'import "effect"; import "effect/cli"'],
-  "`duplex --help`": ["dist/cli/src/main.js", "--help"]
+  "`duplex --help`": ["dist/cli/src/main.js", "--help"],
+  ...(process.argv[2] && {
+    "the release's `duplex --help`": [resolve(process.argv[2], "dist/cli/src/main.js"), "--help"]
+  })
 }
 const times = interleave(
   15,
