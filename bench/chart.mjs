@@ -12,8 +12,8 @@ export function chart(series, limitMs) {
     text(585, 40 + 22 * index, name, `fill="${colours[index]}" font-weight="bold"`)
   ])
   return [
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 370" font-family="sans-serif" font-size="13">',
-    '<rect width="700" height="370" fill="white"/>',
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 740 370" font-family="sans-serif" font-size="13">',
+    '<rect width="740" height="370" fill="white"/>',
     text(10, 18, "output latency p99, ms"),
     text(315, 362, "sessions in one process", 'text-anchor="middle"'),
     ...[1, 10, 100, 1000].map((ms) => rule(ms, 'stroke="#e4e7ec"')),
