@@ -206,10 +206,15 @@ it.live("a server that goes away is said to have, and playing, following and sig
       await Promise.all([see("The server cannot be reached"), page.locator("h1").getByText("Not known").waitFor()])
       await other.getByRole("button", { name: "Play" }).click()
       await other.getByText("The audio could not be loaded").waitFor()
+      await other.getByLabel("Filter events").fill("session")
+      await other.getByText("The server cannot be reached.", { exact: true }).waitFor()
+      await other.getByText("Trying again").waitFor()
     })
     const second = yield* again(flags)
     yield* Effect.promise(async () => {
-      await page.getByText("The server cannot be reached").waitFor({ state: "hidden" })
+      for (const tab of [page, other]) {
+        await tab.getByText("The server cannot be reached").first().waitFor({ state: "hidden" })
+      }
       await other.getByRole("button", { name: "Play" }).click()
       await other.getByText(/^0:01\.\d \//).waitFor()
       await link("Talk").click()

@@ -157,7 +157,10 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
       for (const part of [about, actions]) fill(part)
     }
     if (isAway) timeline.onAway()
-    if (wasAway && problem === undefined) timeline.recover()
+    if (wasAway && problem === undefined) {
+      timeline.recover()
+      void events.refresh()
+    }
     wasAway = problem !== undefined
     // Whether a call is still live cannot be known without the server.
     const isUnknown = problem !== undefined && shown?.live === true
