@@ -18,7 +18,7 @@ const { values } = parseArgs({
 const ours = "effect-duplex"
 const direct = {
   limitMs: 20,
-  steps: [25, 50, 100, 150, 200, 300, 400, 600, 800],
+  steps: [25, 50, 75, 100, 150, 200, 250, 300, 400, 600, 800],
   subjects: [["floor"], [ours], ["openai-agents"], ["livekit"]]
 }
 const bridged = {
