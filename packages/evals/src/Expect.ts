@@ -147,31 +147,42 @@ export const neverHeard = (words: string | RegExp): Expectation =>
 
 const msOf = (time: Duration.Input) => (Schema.is(Time)(time) ? Duration.toMillis(time) : Number.NaN)
 
+/** An answer that never came is later than any limit, however soon the caller gave up on it. */
+const neverAnswered = ({ unanswered: [first] }: Call): Finding | undefined =>
+  first && { passed: false, found: `No answer came to ${first.to}`, atMs: first.atMs }
+
 const LatencyShape = Struct({ limit: Time, at: optional(Schema.Literals(["p50", "p90", "p95", "p99", "max"])) })
 
-/** From the end of the caller's turn to the model's first sound. It fails if there was no such answer to measure. */
+/** From the end of the caller's turn to the model's first sound. It fails if an answer never came, or there was none to measure. */
 export const latencyUnder = (
   limit: Duration.Input,
   options: { readonly at?: "p50" | "p90" | "p95" | "p99" | "max" } = {}
 ): Expectation => {
   const [{ at = "max" }, limitMs] = [options, msOf(limit)]
   const problem = problemIn("latencyUnder", LatencyShape, { limit, ...options })
-  return make(`latency (${at}) is under ${limitMs} ms`, problem, ({ latencies }) => {
+  return make(`latency (${at}) is under ${limitMs} ms`, problem, (call) => {
+    const { latencies } = call
     const ms = Latency.percentiles(latencies.map((each) => each.ms))?.[at]
     if (ms === undefined) return { passed: false, found: "No answer was heard" }
-    return { passed: ms < limitMs, found: `It is ${ms} ms`, atMs: latencies.find((each) => each.ms === ms)?.atMs }
+    return (
+      neverAnswered(call) ?? {
+        passed: ms < limitMs,
+        found: `It is ${ms} ms`,
+        atMs: latencies.find((each) => each.ms === ms)?.atMs
+      }
+    )
   })
 }
 
-/** The caller never waits this long for the agent with nothing to hear. A hold sound or a filler is something. */
+/** The caller never waits this long for the agent with nothing to hear. A hold sound or a filler is something, but no answer. */
 export const deadAirUnder = (limit: Duration.Input): Expectation => {
   const limitMs = msOf(limit)
   const problem = limitMs >= shortestDeadAirMs ? undefined : "deadAirUnder takes a duration of a second or more"
-  return make(`dead air is under ${limitMs} ms`, problem, ({ report }) => {
-    const long = report.deadAir.find(({ ms }) => ms >= limitMs)
+  return make(`dead air is under ${limitMs} ms`, problem, (call) => {
+    const long = call.report.deadAir.find(({ ms }) => ms >= limitMs)
     return long
       ? { passed: false, found: `The caller heard nothing for ${long.ms} ms`, atMs: long.atMs + long.ms }
-      : passed
+      : (neverAnswered(call) ?? passed)
   })
 }
 

@@ -8,6 +8,7 @@ import type { Export, Recording } from "effect-duplex/replay"
 import type { LanguageModel } from "effect/ai"
 import type { EvalError } from "../EvalError.ts"
 import type { Spending } from "./spending.ts"
+import type { Unanswered } from "./unanswered.ts"
 
 export type Model = Layer.Layer<LanguageModel.LanguageModel, unknown>
 
@@ -59,6 +60,7 @@ export interface Call {
   readonly lines: ReadonlyArray<Export.Line>
   /** Of answers to speech and to typed messages. */
   readonly latencies: ReadonlyArray<{ readonly atMs: number; readonly ms: number }>
+  readonly unanswered: ReadonlyArray<Unanswered>
   readonly spending: Spending
 }
 

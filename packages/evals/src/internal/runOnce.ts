@@ -20,6 +20,7 @@ import type { Call, Finding, Script } from "./parts.ts"
 import type { Outcome, Run } from "./results.ts"
 import type { Spending } from "./spending.ts"
 import { makeTalk, TooManyTurns } from "./talk.ts"
+import { makeUnanswered, type Wait } from "./unanswered.ts"
 
 export interface Setting extends AgentChoice {
   readonly prices: Cost.Prices
@@ -36,12 +37,14 @@ const explain = (cause: Cause.Cause<unknown>) => excerpt(oneLine(messageOf(Cause
 const follow = Effect.fnUntraced(function* (session: Session.Session, { approve = true }: Eval, setting: Setting) {
   const { prices, spending } = setting
   const facts = makeSurvey({ prices })
+  const unanswered = makeUnanswered()
   const calls = new Map<string, ToolCall>()
   const typed: Array<Call["latencies"][number]> = []
   let typedAtMs: number | undefined
 
   const read = (event: SessionEvent) => {
     facts.add(event)
+    unanswered.add(event)
     if (event.type === "usage" || event.type === "usage.duration") spending.add(event)
     else if (event.type === "tool.requested") calls.set(event.call.callId, event.call)
     else if (event.type === "message.input") typedAtMs = event.sessionTimeMs
@@ -60,7 +63,8 @@ const follow = Effect.fnUntraced(function* (session: Session.Session, { approve 
   const survey = yield* facts.snapshot
   const { report } = survey
   const spoken = report.latenciesMs.map((ms, index) => ({ ms, atMs: report.answersAtMs[index] ?? 0 }))
-  return { report, lines: linesOf(survey), latencies: [...spoken, ...typed], spending } satisfies Call
+  const call = { report, lines: linesOf(survey), latencies: [...spoken, ...typed], spending }
+  return (waits: ReadonlyArray<Wait>): Call => ({ ...call, unanswered: unanswered.after(waits) })
 })
 
 const hold = Effect.fnUntraced(function* (each: Eval, script: Script, setting: Setting, run: number) {
@@ -83,7 +87,7 @@ const hold = Effect.fnUntraced(function* (each: Eval, script: Script, setting: S
   const isOutOfTurns = Exit.isFailure(played) && Cause.squash(played.cause) instanceof TooManyTurns
   const reason = isOutOfTurns ? reasons.turns : Exit.isFailure(played) ? reasons.stopped : reasons.complete
   const ended = yield* session.close(reason)
-  const call = yield* Fiber.join(following)
+  const call = (yield* Fiber.join(following))(talk.waits)
 
   // A session that ends by itself cuts the caller short, and only the session knows whether that was a fault.
   const isWanted = each.expect.some((expectation) => expectation["~expectation"].wantsEnd?.(ended.reason))
@@ -108,7 +112,9 @@ const outcomeOf = (
   const judged = restsOn && { modelLabelled: true as const, restsOn: textOf(restsOn) }
   if (passed) return { expected, passed, found, ...judged }
   // A last turn in which the caller only left would show nothing.
-  const spoken = turns.filter((turn, index) => index === 0 || call.lines.some((line) => line.startMs >= turn.atMs))
+  const spoken = turns.filter(
+    (turn, index) => index === 0 || turn.hasWords || call.lines.some((line) => line.startMs >= turn.atMs)
+  )
   const turn = spoken.findLastIndex((each) => each.atMs <= atMs) + 1
   const [own, fromMs, toMs] = [turns[turn - 1], turns[turn - 1]?.atMs ?? 0, turns[turn]?.atMs ?? Infinity]
   const lines = call.lines.filter(({ startMs }) => startMs >= fromMs && startMs < toMs)

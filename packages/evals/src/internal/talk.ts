@@ -5,6 +5,7 @@ import { until } from "#audio/time"
 import { heardText } from "#history/heardText"
 import type { End } from "./ends.ts"
 import type { Act, Said, Talk } from "./parts.ts"
+import type { Wait } from "./unanswered.ts"
 import type { Spending } from "./spending.ts"
 
 export class TooManyTurns extends Data.TaggedError("TooManyTurns") {}
@@ -29,10 +30,14 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
   const resampler = yield* givenResampler
   const voices = yield* Effect.serviceOption(TextToSpeech)
   const opening = yield* Effect.forkScoped(end.opening)
-  const turns: Array<{ readonly atMs: number; readonly text: string }> = []
+  const turns: Array<{ readonly atMs: number; readonly text: string; readonly hasWords: boolean }> = []
   let turnEndedAtMs = journal.now()
   /** Whether the session may not know yet that the caller has had a turn. */
   let mayBeUnnoticed = false
+
+  let wait: Wait = { fromMs: 0, ranOut: false }
+  const waits = [wait]
+  let hasSpoken = false
 
   const isSpeaking = () => playout.speechEndsAtMs() > Math.max(journal.now(), turnEndedAtMs)
 
@@ -41,7 +46,11 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
     const { isContinuous } = state.agent
     const sinceMs = Math.max(turnEndedAtMs, state.pausedSinceMs(), isContinuous ? 0 : playout.playedOutAtMs())
     const isUnanswered = mayBeUnnoticed && playout.speechEndsAtMs() <= turnEndedAtMs
-    return journal.now() - sinceMs >= (isUnanswered ? noticeMs : pauseMs[isContinuous ? "continuous" : "turns"])
+    if (journal.now() - sinceMs < (isUnanswered ? noticeMs : pauseMs[isContinuous ? "continuous" : "turns"])) {
+      return false
+    }
+    if (isUnanswered && hasSpoken) wait.spokeUntilMs = turnEndedAtMs
+    return (wait.ranOut = true)
   }
 
   /** A line that collects keys waits for the caller, though its tool has not finished. */
@@ -93,8 +102,12 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
     Effect.map(actionOf(act, voice), (action: Effect.Effect<void, unknown>) =>
       Effect.gen(function* () {
         if (turns.length >= maxTurns && act.type !== "hang_up") return yield* new TooManyTurns()
-        turns.push({ atMs: journal.now(), text: describe(act) })
+        turns.push({ atMs: journal.now(), text: describe(act), hasWords: "text" in act })
+        // A caller who stays silent is still waiting.
+        if (act.type !== "silence") waits.push((wait = { fromMs: journal.now(), ranOut: false }))
         yield* action
+        // A recorded sound with no words may be a cough.
+        hasSpoken = (act.type === "say" || act.type === "play") && act.text !== ""
         turnEndedAtMs = journal.now()
         mayBeUnnoticed = act.type !== "type" && act.type !== "silence"
         return undefined
@@ -117,6 +130,7 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
   return {
     ...({ listen, prepare, conversation, spending } satisfies Talk),
     turns: turns as ReadonlyArray<(typeof turns)[number]>,
+    waits,
     /** Fails if the host's opening does, and never succeeds. */
     openingFailure: Effect.andThen(Fiber.join(opening), Effect.never),
     /** Waits for the last answer, and for background tasks and what is said about them. */
