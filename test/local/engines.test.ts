@@ -171,6 +171,16 @@ layer(engines, { excludeTestServices: true, timeout: "2 minutes" })("the local e
       })
     )
 
+    it.effect("knows when it would leave something out", () =>
+      Effect.gen(function* () {
+        const { canSay } = yield* TextToSpeech
+        expect(["Zoë’s café, 9–5, €20 🙂", "½ at 20°… $5 + tax"].filter((text) => !canSay(text))).toEqual([])
+        expect(
+          ["Хранится 30 дней", "Call 田中 now", "It costs ₹500", "Age ≥ 18", "See § 4", "٣ days"].filter(canSay)
+        ).toEqual([])
+      })
+    )
+
     it.effect("refuses more than 1,000 characters", () =>
       Effect.gen(function* () {
         expect((yield* Effect.flip(say("a".padEnd(1001)))).reason._tag).toBe("Unsupported")

@@ -16,6 +16,8 @@ export interface TextToSpeechEngine {
   readonly model: string
   /** Whether it costs money. The seconds that it spoke are then logged as usage. */
   readonly billed?: boolean | undefined
+  /** For an engine that leaves out what it cannot read: whether it would say all of `text`. */
+  readonly canSay?: ((text: string) => boolean) | undefined
   /** Without a `voice`, it uses its own default. */
   readonly open: (options: {
     readonly voice?: string | undefined

@@ -6,7 +6,7 @@ import { TextToSpeech } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
 import type { Pcm } from "#audio/core"
 import * as EngineThread from "./internal/EngineThread.ts"
-import { toAscii } from "./internal/flite/ascii.ts"
+import { isKeptWhole, toAscii } from "./internal/flite/ascii.ts"
 import type { Request } from "./internal/flite/worker.ts"
 
 const voices = ["kal16", "kal", "awb", "rms", "slt"]
@@ -46,12 +46,13 @@ const make = Effect.fnUntraced(function* (voice: string) {
   return TextToSpeech.of({
     model: "flite",
     billed: false,
+    canSay: isKeptWhole,
     open: (options) => Effect.map(knownVoice(options.voice ?? defaultVoice), (known) => ({ speak: speakAs(known) }))
   })
 })
 
 /**
- * Loads Flite once, for all calls. It says up to 1,000 characters at a time, and skips scripts other than Latin.
+ * Loads Flite once, for all calls. It says up to 1,000 characters at a time, in Latin script.
  */
 export const layer = (options?: {
   /** For calls that name none: `kal16` (the default), `kal`, `awb`, `rms` or `slt`. */

@@ -4,7 +4,7 @@
 import { Effect, Predicate, Schema, Stream } from "effect"
 import { Pcm } from "#audio/core"
 import { AudioFormat, type ProviderError, type SessionError } from "effect-duplex/protocol"
-import { TextToSpeech } from "../../TextToSpeech.ts"
+import { type Speaker, TextToSpeech } from "../../TextToSpeech.ts"
 import type { Clip } from "../../HostSpeech.ts"
 import { invalid, providerError, sessionError } from "../base/errors.ts"
 import type { Journal } from "../journal/Journal.ts"
@@ -63,6 +63,10 @@ export const synthesize = Effect.fnUntraced(function* (
   voice: string | undefined
 ) {
   const engine = yield* TextToSpeech
+  if (engine.canSay?.(text) === false) {
+    const message = `The voice ${engine.model} cannot say all of that text, which has a script or a sign that it does not read`
+    return yield* providerError("Unsupported", message, "text_to_speech_failed")
+  }
   const sentences = Array.from(new Intl.Segmenter(undefined, { granularity: "sentence" }).segment(text), (each) =>
     each.segment.trim()
   ).filter(Boolean)
@@ -73,14 +77,17 @@ export const synthesize = Effect.fnUntraced(function* (
   })
   const silent = (why: string, reason: "Timeout" | "Refused") =>
     Stream.fail(providerError(reason, `The voice ${engine.model} gave ${why}`, "text_to_speech_failed"))
+  const inFull = (speak: Speaker["speak"]) => (sentence: string) => {
+    const clips = Stream.filter(speak(sentence), (clip) => clip.data.length > 0)
+    return /[\p{L}\p{N}]/u.test(sentence) ? Stream.orElseIfEmpty(clips, () => silent("no sound", "Refused")) : clips
+  }
   const frames = yield* Stream.unwrap(
-    Effect.map(engine.open({ voice }), ({ speak }) => Stream.flatMap(Stream.fromArray(sentences), speak))
+    Effect.map(engine.open({ voice }), ({ speak }) => Stream.flatMap(Stream.fromArray(sentences), inFull(speak)))
   ).pipe(
     Stream.timeoutOrElse({
       duration: voiceTimeoutMs,
       orElse: () => silent(`nothing for ${voiceTimeoutMs} ms`, "Timeout")
     }),
-    Stream.filter((clip) => clip.data.length > 0),
     Stream.mapEffect(checkClip),
     Stream.tap((clip) =>
       (ms += Pcm.durationMs(clip.data.length, clip)) > maxClipMs ? tooLong("The speech is") : Effect.void
