@@ -3,7 +3,7 @@
  */
 import { Effect, type Stream } from "effect"
 import type { RecordingError } from "effect-duplex/protocol"
-import { oneLine } from "#common/text"
+import { asText, oneLine } from "#common/text"
 import { clock, type Line, linesOf } from "./internal/lines.ts"
 import { type Recording, survey } from "./internal/survey.ts"
 import { surveyAsWav } from "./internal/wav.ts"
@@ -24,9 +24,9 @@ export const transcript = <E, R>(
   recording: Recording<E, R>
 ): Effect.Effect<ReadonlyArray<Line>, E | RecordingError, R> => Effect.map(survey(recording), linesOf)
 
-const heard = (line: Line) => oneLine(line.heardText === undefined ? line.text : `${line.heardText} [cut off]`)
+const heard = ({ heardText, text }: Line) => asText(oneLine(heardText === undefined ? text : `${heardText} [cut off]`))
 
-/** One line of text for each line of the transcript. */
+/** One line of text for each line of the transcript. Control characters are written as `\u001b`, as in `webVtt`. */
 export const text = (lines: ReadonlyArray<Line>): string =>
   lines.map((line) => `[${clock(line.startMs)}] ${line.by ?? line.speaker}: ${heard(line)}\n`).join("")
 

@@ -23,6 +23,23 @@ const readBytes = (path: string, maxMiB: number) =>
     )
   )
 
+/**
+ * Writes a file that holds a call, or part of one, so that only its owner can read it. A file that is there already is
+ * made private before anything is written to it, and a device or a pipe is left as it is.
+ */
+export const writePrivate = Effect.fnUntraced(function* <E = never>(
+  path: string,
+  content: string | Stream.Stream<Uint8Array, E>,
+  flag: "w" | "wx" = "w"
+) {
+  const fs = yield* FileSystem.FileSystem
+  const failed = Effect.mapError((error: { readonly cause?: unknown }) => cannot("write", path, systemMessage(error)))
+  const file = yield* failed(fs.open(path, { flag, mode: 0o600 }))
+  if ((yield* failed(file.stat)).type === "File") yield* failed(fs.chmod(path, 0o600))
+  const bytes = Predicate.isString(content) ? Stream.encodeText(Stream.succeed(content)) : content
+  yield* Stream.runForEach(bytes, (piece) => (piece.length === 0 ? Effect.void : failed(file.writeAll(piece))))
+}, Effect.scoped)
+
 export const readWav = (path: string) =>
   Effect.flatMap(readBytes(path, 1024), (bytes) =>
     Effect.mapError(Wav.decode(bytes), (error) => cannot("use", path, error.message))

@@ -1,9 +1,9 @@
-import { Bytes, Effect, FileSystem } from "effect"
+import { Bytes, Effect, FileSystem, Stream } from "effect"
 import type { Session } from "effect-duplex"
 import { Wav } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
 import { systemMessage } from "#common/text"
-import { cannot } from "./files.ts"
+import { cannot, writePrivate } from "./files.ts"
 
 /**
  * Checks that `path` can be written, and gives what saves a session's speech there once its output ends: one utterance
@@ -32,6 +32,6 @@ export const openSpeaker = Effect.fnUntraced(function* (path: string | undefined
       data.subarray(0, Math.max(0, (cuts.get(streamId) ?? Infinity) - startSample) * channels * 2)
     )
     const { channels = 1, sampleRate = 24_000 } = chunks[0] ?? {}
-    yield* failed(fs.writeFile(path, Wav.encode({ sampleRate, channels, data: Bytes.concat(heard) })))
+    yield* writePrivate(path, Stream.succeed(Wav.encode({ sampleRate, channels, data: Bytes.concat(heard) })))
   })
 })

@@ -1,8 +1,8 @@
 import { join } from "node:path"
 import { Effect, FileSystem } from "effect"
 import type { Provider } from "effect-duplex"
-import { systemMessage } from "#common/text"
-import { cannot } from "./files.ts"
+import { asJson, systemMessage } from "#common/text"
+import { cannot, writePrivate } from "./files.ts"
 
 /** A check lasts two minutes at most, which is a third of this. */
 const maxFrames = 40_000
@@ -18,7 +18,7 @@ export const makeTrace = () => {
       connect(options, listener) {
         id = provider.id
         const onFrame: typeof listener.onFrame = (dir, frame) =>
-          void (lines.length < maxFrames && lines.push(`${JSON.stringify({ dir, frame })}\n`))
+          void (lines.length < maxFrames && lines.push(`${asJson({ dir, frame })}\n`))
         return provider.connect(options, { ...listener, onFrame })
       }
     }),
@@ -28,10 +28,9 @@ export const makeTrace = () => {
       if (lines.length === 0) return undefined
       const fs = yield* FileSystem.FileSystem
       const path = join(folder, `${wire ?? id}--${check.toLowerCase().replace(/'/g, "").replace(/\W+/g, "-")}.jsonl`)
-      yield* Effect.andThen(
-        fs.makeDirectory(folder, { recursive: true }),
-        fs.writeFileString(path, lines.join(""))
-      ).pipe(Effect.mapError((error) => cannot("write", path, systemMessage(error))))
+      const made = fs.makeDirectory(folder, { recursive: true, mode: 0o700 })
+      yield* Effect.mapError(made, (error) => cannot("write", path, systemMessage(error)))
+      yield* writePrivate(path, lines.join(""))
       return path
     })
   }

@@ -61,3 +61,17 @@ export const textBytesOf = (value: unknown): number => {
   for (const name in value) bytes += textBytesOf((value as Record<string, unknown>)[name])
   return bytes
 }
+
+/** Control characters can move the cursor or retitle a terminal's window, and direction marks can reorder a line. */
+const unsafe = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
+
+const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
+
+/** One line that is safe to show on a terminal. */
+export const asText = (line: string): string => line.replace(/[\t\r\n]+/g, " ").replace(unsafe, escape)
+
+/** JSON that is safe to show on a terminal. It parses to the same value as that of `JSON.stringify`. */
+export const asJson = (value: unknown, indent?: number): string =>
+  JSON.stringify(value, null, indent).replace(unsafe, (character) =>
+    character === "\n" ? character : escape(character)
+  )

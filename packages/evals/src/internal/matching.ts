@@ -1,4 +1,5 @@
 import { Predicate } from "effect"
+import { asJson } from "#common/text"
 
 /** Only letters and digits, in one case, with a space between words. */
 const plain = (text: string) =>
@@ -41,11 +42,10 @@ export const show = (value: unknown): string => {
   if (value instanceof RegExp) return String(value)
   if (Predicate.isFunction(value)) return "(a function)"
   if (Array.isArray(value)) return `[${value.map(show).join(", ")}]`
-  if (!Predicate.isObject(value)) return JSON.stringify(value) ?? "undefined"
+  if (!Predicate.isObject(value)) return value === undefined ? "undefined" : asJson(value)
   const fields = Object.entries(value).map(([key, each]) => `${keyOf(key)}: ${show(each)}`)
   return fields.length === 0 ? "{}" : `{ ${fields.join(", ")} }`
 }
 
 /** What `show` gives for JSON is also JavaScript for the same value. */
-const keyOf = (key: string) =>
-  key === "__proto__" ? '["__proto__"]' : /^[A-Za-z_]\w*$/.test(key) ? key : JSON.stringify(key)
+const keyOf = (key: string) => (key === "__proto__" ? '["__proto__"]' : /^[A-Za-z_]\w*$/.test(key) ? key : asJson(key))

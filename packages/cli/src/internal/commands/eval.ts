@@ -1,8 +1,8 @@
-import { Context, Effect, FileSystem, Layer, Option, Schema } from "effect"
+import { Context, Effect, Layer, Option, Schema } from "effect"
 import { TextToSpeech } from "effect-duplex"
 import { Eval } from "effect-duplex/evals"
 import { Cost } from "effect-duplex/history"
-import { oneLine, systemMessage } from "#common/text"
+import { oneLine } from "#common/text"
 import { isEval, needs, problemInEval } from "#evals/definition"
 import { sourceOfEval, warning } from "#evals/fromRecording"
 import { Tally } from "#evals/results"
@@ -13,7 +13,7 @@ import { withOpenAiEnvironment } from "#speech/audioApi"
 import { loadAgent, withProvider } from "../agent.ts"
 import { chatModel } from "../chatModel.ts"
 import { demoAgent } from "../demo.ts"
-import { cannot, readJson } from "../files.ts"
+import { cannot, readJson, writePrivate } from "../files.ts"
 import { junitOf } from "../junit.ts"
 import { loadModule } from "../modules.ts"
 import { makeProgress } from "../progress.ts"
@@ -26,14 +26,9 @@ import type { Given } from "../usage.ts"
 
 const refuse = (message: string) => new CommandError({ message })
 
-const write = (path: string, text: string, flag: "w" | "wx") =>
-  FileSystem.FileSystem.use((fs) =>
-    Effect.mapError(fs.writeFileString(path, text, { flag }), (error) => cannot("write", path, systemMessage(error)))
-  )
-
 const writeEval = Effect.fnUntraced(function* ({ from = "", out, store }: Given<"eval">) {
   if (out === undefined) return yield* refuse("--from needs --out, such as --out booking.eval.mjs")
-  yield* write(out, yield* sourceOfEval((yield* openStore(store)).open(from).events), "wx")
+  yield* writePrivate(out, yield* sourceOfEval((yield* openStore(store)).open(from).events), "wx")
   return yield* note(`${out} ${warning}`)
 })
 
@@ -126,7 +121,7 @@ export const evalCommand = Effect.fnUntraced(function* (given: Given<"eval">) {
 
   const files = yield* Effect.forEach(new Set(given.files), loadEvals)
   // A path that cannot be written must not be found out after the runs have been paid for.
-  if (given.junit !== undefined) yield* write(given.junit, "", "w")
+  if (given.junit !== undefined) yield* writePrivate(given.junit, "")
   const results = yield* runEvals(given, [...new Set(files.flatMap(({ evals }) => evals))])
   const count = (status: Eval.Result["status"]) => results.filter((result) => result.status === status).length
   const costUsd = Cost.total(results.flatMap(({ runs }) => runs.flatMap((run) => (run.sessionId ? [run.costUsd] : []))))
@@ -145,7 +140,7 @@ export const evalCommand = Effect.fnUntraced(function* (given: Given<"eval">) {
       file,
       results: results.filter(({ name }) => evals.some((each) => each.name === name))
     }))
-    yield* write(given.junit, junitOf(suites), "w")
+    yield* writePrivate(given.junit, junitOf(suites))
   }
   if (summary.errors > 0) return yield* refuse(`${summary.errors} of ${results.length} evals could not be held`)
   if (summary.failed > 0) {

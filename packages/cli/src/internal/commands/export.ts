@@ -1,20 +1,15 @@
-import { Effect, FileSystem, Stream } from "effect"
+import { Effect, FileSystem, type Stream } from "effect"
 import { Export } from "effect-duplex/replay"
-import { systemMessage } from "#common/text"
+import { asJson } from "#common/text"
 import { linesOf } from "#replay/lines"
 import { surveyAsWav } from "#replay/wav"
-import { cannot } from "../files.ts"
+import { cannot, writePrivate } from "../files.ts"
 import type { Given } from "../usage.ts"
 import { openStore } from "../store.ts"
 import { note, print } from "../terminal.ts"
 
-/** An export is as private as its recording. */
-const save = Effect.fnUntraced(function* <E>(path: string, bytes: Stream.Stream<Uint8Array, E>) {
-  const failed = Effect.mapError((error: { readonly cause?: unknown }) => cannot("write", path, systemMessage(error)))
-  const target = yield* failed(FileSystem.FileSystem.use((fs) => fs.open(path, { flag: "w", mode: 0o600 })))
-  yield* Stream.runForEach(bytes, (piece) => (piece.length === 0 ? Effect.void : failed(target.writeAll(piece))))
-  yield* note(`Wrote ${path}`)
-}, Effect.scoped)
+const save = <E>(path: string, content: string | Stream.Stream<Uint8Array, E>) =>
+  Effect.andThen(writePrivate(path, content), note(`Wrote ${path}`))
 
 export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">) {
   const { events, place, skimmed } = (yield* openStore(given.store)).open(given.recording)
@@ -30,9 +25,9 @@ export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">
   if (sound !== undefined) yield* save(sound.path, sound.bytes)
   const texts = [
     [given.text, Export.text(lines)],
-    [given.json, `${JSON.stringify(lines, null, 2)}\n`],
+    [given.json, `${asJson(lines, 2)}\n`],
     [given.vtt, Export.webVtt(lines)]
   ] as const
-  for (const [path, text] of texts) if (path !== undefined) yield* save(path, Stream.encodeText(Stream.succeed(text)))
+  for (const [path, text] of texts) if (path !== undefined) yield* save(path, text)
   yield* print(Export.text(lines).split("\n").slice(0, -1))
 }, Effect.scoped)
