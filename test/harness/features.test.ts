@@ -50,6 +50,7 @@ describe("a repeat of a call that is at work", () => {
   it.effect.each([
     ["allow", 4, "paid"],
     ["join", 3, "paid"],
+    [undefined, 3, "paid"],
     ["refuse", 3, "denied"]
   ])("with %s runs the tool %i times in all, and both ids get an answer", ([onRepeat, expected, answer]) =>
     Effect.gen(function* () {
@@ -80,9 +81,24 @@ describe("a repeat of a call that is at work", () => {
     })
   )
 
+  it.effect("joins one whose outcome the model has not had yet", () =>
+    Effect.gen(function* () {
+      let runs = 0
+      const handler = () =>
+        Effect.delay(
+          Effect.sync(() => ++runs),
+          100
+        )
+      const { request, sent, store } = yield* call({ tools: [Tool.make("pay", { description: "", handler })] })
+      yield* Effect.all([request("pay", {}, "c1"), store.flushes.close, pass(200), request("pay", {}, "c2")])
+      yield* Effect.andThen(store.flushes.open, pass(1000))
+      expect(sent("tool_result").map(({ answer }) => answer.result)).toEqual([1, 1])
+    })
+  )
+
   it.effect("joins a task too, across a reconnection, and fails if the first call is withdrawn", () =>
     Effect.gen(function* () {
-      const tool = (name, handler) => Tool.make(name, { description: "", onRepeat: "join", handler })
+      const tool = (name, handler) => Tool.make(name, { description: "", handler })
       const { fake, model, request, session } = yield* call({
         tools: [tool("ship", () => Task.start(Effect.never)), tool("wait", () => Effect.never)]
       })
@@ -104,6 +120,27 @@ describe("a repeat of a call that is at work", () => {
     })
   )
 })
+
+it.effect("a tool from a JSON Schema runs only for arguments that fit it", () =>
+  Effect.gen(function* () {
+    const parameters = Object.freeze({
+      type: "object",
+      properties: { euros: { $ref: "#/definitions/amount" }, iban: { type: "string", pattern: "^[A-Z]{2}" } },
+      required: ["euros"],
+      definitions: { amount: { type: "number", minimum: 0 } }
+    })
+    const pay = Tool.fromSpec({ name: "pay", description: "", parameters }, ({ euros }) => Effect.succeed(euros))
+    const { request, sent } = yield* call({ tools: [pay] })
+    const asked = [{ euros: 5 }, { euros: -5 }, { euros: "5" }, {}, { euros: 5, iban: "12" }]
+    yield* Effect.forEach(asked, (args, index) => request("pay", args, `c${index}`))
+    expect(sent("tool_result").map(({ answer }) => answer.result ?? answer.error)).toEqual([
+      5,
+      ...[/less than 0/, /"string" is invalid/, /required property "euros"/, /"iban".*pattern/].map((each) =>
+        expect.stringMatching(each)
+      )
+    ])
+  })
+)
 
 describe("a guardrail", () => {
   const delta = (text, streamId = "a", role = "assistant") => ({

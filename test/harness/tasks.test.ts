@@ -146,8 +146,8 @@ it.effect("tasks can be listed and cancelled by id, and are limited in number; a
     yield* Effect.all([
       request("t"),
       pass(100),
-      request("t", {}, "c2"),
-      request("t", {}, "c3"),
+      request("t", { n: 2 }, "c2"),
+      request("t", { n: 3 }, "c3"),
       model.speak("a", 1000),
       model.emit({ type: "barge_in" }),
       pass(100)

@@ -78,7 +78,7 @@ describe("calls", () => {
         tools: [tool(() => Effect.sleep(1000))],
         limits: { maxConcurrentCalls: 2, maxPendingCalls: 3 }
       })
-      for (const id of ["a", "b", "c", "d"]) yield* request("t", {}, id)
+      for (const id of ["a", "b", "c", "d"]) yield* request("t", { id }, id)
       yield* session.sendAudio(silence(20))
       expect([model.audio.length, answers(sent)]).toMatchObject([1, [{ code: "too_many_calls" }]])
       yield* Effect.andThen(pass(1000), pass(1000))
@@ -228,7 +228,7 @@ describe("a policy", () => {
   it.effect("can wait for a person, and no answer in time is a no", () =>
     Effect.gen(function* () {
       const { request, sent, session } = yield* guarded(() => Effect.succeed(Policy.ask({ timeout: "30 seconds" })))
-      yield* Effect.all([request("t", {}, "c2"), request("t", {}, "c3")])
+      yield* Effect.all([request("t", { amount: 6 }, "c2"), request("t", {}, "c3")])
       expect([(yield* logged(session, "tool.approval_requested")).length, answers(sent)]).toEqual([3, []])
       yield* Effect.all([
         session.decide("c1", Policy.allow),

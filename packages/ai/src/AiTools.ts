@@ -33,7 +33,7 @@ const convert = (
     description: AiTool.getDescription(tool) ?? "",
     parameters: AiTool.getJsonSchema(tool) as Schema.JsonObject
   }
-  const base = Tool.fromSpec(spec, run, options?.settings?.(tool.name))
+  const base = Tool.fromSpec(spec, run, { ...options?.settings?.(tool.name), checkArguments: false })
   const decode = Schema.decodeUnknownEffect(Schema.toCodecJson(tool.parametersSchema), { errors: "all" })
   return {
     ...base,
@@ -100,6 +100,6 @@ export const fromMcp = (
       // The session's timeout is the one that counts.
       const run = (args: Schema.JsonObject) =>
         Effect.flatMap(client.callTool({ tool, arguments: args }, { timeout: Infinity }), resultOf)
-      return Tool.fromSpec(spec, run, options?.settings?.(tool.name))
+      return Tool.fromSpec(spec, run, { ...options?.settings?.(tool.name), checkArguments: false })
     })
   })

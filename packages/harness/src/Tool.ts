@@ -1,6 +1,7 @@
 /**
  * Tools: what a model can ask the host to do.
  */
+import { Validator } from "@cfworker/json-schema"
 import { Context, Data, type Duration, Effect, Schema, type Scope } from "effect"
 import type { JournalError, ProviderError, SessionError, ToolSpec } from "effect-duplex/protocol"
 import type { Handoff, Session } from "./Session.ts"
@@ -49,8 +50,8 @@ export interface Settings<Parameters = never> {
    */
   readonly repeatable?: boolean | undefined
   /**
-   * What to do when a call repeats the arguments of one that is still running, or whose task is: run it (`allow`, the
-   * default), share the first call's outcome (`join`), or deny it (`refuse`).
+   * What to do when a call repeats the arguments of one that is still running, or whose task is: share the first
+   * call's outcome (`join`, the default), deny it (`refuse`), or run it too (`allow`).
    */
   readonly onRepeat?: "allow" | "join" | "refuse" | undefined
   /** Whether a call that the policy allows must still wait for a person's `session.decide`. */
@@ -108,15 +109,32 @@ export const make = <Parameters extends Schema.Top = typeof NoParameters, R = ne
   return tool as Tool & Named<Name>
 }
 
-/** A tool whose parameters are a JSON Schema. The handler gets any JSON object, and has to check it itself. */
+/** Accepts the objects that a JSON Schema does. The validator is made at the first call, and writes to its schema. */
+const fitting = (schema: Schema.JsonObject) => {
+  let validator: Validator | undefined
+  return Schema.JsonObject.check(
+    Schema.makeFilter((args) => {
+      const { errors, valid } = (validator ??= new Validator(structuredClone(schema))).validate(args)
+      return valid || errors.map(({ error }) => error).join(" ")
+    })
+  )
+}
+
+/** A tool whose parameters are a JSON Schema. The handler gets only arguments that fit it. */
 export const fromSpec = <R = never>(
   spec: ToolSpec,
   handler: (parameters: Schema.JsonObject) => Effect.Effect<unknown, unknown, R>,
-  settings?: Settings<Schema.JsonObject>
-): Tool<Exclude<R, Call | Scope.Scope>> => ({
-  ...make(spec.name, { ...settings, description: spec.description, parameters: Schema.JsonObject, handler }),
-  parameters: spec.parameters
-})
+  settings?: Settings<Schema.JsonObject> & {
+    /** With `false`, the handler gets any JSON object, and checks it itself. */
+    readonly checkArguments?: boolean | undefined
+  }
+): Tool<Exclude<R, Call | Scope.Scope>> => {
+  const parameters = settings?.checkArguments === false ? Schema.JsonObject : fitting(spec.parameters)
+  return {
+    ...make(spec.name, { ...settings, description: spec.description, parameters, handler }),
+    parameters: spec.parameters
+  }
+}
 
 /**
  * Logs how the work is going. From a task, the model is told too, silently. It returns once the update is durable, and

@@ -73,7 +73,7 @@ export const make = Effect.fnUntraced(function* <E, R>(
 
   const specs = options.tools === undefined ? started.tools : yield* describeTools(options.tools)
   return {
-    tools: specs.map((spec) => Tool.fromSpec(spec, (args) => answer(spec.name, args))),
+    tools: specs.map((spec) => Tool.fromSpec(spec, (args) => answer(spec.name, args), { checkArguments: false })),
     policy: (call) =>
       Effect.sync(() => {
         const was = choose(call)?.call

@@ -41,7 +41,7 @@ export const agentFor = Effect.fnUntraced(function* (
   const recordedAgent = each.recordedAgent ?? facts?.started
   const recorded: GivenAgent | undefined = recordedAgent && {
     ...Struct.pick(recordedAgent, ["instructions", "activeTools"]),
-    tools: recordedAgent.tools?.map((spec) => Tool.fromSpec(spec, () => Effect.void))
+    tools: recordedAgent.tools?.map((spec) => Tool.fromSpec(spec, () => Effect.void, { checkArguments: false }))
   }
   const { forCall, ...given } = choice.agent ?? recorded ?? choice.fallback ?? {}
   const { onSession, phone = {}, policy, tools = [], ...rest } = yield* chooseFor(given, forCall, callerOf(each))

@@ -9,6 +9,8 @@ export interface OpenCall {
   readonly isRedacted: boolean
   /** The tasks that its handler has started. */
   readonly taskIds: Array<string>
+  /** Whether it shares the outcome of an earlier call, or was refused for repeating one. */
+  isRepeat?: true
   /** The record that says how far it has got, which causes the next. */
   last: SessionEvent
   outcome: SessionEvent<"tool.completed" | "tool.failed" | "tool.denied"> | undefined
@@ -69,6 +71,7 @@ export class Work {
         return
       }
       case "tool.repeated":
+        return void Object.assign(this.calls.get(event.callId) ?? {}, { last: event, isRepeat: true })
       case "tool.approval_requested":
       case "tool.started":
         return void Object.assign(this.calls.get(event.callId) ?? {}, { last: event })

@@ -48,6 +48,8 @@ const make = Effect.fnUntraced(function* (
   const { agent, turns, work } = journal.state
   const fibers = yield* makeFibers(toolbox)
   let mode: "open" | "closed" | "suspended" = "open"
+  /** A model in this process can ask again before the delivery is logged, and it then knows the outcome. */
+  const sent = new WeakSet<OpenCall>()
   const isOpen = (open: OpenCall) => mode === "open" && work.calls.get(open.call.callId) === open
   const runner = yield* makeCallRunner(toolbox, (open) => isOpen(open) && open.outcome === undefined)
 
@@ -76,7 +78,10 @@ const make = Effect.fnUntraced(function* (
   // 2. The call gets its outcome: from its handler, or from the same call that is already at work.
 
   const adopt = (open: OpenCall, given: Outcome | undefined = open.outcome) => {
-    const repeat = given === undefined && open.last.type === "tool.requested" && repeatOf(open, toolbox, work)
+    const repeat =
+      given === undefined &&
+      open.last.type === "tool.requested" &&
+      repeatOf(open, toolbox, work, (each) => sent.has(each))
     if (repeat) journal.record(repeat, after(open))
     const finding =
       given !== undefined
@@ -101,11 +106,12 @@ const make = Effect.fnUntraced(function* (
     tasks.cancelFor(callId, outcome.type === "tool.completed" ? "tool_answered_otherwise" : "tool_failed", taskId)
     yield* journal.flush
     const status = taskId !== undefined ? "background" : reply.type === "completed" ? "completed" : "failed"
+    sent.add(open)
     yield* tellStatus(link, call, status, record, taskId)
-    const sent = yield* Effect.result(deliver(open, reply))
+    const delivery = yield* Effect.result(deliver(open, reply))
     // The provider may have refused the result already, from inside `send`.
     if (!isOpen(open)) return
-    if (Result.isFailure(sent)) return undelivered(open, sent.failure.message, "tool_result_delivery_failed")
+    if (Result.isFailure(delivery)) return undelivered(open, delivery.failure.message, "tool_result_delivery_failed")
     const delivered = journal.record({ type: "tool.delivered", callId }, after(open))
     if (taskId !== undefined) tasks.start(open, taskId, delivered)
   })
@@ -118,7 +124,9 @@ const make = Effect.fnUntraced(function* (
     const { callId, name } = open.call
     const quiet = open.outcome?.type === "tool.completed" && open.outcome.noReply === true && { noReply: true }
     for (let isSent = false; !isSent;) {
+      sent.delete(open)
       yield* link.whenLive
+      sent.add(open)
       const knowsCall = open.connection === agent.connection || agent.isAttached
       if (knowsCall || !link.provider().capabilities.supportsAsyncContext) {
         isSent = yield* link.send({ type: "tool_result", callId, name, answer: reply, ...quiet })

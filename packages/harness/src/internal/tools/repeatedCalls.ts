@@ -5,16 +5,20 @@ import type { OpenCall, Work } from "../state/work.ts"
 import type { Outcome } from "./runCall.ts"
 import type { Toolbox } from "./toolbox.ts"
 
-/** The record that says that a call repeats an earlier one that is still at work, if its tool minds that. */
-export const repeatOf = (open: OpenCall, { tools }: Toolbox, work: Work): EventBody<"tool.repeated"> | undefined => {
+/** The record that says that a call repeats an earlier one whose outcome the model has not been sent. */
+export const repeatOf = (
+  open: OpenCall,
+  { tools }: Toolbox,
+  work: Work,
+  isSent: (open: OpenCall) => boolean
+): EventBody<"tool.repeated"> | undefined => {
   const { arguments: args, callId, name } = open.call
-  const action = tools.find((tool) => tool.name === name)?.onRepeat ?? "allow"
-  if (action === "allow") return undefined
+  const tool = tools.find((each) => each.name === name)
+  const action = tool?.onRepeat ?? "join"
+  if (tool === undefined || action === "allow") return undefined
   const calls = [...work.calls.values()]
-  const running = calls
-    .slice(0, calls.indexOf(open))
-    .filter((each) => !each.outcome && each.last.type !== "tool.repeated")
-  const first = [...running, ...work.liveTasks()].find(
+  const running = calls.slice(0, calls.indexOf(open)).filter((each) => !isSent(each) && !each.isRepeat)
+  const first = [...running, ...work.tasks.values()].find(
     ({ call }) => call.name === name && Equal.equals(call.arguments, args)
   )
   return first && { type: "tool.repeated", callId, firstCallId: first.call.callId, action }
