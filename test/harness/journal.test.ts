@@ -205,7 +205,9 @@ describe("a store that fails or falls behind", () => {
       const { model, session, store } = yield* call()
       store.failWith = Effect.fail(diskFull)
       yield* Effect.andThen(say(model, "lost"), session.awaitEnd)
-      expect(messages).toEqual([["A session's log is incomplete"]])
+      expect(messages).toEqual([
+        [expect.stringMatching(`^The call ${session.id} ended as storage_error: .*the disk is full`)]
+      ])
     }).pipe(Effect.provide(Logger.layer([Logger.make(({ message }) => messages.push(message))])))
   })
 

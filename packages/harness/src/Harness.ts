@@ -1,8 +1,11 @@
-import { Context, Deferred, type Duration, Effect, Exit, Layer, Scope } from "effect"
-import { JournalError, type SessionError, StoreError } from "effect-duplex/protocol"
+import { Context, Deferred, type Duration, Effect, Exit, identity, Layer, Scope } from "effect"
+import { type SessionError, StoreError } from "effect-duplex/protocol"
 import { givenResampler } from "#audio/converter"
+import { withPrivateSpans } from "#common/spans"
+import { isFailure } from "#history/failed"
 import { EventStore } from "./EventStore.ts"
 import { makeSweep } from "./internal/session/sweepAbandoned.ts"
+import { logFailure } from "./internal/session/logFailure.ts"
 import { Ending, suspended } from "./internal/session/ending.ts"
 import { invalid, sessionError } from "./internal/base/errors.ts"
 import { type Host, runSession } from "./internal/session/runSession.ts"
@@ -26,8 +29,10 @@ export interface HarnessOptions {
    * minute.
    */
   readonly sweepEvery?: Duration.Input | undefined
-  /** Whether spans hold what was said, and the arguments and results of tools. Default false. */
+  /** Whether spans hold what was said, the arguments and results of tools, URLs and errors' messages. Default false. */
   readonly traceContent?: boolean | undefined
+  /** Is told of each session that ends with an error, or over a fault. By default, that is one line in Effect's log. */
+  readonly onFailure?: ((sessionId: string, end: SessionEnd) => Effect.Effect<unknown, unknown>) | undefined
   /** For every session that does not set its own. */
   readonly limits?: Partial<Limits> | undefined
 }
@@ -56,6 +61,12 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   }
   const endListeners = new Set<() => void>()
   const tellOfEnd = Effect.sync(() => endListeners.forEach((listener) => listener()))
+  // The hook must not hold up the session's end.
+  const tellOfFailure = (sessionId: string, end: SessionEnd) =>
+    Effect.suspend(() => (options.onFailure ?? logFailure)(sessionId, end)).pipe(
+      Effect.ignoreCause({ log: "Warn" }),
+      Effect.forkDetach({ startImmediately: true })
+    )
   let shutDown = false
   let draining = false
 
@@ -85,11 +96,8 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     const onOver = Effect.fnUntraced(function* (exit: Exit.Exit<SessionEnd, StartError>, owned: Scope.Closeable) {
       supervised.delete(sessionId)
       yield* tellOfEnd
-      if (Exit.isSuccess(exit) && exit.value.error instanceof JournalError && entry.session !== undefined) {
-        // The log cannot tell of its own failure, and no one may be left to ask the session.
-        yield* Effect.logError("A session's log is incomplete").pipe(
-          Effect.annotateLogs({ sessionId, cause: exit.value.error.message })
-        )
+      if (Exit.isSuccess(exit) && (exit.value.error !== undefined || isFailure(exit.value.reason))) {
+        yield* tellOfFailure(sessionId, exit.value)
       }
       yield* Deferred.complete(ending.over, Effect.orDie(exit))
       yield* Deferred.complete(
@@ -129,7 +137,9 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   })
 
   const abandonMs = yield* checkDuration("abandonAfter", options.abandonAfter ?? "10 minutes")
-  const sweep = Effect.tap(makeSweep(store, abandonMs), (ended) => (ended.length > 0 ? tellOfEnd : Effect.void))
+  const sweep = Effect.tap(makeSweep(store, abandonMs), (ended) =>
+    Effect.forEach(ended, (id) => Effect.andThen(tellOfEnd, tellOfFailure(id, { reason: "abandoned", by: "harness" })))
+  )
   const sweepEvery = yield* checkDuration("sweepEvery", options.sweepEvery ?? "1 minute")
   if (sweepEvery < Infinity) {
     yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.ignore(sweep, { log: "Warn" }), sweepEvery)))
@@ -157,7 +167,11 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     drain,
     isDraining: Effect.sync(() => draining),
     hasRoom: Effect.sync(() => refusal("") === undefined),
-    "~start": start,
+    "~start": (given, resumes) =>
+      start(given, resumes).pipe(
+        Effect.withSpan(resumes ? "Session.resume" : "Session.start"),
+        host.traceContent ? identity : withPrivateSpans
+      ),
     "~onEnded": (listener) =>
       Effect.acquireRelease(
         Effect.sync(() => void endListeners.add(listener)),

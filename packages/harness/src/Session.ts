@@ -1,7 +1,7 @@
 /**
  * A session is one conversation with a voice model, and the log of everything that happens in it.
  */
-import { type Duration, Effect, type Option, type Schema, type Scope, type Stream } from "effect"
+import type { Duration, Effect, Option, Schema, Scope, Stream } from "effect"
 import type {
   AudioChunk,
   Capabilities,
@@ -250,12 +250,11 @@ export const start: <
   Active extends string = string
 >(
   options?: Options<Tools, R> & ActiveAmong<Tools, Active>
-) => Effect.Effect<Session, StartError, Harness | VoiceProvider | Scope.Scope | Tool.Services<Tools[number]> | R> =
-  Effect.fn("Session.start")(function* (options: Options<ReadonlyArray<Tool.Tool<unknown>>, unknown> = {}) {
-    const harness = yield* Harness
-    // The signature demands the services of the tools and the policy, so they are in the context that the harness keeps.
-    return yield* harness["~start"](options as Options<ReadonlyArray<Tool.Tool>, never>)
-  })
+) => Effect.Effect<Session, StartError, Harness | VoiceProvider | Scope.Scope | Tool.Services<Tools[number]> | R> = (
+  options: Options<ReadonlyArray<Tool.Tool<unknown>>, unknown> = {}
+) =>
+  // The signature demands the services of the tools and the policy, so they are in the context that the harness keeps.
+  Harness.use((harness) => harness["~start"](options as Options<ReadonlyArray<Tool.Tool>, never>))
 
 /**
  * Continues a session that has not ended, and fences its last writer off. The instructions, the active tools, the voice
@@ -269,10 +268,7 @@ export const resume: <
 >(
   id: string,
   options?: Omit<Options<Tools, R>, "id"> & ActiveAmong<Tools, Active>
-) => Effect.Effect<Session, StartError, Harness | VoiceProvider | Scope.Scope | Tool.Services<Tools[number]> | R> =
-  Effect.fn("Session.resume")(function* (
-    id: string,
-    options: Options<ReadonlyArray<Tool.Tool<unknown>>, unknown> = {}
-  ) {
-    return yield* (yield* Harness)["~start"]({ ...options, id } as Options<ReadonlyArray<Tool.Tool>, never>, true)
-  })
+) => Effect.Effect<Session, StartError, Harness | VoiceProvider | Scope.Scope | Tool.Services<Tools[number]> | R> = (
+  id: string,
+  options: Options<ReadonlyArray<Tool.Tool<unknown>>, unknown> = {}
+) => Harness.use((harness) => harness["~start"]({ ...options, id } as Options<ReadonlyArray<Tool.Tool>, never>, true))

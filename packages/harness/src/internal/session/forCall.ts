@@ -2,6 +2,7 @@
  * An agent that chooses its settings for each call, as an agent file and an eval's agent can.
  */
 import { Cause, Effect, Predicate, Schema } from "effect"
+import { withPrivateSpans } from "#common/spans"
 import { messageOf, oneLine } from "#common/text"
 import type { Tool } from "../../Tool.ts"
 import { checker, invalid } from "../base/errors.ts"
@@ -71,5 +72,6 @@ export const chooseFor = <Agent extends object>(agent: Agent, forCall: ForCall |
       Cause.hasInterruptsOnly(cause)
         ? Effect.interrupt
         : invalid(`The agent's forCall failed: ${oneLine(messageOf(Cause.squash(cause)))}`)
-    )
+    ),
+    withPrivateSpans
   )
