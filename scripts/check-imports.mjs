@@ -27,7 +27,7 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
   protocol: "capabilities hostStreams linkFrames numbers parts",
-  audio: "byteQueue converter core pacer samples speex time wavHeader",
+  audio: "byteQueue converter core keyTones pacer samples speex time wavHeader",
   history:
     "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
@@ -36,7 +36,7 @@ const shared = {
   stores: "copies facts filters jsonlLock onEach sqlClaims sqlErrors",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
-  phone: "carrier keysMessage",
+  phone: "carrier dialsFor keysMessage",
   evals: "definition fromRecording results wording",
   replay: "caller lines microphone rerun sideBySide stereo survey timeline track wav",
   cascade: "history",

@@ -1,8 +1,9 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { FailureMessage } from "effect-duplex"
+import { EventStore, FailureMessage } from "effect-duplex"
 import { Line, PhoneError } from "effect-duplex/phone"
 import { ProviderError } from "effect-duplex/protocol"
+import { Search } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
 import { reasonOf } from "../support/harness.ts"
 import { done, exchange, heardMs, tool, wait } from "../support/phone.ts"
@@ -28,6 +29,47 @@ it.effect("who called whom is known to the agent, the hooks, the tools and the l
     expect(reportOf(yield* log("fake-call-1")).milestones).toMatchObject([
       { text: "Connected by fake: +15550123 called +15550100" }
     ])
+  })
+)
+
+it.effect.each([
+  ["+15550999", { phone: "+15550999" }],
+  [{ party: "birthday" }, { "phone.party": "birthday" }]
+])("a call is found by its number and by the agent's own phone, %j", ([phone, own]) =>
+  Effect.gen(function* () {
+    const { harness, ring } = yield* exchange({ agent: { metadata: { phone } } })
+    const { session } = yield* ring(numbers)
+    yield* done(session.close())
+    for (const metadata of [own, { "phone.party": numbers.from }]) {
+      const { sessions } = yield* Effect.provideService(Search.page({ metadata }), EventStore, harness.store)
+      expect(sessions).toMatchObject([{ sessionId: session.id, metadata: { phone } }])
+    }
+  })
+)
+
+it.effect("onSession can speak and use the line, and the greeting waits for it", () =>
+  Effect.gen(function* () {
+    const got = []
+    const onSession = Effect.fnUntraced(function* (session) {
+      yield* session.play({ data: tone(1000), sampleRate: 24_000 })
+      got.push((yield* Line.use((line) => line.collectKeys({ length: 2 }))).endedBy)
+    })
+    const { ring, sent } = yield* exchange({ onSession, onStarted: undefined })
+    const caller = yield* ring()
+    yield* wait(1200)
+    expect([(yield* heardMs(caller)) > 980, sent("turn")]).toEqual([true, []])
+    yield* Effect.all([done(caller.press("12")), wait(100)])
+    expect([got, sent("turn").length]).toEqual([["length"], 1])
+  })
+)
+
+it.effect("an onSession that fails after it has used the line ends the call with an apology", () =>
+  Effect.gen(function* () {
+    const onSession = () => Line.use((line) => Effect.andThen(line.collectKeys(), Effect.fail("wrong PIN")))
+    const { errors, ring, sent } = yield* exchange({ onSession, onStarted: undefined })
+    const caller = yield* ring()
+    yield* done(caller.press("1#"))
+    expect([yield* done(caller.awaitEnd), errors, sent("turn")]).toEqual(["apology", ["wrong PIN"], []])
   })
 )
 

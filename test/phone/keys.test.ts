@@ -27,9 +27,21 @@ it.effect("keys are logged and told to the model: one soon, and several together
     const told = () => sent("message").map(({ text }) => /: (.*)\)/.exec(text)[1])
     yield* Effect.all([model().speak("a", 5000), done(caller.press("1")), wait(1100)])
     expect([told(), (yield* heardMs(caller)) < 400]).toEqual([["1"], true])
-    yield* Effect.all([done(caller.press("23")), wait(2000), done(caller.press("45#")), wait(40)])
+    yield* Effect.all([done(caller.press("23")), wait(2000), done(caller.press("45#")), wait(1040)])
     expect(told()).toEqual(["1", "2345#"])
     expect((yield* log(caller.session.id, "key")).map(({ key }) => key).join("")).toBe("12345#")
+  })
+)
+
+it.effect("a key that the caller hangs up on is logged", () =>
+  Effect.gen(function* () {
+    const { log, ring } = yield* exchange()
+    const caller = yield* ring()
+    yield* Effect.all([done(caller.press("9")), caller.hangUp, wait(100)])
+    expect(yield* log(caller.session.id, "key|session.ended")).toMatchObject([
+      { key: "9" },
+      { reason: "caller_hung_up" }
+    ])
   })
 )
 
@@ -56,7 +68,7 @@ it.effect("collected keys, their tones and any that follow reach neither the log
     expect(words).not.toMatch(/4111|key\.pressed|keypad/)
     expect(reportOf(events).milestones.at(-1).text).toBe("Collected 16 keys: complete")
 
-    yield* Effect.all([done(caller.press("5#")), done(caller.say(beep))])
+    yield* Effect.all([done(caller.press("5#")), done(caller.say(beep)), wait(100)])
     expect([sent("message").length, model().audio.some(Pcm.isAudible)]).toEqual([1, true])
   })
 )

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Redacted } from "effect"
-import { HoldSound, Tool } from "effect-duplex"
+import { Budget, HoldSound, Tool } from "effect-duplex"
 import { Line } from "effect-duplex/phone"
 import { tone } from "effect-duplex/testkit"
 import { reasonOf, watch } from "../support/harness.ts"
@@ -25,10 +25,10 @@ describe("keys", () => {
   it.effect("stop the agent, and are logged and told to the model", () =>
     Effect.gen(function* () {
       const call = yield* using(() => Effect.never)
-      yield* Effect.andThen(call.caller.press("2"), elapse(1500))
+      yield* Effect.andThen(call.caller.press("2"), elapse(5500))
       expect(yield* call.log("key|audio.interrupted|message")).toMatchObject([
-        { key: "2" },
         { type: "audio.interrupted" },
+        { key: "2" },
         { text: expect.stringContaining("keypad: 2") }
       ])
     })
@@ -36,7 +36,7 @@ describe("keys", () => {
 
   it.effect("that are collected reach the tool, and no log, vendor event or frame of ours", () =>
     Effect.gen(function* () {
-      const call = yield* using((line) => line.collectKeys())
+      const call = yield* using((line) => line.collectKeys({ shareWithVendor: true }))
       const { items } = yield* watch(call.session.vendorEvents)
       yield* Effect.all([call.caller.press("4BDC7A#"), elapse(5000), call.session.close()])
       expect(Redacted.value(call.results[0].success.keys)).toBe("4BDC7A")
@@ -49,7 +49,7 @@ describe("keys", () => {
 
   it.effect("stay hidden on the node that takes a collection over", () =>
     Effect.gen(function* () {
-      const call = yield* using((line) => line.collectKeys())
+      const call = yield* using((line) => line.collectKeys({ shareWithVendor: true }))
       yield* Effect.all([call.caller.press("41"), call.stop])
       yield* Effect.all([(yield* call.addNode()).attach("rtc_1"), call.caller.press("11"), elapse(5000)])
       expect(yield* call.log("key|message")).toEqual([])
@@ -58,7 +58,7 @@ describe("keys", () => {
 
   it.effect("that the caller hangs up on are settled in the log", () =>
     Effect.gen(function* () {
-      const call = yield* using((line) => line.collectKeys())
+      const call = yield* using((line) => line.collectKeys({ shareWithVendor: true }))
       yield* Effect.andThen(call.caller.hangUp, elapse(100))
       expect(yield* call.log("phone.settled")).toMatchObject([{ outcome: "caller_left" }])
     })
@@ -76,7 +76,7 @@ describe("a transfer", () => {
       expect(call.actions()).toEqual(["accept"])
       yield* elapse(15_000)
       expect(call.actions()).toEqual(["accept", `refer ${target}`])
-      expect(call.results).toMatchObject([{ success: { outcome: "answered" } }])
+      expect(call.results).toMatchObject([{ success: { outcome: "handed_over" } }])
       expect((yield* call.session.awaitEnd).reason).toBe("transferred")
       yield* elapse(6000)
       expect(call.actions().at(-1)).toBe("hangup")
@@ -109,6 +109,7 @@ describe("a transfer", () => {
   it.effect.each([
     ["Unsupported", (line) => line.transfer("+15550123", { summary: "About a refund." })],
     ["NotAllowed", (line) => line.transfer("+19005550123")],
+    ["Unsupported", (line) => line.collectKeys()],
     ["Unsupported", (line) => line.sendKeys("1")]
   ])("or what else OpenAI may not be asked is refused as %s, case %#", ([reason, use]) =>
     Effect.gen(function* () {
@@ -163,18 +164,40 @@ describe("the end of a session", () => {
     })
   )
 
+  it.effect("at a limit has the model apologise first, and keeps its reason", () =>
+    Effect.gen(function* () {
+      const phone = yield* openAi([], { onSession: (session) => Budget.attach(session, { idleTimeout: 2000 }) })
+      const caller = yield* phone.ring()
+      yield* elapse(5000)
+      expect(JSON.stringify(yield* phone.simulator.received)).toContain("Say sorry")
+      expect([yield* caller.heardMs, phone.actions()]).toEqual(["Noted.".length * 60, ["accept", "hangup"]])
+      expect(yield* phone.log("session.ended")).toMatchObject([{ reason: "idle_timeout" }])
+    })
+  )
+
   it.effect("over the store hangs up, since nothing would bring the call back", () =>
     Effect.gen(function* () {
       const phone = yield* openAi()
       const node = yield* phone.addNode({}, { limits: { maxPendingAppends: 8 } })
       yield* (yield* node.ring()).press("1".repeat(20))
-      yield* elapse(1000)
+      yield* elapse(4000)
       expect(phone.actions()).toEqual(["accept", "hangup"])
     })
   )
 })
 
 describe("attaching by a call's id", () => {
+  it.effect("knows who called, also when the agent has a phone in its metadata", () =>
+    Effect.gen(function* () {
+      const callers = []
+      const agent = ({ from }) => Effect.succeed((callers.push(from), { metadata: { phone: "mobile" } }))
+      const phone = yield* openAi([], { agent })
+      yield* Effect.all([phone.ring(), phone.stop])
+      yield* (yield* phone.addNode()).attach("rtc_1")
+      expect(callers).toEqual(["+15550100", "+15550100"])
+    })
+  )
+
   it.effect("runs a browser's call with its parameters, and accepts nothing", () =>
     Effect.gen(function* () {
       const phone = yield* openAi([], { agent: (call) => Effect.succeed({ instructions: call.parameters.user }) })

@@ -103,7 +103,7 @@ it.live("accepts, rejects, transfers and hangs up as the official SDK does", () 
       eventually(() => requests.length === 3)
     )
     yield* Effect.all([simulator.vendorCall("rtc_3"), ring("rtc_3", 4)])
-    yield* (yield* started(1)).line.transfer("+15550123")
+    yield* (yield* started(1)).line.transfer("+15550123", { anywhere: true })
     yield* eventually(() => requests.length === 5)
 
     const input = {

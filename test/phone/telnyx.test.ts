@@ -69,6 +69,18 @@ it.live("a stop ends the session once Telnyx says that the call is over", () =>
   })
 )
 
+it.live("a caller whom the server cannot take is not left on a silent line, but hears an apology", () =>
+  Effect.gen(function* () {
+    const { api, server, stream } = yield* setUp
+    yield* Effect.andThen(server.harness.drain(0), stream())
+    yield* eventually(() => api.requests.length === 2)
+    expect(api.requests.map(({ body, path }) => [path.split("/").at(-1), JSON.parse(body).payload])).toEqual([
+      ["speak", expect.stringContaining("Sorry")],
+      ["hangup", undefined]
+    ])
+  })
+)
+
 it.live("a wrong token or another codec gets no session", () =>
   Effect.gen(function* () {
     const { api, server, stream } = yield* setUp

@@ -132,19 +132,22 @@ it.effect.each([
   })
 )
 
-it.effect("a hook needs no list, and a call's transfers are limited", () =>
+it.effect("a hook that transfers anywhere says so, and a call's transfers are limited", () =>
   Effect.gen(function* () {
     const results = []
-    const attempt = Line.use((line) =>
-      Effect.map(Effect.result(line.transfer("+15550101")), (each) => results.push(each))
-    )
+    const attempt = (anywhere) =>
+      Line.use((line) =>
+        Effect.map(Effect.result(line.transfer("+15550101", { anywhere })), (each) => results.push(each))
+      )
     yield* transferring({
       allow: [],
-      onStarted: () => Effect.replicateEffect(attempt, 3),
+      onStarted: () => Effect.forEach([undefined, "false", true, true, true], attempt),
       limits: { maxDialsPerCall: 2 }
     })
     yield* wait(4000)
     expect(results.map((each) => each.success?.outcome ?? each.failure.reason._tag)).toEqual([
+      "NotAllowed",
+      "NotAllowed",
       "busy",
       "busy",
       "LimitExceeded"

@@ -88,6 +88,7 @@ it.live("our requests are those of the official package", () =>
           Array.from(new URLSearchParams(fields), (pair) => JSON.stringify(pair)).toSorted()
         )
       ])
+    const url = api.requests.map(({ body }) => new URLSearchParams(body).get("Url")).find(Boolean)
     const ours = new Set(api.requests.splice(0).map(shapeOf))
 
     const client = twilio(account.accountSid, account.authToken)
@@ -109,7 +110,7 @@ it.live("our requests are those of the official package", () =>
       await client.calls.create({
         to: "+15550102",
         from: "+15550100",
-        url: `${server.url}?a=b+c&duplex-message=Hi`,
+        url,
         timeout: 9,
         machineDetection: "DetectMessageEnd",
         statusCallback: `${server.url}?duplex-status=`,
@@ -190,6 +191,30 @@ it.live("a call with the most parameters still fits in a request, and goes on at
   })
 )
 
+it.live("a dial's parameters and message reach its call, and are in no URL", () =>
+  Effect.gen(function* () {
+    const { api, calls, server } = yield* setUp()
+    const [parameters, message] = [{ patient: "Lovelace" }, `Biopsy ${"語".repeat(393)}`]
+    yield* server.phone.dial("+15550109", { parameters, message })
+    const line = yield* server.line()
+    yield* line.sendKeys("1")
+    yield* server.phone.dial("+15550104", { parameters, message })
+    yield* eventually(() => JSON.stringify(server.model().commands).includes(message))
+    const urls = [
+      ...api.requests.flatMap(({ body }) => new URLSearchParams(body).getAll("Url")),
+      /<Redirect>(.*?)</.exec(calls[0].twiml[1])[1].replaceAll("&amp;", "&")
+    ]
+    expect([line.call.parameters, urls.length, urls.filter((url) => /Lovelace|Biopsy/.test(url))]).toEqual([
+      parameters,
+      3,
+      []
+    ])
+    const again = yield* Effect.promise(async () => (await post(urls[2], { CallSid: "CA1" })).text())
+    const forged = yield* Effect.promise(() => post(`${server.url}?duplex-sealed=AAAA`, { CallSid: "CA1" }))
+    expect([again.includes('value="Lovelace"'), forged.status]).toEqual([true, 400])
+  })
+)
+
 it.live("a draining node sends new calls to the fallback URL", () =>
   Effect.gen(function* () {
     const { server } = yield* setUp()
@@ -211,7 +236,7 @@ it.live(
         Effect.flip
       )
       expect(errors.map(({ reason, status }) => `${reason._tag} ${status}`)).toEqual(Array(3).fill("Refused 401"))
-      expect(errors[0].message).toContain("Basic <redacted> <redacted> To=")
+      expect(errors[0].message).toContain("Basic <redacted> <redacted> To=<number>&From=<number>")
       expect(errors[2].message).toBe("Twilio answered with HTTP 401")
       api.answer = () => [200, "<html>"]
       expect(yield* reasonOf(server.phone.dial("+15550109"))).toBe("OutcomeUnknown")

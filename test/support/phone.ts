@@ -35,9 +35,14 @@ export const exchange = Effect.fnUntraced(function* (options = {}, { carrier, se
       takeOver: (id) => Effect.map(inner.takeOver(id), mortal)
     })
     const onError = (error) => Effect.sync(() => errors.push(error))
-    const layer = Phone.layer({ agent: {}, onStarted: () => Effect.void, onError, ...options, ...changes }).pipe(
-      Layer.provideMerge(Layer.merge(Layer.provide(Harness.layer(harness), own), FakeProvider.layer(fake)))
-    )
+    const layer = Phone.layer({
+      agent: {},
+      allow: ["+1555*"],
+      onStarted: () => Effect.void,
+      onError,
+      ...options,
+      ...changes
+    }).pipe(Layer.provideMerge(Layer.merge(Layer.provide(Harness.layer(harness), own), FakeProvider.layer(fake))))
     const built = yield* Effect.provideContext(Layer.buildWithScope(Layer.fresh(layer), scope), shared)
     const provider = Context.get(built, FakeProvider)
     const model = () => provider.connections.at(-1)
@@ -49,7 +54,10 @@ export const exchange = Effect.fnUntraced(function* (options = {}, { carrier, se
       model,
       sent: (type) => model().commands.filter((command) => command.type === type),
       request: (name, args = {}, callId = "c1") =>
-        Effect.andThen(model().emit({ type: "tool.requested", call: { callId, name, arguments: args } }), wait(20)),
+        Effect.andThen(
+          Effect.suspend(() => model().emit({ type: "tool.requested", call: { callId, name, arguments: args } })),
+          wait(20)
+        ),
       stop,
       kill: Effect.andThen(
         Effect.sync(() => (isDead = true)),

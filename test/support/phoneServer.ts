@@ -40,6 +40,7 @@ export const phoneServer = Effect.fnUntraced(function* (carrierAt, options = {})
     scope = yield* Scope.fork(parent)
     const phone = Phone.layer({
       agent: {},
+      allow: ["+1555*", "sip:*@example.com", "sip:a@b.test"],
       onStarted: () => Effect.void,
       onSession: (session) => Line.useSync((line) => server.lines.push({ ...line, session })),
       onError: (error) => Effect.sync(() => server.errors.push(error)),

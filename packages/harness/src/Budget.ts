@@ -19,7 +19,7 @@ export interface Options {
   readonly maxCostUsd?: number | undefined
   /** Needed with `maxCostUsd`. */
   readonly prices?: Cost.Prices | undefined
-  /** With nothing said, played or worked on for this long, the end is `idle_timeout`. */
+  /** With nothing said, played, worked on or owed for this long, the end is `idle_timeout`. */
   readonly idleTimeout?: Duration.Input | undefined
 }
 
@@ -67,8 +67,13 @@ export const attach = Effect.fnUntraced(function* (
   )
 
   const idling = Effect.gen(function* () {
-    for (let leftMs = idleMs; leftMs > 0; leftMs = idleMs - (yield* session.stats).idleMs) yield* Effect.sleep(leftMs)
-    yield* stop("idle_timeout", `Nothing happened for ${idleMs} ms (idleTimeout)`)
+    if (idleMs === Infinity) return yield* Effect.never
+    const { ending, floor, journal } = session["~parts"]
+    const { state } = journal
+    // Each of these has a deadline of its own, and a caller who waits for one is not idle.
+    const isAwaited = () => !state.agent.isConnected || state.turns.dueAtMs() < Infinity || ending.failing !== undefined
+    yield* journal.waitUntil(() => (isAwaited() ? Infinity : Math.max(state.idleSinceMs(), floor.keyedAtMs) + idleMs))
+    return yield* stop("idle_timeout", `Nothing happened for ${idleMs} ms (idleTimeout)`)
   })
   const isMetered = maxTokens < Infinity || maxCostUsd !== undefined
   yield* Effect.forkScoped(Effect.ignore(Effect.raceFirst(isMetered ? spending : session.awaitEnd, idling)), {

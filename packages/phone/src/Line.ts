@@ -28,6 +28,8 @@ export interface CollectOptions<R = never> {
   readonly between?: Duration.Input | undefined
   /** Such as `session.say("Key in your card number")`. Keys are already hidden while it runs, and the first stops it. */
   readonly prompt?: Effect.Effect<unknown, unknown, R> | undefined
+  /** Collects keys even on a call whose audio the vendor has, where the vendor receives them too. */
+  readonly shareWithVendor?: boolean | undefined
 }
 
 export interface CollectedKeys {
@@ -36,6 +38,8 @@ export interface CollectedKeys {
 }
 
 export interface TransferOptions {
+  /** Skips the phone's `allow` list. Only for a destination that neither the model nor the caller can choose. */
+  readonly anywhere?: boolean | undefined
   /** Up to 1,000 characters, which are spoken to the person before the caller is put through. */
   readonly summary?: string | undefined
   /** How long it rings: 5 seconds to 10 minutes. Default 20 seconds. */
@@ -43,8 +47,11 @@ export interface TransferOptions {
 }
 
 export interface TransferResult {
-  /** After `answered` the session ends. After any other, the agent has the caller again. */
-  readonly outcome: "answered" | "busy" | "no_answer" | "failed"
+  /**
+   * After `answered` the session ends, as it does after `handed_over`, from a carrier that does not tell whether anyone
+   * answers. After any other, the agent has the caller again.
+   */
+  readonly outcome: "answered" | "handed_over" | "busy" | "no_answer" | "failed"
 }
 
 /** The phone line of one call, for its tools and hooks. It does one of these things at a time. */
@@ -52,7 +59,10 @@ export class Line extends Context.Service<
   Line,
   {
     readonly call: PhoneCall
-    /** Takes a number from the keypad. Neither the model nor the log gets the keys, or the caller's audio meanwhile. */
+    /**
+     * Takes a number from the keypad, with the keys that were pressed just before. Neither the model nor the log gets the
+     * keys, or the caller's audio meanwhile.
+     */
     readonly collectKeys: <R = never>(options?: CollectOptions<R>) => Effect.Effect<CollectedKeys, PhoneError, R>
     /**
      * Presses up to 64 of `0`-`9`, `*` and `#`, with `w` for half a second's wait. Only the count of keys is logged.

@@ -4,6 +4,7 @@
 import { Config, type Duration, Effect, Layer, Redacted } from "effect"
 import type { Session } from "effect-duplex"
 import type { HttpClient } from "effect/http"
+import { withPrivateSpans } from "#common/spans"
 import { Carrier } from "./Carrier.ts"
 import { fromConfig, optional } from "./internal/config.ts"
 import { checker } from "./internal/errors.ts"
@@ -68,10 +69,17 @@ const checkParameters = checker("parameters", Parameters)
  * Puts the phone's agent on a call that is under way, such as a browser's. If the call has a log, that is resumed, also
  * from a node that still runs, and the log's `parameters` hold. The session belongs to the `Phone`.
  */
-export const attach = Effect.fn("OpenAiCarrier.attach")(function* (
-  callId: string,
-  options?: { readonly parameters?: Readonly<Record<string, string>> | undefined }
-): Effect.fn.Return<Session.Session, PhoneError, Phone> {
-  const call = { ...callOf(yield* checkId(callId), []), parameters: yield* checkParameters(options?.parameters ?? {}) }
-  return yield* (yield* Phone)["~attach"](call)
-})
+export const attach = Effect.fnUntraced(
+  function* (
+    callId: string,
+    options?: { readonly parameters?: Readonly<Record<string, string>> | undefined }
+  ): Effect.fn.Return<Session.Session, PhoneError, Phone> {
+    const call = {
+      ...callOf(yield* checkId(callId), []),
+      parameters: yield* checkParameters(options?.parameters ?? {})
+    }
+    return yield* (yield* Phone)["~attach"](call)
+  },
+  Effect.withSpan("OpenAiCarrier.attach"),
+  withPrivateSpans
+)

@@ -17,13 +17,16 @@ export interface PhoneOptions<Tools, R1, R2, R3, R4, R5> {
    * for a new call, the caller hears an apology.
    */
   readonly agent: PhoneAgent<Tools, R1> | ((call: PhoneCall) => Effect.Effect<PhoneAgent<Tools, R1>, unknown, R2>)
-  /** Runs after each start or resume, before the caller is put on, to attach such things as a hold sound. */
+  /**
+   * Runs after each start or resume, to attach such things as a hold sound. The caller is put on when it returns, or as
+   * soon as it speaks or uses the line.
+   */
   readonly onSession?: ((session: Session.Session, call: PhoneCall) => Effect.Effect<unknown, unknown, R3>) | undefined
   /** Runs once, in the background, when a new call has a person on it. By default it asks the model to speak first. */
   readonly onStarted?: ((session: Session.Session, call: PhoneCall) => Effect.Effect<unknown, unknown, R4>) | undefined
   /** Sees what fails in hooks, on streams and in hanging up. By default that is logged. */
   readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R5>) | undefined
-  /** What a tool or a task may dial or transfer to, such as `+15550100`, `+1555*` or `sip:*@example.com`. Default none. */
+  /** What may be dialled or transferred to, such as `+15550100`, `+1555*` or `sip:*@example.com`. Default none. */
   readonly allow?: ReadonlyArray<string> | undefined
   /** Whether the model is told of keys that are not being collected. Default true. */
   readonly tellKeys?: boolean | undefined
@@ -33,11 +36,13 @@ export interface PhoneOptions<Tools, R1, R2, R3, R4, R5> {
 export interface PhoneLimits extends Bridge.Limits {
   /** Dials and transfers in this process. Default 60. */
   readonly maxDialsPerMinute: number
-  /** Dials and transfers that one call may make. Default 10. */
+  /** Dials and transfers that one call may make, with its hooks and tasks. Default 10. */
   readonly maxDialsPerCall: number
 }
 
 export interface DialOptions {
+  /** Skips the phone's `allow` list. Only for a destination that neither the model nor a caller can choose. */
+  readonly anywhere?: boolean | undefined
   /** The number to show. Default: the carrier's `from`. */
   readonly from?: string | undefined
   /** For `call.parameters`: up to 16, with names of letters, digits and `_`, which take 1,000 characters as a query. */

@@ -6,6 +6,7 @@ import { HttpBody, type HttpClient } from "effect/http"
 import { phoneSampleRate } from "#bridge/markedPlayout"
 import { Id, makeMediaStream, refuseFormat } from "#bridge/mediaStream"
 import { Carrier } from "./Carrier.ts"
+import { sorry } from "./internal/apology.ts"
 import type { CarrierParts, Port } from "./internal/carrier.ts"
 import { fromConfig, optional } from "./internal/config.ts"
 import { makeOrder } from "./internal/inOrder.ts"
@@ -15,7 +16,7 @@ import { isSecret } from "./internal/secrets.ts"
 import type { PhoneError } from "./PhoneError.ts"
 
 export interface Options {
-  /** For hanging up, and sending keys. */
+  /** For apologising, hanging up and sending keys. */
   readonly apiKey: Redacted.Redacted
   /** A secret of your own, which you give Telnyx as `stream_auth_token`. */
   readonly streamToken: Redacted.Redacted
@@ -39,6 +40,9 @@ const decodeStart = Schema.decodeUnknownResult(
   })
 )
 const readCall = reader("Telnyx", Struct({ data: Struct({ is_alive: Schema.Boolean }) }))
+
+/** Telnyx tells only a webhook of the host's when it has finished speaking. */
+const apologyMs = 5000
 
 const tokenField = "x-telnyx-streaming-auth-token"
 
@@ -97,14 +101,19 @@ const make = Effect.fnUntraced(function* ({ apiKey, streamToken, timeout, url }:
     connect: (exchange) => (request, upgrade) =>
       request.method === "GET" ? upgrade(exchange.serve) : Effect.succeed(refuse(405, "Connect with a WebSocket")),
     returnsWithinMs: 5000,
+    connectsOnce: true,
     isLive: (id) =>
       orOnStatus(
         Effect.map(Effect.flatMap(api("GET", pathOf(id)), readCall), ({ data }) => data.is_alive),
         [404, 422],
         false
       ),
-    // Telnyx answers 422 for a call that has ended.
-    hangUp: (id) => orOnStatus(retried(act(id, "hangup")), [404, 422], undefined),
+    hangUp: Effect.fnUntraced(function* (id, apologises) {
+      const apology = act(id, "speak", { payload: sorry, voice: "female", language: "en-US" })
+      if (apologises) yield* Effect.ignore(Effect.andThen(apology, Effect.sleep(apologyMs)))
+      // Telnyx answers 422 for a call that has ended.
+      yield* orOnStatus(retried(act(id, "hangup")), [404, 422], undefined)
+    }),
     keys: { leaveStream: false, send: ({ call }, digits) => act(call.carrierCallId, "send_dtmf", { digits }) }
   }
   return Carrier.of({ id: "telnyx", "~parts": parts })

@@ -5,6 +5,7 @@ import { Config, type Duration, Effect, Layer, Redacted } from "effect"
 import type { HttpClient } from "effect/http"
 import { makeTwilioWire } from "#bridge/twilioWire"
 import { Carrier } from "./Carrier.ts"
+import { sorry } from "./internal/apology.ts"
 import type { Port } from "./internal/carrier.ts"
 import { fromConfig, optional } from "./internal/config.ts"
 import { checkNumber } from "./internal/destinations.ts"
@@ -13,6 +14,7 @@ import { basic, checkSecret, checkUrl, makeRestApi } from "./internal/restApi.ts
 import { isSecret, sign } from "./internal/secrets.ts"
 import { makeControl } from "./internal/twilio/control.ts"
 import { makeRoutes, usersOwn } from "./internal/twilio/routes.ts"
+import { makeSealer } from "./internal/twilio/sealed.ts"
 import { answererOf, makeStatuses } from "./internal/twilio/statuses.ts"
 import { makeTwiml, own } from "./internal/twilio/twiml.ts"
 import type { PhoneCall } from "./Line.ts"
@@ -27,7 +29,7 @@ export interface Options {
   readonly from?: string | undefined
   /** The secret of the SharedKey, for the requests that Twilio signs with one. */
   readonly sharedKeySecret?: Redacted.Redacted | undefined
-  /** What Twilio itself says while no node takes the call, and when it gives up. Its voice also reads a summary. */
+  /** What Twilio itself says while no node takes the call, and before an unexpected hang-up. Its voice also reads a summary. */
   readonly speech?:
     | {
         readonly wait?: string | undefined
@@ -58,12 +60,18 @@ const make = Effect.fnUntraced(function* (options: Options) {
   const twiml = makeTwiml(publicUrl, {
     ...speech,
     wait: speech?.wait ?? "One moment, please.",
-    sorry: speech?.sorry ?? "Sorry, we cannot take your call now. Please try again later."
+    sorry: speech?.sorry ?? sorry
   })
 
   // A socket's signature is the same for every call, so each stream also brings a token that is its call's alone.
   const tokenOf = (callSid: string) => sign(authToken, `effect-duplex stream ${callSid}`)
-  const ticketOf = (call: PhoneCall) => Effect.map(tokenOf(call.carrierCallId), (token) => ({ call, token }))
+  const sealer = yield* makeSealer(authToken)
+  const ticketOf = (call: PhoneCall) =>
+    Effect.zipWith(tokenOf(call.carrierCallId), sealer.seal(call.parameters), (token, sealed) => ({
+      call,
+      token,
+      sealed
+    }))
 
   const makeWire = ({ connection, onKey, onStop, open, resampler }: Port) =>
     makeTwilioWire(connection, resampler, {
@@ -85,7 +93,7 @@ const make = Effect.fnUntraced(function* (options: Options) {
         })
     })
 
-  const shared = { twiml, ticketOf, statuses: makeStatuses() }
+  const shared = { twiml, sealer, ticketOf, statuses: makeStatuses() }
   const connect = makeRoutes({ ...shared, publicUrl, secrets: { authToken, sharedKeySecret } })
   return Carrier.of({ id: "twilio", "~parts": { ...makeControl({ ...shared, api, from }), makeWire, connect } })
 })

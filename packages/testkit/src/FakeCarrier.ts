@@ -41,7 +41,7 @@ export interface FakeCaller {
   /** Breaks the stream. The carrier keeps the call, and opens another. */
   readonly dropStream: Effect.Effect<void>
   readonly hangUp: Effect.Effect<void>
-  /** Who ended the call. With `apology` the carrier has said that it cannot be taken. */
+  /** Who ended the call. With `apology` the carrier has said that it is sorry. */
   readonly awaitEnd: Effect.Effect<"caller" | "agent" | "apology" | "transferred">
 }
 

@@ -45,7 +45,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
   dialect: Dialect
 ) {
   const send = (event: string, fields?: object) => line.send(JSON.stringify({ event, ...dialect.address(), ...fields }))
-  const { onMark, output, started } = yield* makeMarkedPlayout(line, resampler, {
+  const { onMark, ...playout } = yield* makeMarkedPlayout(line, resampler, {
     play: (mulaw) => send("media", { media: { payload: Base64.encode(mulaw) } }),
     mark: (name) => send("mark", { mark: { name } }),
     clear: () => send("clear")
@@ -77,17 +77,17 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     }
   }
 
-  return {
+  const wire: Wire = {
+    ...playout,
     receive(data) {
       const problem = problemWith(data)
       // The protocol cannot carry an error, so only the host learns of one.
       if (problem) line.report(new Error(`Invalid frame from ${dialect.name}: ${excerpt(oneLine(problem), 500)}`))
     },
-    started,
-    output,
     error() {},
     closed() {}
-  } satisfies Wire
+  }
+  return { ...wire, playUnlogged: playout.playUnlogged }
 })
 
 /** Ends a stream whose audio is not what the wire takes, and gives the problem. */

@@ -4,6 +4,7 @@ const keys = (count = 0) => `${count} ${count === 1 ? "key" : "keys"}`
 
 const outcomes: Readonly<Record<string, string>> = {
   answered: "answered",
+  handed_over: "handed to the trunk",
   busy: "the line was busy",
   no_answer: "nobody answered",
   machine: "a machine answered",

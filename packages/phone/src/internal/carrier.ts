@@ -22,6 +22,11 @@ export interface CallStream {
   readonly close: () => void
 }
 
+/** A carrier's wire. It can also play mu-law when there is no session. */
+export interface PhoneWire extends Wire {
+  readonly playUnlogged: (mulaw: Uint8Array) => void
+}
+
 /** What a carrier's wire has to work with. */
 export interface Port {
   readonly connection: Omit<Connection<never>, "open">
@@ -78,6 +83,8 @@ export interface Route {
 export interface Control {
   /** How long a stream that was lost may take to come back. Default: the limit `resumeTimeout`. */
   readonly returnsWithinMs?: number
+  /** Set if the carrier does not connect a call again by itself, so that one which we drop stays silent. */
+  readonly connectsOnce?: boolean
   readonly isLive: (carrierCallId: string) => Effect.Effect<boolean, PhoneError>
   /** It succeeds for a call that is already over. */
   readonly hangUp: (carrierCallId: string, apologises: boolean) => Effect.Effect<void, PhoneError>
@@ -107,7 +114,7 @@ export interface Control {
 
 export interface CarrierParts extends Control {
   /** Missing if the vendor has the audio. */
-  readonly makeWire?: (port: Port) => Effect.Effect<Wire, never, Scope.Scope>
+  readonly makeWire?: (port: Port) => Effect.Effect<PhoneWire, never, Scope.Scope>
   /** Called as a phone's layer is built. The result checks and answers the carrier's webhooks and sockets. */
   readonly connect: (exchange: Exchange) => Route["handle"]
 }

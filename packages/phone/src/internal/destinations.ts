@@ -1,11 +1,11 @@
-import { Effect, Option, Schema } from "effect"
-import { Tool } from "effect-duplex"
+import { Effect, Schema } from "effect"
+import type { Session } from "effect-duplex"
 import { stopwatch } from "#audio/time"
-import { excerpt } from "#common/text"
+import { Recent } from "#common/recent"
 import { checkCount } from "#harness/base/limits"
-import type { PhoneRequest } from "#harness/state/phone"
 import type { PhoneLimits } from "../Phone.ts"
 import { checker, phoneError } from "./errors.ts"
+import { requestsOf } from "./requests.ts"
 
 const number = /^\+?\d{2,20}$/
 
@@ -24,7 +24,7 @@ export const checkNumber = (what: string, given: unknown) => {
     : Effect.fail(
         phoneError(
           "InvalidInput",
-          `${what} must be a number such as +15550100, or an address such as sip:desk@example.com, and is ${JSON.stringify(excerpt(String(given), 100))}`
+          `${what} must be a number such as +15550100, or an address such as sip:desk@example.com`
         )
       )
 }
@@ -42,6 +42,9 @@ const patternOf = (entry: string) => {
 
 const minuteMs = 60_000
 
+const notAllowed =
+  "The destination is not among those that may be dialled. Add it to the phone's allow, or pass { anywhere: true } if your own code chose it"
+
 /** Decides where may be dialled, and how often. */
 export const makeDestinations = Effect.fnUntraced(function* (
   allow: ReadonlyArray<string> = [],
@@ -53,30 +56,40 @@ export const makeDestinations = Effect.fnUntraced(function* (
   const now = yield* stopwatch
   let dialledAtMs: ReadonlyArray<number> = []
 
+  /** By session, the dials of its hooks and durable tasks, which are not in its log. */
+  const unlogged = new Recent<string, number>(100_000)
+
+  const take = (sessionId: string | undefined, session: Session.Session | undefined, isLogged: boolean) =>
+    Effect.suspend(() => {
+      const logged = session === undefined ? [] : requestsOf(session).filter(({ asked }) => asked.to !== undefined)
+      const others = unlogged.get(sessionId ?? "") ?? 0
+      if (sessionId !== undefined && logged.length + others >= perCall) {
+        return Effect.fail(phoneError("LimitExceeded", `A call may dial ${perCall} times (maxDialsPerCall)`))
+      }
+      dialledAtMs = dialledAtMs.filter((atMs) => atMs > now() - minuteMs)
+      if (dialledAtMs.length >= perMinute) {
+        return Effect.fail(
+          phoneError("LimitExceeded", `${perMinute} calls were dialled in the last minute (maxDialsPerMinute)`)
+        )
+      }
+      dialledAtMs = [...dialledAtMs, now()]
+      if (sessionId !== undefined && !isLogged) unlogged.set(sessionId, others + 1)
+      return Effect.void
+    })
+
   return {
-    /** Gives the destination as it is dialled. In a tool it may be the model's choice, so it has to be on the list. */
-    check: Effect.fnUntraced(function* (given: string) {
+    /** Gives the destination as it is dialled, if it is on the list or the host has said that it need not be. */
+    check: Effect.fnUntraced(function* (given: string, anywhere: boolean | undefined) {
       const to = yield* checkNumber("A destination", given)
-      const isInTool = Option.isSome(yield* Effect.serviceOption(Tool.Call))
-      if (!isInTool || patterns.some((pattern) => pattern.test(to))) return to
-      return yield* phoneError("NotAllowed", `${to} is not among the destinations that a tool may reach (allow)`)
+      if (anywhere === true || patterns.some((pattern) => pattern.test(to))) return to
+      return yield* phoneError("NotAllowed", notAllowed)
     }),
 
-    /** Counts one dial or transfer, for a call that has made `requests`. */
-    take: (requests: ReadonlyArray<PhoneRequest>) =>
-      Effect.suspend(() => {
-        if (requests.filter(({ asked }) => asked.to !== undefined).length >= perCall) {
-          return Effect.fail(phoneError("LimitExceeded", `A call may dial ${perCall} times (maxDialsPerCall)`))
-        }
-        dialledAtMs = dialledAtMs.filter((atMs) => atMs > now() - minuteMs)
-        if (dialledAtMs.length >= perMinute) {
-          return Effect.fail(
-            phoneError("LimitExceeded", `${perMinute} calls were dialled in the last minute (maxDialsPerMinute)`)
-          )
-        }
-        dialledAtMs = [...dialledAtMs, now()]
-        return Effect.void
-      })
+    /** Counts a dial or a transfer that is about to be logged in `session`. */
+    take: (session: Session.Session) => take(session.id, session, true),
+
+    /** Counts any other dial. It may be for a call, whose session may be `live` on this node. */
+    takeUnlogged: (sessionId: string | undefined, live: Session.Session | undefined) => take(sessionId, live, false)
   }
 })
 

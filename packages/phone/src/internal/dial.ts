@@ -7,10 +7,11 @@ import type { DialOptions, DialResult } from "../Phone.ts"
 import type { PhoneError } from "../PhoneError.ts"
 import { type Dial, sessionIdOf } from "./carrier.ts"
 import { checkNumber, type Destinations } from "./destinations.ts"
+import { DialsFor } from "./dialsFor.ts"
 import { checker, checkWait, phoneError, Words } from "./errors.ts"
 import { metadataOf } from "./metadata.ts"
 import { Parameters } from "./parameters.ts"
-import { durable, nextRequest, outcomeOf, record, requestsOf, settle, settling } from "./requests.ts"
+import { durable, nextRequest, outcomeOf, record, settle, settling } from "./requests.ts"
 
 const checkOptions = checker(
   "options",
@@ -47,7 +48,7 @@ const logUnanswered = Effect.fnUntraced(function* (call: PhoneCall, result: Dial
 
 export const makeDial = Effect.fnUntraced(function* (destinations: Destinations, onError: (error: unknown) => void) {
   const { id, "~parts": control } = yield* Carrier
-  const { hasRoom } = yield* Harness
+  const { hasRoom, sessions } = yield* Harness
   const services = yield* Effect.context<Harness | VoiceProvider>()
   const reported = (effect: Effect.Effect<unknown, unknown, Harness | VoiceProvider>) =>
     Effect.catch(Effect.provideContext(Effect.timeout(effect, "20 seconds"), services), (error) =>
@@ -92,7 +93,7 @@ export const makeDial = Effect.fnUntraced(function* (destinations: Destinations,
     if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${id} cannot dial`)
     const { detectMachine = false, message, parameters = {} } = yield* checkOptions(options)
     const dial = {
-      to: yield* destinations.check(given),
+      to: yield* destinations.check(given, options.anywhere),
       from: options.from === undefined ? undefined : yield* checkNumber("from", options.from),
       ringMs: yield* checkWait("timeout", options.timeout ?? "30 seconds", 5),
       parameters,
@@ -104,7 +105,10 @@ export const makeDial = Effect.fnUntraced(function* (destinations: Destinations,
       if (!(yield* hasRoom)) {
         return yield* phoneError("LimitExceeded", "The harness is full or draining, and takes no call")
       }
-      return yield* destinations.take(session === undefined ? [] : requestsOf(session))
+      if (session !== undefined) return yield* destinations.take(session)
+      const sessionId = yield* DialsFor
+      const live = (yield* sessions).find((each) => each.id === sessionId)
+      return yield* destinations.takeUnlogged(sessionId, live)
     })
     if (session === undefined) return yield* Effect.andThen(admit, ring(carrier, dial))
 

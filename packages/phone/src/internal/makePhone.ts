@@ -1,8 +1,10 @@
 import { Cause, Context, Effect, Option, Scope, Stream } from "effect"
 import { Harness, type Session, type VoiceProvider } from "effect-duplex"
 import { givenResampler } from "#audio/converter"
+import { KeyToneFilter } from "#audio/keyTones"
 import { resolveLimits } from "#bridge/host"
 import { makeServer } from "#bridge/server"
+import { withPrivateSpans } from "#common/spans"
 import { messageOf } from "#common/text"
 import { Carrier } from "../Carrier.ts"
 import type { Phone } from "../Phone.ts"
@@ -14,6 +16,7 @@ import type { BoundLine, LineSettings } from "./line/makeLine.ts"
 import { makeAttachedCalls } from "./openAi/attachedCalls.ts"
 import { type HostOptions, openCall } from "./openCall.ts"
 import { requestsOf } from "./requests.ts"
+import { withWaitingTone } from "./waitingTone.ts"
 
 const logError = (error: unknown) =>
   Effect.annotateLogs(Effect.logWarning("A phone call met an error"), { cause: messageOf(error) })
@@ -42,7 +45,7 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
   const destinations = yield* makeDestinations(options.allow, options.limits)
   const given = Context.omit(Scope.Scope)(yield* Effect.context<Harness | VoiceProvider>())
   const withPhone = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
-    Effect.suspend(() => Effect.provideService(effect, key, phone))
+    Effect.suspend(() => Effect.provideService(withPrivateSpans(effect), key, phone))
   const report = (error: unknown) => withPhone(Effect.suspend(() => (options.onError ?? logError)(error)))
   const onError = (error: unknown) =>
     void Effect.runForkWith(given)(Effect.scoped(report(Cause.isCause(error) ? Cause.squash(error) : error)))
@@ -67,13 +70,20 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
     },
     (connection) => {
       const close = () => connection.lose("socket_closed")
-      return (carrier.makeWire ?? noWire)({
-        connection,
+      // A carrier tells of a key only after its tone, when it is too late to keep a secret one out of the audio.
+      const tones = new KeyToneFilter()
+      let hasPerson = false
+      const wire = (carrier.makeWire ?? noWire)({
+        connection: { ...connection, audio: (audio) => connection.audio({ ...audio, data: tones.push(audio.data) }) },
         resampler,
-        open: (stream) => connection.open({ type: "join", request: { ...stream, close } }),
+        open(stream) {
+          hasPerson = stream.call.answeredBy !== "machine"
+          return connection.open({ type: "join", request: { ...stream, close } })
+        },
         onKey: (key) => connection.command((session) => Effect.sync(() => lines.get(session)?.press(key))),
         onStop: close
       })
+      return Effect.flatMap(wire, (made) => withWaitingTone(made, () => hasPerson))
     },
     {
       admit: ({ call, isGenuine }) =>
@@ -87,7 +97,7 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
     }
   )
 
-  const attach = yield* makeAttachedCalls(settings, (call, sideband) =>
+  const attach = yield* makeAttachedCalls((call, sideband) =>
     Effect.provideContext(withPhone(openCall(options, settings, call, sideband)), given)
   )
   const handle = carrier.connect({
@@ -97,8 +107,9 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
     attach,
     onError
   })
+  const dial = yield* makeDial(destinations, onError)
   const phone: Phone["Service"] = {
-    dial: yield* makeDial(destinations, onError),
+    dial: (to, dialOptions) => withPrivateSpans(dial(to, dialOptions)),
     "~attach": attach,
     "~route": { maxFrameBytes: server.maxFrameBytes, handle }
   }

@@ -1,6 +1,18 @@
+import { Predicate, type Schema } from "effect"
 import type { PhoneCall } from "../Line.ts"
 
-/** What a phone call's log is found by. `party` is the other side's number, whoever rang. */
-export const metadataOf = (call: PhoneCall) => ({
-  phone: { ...call, party: call.direction === "inbound" ? call.from : call.to }
-})
+/**
+ * The host's metadata, with what a phone call's log is found by. `party` is the other side's number, whoever rang.
+ * Beside a `phone` of the host's own, the keys are `phone.party` and so on, which a search takes for the same paths.
+ */
+export const metadataOf = (call: PhoneCall, own?: object): object => {
+  const phone = { ...call, party: call.direction === "inbound" ? call.from : call.to }
+  if (!Predicate.hasProperty(own, "phone") || own.phone === undefined) return { ...own, phone }
+  return { ...own, ...Object.fromEntries(Object.entries(phone).map(([key, value]) => [`phone.${key}`, value])) }
+}
+
+/** What `metadataOf` has stored of a call. */
+export const callIn = (metadata: Schema.JsonObject = {}): unknown =>
+  "phone.party" in metadata && "phone.carrier" in metadata
+    ? { from: metadata["phone.from"], to: metadata["phone.to"], parameters: metadata["phone.parameters"] }
+    : metadata.phone

@@ -72,6 +72,10 @@ export const settle = (session: Session.Session, asked: SessionEvent<"phone.requ
   journal.record({ type: "phone.settled", requestId, action, ...settlement }, links)
 }
 
+/** Whether a transfer's outcome means that the caller is no longer ours. */
+export const isTransferred = (outcome: string | undefined): boolean =>
+  outcome === "answered" || outcome === "handed_over"
+
 /** A carrier that did not answer may still have acted. */
 export const isInDoubt = ({ reason }: PhoneError): boolean =>
   reason._tag === "Timeout" || reason._tag === "Unreachable" || reason._tag === "OutcomeUnknown"

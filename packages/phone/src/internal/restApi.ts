@@ -46,6 +46,9 @@ const wordsOf = (body: string): string => {
   return Predicate.isString(said) ? said : body
 }
 
+/** Carriers quote the number that they refuse, and an error goes on to logs and spans. */
+const withoutNumbers = (words: string) => words.replace(/sips?(:|%3A)\S+|(\+|%2B)?\d([ ().-]{0,2}\d){5,}/gi, "<number>")
+
 const isTransient = ({ reason, status = 0 }: PhoneError) => reason._tag !== "Refused" || status === 429 || status >= 500
 
 /** For a request that does no harm if it is made twice. */
@@ -83,7 +86,7 @@ export const makeRestApi = Effect.fnUntraced(function* ({ authorization, name, .
         () => Effect.succeed("")
       )
       if (status >= 200 && status < 300) return Result.getOrElse(parseJson(body), () => null)
-      const words = call.isSecret === true || body === "" ? "" : `: ${scrub(wordsOf(body))}`
+      const words = call.isSecret === true || body === "" ? "" : `: ${withoutNumbers(scrub(wordsOf(body)))}`
       return yield* phoneError("Refused", `${name} answered with HTTP ${status}${words}`, status)
     }).pipe(
       Effect.scoped,

@@ -8,8 +8,7 @@ import type { ClientSocket } from "effect-duplex/bridge"
 import type { PhoneCall } from "effect-duplex/phone"
 import { metronome } from "#audio/time"
 import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
-import type { Wire } from "#bridge/wire"
-import type { Exchange, Port } from "#phone/carrier"
+import type { Exchange, PhoneWire, Port } from "#phone/carrier"
 
 export type Ending = "caller" | "agent" | "apology" | "transferred"
 
@@ -111,9 +110,10 @@ export class FakeLine {
         Deferred.doneUnsafe(line.connected, Exit.void)
       },
       output: playout.output,
+      playUnlogged: playout.playUnlogged,
       error() {},
       closed() {}
-    } satisfies Wire
+    } satisfies PhoneWire
   })
 
   #tick(): void {

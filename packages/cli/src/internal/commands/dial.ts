@@ -74,7 +74,8 @@ export const dial = Effect.fnUntraced(
 
     yield* note(`Dialling ${given.number}.`)
     const { detectMachine, from, message, ringMs: timeout } = given
-    const options = { detectMachine, from, message, parameters, timeout }
+    // The number is the operator's own choice.
+    const options = { anywhere: true, detectMachine, from, message, parameters, timeout }
     const result = yield* Context.get(phone, Phone).dial(given.number, options)
     yield* given.json ? printJson(result) : print([`${result.outcome}  ${result.sessionId}`])
     const why = notAnswered[result.outcome]

@@ -12,10 +12,7 @@ const isFormat = Schema.is(AudioFormat)
 
 /** The caller's audio: checked, and logged as it came. */
 export class CallerAudio {
-  /**
-   * Until this session time, the caller's audio is replaced by silence, in the log too, as key tones would reveal the
-   * keys.
-   */
+  /** Until this session time, the caller's audio is replaced by silence, in the log too. */
   mutedUntilMs = 0
   #current: Chunker | undefined
   readonly #streams = new Map<string, Chunker>()

@@ -13,8 +13,14 @@ export class Ending {
   refusal: SessionError | undefined
   /** Starts what has to happen before a failure of the provider ends the session. */
   beforeFailure: ((end: SessionEnd) => Fiber.Fiber<void>) | undefined
-  /** Set once `beforeFailure` has started. Its `end` then overrides the reason of any later request to end. */
+  /** Starts what has to happen before any end, if that one needs something, such as the model's apology. */
+  lastWords: ((end: SessionEnd) => Fiber.Fiber<void> | undefined) | undefined
+  /** Set once one of those two has started. Its `end` then overrides the reason of any later request to end. */
   failing: { readonly end: SessionEnd; readonly fiber: Fiber.Fiber<void> } | undefined
+  /** Whether the host has been heard whole since `failing` was set. */
+  hasApologised = false
+  /** Runs as the end is asked for, if the log still takes records. */
+  beforeEnd: (() => void) | undefined
   /** Runs when the vendor's call is over, while the log is still open. It may give another reason for the end. */
   beforeCallEnd: (() => string | undefined) | undefined
   readonly over = Deferred.makeUnsafe<SessionEnd>()
@@ -29,8 +35,12 @@ export class Ending {
   fail(end: SessionEnd): void {
     if ((this.refusal ?? this.failing) !== undefined) return
     if (this.beforeFailure === undefined) return this.request(end)
-    this.failing = { end, fiber: this.beforeFailure(end) }
-    this.failing.fiber.addObserver(() => this.request(end))
+    this.#endAfter(end, this.beforeFailure(end))
+  }
+
+  #endAfter(end: SessionEnd, fiber: Fiber.Fiber<void>): void {
+    this.failing = { end, fiber }
+    fiber.addObserver(() => this.request(end))
   }
 
   /** The call that the session is attached to is over. */
@@ -40,11 +50,14 @@ export class Ending {
 
   request(asked: SessionEnd): void {
     if (this.refusal !== undefined) return
+    const fiber = this.failing === undefined ? this.lastWords?.(asked) : undefined
+    if (fiber !== undefined) return this.#endAfter(asked, fiber)
     const end = this.failing?.end ?? asked
     this.refusal = sessionError(
       "Ended",
       `The session ${this.#sessionId} has ended: ${end.error?.message ?? end.reason}`
     )
+    if (!(asked.error instanceof JournalError)) this.beforeEnd?.()
     Deferred.doneUnsafe(this.#requested, Exit.succeed(end))
   }
 

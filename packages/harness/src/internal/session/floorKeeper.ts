@@ -36,8 +36,10 @@ const maxProtectedTurnMs = 300_000
 export class FloorKeeper {
   readonly gate: SpeechGate
   readonly speaker: HostSpeaker
-  /** When the caller last seemed to speak, on a provider that does not say. */
+  /** When the caller last pressed a key, or seemed to speak on a provider that does not say. */
   callerLoudAtMs = 0
+  /** When the caller last pressed a key. The log has it only later, and never if it is secret. */
+  keyedAtMs = 0
   #protectors = 0
   /** The turn of the model's that is protected. */
   #turn: { readonly askAgain: () => void; readonly end: () => void } | undefined
@@ -66,6 +68,10 @@ export class FloorKeeper {
   /** From now on, judges by loudness whether the caller speaks, where the provider does not say. */
   listenToCaller(): void {
     this.#parts.feed.onAudio ??= (clip) => this.#onCallerAudio(clip)
+  }
+
+  onKey(): void {
+    this.callerLoudAtMs = this.keyedAtMs = this.#parts.journal.now()
   }
 
   onEvent(event: ConversationEvent): void {

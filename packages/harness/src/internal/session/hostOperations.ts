@@ -52,7 +52,10 @@ export const makeHostOperations = (
     const frames = yield* prepare
     // The host can speak with no provider, so one that takes no command must not hold it up.
     if (cutIn === true) yield* Effect.forkScoped(Effect.ignore(floor.interrupt()), { startImmediately: true })
-    return yield* floor.speaker.speak({ text, once, goesFirst: cutIn, protects: protectionOf(rest) }, frames)
+    const isFailing = ending.failing !== undefined
+    const spoken = yield* floor.speaker.speak({ text, once, goesFirst: cutIn, protects: protectionOf(rest) }, frames)
+    ending.hasApologised ||= isFailing && spoken.whole
+    return spoken
   }, Effect.scoped)
 
   return {

@@ -15,6 +15,13 @@ export class Phone {
     return this.requests.findLast(({ asked, settled }) => settled === undefined && asked.action !== "dial")
   }
 
+  /** How long a tool call has spent collecting keys. It is `Infinity` during a collection. */
+  collectingMs(callId: string): number {
+    return this.requests
+      .filter(({ asked }) => asked.action === "collect_keys" && asked.correlationId === callId)
+      .reduce((sum, { asked, settled }) => sum + (settled?.sessionTimeMs ?? Infinity) - asked.sessionTimeMs, 0)
+  }
+
   add(event: SessionEvent): void {
     if (event.type === "phone.requested") this.requests = [...this.requests, { asked: event, settled: undefined }]
     if (event.type !== "phone.settled") return

@@ -1,8 +1,7 @@
 import { Effect, Result } from "effect"
 import { G711 } from "effect-duplex/audio"
 import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
-import type { Wire } from "#bridge/wire"
-import type { CallStream, Port } from "../carrier.ts"
+import type { CallStream, PhoneWire, Port } from "../carrier.ts"
 import { readFrame, variablesOf } from "./frames.ts"
 import { makePlayer } from "./player.ts"
 
@@ -38,6 +37,9 @@ export const makeAsteriskWire = Effect.fnUntraced(function* ({ connection, onKey
   const report = (problem: string) => connection.report(new Error(`Invalid frame from Asterisk: ${problem}`))
   const refuse = (problem: string) => (report(problem), connection.lose("unsupported_format"))
 
+  /** Until it is answered, a caller hears ringing. */
+  let isRinging = true
+
   return {
     receive(data) {
       if (typeof data !== "string") {
@@ -56,6 +58,7 @@ export const makeAsteriskWire = Effect.fnUntraced(function* ({ connection, onKey
           if (frame.format !== "ulaw") return refuse("the audio is not mu-law. Dial with the option c(ulaw)")
           const stream = streamOf(variablesOf(frame))
           if (stream.call.carrierCallId === "") return refuse("it has no DUPLEX_CALL. Send calls through duplex.conf")
+          isRinging &&= stream.call.direction === "inbound"
           return void open(stream)
         }
         case undefined:
@@ -63,11 +66,12 @@ export const makeAsteriskWire = Effect.fnUntraced(function* ({ connection, onKey
     },
     started(session) {
       playout.started(session)
-      // Until now the caller has heard ringing.
+      isRinging = false
       connection.send('{"command":"ANSWER"}')
     },
     output: playout.output,
+    playUnlogged: (mulaw) => void (isRinging || playout.playUnlogged(mulaw)),
     error() {},
     closed() {}
-  } satisfies Wire
+  } satisfies PhoneWire
 })

@@ -1,15 +1,14 @@
-import { Effect, Redacted, Schema } from "effect"
+import { Effect, Option, Redacted, Schema } from "effect"
 import { type Session, Tool } from "effect-duplex"
 import type { CollectedKeys, CollectOptions } from "../../Line.ts"
-import { checker, checkWait } from "../errors.ts"
-import { durable, record, settling, whileOpen } from "../requests.ts"
+import { checker, checkWait, phoneError } from "../errors.ts"
 import { keysMessage } from "../keysMessage.ts"
+import { durable, record, requestsOf, settling, whileOpen } from "../requests.ts"
+import { KeyBuffer, maxKeys } from "./keyBuffer.ts"
 import { lastWords } from "./lastWords.ts"
 
 const Key = Schema.String.check(Schema.isPattern(/^[\d*#A-D]$/, { expected: "one of 0-9, *, # and A-D" }))
 const isKey = Schema.is(Key)
-
-const maxKeys = 64
 
 const checkCollect = checker(
   "options",
@@ -19,17 +18,14 @@ const checkCollect = checker(
   })
 )
 
-/**
- * The pause after which the model is told of keys. One key is a choice from a menu. Several are kept together for as
- * long as a redaction joins them, so that it still sees a whole number.
- */
-const tellAfterMs = { one: 1000, several: 3000 }
+/** The caller's audio stays muted for this long after a secret key, in case they say it too. */
+const mutedMs = 1000
 
-/** Keys stay hidden until the caller has paused for this long: they may not know that the collection is over. */
-const hiddenMs = { complete: 3000, cutShort: 10_000 }
+const hiddenNumber =
+  "a number that is hidden, as it may be the secret that you asked for. Collect it again if you need it"
 
-/** For a key's tone to die away. */
-const toneMs = 1000
+const vendorGetsKeys =
+  "The vendor has this call's audio, and receives every key. To collect keys all the same, pass { shareWithVendor: true }"
 
 /** What becomes of the caller's keys: they are logged and told to the model, or collected in secret. */
 export const makeKeypad = (
@@ -37,58 +33,82 @@ export const makeKeypad = (
   fork: (effect: Effect.Effect<unknown, unknown>) => void,
   tells: boolean
 ) => {
-  const { floor, input, journal } = session["~parts"]
+  const { ending, floor, input, journal } = session["~parts"]
+  const { state } = journal
+  const buffer = new KeyBuffer()
   let collect: ((key: string) => void) | undefined
-  let hidden = { untilMs: 0, pauseMs: 0 }
-  let untold = ""
-  let pressedAtMs = 0
 
-  const hide = (pauseMs: number, mutedMs: number) => {
-    hidden = { untilMs: journal.now() + pauseMs, pauseMs }
-    input.mutedUntilMs = journal.now() + mutedMs
+  // After a resume, the caller may still be keying for the last node's collection.
+  const earlier = requestsOf(session).findLast(({ asked }) => asked.action === "collect_keys")
+  if (earlier !== undefined) {
+    const { count, outcome, sessionTimeMs: atMs = journal.now() } = earlier.settled ?? {}
+    const endedBy = outcome === "length" || outcome === "terminator" ? outcome : undefined
+    buffer.onCollected({ atMs, endedBy, count, terminator: "#" })
   }
 
-  const tellAtMs = () =>
-    untold === "" || untold.endsWith("#") || untold.length >= maxKeys
-      ? 0
-      : pressedAtMs + (untold.length === 1 ? tellAfterMs.one : tellAfterMs.several)
+  const isAgentBusy = () =>
+    state.work.calls.size > 0 || state.turns.isAnswering() || state.host.protection !== undefined
 
-  const tell = Effect.flatMap(journal.waitUntil(tellAtMs), () => {
-    const keys = untold
-    untold = ""
-    return keys === "" ? Effect.void : session.sendText(keysMessage(keys))
-  })
+  const logKeys = () => {
+    const keys = buffer.release()
+    for (const key of keys ?? "") journal.record({ type: "key.pressed", key })
+    return keys
+  }
+  ending.beforeEnd = () => void (isAgentBusy() || logKeys())
+
+  const release = Effect.suspend(() =>
+    Effect.flatMap(
+      journal.waitUntil(() => buffer.releaseAtMs(isAgentBusy())),
+      () => {
+        const keys = ending.refusal === undefined ? logKeys() : ""
+        return keys === "" || !tells ? Effect.void : session.sendText(keysMessage(keys ?? hiddenNumber))
+      }
+    )
+  )
 
   const press = (key: string) => {
-    if (!isKey(key) || session["~parts"].ending.refusal !== undefined) return
+    if (!isKey(key) || ending.refusal !== undefined) return
+    const nowMs = journal.now()
+    floor.onKey()
+    if (buffer.closesLast(key, nowMs)) return
     if (collect !== undefined) return collect(key)
-    if (journal.now() < hidden.untilMs) return hide(hidden.pauseMs, toneMs)
-    const {
-      floor: { playout },
-      host
-    } = journal.state
-    const isFirst = untold === ""
-    pressedAtMs = journal.now()
-    if (tells) untold += key
-    journal.record({ type: "key.pressed", key })
-    if (!tells || !isFirst) return
-    if (playout.isSpeaking() && host.protection === undefined) fork(session.interrupt)
-    fork(tell)
+    const isFirst = !buffer.hasOrdinary()
+    buffer.add(key, nowMs)
+    journal.recheck()
+    if (buffer.isSecret()) return void (input.mutedUntilMs = nowMs + mutedMs)
+    if (!isFirst) return
+    if (tells && state.floor.playout.isSpeaking() && state.host.protection === undefined) fork(session.interrupt)
+    fork(release)
   }
 
   const collectKeys = Effect.fnUntraced(function* <R>(options: CollectOptions<R>, onError: (error: unknown) => void) {
     const { length = maxKeys, terminator = "#" } = yield* checkCollect(options)
     const firstMs = yield* checkWait("timeout", options.timeout ?? "10 seconds", 1)
     const betweenMs = yield* checkWait("between", options.between ?? "5 seconds", 1)
-    const toolCall = yield* Effect.serviceOption(Tool.Call)
+    if (state.agent.isAttached && options.shareWithVendor !== true) {
+      return yield* phoneError("Unsupported", vendorGetsKeys)
+    }
+    const toolCallId = Option.getOrUndefined(yield* Effect.serviceOption(Tool.Call))?.callId
     let keys = ""
     let endedBy: CollectedKeys["endedBy"] | undefined
     let timesOutAtMs = Infinity
 
+    const stop = (why: typeof endedBy) => {
+      if (collect !== onKey) return
+      collect = undefined
+      endedBy = why
+      buffer.onCollected({
+        atMs: journal.now(),
+        endedBy,
+        count: keys.length,
+        terminator: terminator ?? "#",
+        toolCallId
+      })
+      input.mutedUntilMs = journal.now() + mutedMs
+    }
     const onKey = (key: string) => {
-      if (endedBy !== undefined) return
-      if (key === terminator) endedBy = "terminator"
-      else if ((keys += key).length >= length) endedBy = "length"
+      if (key === terminator) stop("terminator")
+      else if ((keys += key).length >= length) stop("length")
       timesOutAtMs = journal.now() + betweenMs
       journal.recheck()
     }
@@ -96,12 +116,11 @@ export const makeKeypad = (
       collect = onKey
       input.mutedUntilMs = Infinity
       floor.speaker.cut("hold")
+      for (const key of buffer.takeAhead(journal.now(), toolCallId)) press(key)
     })
-    const end = Effect.sync(() => {
-      collect = undefined
-      hide(endedBy === undefined ? hiddenMs.cutShort : hiddenMs.complete, toneMs)
-    })
-    const prompt = Effect.catchCause(options.prompt ?? Effect.void, (cause) => Effect.sync(() => onError(cause)))
+    const prompt = Effect.catchCause(Effect.timeout(options.prompt ?? Effect.void, "10 minutes"), (cause) =>
+      Effect.sync(() => onError(cause))
+    )
 
     const wait = Effect.gen(function* () {
       // A node that resumes the call must know that keys are secret.
@@ -110,20 +129,15 @@ export const makeKeypad = (
       yield* Effect.raceFirst(firstKey, Effect.andThen(prompt, lastWords(session)))
       if (timesOutAtMs === Infinity) timesOutAtMs = journal.now() + firstMs
       yield* journal.waitUntil(() => (endedBy === undefined ? timesOutAtMs : 0))
+      stop("timeout")
       return { outcome: endedBy ?? "timeout", count: keys.length } as const
     })
 
-    yield* Effect.acquireRelease(begin, () => end)
-    const toolCallId = toolCall._tag === "Some" ? toolCall.value.callId : undefined
+    yield* Effect.acquireRelease(begin, () => Effect.sync(() => stop(undefined)))
     const asked = yield* record(session, { action: "collect_keys" }, { toolCallId })
     const { outcome } = yield* settling(session, asked, whileOpen(session, wait))
     return { keys: Redacted.make(keys), endedBy: outcome } satisfies CollectedKeys
   }, Effect.scoped)
 
-  return {
-    press,
-    collectKeys,
-    /** The call was resumed in the middle of a collection, and the caller may still be keying. */
-    keepHidden: () => hide(hiddenMs.cutShort, hiddenMs.complete)
-  }
+  return { press, collectKeys }
 }

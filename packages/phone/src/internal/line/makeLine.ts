@@ -57,7 +57,6 @@ const bind = Effect.fnUntraced(function* (
   if (onStarted === undefined) tether.onResumed()
   for (const { asked, settled } of requestsOf(session)) {
     if (settled !== undefined) continue
-    if (asked.action === "collect_keys") keypad.keepHidden()
     if (asked.action === "transfer") transfers.resume(asked)
     else settle(session, asked, { outcome: asked.action === "collect_keys" ? "interrupted" : "unknown" })
   }
@@ -65,6 +64,7 @@ const bind = Effect.fnUntraced(function* (
   return {
     session,
     tether,
+    fork,
     press: keypad.press,
     onStream(stream: CallStream) {
       const isFirst = tether.streams() === 0

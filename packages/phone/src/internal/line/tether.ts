@@ -4,11 +4,11 @@
 import { Effect } from "effect"
 import type { Session } from "effect-duplex"
 import type { Tether } from "#bridge/calls"
-import { isFailure } from "#history/failed"
 import type { PhoneCall } from "../../Line.ts"
+import { isUnexpected } from "../apology.ts"
 import type { CallStream, Control } from "../carrier.ts"
 import { phoneError } from "../errors.ts"
-import { settle, whileOpen } from "../requests.ts"
+import { isTransferred, settle, whileOpen } from "../requests.ts"
 
 export interface LineParts {
   readonly session: Session.Session
@@ -74,16 +74,17 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
       yield* Effect.timeoutOption(settled, "2 seconds")
     }
     settle(session, open.asked, { outcome: "caller_left" })
-    return open.settled?.outcome === "answered" ? "transferred" : reason
+    return isTransferred(open.settled?.outcome) ? "transferred" : reason
   })
 
   const ended = Effect.gen(function* () {
-    const { error, reason } = yield* session.awaitEnd
+    const end = yield* session.awaitEnd
+    const isTriedAgain = end.reason === "storage_error" && control.connectsOnce !== true
     // Another node has the call, or will be given it.
-    const goesOn = reason === "session_suspended" || error?._tag === "JournalError"
+    const goesOn = end.reason === "session_suspended" || end.reason === "taken_over" || isTriedAgain
     if (isOver || goesOn || sentAway === "transfer") return
     isOver = true
-    const apologises = isFailure(reason) && ending.failing === undefined
+    const apologises = isUnexpected(end) && !ending.hasApologised
     yield* Effect.catch(control.hangUp(call.carrierCallId, apologises), (failure) =>
       Effect.sync(() => onError(failure))
     )

@@ -5,7 +5,17 @@ import type { PhoneError } from "../../PhoneError.ts"
 import type { CallStream, Transfer } from "../carrier.ts"
 import type { Destinations } from "../destinations.ts"
 import { checker, checkWait, phoneError, Words } from "../errors.ts"
-import { durable, isInDoubt, nextRequest, outcomeOf, record, requestsOf, settling, whileOpen } from "../requests.ts"
+import {
+  durable,
+  isInDoubt,
+  isTransferred,
+  nextRequest,
+  outcomeOf,
+  record,
+  requestsOf,
+  settling,
+  whileOpen
+} from "../requests.ts"
 import { lastWords } from "./lastWords.ts"
 import type { CallTether, LineParts } from "./tether.ts"
 
@@ -87,7 +97,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
       const isTold = isAwaited()
       yield* Deferred.done(result, exit)
       const outcome = exit._tag === "Success" ? exit.value.outcome : "failed"
-      if (outcome === "answered") yield* finish
+      if (isTransferred(outcome)) yield* finish
       else if (!isTold) yield* Effect.ignore(tell(reasons[outcome] ?? "it could not be connected"))
     })
     fork(conclude())
@@ -110,7 +120,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
     ): Effect.fn.Return<TransferResult, PhoneError> {
       const carrier = control.transfer
       if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${call.carrier} cannot transfer`)
-      const to = yield* destinations.check(given)
+      const to = yield* destinations.check(given, options.anywhere)
       const summary = yield* checkSummary(options.summary)
       if (summary !== undefined && carrier.isBlind === true) {
         return yield* phoneError("Unsupported", `The carrier ${call.carrier} cannot give a summary`)
@@ -125,7 +135,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
       const ask = Effect.gen(function* () {
         yield* whileOpen(session, lastWords(session))
         const stream = yield* tether.current
-        yield* destinations.take(requestsOf(session))
+        yield* destinations.take(session)
         return yield* Effect.flatMap(record(session, { action: "transfer", to, summary }, ids), (asked) => {
           const [transfer, streams] = [transferOf(asked, ringMs), tether.streams()]
           session["~parts"].floor.speaker.cut("hold")

@@ -1,16 +1,19 @@
 import { Cause, Context, Effect, Exit, Fiber, Option, Predicate, Schema, Scope, Stream } from "effect"
-import { Harness, VoiceProvider } from "effect-duplex"
+import { Harness, type Session, VoiceProvider } from "effect-duplex"
 import { ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import { excerpt, messageOf } from "#common/text"
 import { asSettings } from "#providers/attachedCall"
 import { Carrier } from "../../Carrier.ts"
 import type { PhoneCall } from "../../Line.ts"
 import type { PhoneError } from "../../PhoneError.ts"
+import { isLimit } from "../apology.ts"
 import { type Exchange, sessionIdOf } from "../carrier.ts"
 import { phoneError } from "../errors.ts"
-import type { BoundLine, LineSettings } from "../line/makeLine.ts"
+import type { BoundLine } from "../line/makeLine.ts"
+import { lastWords } from "../line/lastWords.ts"
+import { callIn } from "../metadata.ts"
 import type { Sideband } from "../openCall.ts"
-import { requestsOf, settle } from "../requests.ts"
+import { isTransferred, requestsOf, settle } from "../requests.ts"
 
 /** For the store, the host's `agent` and `onSession`, and the vendor together. */
 const openMs = 30_000
@@ -22,7 +25,7 @@ const decodeFacts = Schema.decodeUnknownOption(Struct({ from: String, to: String
 /** Only the webhook told who called, so a call that is resumed has that from its log. */
 const withFacts = (call: PhoneCall, first: SessionEvent | undefined): PhoneCall => ({
   ...call,
-  ...Option.getOrUndefined(decodeFacts(first?.type === "session.started" ? first.metadata?.phone : undefined))
+  ...Option.getOrUndefined(decodeFacts(first?.type === "session.started" ? callIn(first.metadata) : undefined))
 })
 
 const reasons: Readonly<Record<string, PhoneError["reason"]["_tag"]>> = {
@@ -43,9 +46,24 @@ const asPhoneError = (error: unknown): PhoneError => {
   return phoneError(reason, message, error instanceof ProviderError ? error.status : undefined)
 }
 
+const sayingSorry = "The call has to end now. Call no tool. Say sorry and goodbye, in one short sentence."
+
+/** Such a call has no voice but the model's. */
+const apologise = (session: Session.Session) => {
+  const { ending, journal } = session["~parts"]
+  const answered = journal.waitUntil(() => (journal.state.turns.isOwed() ? Infinity : 0))
+  return Effect.yieldNow.pipe(
+    Effect.andThen(session.requestTurn({ guidance: sayingSorry })),
+    Effect.andThen(answered),
+    Effect.andThen(lastWords(session)),
+    Effect.raceFirst(ending.requested),
+    Effect.timeout("10 seconds"),
+    Effect.ignore
+  )
+}
+
 /** Runs the calls whose audio the vendor has. They have no stream, so each lasts as long as its session. */
 export const makeAttachedCalls = Effect.fnUntraced(function* (
-  { control, onError }: LineSettings,
   open: (call: PhoneCall, sideband: Sideband) => Effect.Effect<BoundLine, unknown, Scope.Scope>
 ): Effect.fn.Return<Exchange["attach"], PhoneError, Carrier | Harness | VoiceProvider | Scope.Scope> {
   const [carrier, provider, { store }, parent] = [
@@ -62,21 +80,21 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
     return yield* phoneError("Unsupported", message)
   }
 
-  const follow = Effect.fnUntraced(function* ({ session, tether }: BoundLine, call: PhoneCall) {
-    const { reason } = yield* session.awaitEnd
-    // Hang up after a storage error: unlike a carrier's stream, this call would not move to a healthy node.
-    const end = reason === "storage_error" ? control.hangUp(call.carrierCallId, false) : tether.ended
-    yield* Effect.uninterruptible(Effect.catch(end, (error) => Effect.sync(() => onError(error))))
-  })
+  // A call belongs to the phone. It neither stops with whoever asked for it, nor has their services, such as a tool's.
+  const fork = Effect.runForkWith(Context.omit(Scope.Scope)(yield* Effect.context<never>()))
+
+  const follow = ({ session, tether }: BoundLine) =>
+    Effect.andThen(session.awaitEnd, Effect.uninterruptible(tether.ended))
 
   const join = (line: BoundLine, call: PhoneCall) => {
     const { session } = line
     const { ending, journal } = session["~parts"]
+    ending.lastWords = ({ reason }) => (isLimit(reason) ? fork(apologise(session)) : undefined)
     ending.beforeCallEnd = () => {
       const request = journal.state.phone.occupiedBy()
       if (request !== undefined) settle(session, request.asked, { outcome: "caller_left" })
       const last = requestsOf(session).at(-1)?.settled
-      return last?.action === "transfer" && last.outcome === "answered" ? "transferred" : undefined
+      return last?.action === "transfer" && isTransferred(last.outcome) ? "transferred" : undefined
     }
     line.onStream({ call, isGenuine: Effect.succeed(true), close() {} })
   }
@@ -95,13 +113,13 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
     const line = yield* open(call, { settings, isRinging: accept !== undefined })
     press = line.press
     join(line, call)
-    return { line, call }
+    return line
   })
 
   const attach: Exchange["attach"] = Effect.fnUntraced(function* (given, accept) {
     const scope = yield* Scope.fork(parent)
     const close = Scope.close(scope, Exit.void)
-    const { call, line } = yield* Scope.provide(start(given, accept), scope).pipe(
+    const line = yield* Scope.provide(start(given, accept), scope).pipe(
       Effect.timeoutOrElse({
         duration: openMs,
         orElse: () => phoneError("Timeout", `The call had no session within ${openMs / 1000} seconds`)
@@ -109,11 +127,9 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
       Effect.onError(() => close),
       Effect.catchCause((cause) => asPhoneError(Cause.squash(cause)))
     )
-    yield* Effect.forkIn(Effect.andThen(follow(line, call), close), parent)
+    yield* Effect.forkIn(Effect.andThen(follow(line), close), parent)
     return line.session
   })
 
-  // A call belongs to the phone. It neither stops with whoever asked for it, nor has their services, such as a tool's.
-  const fork = Effect.runForkWith(Context.omit(Scope.Scope)(yield* Effect.context<never>()))
   return (call, accept) => Effect.suspend(() => Fiber.join(fork(attach(call, accept))))
 })

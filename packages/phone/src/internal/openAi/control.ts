@@ -62,6 +62,7 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
   const control: Control = {
     // The provider's socket tells of a call's end.
     isLive: () => Effect.succeed(true),
+    connectsOnce: true,
     hangUp,
     transfer: {
       isBlind: true,
@@ -73,7 +74,9 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
         ),
       // OpenAI does not say how it went. A call that another node has found still there was not handed over.
       outcome: ({ carrierCallId: id }) =>
-        Effect.map(FiberMap.has(background, `refer ${id}`), (isSent) => ({ outcome: isSent ? "answered" : "failed" }))
+        Effect.map(FiberMap.has(background, `refer ${id}`), (isSent) => ({
+          outcome: isSent ? "handed_over" : "failed"
+        }))
     }
   }
 

@@ -5,12 +5,14 @@ import type { PhoneCall } from "../../Line.ts"
 import type { Control } from "../carrier.ts"
 import { phoneError } from "../errors.ts"
 import { orOnStatus, reader, type RestApi, retried } from "../restApi.ts"
+import type { Sealer } from "./sealed.ts"
 import { dialOutcomeOf, isOver, Status, type Statuses, transferOutcomeOf } from "./statuses.ts"
 import { own, type Ticket, type Twiml } from "./twiml.ts"
 
 interface Parts {
   readonly api: RestApi
   readonly twiml: Twiml
+  readonly sealer: Sealer
   readonly statuses: Statuses
   readonly ticketOf: (call: PhoneCall) => Effect.Effect<Ticket>
   readonly from: string | undefined
@@ -23,7 +25,7 @@ const readList = reader("Twilio", Schema.Struct({ calls: Schema.Array(Status) })
 const summaryMsOf = (summary: string | undefined) => (summary === undefined ? 0 : 1000 + summary.length * 70)
 
 /** Controls calls through Twilio's REST API. */
-export const makeControl = ({ api, statuses, ticketOf, twiml, ...parts }: Parts): Control => {
+export const makeControl = ({ api, sealer, statuses, ticketOf, twiml, ...parts }: Parts): Control => {
   const pathOf = (callSid: string) => `/Calls/${encodeURIComponent(callSid)}.json`
   const fetch = (callSid: string) => Effect.flatMap(api("GET", pathOf(callSid)), readStatus)
   const update = (callSid: string, fields: Record<string, string>, isSecret = false) =>
@@ -81,7 +83,7 @@ export const makeControl = ({ api, statuses, ticketOf, twiml, ...parts }: Parts)
           ["StatusCallbackEvent", "answered"],
           ["StatusCallbackEvent", "completed"],
           ["Timeout", `${Math.ceil(ringMs / 1000)}`],
-          ["Url", twiml.urlWith({ ...parameters, [own.message]: message })]
+          ["Url", twiml.urlWith({ [own.sealed]: yield* sealer.seal({ ...parameters, [own.message]: message }) })]
         ])
         if (detectsMachine) form.set("MachineDetection", message === undefined ? "Enable" : "DetectMessageEnd")
         const made = yield* api("POST", "/Calls.json", { body: HttpBody.urlParams(form) })

@@ -7,6 +7,7 @@ import type { CarrierParts } from "../carrier.ts"
 import { checker } from "../errors.ts"
 import { Parameters } from "../parameters.ts"
 import { refuse } from "../responses.ts"
+import type { Sealer } from "./sealed.ts"
 import { answererOf, type Statuses } from "./statuses.ts"
 import { own, type Ticket, type Twiml } from "./twiml.ts"
 
@@ -14,6 +15,7 @@ interface Parts {
   readonly publicUrl: string
   readonly secrets: { readonly authToken: Redacted.Redacted; readonly sharedKeySecret?: Redacted.Redacted | undefined }
   readonly twiml: Twiml
+  readonly sealer: Sealer
   readonly statuses: Statuses
   readonly ticketOf: (call: PhoneCall) => Effect.Effect<Ticket>
 }
@@ -27,7 +29,7 @@ export const usersOwn = (entries: Iterable<readonly [string, string]>): Record<s
 
 /** Twilio's webhooks and its socket, all on one URL. Each has to be signed. */
 export const makeRoutes =
-  ({ publicUrl, secrets, statuses, ticketOf, twiml }: Parts): CarrierParts["connect"] =>
+  ({ publicUrl, sealer, secrets, statuses, ticketOf, twiml }: Parts): CarrierParts["connect"] =>
   (exchange) =>
     Effect.fnUntraced(function* (request, upgrade) {
       const isSigned = (url: string, parameters?: URLSearchParams) =>
@@ -68,6 +70,10 @@ export const makeRoutes =
       // Twilio tries the number's fallback URL only if the webhook fails.
       const isNew = direction === "inbound" && !query.has(own.again)
       if (isNew && !(yield* exchange.hasRoom)) return refuse(503, "There is no room for another call")
+      const sealed = query.get(own.sealed)
+      const opened = sealed === null ? Result.succeed({}) : yield* Effect.result(sealer.open(sealed))
+      if (Result.isFailure(opened)) return refuse(400, "The query was not made with this auth token")
+      for (const [name, value] of Object.entries<string>(opened.success)) query.set(name, value)
       const parameters = yield* Effect.result(checkParameters(usersOwn(query)))
       if (Result.isFailure(parameters)) return refuse(400, parameters.failure.message)
       const answeredBy = answererOf(query.get(own.again) ?? news.answered_by)

@@ -33,6 +33,7 @@ export const own = {
   direction: "duplex-direction",
   answeredBy: "duplex-answered-by",
   message: "duplex-message",
+  sealed: "duplex-sealed",
   again: "duplex-again",
   status: "duplex-status",
   summary: "duplex-summary"
@@ -49,6 +50,8 @@ export interface Speech {
 export interface Ticket {
   readonly call: PhoneCall
   readonly token: string
+  /** The call's parameters, for a URL. */
+  readonly sealed: string | undefined
   readonly message?: string | undefined
 }
 
@@ -79,8 +82,8 @@ export const makeTwiml = (publicUrl: string, speech: Speech) => {
 
   /** `verb`, as many tries as fit in a request, and then the webhook, which gives the rest. */
   const andBack = (verb: string, ticket: Ticket) => {
-    const { answeredBy, parameters } = ticket.call
-    const redirect = element("Redirect", {}, text(urlWith({ ...parameters, [own.again]: answeredBy ?? "" })))
+    const query = { [own.sealed]: ticket.sealed, [own.again]: ticket.call.answeredBy ?? "" }
+    const redirect = element("Redirect", {}, text(urlWith(query)))
     let verbs = verb
     for (const next of tries(ticket)) {
       if (response(verbs + next + redirect).length > maxInlineLength) break

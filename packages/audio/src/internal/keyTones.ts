@@ -1,0 +1,133 @@
+/**
+ * Takes the tones of a telephone's keys (DTMF) out of 8 kHz audio. Each frame is judged as it comes, by its last few
+ * milliseconds, so nothing is delayed and a tone is caught in the frame in which it begins.
+ */
+import { samplesOf } from "./samples.ts"
+
+const frameSamples = 160
+
+/** Short enough that a tone which is 1.5% off its frequency still fits. */
+const blockSamples = 40
+
+/** Fewer samples than this fit any pair of tones. */
+const leastSamples = 12
+
+/** Below the weakest tone that an exchange must accept. */
+const leastPeak = 250
+
+/** The share of a block's energy that may be something else than a key's tones: if it is the only block, and if not. */
+const maxMisfit = { alone: 0.004, steady: 0.07 }
+
+/** A tone's last frame and its echo follow the last frame that ends in it. */
+const trailingSamples = 2 * frameSamples
+
+const waveOf = (hz: number) =>
+  [Math.cos, Math.sin].map((wave) =>
+    Float64Array.from({ length: blockSamples }, (_, index) => wave((2 * Math.PI * hz * index) / 8000))
+  )
+
+type Wave = ReturnType<typeof waveOf>
+
+const rows = [697, 770, 852, 941].map(waveOf)
+const columns = [1209, 1336, 1477, 1633].map(waveOf)
+
+const dot = (a: Float64Array, b: Float64Array, length: number) => {
+  let sum = 0
+  for (let i = 0; i < length; i++) sum += (a[i] ?? 0) * (b[i] ?? 0)
+  return sum
+}
+
+/** Orthonormal vectors that span some waves over `length` samples. */
+const basisOf = (waves: Wave, length: number) =>
+  waves.reduce<Wave>((basis, wave) => {
+    const rest = basis.reduce(
+      (left, axis) => {
+        const along = dot(left, axis, length)
+        return left.map((value, i) => value - along * (axis[i] ?? 0))
+      },
+      wave.slice(0, length)
+    )
+    const norm = Math.sqrt(dot(rest, rest, length))
+    return [...basis, rest.map((value) => value / norm)]
+  }, [])
+
+/** For each length of block, a basis for each of the 16 keys. Its first two vectors span the key's low tone. */
+const keyBases: Array<Array<Wave>> = []
+const basesFor = (length: number) =>
+  (keyBases[length] ??= rows.flatMap((row) => columns.map((column) => basisOf([...row, ...column], length))))
+
+const block = new Float64Array(blockSamples)
+
+/** The share of `block` that is not one key's pair of tones. A single tone is no key. */
+const misfit = (basis: Wave, length: number, energy: number) => {
+  const [a = 0, b = 0, c = 0, d = 0] = basis.map((axis) => dot(block, axis, length) ** 2 / energy)
+  return Math.min(a + b, c + d) < 0.06 ? 1 : 1 - a - b - c - d
+}
+
+const load = (samples: Int16Array, from: number, length: number) => {
+  for (let i = 0; i < length; i++) block[i] = samples[from + i] ?? 0
+  return dot(block, block, length)
+}
+
+const endsInTone = (samples: Int16Array, onset: number): boolean => {
+  const length = Math.min(blockSamples, samples.length - onset)
+  const energy = load(samples, samples.length - length, length)
+  // Most of the energy of speech is below the lowest tone, and so it changes less from sample to sample.
+  let change = 0
+  for (let i = 1; i < length; i++) change += ((block[i] ?? 0) - (block[i - 1] ?? 0)) ** 2
+  if (change < 0.3 * energy || change > 1.6 * energy) return false
+
+  let [best, least] = [[] as Wave, 1]
+  for (const basis of basesFor(length)) {
+    const found = misfit(basis, length, energy)
+    if (found < least) [best, least] = [basis, found]
+  }
+  if (least < maxMisfit.alone) return true
+  if (!(least < maxMisfit.steady)) return false
+  for (let from = samples.length - 2 * length; from >= onset; from -= length) {
+    const earlier = load(samples, from, length)
+    if (earlier > 2 * energy || earlier < energy / 2 || misfit(best, length, earlier) >= maxMisfit.steady) return false
+  }
+  return true
+}
+
+const peakOf = (samples: Int16Array, end: number) => {
+  let peak = 0
+  for (let i = 0; i < end; i++) peak = Math.max(peak, Math.abs(samples[i] ?? 0))
+  return peak
+}
+
+/** Where in a frame a tone begins that lasts to its end, or -1. */
+const toneStart = (samples: Int16Array): number => {
+  const peak = peakOf(samples, samples.length)
+  if (peak < leastPeak) return -1
+  let onset = 0
+  while (3 * Math.abs(samples[onset] ?? peak) < peak) onset++
+  // A tone may take a few samples to get loud.
+  const start = Math.max(0, onset - 8)
+  // It is too soon to tell what this is. Only a tone or a click is so sudden.
+  if (samples.length - onset < leastSamples) return start > 0 && 30 * peakOf(samples, start) < peak ? start : -1
+  return endsInTone(samples, onset) ? start : -1
+}
+
+/** Follows one stream of mono 16-bit PCM. */
+export class KeyToneFilter {
+  #trailing = 0
+
+  /** Gives `pcm` itself if it has no tone, and otherwise a copy with silence in the tone's place. */
+  push(pcm: Uint8Array): Uint8Array {
+    const samples = samplesOf(pcm)
+    let result = pcm
+    for (let at = 0; at < samples.length; at += frameSamples) {
+      const frame = samples.length <= frameSamples ? samples : samples.subarray(at, at + frameSamples)
+      const start = toneStart(frame)
+      const isTrailing = this.#trailing > 0
+      this.#trailing =
+        start >= 0 && frame.length - start >= leastSamples + 8 ? trailingSamples : this.#trailing - frame.length
+      if (start < 0 && !isTrailing) continue
+      if (result === pcm) result = new Uint8Array(pcm)
+      result.fill(0, 2 * (at + (isTrailing ? 0 : start)), 2 * (at + frame.length))
+    }
+    return result
+  }
+}
