@@ -8,7 +8,7 @@ import { allKeys, keyTones, soundsIn } from "../support/phoneTones.ts"
 const card = "4111222233334444"
 
 /** A call whose tool `ask` waits `afterMs`, and then collects a number of each length, `gapMs` apart. */
-const paying = Effect.fnUntraced(function* (phone = {}) {
+const paying = Effect.fnUntraced(function* (phone = {}, limits = {}) {
   const got = []
   const handler = Effect.fnUntraced(function* ({ afterMs = 0, gapMs = 0, lengths }) {
     yield* Effect.sleep(afterMs)
@@ -17,7 +17,7 @@ const paying = Effect.fnUntraced(function* (phone = {}) {
       yield* Effect.sleep((got.push(Redacted.value(keys)), gapMs))
     }
   })
-  const agent = { tools: [tool("ask", handler, { parameters: Schema.JsonObject })] }
+  const agent = { limits, tools: [tool("ask", handler, { parameters: Schema.JsonObject })] }
   const made = yield* exchange({ agent, limits: { handoverTimeout: 0 }, ...phone })
   const caller = yield* made.ring()
   let asked = 0
@@ -110,11 +110,21 @@ it.effect.each(["kill", "hang-up"])("keys that wait for a tool are not logged at
   })
 )
 
-it.effect.skip("a slow caller is not cut off by the default timeout of tools", () =>
+it.effect("a slow caller is not cut off by the default timeout of tools", () =>
   Effect.gen(function* () {
     const { ask, got, log, caller, press } = yield* paying()
     yield* Effect.all([ask([16]), press(card, 4000)])
     expect([got, yield* log(caller.session.id, "tool.failed")]).toEqual([[card], []])
+  })
+)
+
+it.effect("a tool that hangs after a collection still times out", () =>
+  Effect.gen(function* () {
+    const { ask, caller, log, press } = yield* paying({}, { toolTimeout: 2000 })
+    yield* Effect.all([ask([1], { gapMs: 100_000 }), wait(3000), press("1"), wait(1900)])
+    expect(yield* log(caller.session.id, "tool.failed")).toEqual([])
+    yield* wait(200)
+    expect(yield* log(caller.session.id, "tool.failed")).toMatchObject([{ code: "timeout" }])
   })
 )
 

@@ -43,6 +43,8 @@ it.effect("an agent that waits for the caller to speak first plays no tone", () 
 
 it.effect.each([
   ["token_budget_exceeded", attaching(Budget.attach, { maxTokens: 1 }), usage],
+  ["cost_unknown", attaching(Budget.attach, { maxCostUsd: 1, prices: () => undefined }), usage],
+  ["budget_failed", attaching(Budget.attach, { maxCostUsd: 1, prices: () => JSON.parse("{") }), usage],
   ["idle_timeout", attaching(Budget.attach, { idleTimeout: 1000 }), nothing],
   ["max_duration_reached", { agent: { limits: { maxDuration: 1000 } } }, nothing],
   ["answer_failed", { agent: { limits: { answerTimeout: 300 } }, onStarted: undefined }, nothing],

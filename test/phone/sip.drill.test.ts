@@ -291,4 +291,13 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
       ])
     })
   }
+
+  drill(it, "a caller whom no node takes back hears an apology", function* ({ nodes, pbx }) {
+    const caller = yield* ring
+    for (const { child } of nodes) child.kill("SIGKILL")
+    yield* Effect.sleep("18 seconds")
+    const from = caller.receivedBytes()
+    yield* eventually(() => pbx.output().includes("Playing 'pls-try-call-later"))
+    expect(yield* caller.listen(from)).toContain("again later")
+  })
 })

@@ -1,9 +1,10 @@
 /**
  * Limits on what one call may use. Each ends the session with its own reason, and a `SessionError`.
  */
-import { type Duration, Effect, type Scope, Stream } from "effect"
+import { Cause, type Duration, Effect, type Scope, Stream } from "effect"
 import type { Cost } from "effect-duplex/history"
 import type { SessionError } from "effect-duplex/protocol"
+import { messageOf } from "#common/text"
 import { makeUsage, spentOn } from "#history/usage"
 import { invalid, sessionError } from "./internal/base/errors.ts"
 import { checkCount, checkDuration } from "./internal/base/limits.ts"
@@ -61,8 +62,8 @@ export const attach = Effect.fnUntraced(function* (
       : Effect.void
   ).pipe(
     // A call must not go on unmetered. Closing one that has ended does nothing.
-    Effect.catch((error) =>
-      stop("budget_failed", `The call has a budget, and its usage could not be read: ${error.message}`)
+    Effect.catchCause((cause) =>
+      stop("budget_failed", `The call has a budget, and its usage could not be read: ${messageOf(Cause.squash(cause))}`)
     )
   )
 

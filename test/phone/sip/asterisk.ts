@@ -24,7 +24,8 @@ const modules = `
   res_http_websocket res_websocket_client res_stasis res_stasis_answer res_stasis_playback res_stasis_recording
   res_stasis_snoop res_ari res_ari_model res_ari_channels res_ari_asterisk chan_pjsip chan_websocket codec_ulaw
   codec_resample bridge_simple pbx_config app_dial app_stack app_exec app_amd app_waitforsilence app_playtones
-  app_senddtmf func_callerid func_channel func_cut func_global func_logic func_strings`
+  app_playback codec_gsm format_gsm app_senddtmf
+  func_callerid func_channel func_cut func_global func_logic func_strings`
 
 /** The files that the manual gives, each under a heading that names it. */
 const fromManual = () => {
@@ -69,7 +70,10 @@ export const asterisk = Effect.fnUntraced(function* (trunkPort) {
       `astmoddir => ${libraries}/asterisk/modules`,
       `astdatadir => ${unpacked}/usr/share/asterisk`,
       `astvarlibdir => ${unpacked}/var/lib/asterisk`,
-      ...writable
+      ...writable,
+      "[options]",
+      // Debian links this voice to "en" only when it installs the package.
+      "defaultlanguage = en_US_f_Allison"
     ].join("\n")
   })
   const args = ["--library-path", `${libraries}:${libraries}/..`, `${unpacked}/usr/sbin/asterisk`]

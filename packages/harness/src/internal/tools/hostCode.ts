@@ -26,21 +26,28 @@ export const makeWorkers = () => {
       return fiber
     })
 
-  /** The outcome of `effect`, or nothing if it took longer than `timeoutMs`, in which case it is interrupted. */
-  const attempt = <A, E, R>(effect: Effect.Effect<A, E, R>, timeoutMs: number) =>
+  /**
+   * The outcome of `effect`, or nothing if it took longer than `timeoutMs` and then `grace`, in which case it is
+   * interrupted.
+   */
+  const attempt = <A, E, R>(effect: Effect.Effect<A, E, R>, timeoutMs: number, grace = Effect.void) =>
     Effect.acquireUseRelease(
       fork(effect),
-      (fiber) =>
-        Effect.timeoutOrElse(Fiber.await(fiber), { duration: timeoutMs, orElse: () => Effect.succeed(undefined) }),
+      (fiber) => Effect.raceFirst(Fiber.await(fiber), Effect.as(Effect.delay(grace, timeoutMs), undefined)),
       (fiber) => Effect.sync(() => fiber.interruptUnsafe())
     )
 
   return {
     attempt,
     /** Runs a handler or a task in a scope of its own. */
-    run: (work: Effect.Effect<unknown, unknown, Call | Scope.Scope>, call: Call["Service"], timeoutMs: number) =>
+    run: (
+      work: Effect.Effect<unknown, unknown, Call | Scope.Scope>,
+      call: Call["Service"],
+      timeoutMs: number,
+      grace?: Effect.Effect<void>
+    ) =>
       Effect.map(
-        attempt(work.pipe(Effect.scoped, Effect.provideService(Call, call)), timeoutMs),
+        attempt(work.pipe(Effect.scoped, Effect.provideService(Call, call)), timeoutMs, grace),
         (exit): Result.Result<unknown, Failure> => {
           if (exit === undefined) return Result.fail(timedOut(timeoutMs))
           return Exit.isSuccess(exit) ? Result.succeed(exit.value) : Result.fail(failureOf(exit.cause))

@@ -95,7 +95,13 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
       // If the process dies from here on, the log knows that the handler may have had its effect.
       yield* journal.flush
       yield* tellStatus(link, call, "running", started)
-      return yield* journal.telemetry.within(callId, workers.run(prepared.value.work, handle, timeoutMs))
+      // The time that a caller takes over their keys is not the handler's. A collection has timeouts of its own.
+      const dueAtMs = journal.now() + timeoutMs
+      const keying = journal.waitUntil(() => {
+        const ms = tool.timeout === undefined ? journal.state.phone.collectingMs(callId) : 0
+        return ms === 0 ? 0 : dueAtMs + ms
+      })
+      return yield* journal.telemetry.within(callId, workers.run(prepared.value.work, handle, timeoutMs, keying))
     }).pipe(slots.withPermits(1))
 
     if (Result.isSuccess(value) && isAccepted(value.success)) {
