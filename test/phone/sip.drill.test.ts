@@ -297,7 +297,7 @@ layer(services, { excludeTestServices: true, timeout: "3 minutes" })("over SIP",
     for (const { child } of nodes) child.kill("SIGKILL")
     yield* Effect.sleep("18 seconds")
     const from = caller.receivedBytes()
-    yield* eventually(() => pbx.output().includes("Playing 'pls-try-call-later"))
+    yield* eventually(() => pbx.output().includes("Playing 'please-try-call-later"))
     expect(yield* caller.listen(from)).toContain("again later")
   })
 })
