@@ -22,6 +22,15 @@ it.effect("a caller hears a tone within 5 seconds while the vendor does not conn
   })
 )
 
+it.effect("a vendor that never connects ends in a hang-up within a minute", () =>
+  Effect.gen(function* () {
+    const { addNode, errors, fake, requests } = yield* exchange()
+    yield* addNode({}, { fake: { onConnect: () => Effect.never } })
+    yield* Effect.andThen(Effect.forkChild(fake.ring()), wait(60_000))
+    expect([requests, errors]).toMatchObject([[{ type: "hang_up" }], [{ reason: { _tag: "Timeout" } }]])
+  })
+)
+
 it.effect("the tone goes on while the greeting does not come, and stops for good once it has", () =>
   Effect.gen(function* () {
     const { model, ring } = yield* exchange({ onStarted: undefined })

@@ -19,10 +19,11 @@ const numbers = {
 }
 const markup = `</Say><Dial>+1900</Dial> "quoted" & 'so' é`
 
-const setUp = Effect.fnUntraced(function* (mock, more) {
+const setUp = Effect.fnUntraced(function* (mock, more, phone) {
   const carrier = yield* mockTwilio({ numbers, ...mock })
-  const server = yield* phoneServer((publicUrl) =>
-    TwilioCarrier.layer({ ...settings, publicUrl, url: carrier.api.url, ...more })
+  const server = yield* phoneServer(
+    (publicUrl) => TwilioCarrier.layer({ ...settings, publicUrl, url: carrier.api.url, ...more }),
+    phone
   )
   const answer = Effect.fnUntraced(function* (query = "", from) {
     return { call: yield* carrier.ring(server.url + query, from), line: yield* server.line() }
@@ -212,6 +213,18 @@ it.live("a dial's parameters and message reach its call, and are in no URL", () 
     const again = yield* Effect.promise(async () => (await post(urls[2], { CallSid: "CA1" })).text())
     const forged = yield* Effect.promise(() => post(`${server.url}?duplex-sealed=AAAA`, { CallSid: "CA1" }))
     expect([again.includes('value="Lovelace"'), forged.status]).toEqual([true, 400])
+  })
+)
+
+it.live.each([
+  ["cannot start", { agent: () => Effect.fail("no such tenant") }],
+  ["reaches a limit", { agent: { limits: { maxDuration: 100 } } }]
+])("Twilio says sorry, once, for a call that %s", ([, phone]) =>
+  Effect.gen(function* () {
+    const { ring, server } = yield* setUp({}, {}, phone)
+    const call = yield* ring(server.url)
+    yield* eventually(() => call.status === "completed")
+    expect(call.said).toEqual([expect.stringContaining("Sorry")])
   })
 )
 
