@@ -31,9 +31,9 @@ const shared = {
   history:
     "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
   harness:
-    "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents session/checkOptions session/forCall state/phone state/SessionState telemetry/metrics " +
+    "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents session/checkOptions session/forCall session/sweepAbandoned state/phone state/SessionState telemetry/metrics " +
     "tools/failures tools/statusNote tools/toolSpecs",
-  stores: "copies facts filters jsonlLock onEach sqlClaims sqlErrors",
+  stores: "address copies facts filters jsonlLock onEach party retentionOptions sqlClaims sqlErrors sqlSchema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier dialsFor keysMessage",

@@ -34,6 +34,6 @@ it.live("DUPLEX_STORE names the store, unless --store does", () =>
   Effect.gen(function* () {
     const options = { cwd: yield* folderWith(), env: { DUPLEX_STORE: "ftp://calls" } }
     expect((yield* duplex(["sessions"], options)).stderr).toContain("--store takes a folder")
-    expect((yield* duplex(["sessions", "--store", "calls"], options)).code).toBe(0)
+    expect((yield* duplex(["sessions", "--store", "."], options)).code).toBe(0)
   })
 )

@@ -1,10 +1,10 @@
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Exit, Fiber, Layer, Logger, Scope } from "effect"
 import { EventStore, Harness, Session } from "effect-duplex"
-import { AfterCall, MemoryStore, Search } from "effect-duplex/stores"
+import { AfterCall, MemoryStore, Redaction, Search } from "effect-duplex/stores"
 import { FakeProvider } from "effect-duplex/testkit"
 import { diskFull, pass, settle } from "../support/harness.ts"
-import { ended, found, said, writeLog } from "../support/search.ts"
+import { ended, found, openLog, said, writeLog } from "../support/search.ts"
 
 /** A process with the hook, on the test's store. `changes` replaces members of that store. */
 const node = Effect.fnUntraced(function* (options, changes = {}) {
@@ -51,7 +51,7 @@ test("a hook runs as the call ends, once, and what it returns can be searched", 
   ])
 })
 
-test("it runs for calls that ended before, and abandoned ones, but not for copies or before sinceMs", function* () {
+test("with sinceMs it runs for calls that ended before, and abandoned ones, but not for copies or before sinceMs", function* () {
   yield* writeLog("too-old", { atMs: -5 }, ended())
   for (let i = 0; i < 70; i++) yield* writeLog(`earlier-${i}`, {}, ended())
   yield* writeLog("shadow", { metadata: { shadowOf: "earlier-0" } }, ended())
@@ -128,11 +128,112 @@ test("a call that is deleted while its hook runs gets no note", function* () {
   expect([hook.calls.length, yield* found({})]).toEqual([1, []])
 })
 
+test("it never runs for an eval or a copy, however they are redacted, but does for a call with its own `eval`", function* () {
+  const calls = {
+    eval: { eval: { name: "books", run: 1 } },
+    replay: { replayOf: "a" },
+    own: { eval: { name: "Ada", run: 1, score: 5 } },
+    flag: { eval: true }
+  }
+  const redactions = [(event) => event, Redaction.text(() => "x"), (event) => ({ ...event, metadata: undefined })]
+  for (const [index, redact] of redactions.entries()) {
+    for (const [id, metadata] of Object.entries(calls)) {
+      yield* Effect.provide(writeLog(`${id}${index}`, { metadata }, ended()), Redaction.layer(redact))
+    }
+  }
+  const hook = recording()
+  yield* node(hook)
+  expect(hook.calls.map((call) => call.sessionId).toSorted((a, b) => a.localeCompare(b))).toEqual([
+    "flag0",
+    "flag1",
+    "flag2",
+    "own0",
+    "own1",
+    "own2"
+  ])
+})
+
+test("a call that was live when the hook was first seen gets it when it ends", function* () {
+  yield* writeLog("over", { atMs: 0 }, ended())
+  const add = yield* openLog("live", { atMs: 0 })
+  yield* pass("5 minutes")
+  const hook = recording()
+  yield* Effect.andThen(node(hook), pass("1 minute"))
+  yield* add({ ...ended(), sessionTimeMs: 360_000 })
+  yield* pass("1 minute")
+  expect(hook.calls.map((call) => call.sessionId)).toEqual(["live"])
+})
+
+test("a store that cannot keep the hook's start is told it by the notes", function* () {
+  const { notes } = yield* EventStore
+  for (const [id, atMs] of Object.entries({ old: 1000, done: 2000, owed: 3000 })) yield* writeLog(id, { atMs }, ended())
+  yield* notes.write("done", { name: "crm", version: 1, attempts: 1 })
+  yield* pass("1 day")
+  const hook = recording()
+  yield* node(hook, { notes: { read: notes.read, write: notes.write } })
+  expect(hook.calls.map((call) => call.sessionId)).toEqual(["owed"])
+})
+
+test("its tries end, and then it shows as failed until it is run again", function* () {
+  const lines = []
+  const logger = Logger.layer([Logger.make(({ logLevel, message }) => lines.push(`${logLevel} ${message}`))])
+  const hook = recording(() => Effect.fail("CRM is down"))
+  yield* writeLog("a", {}, ended())
+  yield* Effect.provide(node({ ...hook, pollEvery: "1 day" }), logger)
+  for (let hour = 0; hour < 20; hour++) yield* pass("1 hour")
+  expect([hook.calls.length, lines.at(-1)]).toEqual([12, expect.stringMatching(/^Error .*duplex retry/)])
+  expect(yield* noteOf("a")).toMatchObject({ failed: true, error: "It failed after 12 tries: CRM is down" })
+  expect((yield* Search.page({ failed: true })).sessions).toMatchObject([{ sessionId: "a", failedNotes: ["crm"] }])
+
+  expect((yield* AfterCall.retry({ name: "crm", run: hook.run })).failures).toMatchObject([
+    { message: expect.stringContaining("13 tries") }
+  ])
+  const works = { name: "crm", run: (call) => call.idempotencyKey }
+  expect(yield* AfterCall.retry(works)).toEqual({ sessionIds: ["a"], failures: [] })
+  expect([(yield* noteOf("a")).value, yield* found({ failed: true })]).toEqual([hook.calls[0].idempotencyKey, []])
+  expect((yield* AfterCall.retry(works, ["a"])).failures).toEqual([{ sessionId: "a", message: "The hook crm is done" }])
+})
+
+test("a hook that kills its process on every try has failed after the last", function* () {
+  yield* writeLog("a", {}, ended())
+  yield* (yield* EventStore).notes.write("a", { name: "crm", version: 1, attempts: 12, dueAtMs: 0 })
+  const hook = recording()
+  yield* node(hook)
+  expect([hook.calls, (yield* noteOf("a")).failed]).toEqual([[], true])
+})
+
+test("a hook may be async, give a plain value or throw, and its signal is aborted at the timeout", function* () {
+  const signals = {}
+  const results = {
+    async: async () => ({ sent: true }),
+    plain: () => 7,
+    rejects: () => Promise.reject(new Error("refused")),
+    throws: () => JSON.parse("{"),
+    hangs: () => new Promise(() => {})
+  }
+  for (const id of Object.keys(results)) yield* writeLog(id, {}, ended())
+  const run = ({ sessionId, signal }) => ((signals[sessionId] = signal), results[sessionId]())
+  yield* Effect.andThen(node({ run, timeout: "1 second", concurrency: 5 }), pass("1 second"))
+  expect(yield* Effect.forEach(Object.keys(results), noteOf)).toMatchObject([
+    { value: { sent: true } },
+    { value: 7 },
+    { error: "refused" },
+    { error: expect.stringContaining("JSON") },
+    { error: expect.stringContaining("timeout") }
+  ])
+  expect(Object.keys(signals).filter((id) => signals[id].aborted)).toEqual(["hangs"])
+})
+
 test("bad options, and a store with no notes, are refused at the start", function* () {
   for (const [options, changes, message] of [
     [{ name: "a b" }, {}, /name/],
     [{ timeout: Infinity }, {}, /timeout/],
     [{ concurrency: 0 }, {}, /concurrency/],
+    [{ maxAttempts: Number.NaN }, {}, /maxAttempts/],
+    [{ sinceMs: null }, {}, /sinceMs/],
+    [{ since: 0 }, {}, /no option called since/],
+    [{ run: undefined }, {}, /run must be/],
+    [{ prices: {} }, {}, /prices/],
     [{}, { notes: undefined }, /keeps notes/]
   ]) {
     expect((yield* Effect.flip(node({ ...recording(), ...options }, changes))).message).toMatch(message)

@@ -1,13 +1,13 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { EventStore } from "effect-duplex"
-import { Retention } from "effect-duplex/stores"
+import { Redaction, Retention } from "effect-duplex/stores"
 import { TestClock } from "effect/testing"
 import { reasonOf } from "../support/harness.ts"
 import { ended, found, openLog, said, writeLog } from "../support/search.ts"
-import { jsonl } from "../support/stores.ts"
+import { filesWith, jsonl } from "../support/stores.ts"
 
 const ada = { metadata: { customer: { id: 42 } } }
 const bob = { metadata: { customer: { id: 420 } } }
@@ -51,7 +51,16 @@ test("erasing takes a person's calls and the copies of copies, and names the liv
 
 test("erasing with no filter, or a value that is missing, is refused", function* () {
   yield* writeLog("ada", ada, ended())
-  for (const options of [{}, { metadata: {} }, { metadata: { customer: undefined } }, { metadata: { customer: {} } }]) {
+  for (const options of [
+    {},
+    { metadata: {} },
+    { metadata: { customer: undefined } },
+    { metadata: { customer: {} } },
+    ...[Number.NaN, "", " ", "undefined", "null", "[card]"].map((id) => ({ metadata: { "customer.id": id } })),
+    { metadata: { "phone.party": "Anonymous" } },
+    { metadata: where, dryrun: true },
+    { metadata: where, untilMs: 5 }
+  ]) {
     expect(yield* reasonOf(Retention.erase(options))).toBe("InvalidInput")
   }
   expect(yield* found({})).toEqual(["ada"])
@@ -84,4 +93,57 @@ test("pruning reports a damaged log that may be old enough", function* (pathOf) 
   yield* TestClock.adjust(100_000)
   const { failures, sessionIds } = yield* Retention.prune({ olderThan: "1 minute" })
   expect([sessionIds, idsOf(failures)]).toEqual([[], ["headless", "old"]])
+})
+
+const hideNumbers = Redaction.text((text) => text.replace(/\d{7,}/g, "[number]"))
+const line = (from) => ({ carrier: "fake", carrierCallId: "CA", direction: "inbound", from, to: "+15550100" })
+const connected = (from) => ({ type: "phone.connected", ...line(from) })
+const phoneOf = (from) => ({ phone: { ...line(from), party: from } })
+const eraseParty = (number) => Retention.erase({ metadata: { "phone.party": number } })
+
+for (const [name, redact, metadataOf] of [
+  ["hides numbers", hideNumbers, phoneOf],
+  ["hides all text", Redaction.text(() => "x"), phoneOf],
+  ["drops the metadata", (event) => hideNumbers({ ...event, metadata: undefined }), phoneOf],
+  ["meets a phone field of the user's", hideNumbers, (from) => ({ phone: { party: 4 }, "phone.party": from })]
+]) {
+  test(`a phone call is erased by its number under a redaction that ${name}`, function* (pathOf) {
+    const write = (...given) => Effect.provide(writeLog(...given, ended()), Redaction.layer(redact))
+    yield* write("ada", { metadata: metadataOf("+4915112345678") }, connected("+4915112345678"))
+    yield* write("bob", { metadata: metadataOf("+4915112345679") }, connected("+4915112345679"))
+    const store = yield* EventStore
+    const { metadata } = JSON.parse(readFileSync(pathOf("ada"), "utf8").split("\n")[0])
+    yield* write("copy", { metadata: { ...metadata, replayOf: "pruned" } })
+    expect(filesWith(dirname(pathOf("ada")), "1234567")).toEqual([])
+    expect(yield* eraseParty("+49 (151) 1234-5678")).toMatchObject({ sessionIds: ["copy", "ada"], failures: [] })
+    expect([yield* found({}), yield* reasonOf(store.remove("ada"))]).toEqual([["bob"], "NotFound"])
+  })
+}
+
+test("a phone call of 0.2.0 is erased by its line's record, or named if its number was hidden", function* () {
+  yield* writeLog("displaced", { metadata: { phone: "+15550123" } }, connected("+15550123"), ended())
+  yield* writeLog("other", { metadata: { phone: "+15550123" } }, connected("+15550999"), ended())
+  yield* writeLog("sip", { metadata: phoneOf("sip:+15550123@example.com") }, ended())
+  yield* writeLog("no-plus", { metadata: phoneOf("15550123") }, ended())
+  yield* writeLog("hidden", { metadata: phoneOf("+[card]"), redacted: true }, connected("+[card]"), ended())
+  yield* writeLog("masked", { metadata: phoneOf("+49***78"), redacted: true }, ended())
+  yield* writeLog("withheld", { metadata: phoneOf("") }, ended())
+  const { failures, sessionIds } = yield* eraseParty("+1 555 0123")
+  expect([sessionIds.toSorted(), idsOf(failures)]).toEqual([
+    ["displaced", "sip"],
+    ["hidden", "no-plus"]
+  ])
+})
+
+test("an erase by a field that a redaction changed names the calls that it cannot tell", function* () {
+  const write = (id, redact, heading) => Effect.provide(writeLog(id, heading, ended()), Redaction.layer(redact))
+  const dropId = (event) => (event.metadata ? { ...event, metadata: { customer: {} } } : event)
+  yield* write("changed", hideNumbers, { metadata: { customer: { id: 12_345_678 }, shop: "a" } })
+  yield* write("dropped", dropId, { metadata: { customer: { id: 12_345_678 } } })
+  yield* write("elsewhere", hideNumbers, { metadata: { customer: { id: "" }, order: 12_345_678 } })
+  yield* write("instructions", hideNumbers, { instructions: "Ring 5550100", metadata: { customer: { id: "" } } })
+  const erase = (more) => Retention.erase({ metadata: { "customer.id": 12_345_678, ...more } })
+  const { failures, sessionIds } = yield* erase()
+  expect([sessionIds, idsOf(failures)]).toEqual([[], ["changed", "dropped"]])
+  expect((yield* erase({ shop: "b" })).failures).toEqual([])
 })

@@ -298,7 +298,13 @@ describe("a copy", () => {
         const presses = seen.filter(({ type }) => type === "key.pressed")
         expect(keysIn(presses)).toEqual(["4", "2", "#", "7"])
         expect(presses.map(({ sessionTimeMs }) => Math.round(sessionTimeMs / 100))).toEqual([10, 15, 20, 40])
-        const expected = { customer: "c-42", card: "[card]", by: "qa", [origin]: plain[0].sessionId }
+        const expected = {
+          customer: "c-42",
+          card: "[card]",
+          "~redacted": { changed: ["card"] },
+          by: "qa",
+          [origin]: plain[0].sessionId
+        }
         expect((yield* stored())[0].metadata).toEqual(expected)
       }
     })
@@ -310,7 +316,7 @@ describe("a copy", () => {
         ...started,
         metadata: { replayOf: "call-1", n: "1" }
       })
-      expect(kept).toEqual({ replayOf: "call-1", n: "#" })
+      expect(kept).toEqual({ replayOf: "call-1", n: "#", "~redacted": { changed: ["n"] } })
     })
   )
 })

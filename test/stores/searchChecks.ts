@@ -2,9 +2,9 @@
  * What search and notes must do on every store. Each check runs on an empty one.
  */
 import { expect } from "@effect/vitest"
-import { Effect, Stream } from "effect"
-import { EventStore } from "effect-duplex"
-import { Search } from "effect-duplex/stores"
+import { Clock, Effect, Layer, Stream } from "effect"
+import { EventStore, Harness } from "effect-duplex"
+import { AfterCall, Retention, Search } from "effect-duplex/stores"
 import { turnBased } from "#protocol/capabilities"
 import { reasonOf } from "../support/harness.ts"
 import { ended, found, openLog, said, writeLog } from "../support/search.ts"
@@ -58,6 +58,35 @@ export const searchChecks = [
     expect((yield* Search.page({ untilMs: 2000 })).sessions).toMatchObject([{ metadata, endReason: "closed" }])
   }),
 
+  check("finds and erases a call with huge or odd data, and the others beside it", function* () {
+    const key = "k".repeat(100_000)
+    const list = Array.from({ length: 40_000 }, (_, index) => index)
+    const deep = Array.from({ length: 98 }).reduce((inner) => ({ a: inner }), 1)
+    const metadata = { [key]: list, deep, customer: { id: 7 }, ...JSON.parse('{"__proto__":{"x":1}}') }
+    const call = { callId: "c", name: `\0\ud800${"t".repeat(100_000)}`, arguments: {} }
+    yield* writeLog("huge", { metadata }, { type: "tool.requested", call }, ended("\0\ud800"))
+    yield* writeLog("plain", { atMs: 2000, metadata: { customer: { id: 42 } } }, ended())
+    const value = { [key]: list.slice(0, 20_000) }
+    yield* (yield* EventStore).notes.write("huge", { name: "crm", version: 1, attempts: 1, value })
+    // The second time, an index answers.
+    for (let time = 0; time < 2; time++) {
+      yield* finds(
+        [{ metadata: { "customer.id": 42 } }, ["plain"]],
+        [{ metadata: { "customer.id": 7, [key]: 39_999, "__proto__.x": 1, [`deep${".a".repeat(98)}`]: 1 } }, ["huge"]],
+        [{ metadata: { [key]: 40_000 } }, []],
+        [{ notes: { [`crm.${key}`]: 5 }, tool: call.name }, ["huge"]]
+      )
+    }
+    expect((yield* Retention.erase({ metadata: { [key]: 5 } })).sessionIds).toEqual(["huge"])
+    expect(yield* found({})).toEqual(["plain"])
+  }),
+
+  check("searches past a call that has many megabytes of records", function* () {
+    const progress = { type: "tool.progress", callId: "c", update: '"'.repeat(250_000) }
+    yield* writeLog("long", {}, said("first"), ...Array(20).fill(progress), said("last"), ended())
+    yield* finds([{ text: "first", damaged: false }, ["long"]], [{ text: "last" }, ["long"]])
+  }),
+
   check("finds words in any case and script, and takes them as text", function* () {
     const fragment = (text, startMs) => ({ type: "transcript.fragment", role: "user", text, startMs, endMs: startMs })
     yield* writeLog("a", {}, said("Die Straße, ΟΔΟΣ, İstanbul, Привет"), said("予約したいです", "assistant"), ended())
@@ -109,7 +138,53 @@ export const searchChecks = [
   })
 ]
 
+/** The calls for which a process runs a hook, between its start and its stop. */
+const hookedBy = Effect.fnUntraced(function* (name) {
+  const ids = []
+  const hook = AfterCall.layer({ name, run: ({ sessionId }) => void ids.push(sessionId) })
+  yield* Effect.scoped(Layer.build(Layer.provide(hook, Harness.layer({ sweepEvery: Infinity }))))
+  return ids.toSorted((a, b) => a.localeCompare(b))
+})
+
 export const noteChecks = [
+  check("a new hook starts with the calls that end after it was first seen, also while it is down", function* () {
+    const now = yield* Clock.currentTimeMillis
+    yield* writeLog("old", { atMs: now - 30_000 }, ended())
+    const add = yield* openLog("live", { atMs: now - 600_000 })
+    expect(yield* hookedBy("crm")).toEqual([])
+    yield* add({ ...ended(), sessionTimeMs: 700_000 })
+    yield* writeLog("meanwhile", { atMs: now + 100_000 }, ended())
+    expect([yield* hookedBy("crm"), yield* hookedBy("crm")]).toEqual([["live", "meanwhile"], []])
+  }),
+
+  check("keeps the first start of a hook", function* () {
+    const { notes } = yield* EventStore
+    const start = (atMs) => notes.hookStart("crm", { endedSinceMs: atMs, startedSinceMs: atMs - 1 })
+    const starts = yield* Effect.forEach([10, 20, 30], start, { concurrency: "unbounded" })
+    expect([...starts, yield* start(40)]).toEqual(Array(4).fill(starts[0]))
+  }),
+
+  check("a hook that has notes and no stored start still does the calls that it owed", function* () {
+    const { notes } = yield* EventStore
+    const now = yield* Clock.currentTimeMillis
+    for (const [index, id] of ["before", "pending", "done", "owed"].entries()) {
+      yield* writeLog(id, { atMs: now - 1_000_000 + index * 1000 }, ended())
+    }
+    yield* notes.write("pending", { name: "crm", version: 1, attempts: 40, dueAtMs: now - 1, error: "down" })
+    yield* notes.write("done", { name: "crm", version: 1, attempts: 1 })
+    expect([yield* hookedBy("crm"), yield* hookedBy("other")]).toEqual([["owed", "pending"], []])
+  }),
+
+  check("shows a call as failed while its hook has", function* () {
+    const { notes } = yield* EventStore
+    yield* writeLog("a", {}, ended())
+    yield* notes.write("a", { name: "crm", version: 1, attempts: 12, error: "down", failed: true })
+    yield* finds([{ failed: true }, ["a"]], [{ awaitsNote: "crm" }, []])
+    expect((yield* Search.page()).sessions).toMatchObject([{ failed: true, failedNotes: ["crm"] }])
+    yield* notes.write("a", { name: "crm", version: 2, attempts: 13 })
+    yield* finds([{ failed: true }, []])
+  }),
+
   check("lets one of two writers of a note win", function* () {
     const { notes } = yield* EventStore
     yield* writeLog("a", {}, ended())

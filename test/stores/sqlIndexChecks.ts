@@ -4,7 +4,7 @@
 import { expect } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { EventStore } from "effect-duplex"
-import { Search } from "effect-duplex/stores"
+import { Retention, Search } from "effect-duplex/stores"
 import { SqlClient } from "effect/sql"
 import { reasonOf } from "../support/harness.ts"
 import { ended, found, openLog, said, writeLog } from "../support/search.ts"
@@ -39,7 +39,7 @@ const dropIndex = SqlClient.SqlClient.use((sql) =>
       pg: () => ["DROP FUNCTION duplex_index_enqueue CASCADE"],
       orElse: () => ["created", "started", "deleted"].map((name) => `DROP TRIGGER duplex_index_${name}`)
     }),
-    ...["index", "index_backlog", "index_migrations", "notes"].map((name) => `DROP TABLE duplex_${name}`)
+    ...["index", "index_backlog", "index_migrations", "notes", "hooks"].map((name) => `DROP TABLE duplex_${name}`)
   )
 )
 
@@ -83,6 +83,13 @@ export const sqlIndexChecks = [
     expect(yield* count("duplex_index WHERE ticket IS NULL")).toBe(3 + 700)
     expect(yield* found({ untilMs: 700_000, awaitsNote: "crm" })).toHaveLength(700)
     expect(yield* execute("SELECT version FROM duplex_migrations")).toEqual([{ version: 1 }])
+  }),
+
+  check("refuses to erase in a database that had no store, until it holds a call", function* () {
+    const erase = Retention.erase({ metadata: { id: 1 } })
+    expect(yield* reasonOf(erase)).toBe("NotFound")
+    yield* writeLog("a", { metadata: { id: 1 } }, ended())
+    expect([(yield* erase).sessionIds, (yield* erase).sessionIds]).toEqual([["a"], []])
   }),
 
   check("finds every part of what was said", function* () {

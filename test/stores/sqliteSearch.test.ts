@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs"
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
@@ -47,6 +47,16 @@ describe.runIf(sqlite)("SQLite in the dense layout", () => {
 })
 
 describe.runIf(sqlite)("SQLite", () => {
+  it.effect("keeps its files from other users, also those of a database that was open to them", () =>
+    Effect.gen(function* () {
+      const filename = yield* database
+      writeFileSync(filename, "", { mode: 0o644 })
+      yield* Effect.provideContext(writeLog("a", {}, ended()), yield* open(filename))
+      const modes = ["", "-wal", "-shm"].map((suffix) => statSync(filename + suffix).mode & 0o777)
+      expect(modes).toEqual([0o600, 0o600, 0o600])
+    })
+  )
+
   for (const { name, run } of sqlIndexChecks) {
     it.live(name, () => Effect.flatMap(database, (filename) => run((options) => open(filename, options))))
   }

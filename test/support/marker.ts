@@ -60,6 +60,7 @@ export const plant = Effect.fnUntraced(function* (name, durable?) {
   const store = yield* EventStore
   const hook = AfterCall.layer({
     name: "crm",
+    sinceMs: 0,
     run: ({ report }) => Effect.succeed(report.metadata.customer.replace("metadata", "note"))
   })
   const isNoted = Effect.map(store.notes.read(session.id), ([note]) => note?.value !== undefined)

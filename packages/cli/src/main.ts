@@ -5,13 +5,15 @@ import * as NodeServices from "@effect/platform-node/NodeServices"
 import { Cause, Effect, Layer, Logger, Runtime } from "effect"
 import { CliConfig, CliError, CliOutput, Command, GlobalFlag } from "effect/cli"
 import { messageOf, oneLine } from "#common/text"
+import { withoutPasswords } from "#stores/address"
 import { shipped } from "./internal/shipped.ts"
 import { note } from "./internal/terminal.ts"
 import { type Given, usage } from "./internal/usage.ts"
 
 const { version }: { version: string } = JSON.parse(readFileSync(shipped("package.json"), "utf8"))
 
-const complain = (message: string) => note(`duplex: ${oneLine(message)}`)
+/** A message may quote an argument, and a database's URL may have been given in the wrong place. */
+const complain = (message: string) => note(`duplex: ${withoutPasswords(oneLine(message))}`)
 
 const presenter = CliOutput.layerPresenter({
   present: (event) =>
@@ -65,6 +67,7 @@ Command.make("duplex").pipe(
     command("strip", async () => (await import("./internal/commands/retention.ts")).strip),
     command("prune", async () => (await import("./internal/commands/retention.ts")).prune),
     command("erase", async () => (await import("./internal/commands/retention.ts")).erase),
+    command("retry", async () => (await import("./internal/commands/retry.ts")).retry),
     command("simulate", async () => (await import("./internal/commands/simulate.ts")).simulate),
     command("check", async () => (await import("./internal/commands/check.ts")).check)
   ]),

@@ -35,11 +35,13 @@ export interface SessionSummary {
   readonly endReason?: string | undefined
   /** Why the log could not be summed up. One bad log does not hide the others. */
   readonly problem?: string | undefined
-  /** Set if the call ended over a fault, or its log is damaged. */
+  /** Set if the call ended over a fault, its log is damaged, or an after-call hook has failed for good. */
   readonly failed?: boolean | undefined
   readonly metadata?: Schema.JsonObject | undefined
   /** What the after-call hooks returned, by name. */
   readonly notes?: Schema.JsonObject | undefined
+  /** The names of the after-call hooks that have failed for good. */
+  readonly failedNotes?: ReadonlyArray<string> | undefined
 }
 
 /** A session must meet every condition that is given. */
@@ -63,7 +65,7 @@ export interface SessionFilter {
   readonly text?: string | undefined
   /** It is a replay or a shadow run of the session with this id. */
   readonly copyOf?: string | undefined
-  /** Matches sessions that have ended, are not replays or shadow runs, and have no finished note of this name. */
+  /** Matches sessions that have ended, are not evals, replays or shadow runs, and have no finished note of this name. */
   readonly awaitsNote?: string | undefined
 }
 
@@ -90,6 +92,16 @@ export interface Note {
   readonly value?: Schema.Json | undefined
   /** Why the last try failed. */
   readonly error?: string | undefined
+  /** Set once the hook has used up its tries. */
+  readonly failed?: boolean | undefined
+}
+
+/** Which calls an after-call hook is for. */
+export interface HookStart {
+  /** When it was first seen. It is for the calls that end at or after this time. */
+  readonly endedSinceMs: number
+  /** None of those calls started before this time. */
+  readonly startedSinceMs: number
 }
 
 /** Where session logs are kept. The harness orders, batches and limits writes, so a store does not have to. */
@@ -127,8 +139,15 @@ export class EventStore extends Context.Service<
            * Atomically stores `note` if its `version` is one more than the stored note's, and returns whether it did.
            */
           readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
+          /**
+           * The start that is stored for the hook of this name. If there is none, it atomically stores `proposed`, moved
+           * back to the oldest call that has a note of that name. Without this member, the notes are read at each start.
+           */
+          readonly hookStart?: ((name: string, proposed: HookStart) => Effect.Effect<HookStart, StoreError>) | undefined
         }
       | undefined
+    /** Fails as `NotFound` if nothing has been stored here yet, as when its address is mistyped. */
+    readonly exists?: Effect.Effect<void, StoreError> | undefined
     /** Fails, within a few seconds, if a new log could not be written now. It leaves nothing behind. */
     readonly check?: Effect.Effect<void, StoreError> | undefined
     /** Deletes a log. One that has not ended is refused as `WriterAlive`, unless its writer is known to be gone. */

@@ -2,13 +2,24 @@
  * A hook that runs after each call, for work such as a summary or an entry in a CRM. The store tracks which calls it
  * has not finished for, so it runs at least once for each, even if the process that held the call has died.
  */
-import { Clock, type Duration, Effect, FiberSet, Latch, Layer, Schema, type Scope, Semaphore, Stream } from "effect"
+import {
+  Clock,
+  type Duration,
+  Effect,
+  FiberSet,
+  Latch,
+  Layer,
+  type Schema,
+  type Scope,
+  Semaphore,
+  Stream
+} from "effect"
 import { EventStore, Harness, type SessionSummary } from "effect-duplex"
 import type { Cost, Report } from "effect-duplex/history"
-import { type SessionError, SessionId } from "effect-duplex/protocol"
-import { invalid } from "#harness/base/errors"
-import { checkCount, checkDuration } from "#harness/base/limits"
+import type { SessionError, StoreError } from "effect-duplex/protocol"
+import { checkHook } from "./internal/hookOptions.ts"
 import { makeHookRunner } from "./internal/hookRunner.ts"
+import { makeOwedCalls } from "./internal/hookStart.ts"
 import * as Search from "./Search.ts"
 
 export interface Call {
@@ -19,17 +30,21 @@ export interface Call {
   readonly idempotencyKey: string
   /** The number of this try, counting from 1. */
   readonly attempt: number
+  /** Aborted when the try times out, or its process stops. Pass it to `fetch` in an `async` hook. */
+  readonly signal: AbortSignal
 }
 
 export interface Options<R> {
   /** The hook's result is stored as a note of this name: 1 to 128 letters, digits, hyphens or underscores. */
   readonly name: string
-  /** It may return JSON of up to 256 KiB, or nothing. If it fails, it is tried again until it succeeds. */
-  readonly run: (call: Call) => Effect.Effect<unknown, unknown, R>
-  /** Skips calls that started before this Unix time. By default the hook also runs for calls already in the store. */
+  /** It may give JSON of up to 256 KiB, or nothing: by an effect, by a promise or at once. A failure is tried again. */
+  readonly run: (call: Call) => Effect.Effect<unknown, unknown, R> | PromiseLike<unknown> | Schema.Json | void
+  /** Makes it run for the calls that started at or after this Unix time. By default it is for those that end from now on. */
   readonly sinceMs?: number | undefined
   /** The time limit for one try. Default 1 minute. */
   readonly timeout?: Duration.Input | undefined
+  /** After this many tries it has failed, until `retry` runs it. Default 12, which take about two and a half hours. */
+  readonly maxAttempts?: number | undefined
   /** How many run at once in this process. Default 4. */
   readonly concurrency?: number | undefined
   /** How often the store is asked for calls that other processes have left. Default 30 seconds. */
@@ -44,19 +59,18 @@ export interface Options<R> {
 const batchSize = 32
 
 const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
-  const { name, sinceMs } = options
   const harness = yield* Harness
-  const { notes } = harness.store
-  if (!Schema.is(SessionId)(name)) return yield* invalid("A hook's name has 1 to 128 letters, digits, - or _")
-  if (!Number.isFinite(sinceMs ?? 0)) return yield* invalid("sinceMs must be a number")
-  if (notes === undefined) return yield* invalid("An after-call hook needs a store that keeps notes")
-  const timeoutMs = yield* checkDuration("timeout", options.timeout ?? "1 minute")
-  if (timeoutMs === Infinity) return yield* invalid("timeout must be finite: a crashed try is repeated after it")
-  const pollMs = yield* checkDuration("pollEvery", options.pollEvery ?? "30 seconds")
-  const closeMs = yield* checkDuration("closeTimeout", options.closeTimeout ?? "10 seconds")
-  const slots = yield* Semaphore.make(yield* checkCount("concurrency", options.concurrency ?? 4, 1))
-
-  const tryOnce = makeHookRunner({ ...options, timeoutMs, notes, read: harness.store.read })
+  const hook = yield* checkHook(options, harness.store)
+  const { closeMs, name, pollMs } = hook
+  const slots = yield* Semaphore.make(hook.concurrency)
+  const { owed, register } = makeOwedCalls(
+    harness.store,
+    hook.notes,
+    name,
+    yield* Clock.currentTimeMillis,
+    hook.sinceMs
+  )
+  const { tryIfDue } = makeHookRunner(hook)
   const running = yield* FiberSet.make()
   const wake = yield* Latch.make()
   /** The calls that are being worked on, or are known not to be due before a time. */
@@ -66,7 +80,7 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
     Effect.annotateLogs(Effect.logWarning("The store failed an after-call hook"), { hook: name, cause: error.message })
 
   const work = ({ sessionId }: SessionSummary) =>
-    tryOnce(sessionId).pipe(
+    tryIfDue(sessionId).pipe(
       Effect.catch((error) =>
         Effect.andThen(
           complain(error),
@@ -85,11 +99,10 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
   const startBatch = Effect.gen(function* () {
     const now = yield* Clock.currentTimeMillis
     for (const [sessionId, dueAtMs] of notBefore) if (dueAtMs <= now) notBefore.delete(sessionId)
-    const due = yield* Search.all({ awaitsNote: name, sinceMs }).pipe(
+    const due = yield* owed.pipe(
       Stream.filter(({ sessionId }) => !notBefore.has(sessionId)),
       Stream.take(batchSize),
       Stream.runCollect,
-      Effect.provideService(EventStore, harness.store),
       Effect.catch((error) => Effect.as(complain(error), []))
     )
     for (const call of due) {
@@ -108,14 +121,45 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
     yield* Effect.timeoutOption(wake.await, Math.max(0, nextMs))
   })
 
+  // Before any call is taken, so that a crash cannot move the start past one. Each look at the store tries again.
+  yield* Effect.catch(register, complain)
   const finish = Effect.andThen(startBatch, FiberSet.awaitEmpty(running))
   yield* Effect.addFinalizer(() => Effect.timeoutOption(Effect.interruptible(finish), closeMs))
   yield* harness["~onEnded"](() => wake.openUnsafe())
   yield* Effect.forkScoped(Effect.forever(watch))
 })
 
-/** Runs the hook while the layer lives, for every call that has ended, except replays and shadow runs. */
+/** Runs the hook while the layer lives, for every call that ends after the store first saw it, except made-up ones. */
 export const layer = <R = never>(
   options: Options<R>
-): Layer.Layer<never, SessionError, Harness | Exclude<R, Scope.Scope>> =>
-  Layer.effectDiscard(make({ ...options, run: (call) => Effect.scoped(options.run(call)) }))
+): Layer.Layer<never, SessionError, Harness | Exclude<R, Scope.Scope>> => Layer.effectDiscard(make(options))
+
+export interface Retried {
+  /** The calls for which the hook has now succeeded. */
+  readonly sessionIds: ReadonlyArray<string>
+  readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
+}
+
+/** Gives a hook that has failed one more try, here and now: on those calls, or on all on which it has failed. */
+export const retry = Effect.fnUntraced(function* <R = never>(
+  options: Options<R>,
+  sessionIds?: ReadonlyArray<string>
+): Effect.fn.Return<Retried, SessionError | StoreError, EventStore | Exclude<R, Scope.Scope>> {
+  const store = yield* EventStore
+  const hook = yield* checkHook(options, store)
+  yield* store.exists ?? Effect.void
+  const { tryAgain } = makeHookRunner(hook)
+  const failed = Search.all({ failed: true }).pipe(
+    Stream.filter(({ failedNotes = [] }) => failedNotes.includes(hook.name)),
+    Stream.map(({ sessionId }) => sessionId)
+  )
+  const tried = yield* Effect.forEach(
+    new Set(sessionIds ?? (yield* Stream.runCollect(failed))),
+    (sessionId) => Effect.map(tryAgain(sessionId), (message) => ({ sessionId, message })),
+    { concurrency: hook.concurrency }
+  )
+  return {
+    sessionIds: tried.flatMap(({ message, sessionId }) => (message === undefined ? [sessionId] : [])),
+    failures: tried.flatMap(({ message, sessionId }) => (message === undefined ? [] : [{ sessionId, message }]))
+  }
+})

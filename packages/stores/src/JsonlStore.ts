@@ -4,9 +4,11 @@
 import { Effect, Exit, FileSystem, Layer, Scope, Stream } from "effect"
 import { EventStore } from "effect-duplex"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
+import { looksLikeAddress } from "./internal/address.ts"
 import * as Contract from "./internal/contract.ts"
 import { makeCheck } from "./internal/jsonlCheck.ts"
 import { deleteFile, fileError, isMissing, isOutOfRoom, makeFolder } from "./internal/jsonlFolder.ts"
+import { makeHookStart } from "./internal/jsonlHooks.ts"
 import { makeIndex } from "./internal/jsonlIndex.ts"
 import { makeIndexFiles } from "./internal/jsonlIndexFiles.ts"
 import { makeLocks, Processes } from "./internal/jsonlLock.ts"
@@ -30,7 +32,27 @@ const allOrNothing = <A, E>(acquire: Effect.Effect<A, E, Scope.Scope>) =>
     Effect.onError(Scope.provide(acquire, scope), (cause) => Scope.close(scope, Exit.failCause(cause)))
   )
 
+/** A store that refuses everything, and does not quote its `directory`. */
+const refusing = (): EventStore["Service"] => {
+  const message =
+    "A JSONL store takes the path of a folder, and was given none, or a database's address: use SqlStore for that"
+  const refusal = Effect.fail(Contract.storeError("Unavailable", message))
+  const [refuse, stream] = [() => refusal, Stream.fromEffect(refusal)]
+  const notes = { read: refuse, write: refuse }
+  return {
+    create: refuse,
+    takeOver: refuse,
+    read: () => stream,
+    list: stream,
+    notes,
+    check: refusal,
+    remove: refuse,
+    strip: refuse
+  }
+}
+
 const make = Effect.fnUntraced(function* ({ directory }: Options) {
+  if (!directory || looksLikeAddress(directory)) return refusing()
   const fs = yield* FileSystem.FileSystem
   const folder = makeFolder(fs, directory)
   const stamper = (yield* FileStamps)(fs)
@@ -52,10 +74,7 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
 
   const create = Effect.fnUntraced(function* (sessionId: string) {
     const path = folder.pathOf(sessionId, "log")
-    yield* Effect.mapError(
-      fs.makeDirectory(directory, { recursive: true, mode: 0o700 }),
-      fileError("create the store's folder", directory)
-    )
+    yield* folder.make
     const file = yield* Effect.mapError(fs.open(path, { flag: "ax+", mode: 0o600 }), (error) =>
       error.reason._tag === "AlreadyExists" ? Contract.alreadyExists(sessionId) : fileError("write", path)(error)
     )
@@ -85,7 +104,12 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
     list: Stream.fromArrayEffect(index.list),
     unended: Stream.fromArrayEffect(makeUnended(folder, stamper)),
     query: index.query,
-    notes: { read: onLog(notes.read), write: onLog(notes.write) },
+    notes: { read: onLog(notes.read), write: onLog(notes.write), hookStart: makeHookStart(folder, notes) },
+    exists: Effect.mapError(fs.access(directory), (error) =>
+      isMissing(error)
+        ? Contract.storeError("NotFound", `There is no store at ${directory}`)
+        : fileError("list", directory)(error)
+    ),
     check: makeCheck(folder),
     remove: onLog(retention.remove),
     strip: onLog(retention.strip)

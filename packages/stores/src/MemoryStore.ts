@@ -2,7 +2,7 @@
  * Logs kept in memory, for tests and for calls that need no record. Nothing is ever evicted, audio included.
  */
 import { Effect, Layer, Stream } from "effect"
-import { EventStore, type LogWriter, type Note } from "effect-duplex"
+import { EventStore, type HookStart, type LogWriter, type Note } from "effect-duplex"
 import { LogFormat, StoreError } from "effect-duplex/protocol"
 import * as Contract from "./internal/contract.ts"
 
@@ -23,6 +23,7 @@ const withoutSamples = (record: LogFormat.StoredEvent) =>
 
 const make = (): EventStore["Service"] => {
   const logs = new Map<string, Log>()
+  const hooks = new Map<string, HookStart>()
 
   const find = (sessionId: string) =>
     Effect.flatMap(Contract.checkId(sessionId), () => {
@@ -88,6 +89,15 @@ const make = (): EventStore["Service"] => {
           const follows = note.version === (notes.get(note.name)?.version ?? 0) + 1
           if (follows) notes.set(note.name, JSON.parse(JSON.stringify(note)))
           return follows
+        }),
+      hookStart: (name, proposed) =>
+        Effect.sync(() => {
+          const oldestMs = [...logs.values()]
+            .filter((log) => log.notes.has(name))
+            .reduce((oldest, log) => Math.min(oldest, log.records[0]?.recordedAtMs ?? oldest), Infinity)
+          const start = hooks.get(name) ?? Contract.startFrom(proposed, oldestMs)
+          hooks.set(name, start)
+          return start
         })
     },
     list: Stream.suspend(() =>

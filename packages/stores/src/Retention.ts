@@ -1,53 +1,81 @@
 /**
  * Keeping recordings no longer than needed. For one session, use the store's `remove` or `strip`.
  */
-import { Clock, Duration, Effect, Predicate, Stream } from "effect"
+import { Clock, type Duration, Effect, Stream } from "effect"
 import { EventStore, type SessionFilter, type SessionSummary } from "effect-duplex"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
-import { invalid } from "#harness/base/errors"
+import { withPrivateSpans } from "#common/spans"
+import { makeSweep } from "#harness/session/sweepAbandoned"
 import { copiesOf } from "./internal/copies.ts"
-import { originsOf } from "./internal/facts.ts"
+import { makeJudge } from "./internal/erasure.ts"
+import { originsOf } from "./internal/marks.ts"
 import { onEach } from "./internal/onEach.ts"
+import { checkErase, checkPrune } from "./internal/retentionOptions.ts"
 import * as Search from "./Search.ts"
 
 export interface Pruned {
   readonly sessionIds: ReadonlyArray<string>
-  /** The logs that could not be pruned. A failure does not stop the others from being pruned. */
+  /** The logs that were left, each with why. A failure does not stop the others from being pruned. */
   readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
 }
+
+/** A call that has not ended may be waiting to be resumed for this long after its last record. */
+const resumableMs = 10 * 60_000
 
 const unreadable = (consequence: string, { problem, sessionId }: SessionSummary) => ({
   sessionId,
   message: `It is damaged, ${consequence}: ${problem}`
 })
 
+const existingStore = Effect.tap(Effect.service(EventStore), (store) => store.exists ?? Effect.void)
+
 /**
- * Deletes, or strips to metadata, every session that ended longer ago than `olderThan`. A damaged log that may be that
- * old, and whose end cannot be read, is among the failures.
+ * Deletes, or strips to metadata, every session whose last record is older than `olderThan`. One that never ended goes
+ * too, once its writer is known to be gone. It fails as `NotFound` if the store does not exist.
  */
-export const prune = Effect.fn("Retention.prune")(function* (options: {
-  readonly olderThan: Duration.Input
-  /** Default `remove`. */
-  readonly action?: "remove" | "strip" | undefined
-  /** Only says what would be pruned. */
-  readonly dryRun?: boolean | undefined
-}): Effect.fn.Return<Pruned, StoreError, EventStore> {
-  const store = yield* EventStore
-  const before = (yield* Clock.currentTimeMillis) - Duration.toMillis(options.olderThan)
-  const strips = options.action === "strip"
-  const due: Array<string> = []
-  const damaged: Array<Pruned["failures"][number]> = []
-  yield* Stream.runForEach(store.list, (log) =>
-    Effect.sync(() => {
-      const { audioRetention, durationMs = 0, endReason, problem, startedAtMs = -Infinity } = log
-      if (startedAtMs + durationMs >= before || (strips && audioRetention === "metadata")) return
-      if (endReason !== undefined && log.startedAtMs !== undefined) due.push(log.sessionId)
-      else if (problem !== undefined) damaged.push(unreadable("so when it ended is not known", log))
-    })
-  )
-  const pruned = yield* onEach(due, options.dryRun === true ? () => Effect.void : strips ? store.strip : store.remove)
-  return { ...pruned, failures: [...pruned.failures, ...damaged] }
-})
+export const prune = Effect.fnUntraced(
+  function* (options: {
+    readonly olderThan: Duration.Input
+    /** Default `remove`. */
+    readonly action?: "remove" | "strip" | undefined
+    /** Only says what would be pruned. */
+    readonly dryRun?: boolean | undefined
+  }): Effect.fn.Return<
+    Pruned & {
+      /** Calls that were left since they have not ended, and have a record of the last 10 minutes. */
+      readonly unended: ReadonlyArray<string>
+    },
+    SessionError | StoreError,
+    EventStore
+  > {
+    const ageMs = yield* checkPrune(options)
+    const store = yield* existingStore
+    const now = yield* Clock.currentTimeMillis
+    const strips = options.action === "strip"
+    const [due, unended]: [Array<string>, Array<string>] = [[], []]
+    const abandoned: Array<SessionSummary> = []
+    const damaged: Array<Pruned["failures"][number]> = []
+    yield* Stream.runForEach(store.list, (log) =>
+      Effect.sync(() => {
+        const { audioRetention, durationMs = 0, endReason, problem, sessionId, startedAtMs } = log
+        const quietMs = now - (startedAtMs ?? -Infinity) - durationMs
+        if (!(quietMs > ageMs) || (strips && audioRetention === "metadata")) return
+        if (endReason !== undefined && startedAtMs !== undefined) due.push(sessionId)
+        else if (problem !== undefined) damaged.push(unreadable("so when it ended is not known", log))
+        else if (quietMs <= resumableMs) unended.push(sessionId)
+        else if (startedAtMs !== undefined) abandoned.push(log)
+      })
+    )
+    const { dryRun = false } = options
+    // Only a log that has ended can be stripped.
+    if (strips && !dryRun) yield* makeSweep({ ...store, unended: Stream.fromArray(abandoned) }, 0)
+    const targets = [...due, ...abandoned.map((log) => log.sessionId)]
+    const pruned = yield* onEach(targets, dryRun ? () => Effect.void : strips ? store.strip : store.remove)
+    return { ...pruned, unended, failures: [...pruned.failures, ...damaged] }
+  },
+  Effect.withSpan("Retention.prune"),
+  withPrivateSpans
+)
 
 export interface Erased extends Pruned {
   /** Those of `sessionIds` that were replays or shadow runs. */
@@ -58,36 +86,48 @@ export interface Erased extends Pruned {
 
 /**
  * Deletes the sessions whose metadata matches, with their replays and shadow runs and all that the store keeps beside
- * them. A live call, and a damaged log whose metadata cannot be read, are among the failures. It is safe to run again.
+ * them. A live call, and one of which it cannot be told whether it matches, are among the failures. It is safe to run
+ * again, and fails as `NotFound` if the store does not exist.
  */
-export const erase = Effect.fn("Retention.erase")(function* (options: {
-  /** At least one field, as in a search. */
-  readonly metadata: NonNullable<SessionFilter["metadata"]>
-  /** Only says what would be erased. */
-  readonly dryRun?: boolean | undefined
-}): Effect.fn.Return<Erased, SessionError | StoreError, EventStore> {
-  const { dryRun = false, metadata } = options
-  if (!Predicate.isObject(metadata) || Object.keys(metadata).length === 0) {
-    return yield* invalid("Erasing needs a filter: at least one field in `metadata`")
-  }
-  const store = yield* EventStore
-  const matches = yield* Stream.runCollect(Search.all({ metadata }))
-  const originals = matches.filter((log) => originsOf(log).length === 0).map((log) => log.sessionId)
-  const made = matches.filter((log) => originsOf(log).length > 0).map((log) => log.sessionId)
-  const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]
-  // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
-  const targets = new Set([...originals, ...copies].toReversed())
-  const others = (yield* Stream.runCollect(Search.all({ damaged: true }))).filter((log) => !targets.has(log.sessionId))
-  const { failures, sessionIds } = yield* onEach([...targets], dryRun ? () => Effect.void : store.remove)
-  const gone = new Set(sessionIds)
-  const isUnknown = (log: SessionSummary) => log.provider === undefined
-  return {
-    sessionIds,
-    copies: copies.filter((sessionId) => gone.has(sessionId)),
-    failures: [
-      ...failures,
-      ...others.filter(isUnknown).map((log) => unreadable("and its metadata cannot be read", log))
-    ],
-    damaged: others.filter((log) => !isUnknown(log)).map((log) => unreadable("and does not match", log))
-  }
-})
+export const erase = Effect.fnUntraced(
+  function* (options: {
+    /** At least one field, as in a search. `phone.party` also matches a number that was redacted. */
+    readonly metadata: NonNullable<SessionFilter["metadata"]>
+    /** Only says what would be erased. */
+    readonly dryRun?: boolean | undefined
+  }): Effect.fn.Return<Erased, SessionError | StoreError, EventStore> {
+    yield* checkErase(options)
+    const store = yield* existingStore
+    const judge = yield* makeJudge(store, options.metadata)
+    const [originals, made]: [Array<string>, Array<string>] = [[], []]
+    const doubtful: Array<Pruned["failures"][number]> = []
+    const damaged: typeof doubtful = []
+    // The index knows only what was stored, so every call is looked at.
+    yield* Stream.runForEach(Search.all(), (log) =>
+      Effect.map(judge(log), (verdict) => {
+        const { metadata, problem, provider, sessionId } = log
+        if (verdict === true) (originsOf(log).length === 0 ? originals : made).push(sessionId)
+        else if (verdict !== false) {
+          doubtful.push({ sessionId, message: `It may match, and was left: ${verdict.doubt}` })
+        } else if (problem === undefined) return
+        else if (provider === undefined && metadata === undefined) {
+          doubtful.push(unreadable("and its metadata cannot be read", log))
+        } else damaged.push(unreadable("and does not match", log))
+      })
+    )
+    const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]
+    // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
+    const targets = new Set([...originals, ...copies].toReversed())
+    const { failures, sessionIds } = yield* onEach([...targets], options.dryRun ? () => Effect.void : store.remove)
+    const gone = new Set(sessionIds)
+    const isLeft = ({ sessionId }: { readonly sessionId: string }) => !targets.has(sessionId)
+    return {
+      sessionIds,
+      copies: copies.filter((sessionId) => gone.has(sessionId)),
+      failures: [...failures, ...doubtful.filter(isLeft)],
+      damaged: damaged.filter(isLeft)
+    }
+  },
+  Effect.withSpan("Retention.erase"),
+  withPrivateSpans
+)

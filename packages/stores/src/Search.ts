@@ -4,19 +4,25 @@
 import { Effect, Stream } from "effect"
 import { EventStore, type SessionFilter, type SessionPage, type SessionQuery, type SessionSummary } from "effect-duplex"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
+import { withPrivateSpans } from "#common/spans"
 import { checkFilter, checkQuery } from "./internal/filters.ts"
 import { allPages, pageOf, scan } from "./internal/paging.ts"
 
+type PageQuery = Omit<SessionQuery, "limit"> & { readonly limit?: number | undefined }
+
 /** One page of the matches: 25 unless `limit` says otherwise, and at most 1,000. */
-export const page = Effect.fn("Search.page")(function* (
-  given: Omit<SessionQuery, "limit"> & { readonly limit?: number | undefined } = {}
-): Effect.fn.Return<SessionPage, SessionError | StoreError, EventStore> {
-  yield* checkQuery(given)
-  const store = yield* EventStore
-  const query = { ...given, limit: given.limit ?? 25 }
-  if (store.query !== undefined) return yield* store.query(query)
-  return pageOf(yield* Stream.runCollect(Stream.take(scan(store, query), query.limit + 1)), query.limit)
-})
+export const page: (query?: PageQuery) => Effect.Effect<SessionPage, SessionError | StoreError, EventStore> =
+  Effect.fnUntraced(
+    function* (given: PageQuery = {}): Effect.fn.Return<SessionPage, SessionError | StoreError, EventStore> {
+      yield* checkQuery(given)
+      const store = yield* EventStore
+      const query = { ...given, limit: given.limit ?? 25 }
+      if (store.query !== undefined) return yield* store.query(query)
+      return pageOf(yield* Stream.runCollect(Stream.take(scan(store, query), query.limit + 1)), query.limit)
+    },
+    Effect.withSpan("Search.page"),
+    withPrivateSpans
+  )
 
 /** Every match. */
 export const all = (filter: SessionFilter = {}): Stream.Stream<SessionSummary, SessionError | StoreError, EventStore> =>

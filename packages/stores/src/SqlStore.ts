@@ -14,6 +14,7 @@ import { newWriter, NodeName, noWriter } from "./internal/sqlClaims.ts"
 import { guarded } from "./internal/sqlConnections.ts"
 import { type Failure, firstDeadlineMs, persistently, retrying } from "./internal/sqlErrors.ts"
 import { makeHeartbeat } from "./internal/sqlHeartbeat.ts"
+import { makePrivate } from "./internal/sqliteFiles.ts"
 import { makeReader, type SessionRow } from "./internal/sqlReader.ts"
 import { migrate } from "./internal/sqlSchema.ts"
 import { makeSharedWrites } from "./internal/sqlSharedWrites.ts"
@@ -32,7 +33,8 @@ const make = Effect.gen(function* () {
   const isPostgres = dialect === "pg"
   // A migration may take long, so a database that does not answer at all is found out first.
   yield* retrying(sql`SELECT 1`, { times: 5, longestDeadlineMs: 2 * firstDeadlineMs })
-  yield* persistently(migrate(sql, isPostgres), 5)
+  if (!isPostgres) yield* makePrivate(sql)
+  let isNew = yield* persistently(migrate(sql, isPostgres), 5)
 
   const { bucket, isDense } = yield* openLayout(sql, isPostgres)
   const isPacked = isDense ? isPackable : () => false
@@ -66,10 +68,20 @@ const make = Effect.gen(function* () {
     const claimed = { id, writer, epoch, lastSequence, server, resumes, isPacked }
     const { held, log } = yield* makeWriter(sql, isPostgres, claimed, shared)
     yield* hold(held)
+    isNew = false
     return log
   })
 
+  /** Tables that were made just now, and that nobody has used, are most likely at a mistyped address. */
+  const exists = Effect.gen(function* () {
+    isNew &&= node === "" && (yield* persistently(sql`SELECT 1 FROM duplex_sessions LIMIT 1`)).length === 0
+    if (isNew) {
+      return yield* Contract.storeError("NotFound", "There was no store in this database: it has never held a call")
+    }
+  })
+
   return EventStore.of({
+    exists,
     read: makeReader(sql, bucket, heldLog).read,
     check: check(sql),
     ...(yield* makeCatalog(sql, isPostgres, bucket)),

@@ -1,7 +1,12 @@
-import { Config, Effect, Layer, Option, Redacted } from "effect"
+import { existsSync, writeFileSync } from "node:fs"
+import { Config, Context, Effect, Layer, Option, Redacted } from "effect"
+import type { StoreError } from "effect-duplex/protocol"
 import { SqlStore } from "effect-duplex/stores"
-import type { SqlClient } from "effect/sql"
-import { messageOf, oneLine } from "#common/text"
+import { SqlClient } from "effect/sql"
+import { messageOf, oneLine, systemMessage } from "#common/text"
+import { looksLikeAddress } from "#stores/address"
+import { persistently } from "#stores/sqlErrors"
+import { hasTable } from "#stores/sqlSchema"
 import { CommandError } from "./terminal.ts"
 
 const driver = <Module>(name: string, load: () => Promise<Module>) =>
@@ -10,17 +15,37 @@ const driver = <Module>(name: string, load: () => Promise<Module>) =>
     catch: () => new CommandError({ message: `This store needs a driver: npm install ${name}` })
   })
 
-const sqlite = Effect.fnUntraced(function* (filename: string) {
-  if (filename === "") return yield* new CommandError({ message: "--store sqlite: needs the path of a file" })
+const sqlite = Effect.fnUntraced(function* (filename: string, mustExist: boolean) {
+  if (filename === "" || looksLikeAddress(filename)) {
+    return yield* new CommandError({ message: "--store sqlite: needs the path of a file" })
+  }
   if (process.getBuiltinModule("node:sqlite") === undefined) {
     return yield* new CommandError({ message: `SQLite needs Node 22.19 or newer, and this is ${process.version}` })
   }
-  return (yield* driver("@effect/sql-sqlite-node", () => import("@effect/sql-sqlite-node"))).SqliteClient.layer({
-    filename
-  })
+  const { SqliteClient } = yield* driver("@effect/sql-sqlite-node", () => import("@effect/sql-sqlite-node"))
+  if (filename !== ":memory:" && !existsSync(filename)) {
+    if (mustExist) return yield* new CommandError({ message: `There is no store at ${filename}` })
+    // SQLite would make it readable by all, and whoever opened it then could go on reading.
+    yield* Effect.try({
+      try: () => writeFileSync(filename, "", { flag: "a", mode: 0o600 }),
+      catch: (cause) => new CommandError({ message: `Cannot open the database: ${systemMessage({ cause })}` })
+    })
+  }
+  return SqliteClient.layer({ filename })
 })
 
+/** An unescaped `/`, `?` or `#` ends the login early, and errors would then quote the password as a host or a database. */
+const isSoundUrl = (text: string) => {
+  const url = URL.parse(text)
+  return url !== null && !/@|password=/i.test([url.host, url.pathname, url.hash, ...url.searchParams.keys()].join())
+}
+
 const postgres = Effect.fnUntraced(function* (url: string) {
+  if (!isSoundUrl(url)) {
+    return yield* new CommandError({
+      message: "--store is not a valid postgres:// URL. In a password, write / as %2F, ? as %3F, # as %23 and @ as %40"
+    })
+  }
   return (yield* driver("@effect/sql-pg", () => import("@effect/sql-pg"))).PgClient.layer({
     url: Redacted.make(url),
     maxConnections: 20,
@@ -49,12 +74,20 @@ const layout = Effect.gen(function* () {
   return SqlStore.layerDense({ bucket: yield* bucketAt(url) })
 })
 
+const checkHasStore = Effect.fnUntraced(function* (services: Context.Context<SqlClient.SqlClient>) {
+  if (yield* persistently(hasTable(Context.get(services, SqlClient.SqlClient), "duplex_sessions"), 5)) return
+  return yield* new CommandError({ message: "There is no store in that database" })
+})
+
 /** The client for a `--store` that names a database. No message quotes the location, which may hold a password. */
-export const databaseLayer = (location: string): Layer.Layer<SqlClient.SqlClient, CommandError> | undefined => {
+export const databaseLayer = (
+  location: string,
+  mustExist: boolean
+): Layer.Layer<SqlClient.SqlClient, CommandError | StoreError> | undefined => {
   const client: Effect.Effect<Layer.Layer<SqlClient.SqlClient, Error>, CommandError> | undefined = location.startsWith(
     "sqlite:"
   )
-    ? sqlite(location.slice("sqlite:".length))
+    ? sqlite(location.slice("sqlite:".length), mustExist)
     : /^postgres(ql)?:\/\//.test(location)
       ? postgres(location)
       : undefined
@@ -62,8 +95,10 @@ export const databaseLayer = (location: string): Layer.Layer<SqlClient.SqlClient
     error instanceof CommandError
       ? error
       : new CommandError({ message: `Cannot open the database: ${oneLine(messageOf(error))}` })
-  return (
-    client &&
-    Layer.effectContext(Effect.mapError(Layer.build(Layer.merge(Layer.unwrap(client), Layer.unwrap(layout))), explain))
+  if (client === undefined) return undefined
+  return Layer.build(Layer.merge(Layer.unwrap(client), Layer.unwrap(layout))).pipe(
+    Effect.mapError(explain),
+    Effect.tap((services) => (mustExist ? checkHasStore(services) : Effect.void)),
+    Layer.effectContext
   )
 }

@@ -62,7 +62,10 @@ export const filter = {
   metadata: where,
   notes: fields("note", "KEY=VALUE: a field of the call's notes, such as summary.outcome=booked. It can be repeated"),
   text: optional(Flag.String("search"), "Text that was said, or is in a note, in any letter case"),
-  failed: Flag.map(toggle("failed", "Only calls that failed, or whose log is damaged"), (only) => only || undefined),
+  failed: Flag.map(
+    toggle("failed", "Only calls that failed, whose log is damaged, or whose after-call hook failed"),
+    (only) => only || undefined
+  ),
   endReason: optional(Flag.String("end-reason"), "Calls that ended for this reason"),
   provider: optional(Flag.String("provider"), "Calls that used this provider"),
   agent: optional(Flag.String("handed-to"), "Calls that were handed to the agent of this name"),

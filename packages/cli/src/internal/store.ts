@@ -3,6 +3,7 @@ import { Context, Effect, FileSystem, Layer, Schema, Stream } from "effect"
 import { EventStore, Harness } from "effect-duplex"
 import { type SessionEvent, SessionId } from "effect-duplex/protocol"
 import { JsonlStore, Redaction, SqlStore } from "effect-duplex/stores"
+import { looksLikeAddress } from "#stores/address"
 import { databaseLayer } from "./database.ts"
 import { CommandError } from "./terminal.ts"
 
@@ -18,11 +19,25 @@ const skim = <E>(read: (pcm: boolean) => Stream.Stream<SessionEvent, E>) =>
     return Stream.concat(marked, rest)
   })
 
-/** The store that `--store` names, for the scope. */
-export const openStore = Effect.fnUntraced(function* (location: string, redact?: Redaction.Redact) {
-  const database = databaseLayer(location)
-  if (database === undefined && /^([a-z]+:\/\/|$)/.test(location)) {
-    return yield* new CommandError({ message: "--store takes a folder, sqlite:FILE or a postgres:// URL" })
+const isId = Schema.is(SessionId)
+
+const logOf = <E>(place: string, read: (pcm: boolean) => Stream.Stream<SessionEvent, E>) => ({
+  events: read(true),
+  skimmed: skim(read),
+  place
+})
+
+const logInFile = (path: string, files: Context.Context<FileSystem.FileSystem>) => ({
+  ...logOf(path, (pcm) => Stream.provideContext(JsonlStore.readFile(path, { pcm }), files)),
+  notes: undefined
+})
+
+const open = Effect.fnUntraced(function* (location: string, mustExist: boolean, redact?: Redaction.Redact) {
+  const database = databaseLayer(location, mustExist)
+  if (database === undefined && (location.trim() === "" || looksLikeAddress(location))) {
+    return yield* new CommandError({
+      message: "--store takes a folder, sqlite:FILE or a postgres:// URL, with no quotes or spaces around it"
+    })
   }
   const sql = database && (yield* Layer.build(database))
   const files = yield* Effect.context<FileSystem.FileSystem>()
@@ -32,25 +47,45 @@ export const openStore = Effect.fnUntraced(function* (location: string, redact?:
       : Layer.provide(SqlStore.layer, Layer.succeedContext(sql))
   const services = yield* Layer.build(redact === undefined ? plain : Layer.provide(Redaction.layer(redact), plain))
   const logs = Context.get(services, EventStore)
+  if (mustExist) yield* logs.exists ?? Effect.void
   const placeOf = (sessionId: string) =>
     sql === undefined ? join(location, `${sessionId}.jsonl`) : `${sessionId}, in the database`
   return {
     sql,
     logs,
     services,
+    /** What to call it in a message. */
+    place: location.startsWith("postgres") && sql !== undefined ? "the database" : location,
     /** Where a person finds a session's log. */
     placeOf,
     /** For a command that holds calls of its own, and leaves the store's others alone. */
-    harness: Layer.provide(Harness.layer({ sweepEvery: Infinity }), Layer.succeedContext(services)),
+    harness: Layer.provide(
+      Harness.layer({ sweepEvery: Infinity, onFailure: () => Effect.void }),
+      Layer.succeedContext(services)
+    ),
     /** What could be an id is one, and anything else is a path. */
-    open: (name: string) => {
-      const isId = Schema.is(SessionId)(name)
-      const read = (pcm: boolean) =>
-        isId ? logs.read(name, { pcm }) : Stream.provideContext(JsonlStore.readFile(name, { pcm }), files)
-      const notes = isId ? logs.notes?.read(name) : undefined
-      return { events: read(true), skimmed: skim(read), place: isId ? placeOf(name) : name, notes }
-    }
+    open: (name: string) =>
+      isId(name)
+        ? { ...logOf(placeOf(name), (pcm) => logs.read(name, { pcm })), notes: logs.notes?.read(name) }
+        : logInFile(name, files)
   }
 })
 
-export type Store = Effect.Success<ReturnType<typeof openStore>>
+export type Store = Effect.Success<ReturnType<typeof open>>
+
+/** The store that `--store` names, for the scope. It is made if it does not exist. */
+export const openStore = (location: string, redact?: Redaction.Redact) => open(location, false, redact)
+
+/** The same for a command that holds no call. It fails if there is no such store, and makes none. */
+export const openExisting = (location: string, redact?: Redaction.Redact) => open(location, true, redact)
+
+/** Gives what opens each of these logs. Paths need no store. */
+export const openRecordings = Effect.fnUntraced(function* (location: string, names: ReadonlyArray<string>) {
+  if (names.some((name) => isId(name))) return (yield* openExisting(location)).open
+  const files = yield* Effect.context<FileSystem.FileSystem>()
+  return (path: string) => logInFile(path, files)
+})
+
+/** One log, by its id or its path. */
+export const openRecording = (location: string, name: string) =>
+  Effect.map(openRecordings(location, [name]), (openLog) => openLog(name))

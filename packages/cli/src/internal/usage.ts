@@ -38,6 +38,8 @@ const modelFlags = {
 
 const ids = Argument.String("ID").pipe(Argument.withDescription("A session's id"), Argument.between(1, 100_000))
 
+const yes = Flags.toggle("yes", "Do not ask first")
+
 const concurrency = Flags.wholeNumber("concurrency", 1, 256).pipe(
   Flag.withDescription("How many run at once (default: 4)"),
   Flag.withDefault(4)
@@ -260,11 +262,11 @@ export const usage = {
   },
   delete: {
     description: "Delete recorded calls. A live one is refused",
-    flags: { ids, store: Flags.store }
+    flags: { ids, yes, store: Flags.store }
   },
   strip: {
     description: "Take the audio out of calls that have ended",
-    flags: { ids, store: Flags.store }
+    flags: { ids, yes, store: Flags.store }
   },
   prune: {
     description: "Delete, or strip, the calls that ended long ago",
@@ -274,6 +276,7 @@ export const usage = {
       ),
       strip: Flags.toggle("strip", "Take the audio out, and keep the rest"),
       dryRun: Flags.toggle("dry-run", "Only list the calls"),
+      yes,
       store: Flags.store
     }
   },
@@ -282,8 +285,20 @@ export const usage = {
     flags: {
       where,
       dryRun: Flags.toggle("dry-run", "Only list the calls"),
-      yes: Flags.toggle("yes", "Do not ask first"),
+      yes,
       store: Flags.store
+    }
+  },
+  retry: {
+    description: "Run the after-call hook again, for calls on which it has failed",
+    flags: {
+      ids: Argument.String("ID").pipe(
+        Argument.withDescription("A session's id (default: all on which it has failed)"),
+        Argument.atMost(100_000)
+      ),
+      agent: Flag.String("agent").pipe(Flag.withDescription("The ES module whose afterCall is run")),
+      store: Flags.store,
+      prices: Flags.prices
     }
   },
   simulate: {

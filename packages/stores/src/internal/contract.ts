@@ -2,7 +2,7 @@
  * What every store has to check and say, so that they all do it in the same words.
  */
 import { Effect, Order, Schema } from "effect"
-import type { SessionSummary } from "effect-duplex"
+import type { HookStart, SessionSummary } from "effect-duplex"
 import { type LogFormat, type SessionEvent, SessionId, StoreError } from "effect-duplex/protocol"
 import { isAudible } from "#history/audible"
 import { isFailure } from "#history/failed"
@@ -65,6 +65,15 @@ export const newestFirst: Order.Order<SessionSummary> = Order.flip(
 export const notEnded = (sessionId: string) => storeError("NotEnded", `The session ${sessionId} has not ended`)
 
 export const writerAlive = (sessionId: string) => storeError("WriterAlive", `The session ${sessionId} is live`)
+
+/** The default `maxDuration`. */
+const longestCallMs = 48 * 3_600_000
+
+/** The start of a hook that has none stored. One that has left notes was at work by the oldest call that has one. */
+export const startFrom = (proposed: HookStart, oldestNotedMs: number): HookStart =>
+  oldestNotedMs >= proposed.endedSinceMs
+    ? proposed
+    : { endedSinceMs: oldestNotedMs, startedSinceMs: Math.min(proposed.startedSinceMs, oldestNotedMs - longestCallMs) }
 
 /** A record as it would have been stored with `metadata` retention. */
 export const stripped = (event: SessionEvent): LogFormat.StoredEvent => {

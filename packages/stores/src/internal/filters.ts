@@ -4,7 +4,7 @@ import { oneLine } from "#common/text"
 
 const { Boolean, Finite, optional, String } = Schema
 
-const Fields = Schema.Record(String, Schema.Union([String, Finite, Boolean])).check(Schema.isMaxProperties(32))
+export const Fields = Schema.Record(String, Schema.Union([String, Finite, Boolean])).check(Schema.isMaxProperties(32))
 
 const filterFields = {
   sinceMs: optional(Finite),
@@ -22,16 +22,18 @@ const filterFields = {
   awaitsNote: optional(String)
 }
 
-const checker = (schema: Schema.Codec<unknown>) => {
+/** Refuses what does not fit `schema`, unknown keys too. `subject` starts the message. */
+export const checker = <A>(subject: string, schema: Schema.Codec<A, unknown>) => {
   const decode = Schema.decodeUnknownEffect(schema, { onExcessProperty: "error" })
   const refusal = ({ message }: Schema.SchemaError) =>
-    new SessionError({ reason: { _tag: "InvalidInput" }, message: `The filter is not valid: ${oneLine(message)}` })
+    new SessionError({ reason: { _tag: "InvalidInput" }, message: `${subject} is not valid: ${oneLine(message)}` })
   return (given: unknown) => Effect.mapError(decode(given), refusal)
 }
 
-export const checkFilter = checker(Schema.Struct(filterFields))
+export const checkFilter = checker("The filter", Schema.Struct(filterFields))
 
 export const checkQuery = checker(
+  "The filter",
   Schema.Struct({
     ...filterFields,
     limit: optional(Schema.Int.check(Schema.isBetween({ minimum: 1, maximum: 1000 }))),

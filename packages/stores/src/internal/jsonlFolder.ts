@@ -23,6 +23,8 @@ export interface Folder {
   readonly fs: FileSystem.FileSystem
   readonly directory: string
   readonly pathOf: (sessionId: string, kind: FileKind) => string
+  /** Makes it, if it does not exist. */
+  readonly make: Effect.Effect<void, StoreError>
   /** The names in it. A folder that does not exist has none. */
   readonly names: Effect.Effect<ReadonlyArray<string>, StoreError>
   /** Without this a power cut can lose a file's name, however well its content was synced. */
@@ -74,6 +76,10 @@ export const makeFolder = (fs: FileSystem.FileSystem, directory: string): Folder
     fs,
     directory,
     pathOf: (sessionId, kind) => prefix + sessionId + suffixes[kind],
+    make: Effect.mapError(
+      fs.makeDirectory(directory, { recursive: true, mode: 0o700 }),
+      fileError("create the store's folder", directory)
+    ),
     names: fs.readDirectory(directory).pipe(
       Effect.catchIf(isMissing, () => Effect.succeed([])),
       Effect.mapError(fileError("list", directory))

@@ -14,7 +14,7 @@ import { newline } from "./jsonlReader.ts"
 import type { Stamper } from "./jsonlStamps.ts"
 
 /** Raise it when an entry, or the facts of a log, change. A file of another version is rebuilt. */
-const indexVersion = 1
+const indexVersion = 2
 
 const shardCount = 64
 

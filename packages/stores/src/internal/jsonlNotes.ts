@@ -15,7 +15,7 @@ const maxFileBytes = 16 * 1024 * 1024
 /** Another process's write is waited for, for about ten seconds. */
 const whileLocked = { schedule: Schedule.jittered(Schedule.spaced(20)), times: 500 }
 
-const { Array, Finite, Int, Json, optional, String, Struct } = Schema
+const { Array, Boolean, Finite, Int, Json, optional, String, Struct } = Schema
 
 const decodeVersion = Schema.decodeUnknownEffect(Schema.fromJsonString(Struct({ formatVersion: Int })))
 
@@ -33,7 +33,8 @@ const decodeFile = Schema.decodeUnknownEffect(
           attempts: Int,
           dueAtMs: optional(Finite),
           value: optional(Json),
-          error: optional(String)
+          error: optional(String),
+          failed: optional(Boolean)
         })
       )
     })
@@ -64,6 +65,8 @@ export const readNotes = Effect.fnUntraced(function* (
 export interface Notes {
   readonly read: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
   readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
+  /** When the log started, if that can be read. */
+  readonly startOf: (sessionId: string) => Effect.Effect<number | undefined, StoreError>
   /** Keeps every other writer from the session's notes, for the scope. */
   readonly lock: (sessionId: string, options: LockOptions) => Effect.Effect<Lock, StoreError, Scope.Scope>
 }
@@ -119,6 +122,7 @@ export const makeNotes = (folder: Folder, takeLock: TakeLock): Notes => {
   return {
     read: (sessionId) => Effect.flatMap(startOf(sessionId), (atMs) => readNotes(fs, pathOf(sessionId, "notes"), atMs)),
     write,
+    startOf,
     lock
   }
 }

@@ -9,7 +9,7 @@ import { parseJson } from "#common/json"
 import { isFailure } from "#history/failed"
 import { conditionsOf, type Facts, makeFacts } from "./facts.ts"
 import { hasPacks } from "./dense/schema.ts"
-import { type EventRow, readPage } from "./sqlPages.ts"
+import { readPage } from "./sqlPages.ts"
 import { textOf } from "./sqlRows.ts"
 import { persistently } from "./sqlErrors.ts"
 import type { SessionRow } from "./sqlReader.ts"
@@ -22,6 +22,9 @@ export interface Waiting extends SessionRow {
 
 /** How many records one statement covers. */
 const maxRecords = 5000
+
+/** How many bytes of one log it fetches. PostgreSQL's driver refuses a row of over 16 MiB, and escapes can double them. */
+const maxSpanBytes = 4 * 1024 * 1024
 
 /** How many unended calls keep their fold between queries, and for how long after the last. */
 const maxKept = 5000
@@ -126,22 +129,21 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
     ? sql`CAST(json_agg(json_build_array(sequence, record)) AS TEXT)`
     : sql`json_group_array(json_array(sequence, CAST(record AS TEXT)))`
 
-  /** For a span that is not all in `duplex_events`. */
-  const readPacked = Effect.fnUntraced(function* ({ after, reading, through }: Span) {
-    const found: Array<EventRow> = []
-    for (let last: number | undefined = after; last !== undefined && last < through;) {
-      const { rows }: { rows: ReadonlyArray<EventRow> } = yield* persistently(
-        readPage(sql, reading.id, last, undefined)
+  const size = isPostgres ? sql`octet_length(record)` : sql`length(record)`
+  const isSaid = sql`type NOT IN ('audio.input', 'audio.output')`
+
+  /** For a span that is large, or not all in `duplex_events`. */
+  const readInPages = Effect.fnUntraced(function* ({ reading, through }: Span) {
+    while (reading.sequence < through) {
+      const page = yield* persistently(readPage(sql, reading.id, reading.sequence, undefined))
+      const rows = page.rows.filter((row) => row.sequence <= through)
+      const said = rows.filter(({ record }) => !Predicate.hasProperty(record, "chunk"))
+      reading.add(
+        rows.at(-1)?.sequence ?? through,
+        rows.length,
+        said.map(({ record, sequence }) => [sequence, textOf(record)])
       )
-      for (const row of rows) if (row.sequence <= through) found.push(row)
-      last = rows.at(-1)?.sequence
     }
-    const said = found.filter(({ record }) => !Predicate.hasProperty(record, "chunk"))
-    reading.add(
-      through,
-      found.length,
-      said.map(({ record, sequence }) => [sequence, textOf(record)])
-    )
   })
 
   const readSpans = Effect.fnUntraced(function* (spans: ReadonlyArray<Span>) {
@@ -150,7 +152,8 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
       sql<{ id: string | null; count: number; records: string | null }>`SELECT
         (SELECT id FROM duplex_sessions WHERE id = (given.value ->> 0)) AS id,
         (SELECT CAST(COUNT(*) AS INTEGER) ${inSpan}) AS count,
-        (SELECT ${asJson} ${inSpan} AND type NOT IN ('audio.input', 'audio.output')) AS records
+        CASE WHEN (SELECT SUM(${size}) ${inSpan} AND ${isSaid}) > ${maxSpanBytes} THEN ''
+          ELSE (SELECT ${asJson} ${inSpan} AND ${isSaid}) END AS records
         FROM ${jsonRows(sql, given)}`
     )
     const found = new Map(rows.map((row) => [row.id, row]))
@@ -158,8 +161,9 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
       const { after, reading, through } = span
       const row = found.get(reading.id)
       if (row === undefined) reading.isDeleted = true
-      else if (row.count < through - after && (yield* persistently(hasPacks(sql)))) yield* readPacked(span)
-      else reading.add(through, row.count, JSON.parse(row.records ?? "[]"))
+      else if (row.records === "" || (row.count < through - after && (yield* persistently(hasPacks(sql))))) {
+        yield* readInPages(span)
+      } else reading.add(through, row.count, JSON.parse(row.records ?? "[]"))
     }
   })
 

@@ -50,6 +50,13 @@ const triggers = (action: string) => [
   "INSERT INTO duplex_index_backlog SELECT '' WHERE EXISTS (SELECT 1 FROM duplex_sessions)"
 ]
 
+/** Where each after-call hook starts. */
+const hooks = `CREATE TABLE duplex_hooks (
+  name TEXT PRIMARY KEY,
+  ended_since_ms DOUBLE PRECISION NOT NULL,
+  started_since_ms DOUBLE PRECISION NOT NULL
+)`
+
 const postgres = [
   [
     // Live calls wait while this step wants or holds its lock on `duplex_sessions`.
@@ -70,7 +77,8 @@ const postgres = [
       END $body$`,
     "REVOKE ALL ON FUNCTION duplex_index_enqueue() FROM PUBLIC",
     ...triggers("EXECUTE FUNCTION duplex_index_enqueue()")
-  ]
+  ],
+  [hooks]
 ]
 
 const sqlite = [
@@ -82,7 +90,8 @@ const sqlite = [
       DELETE FROM duplex_index WHERE session_id = OLD.id;
       DELETE FROM duplex_notes WHERE session_id = OLD.id;
     END`
-  ]
+  ],
+  [hooks]
 ]
 
 /**

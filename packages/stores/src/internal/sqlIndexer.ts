@@ -4,6 +4,7 @@
 import { Effect, Semaphore } from "effect"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
+import { textBytesOf } from "#common/text"
 import { type Facts, withNotes } from "./facts.ts"
 import { persistently } from "./sqlErrors.ts"
 import { jsonRows, makeFactsReader, type Waiting } from "./sqlFacts.ts"
@@ -15,7 +16,7 @@ import { hasTable } from "./sqlSchema.ts"
 /** How many sessions that are older than the index get their row in one transaction. */
 const backlogStep = 5000
 
-/** About how many characters of words one statement stores. Their keys take a few times as much. */
+/** About how many characters of words and summaries one statement stores. Their keys take a few times as much. */
 const maxStoredLength = 200_000
 
 interface Read {
@@ -79,8 +80,8 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
 
   const store = (some: ReadonlyArray<Read>) => {
     const given = some.map(({ facts, row }) => {
-      const { failed, metadata, notes, problem } = facts.summary
-      const summary = JSON.stringify({ failed, metadata, notes, problem })
+      const { failed, failedNotes, metadata, notes, problem } = facts.summary
+      const summary = JSON.stringify({ failed, failedNotes, metadata, notes, problem })
       const keys = isPostgres ? `{${keysOf(facts).join()}}` : null
       return [row.id, row.ticket, notedOf(facts), linesOf(facts.terms), summary, facts.words, keys]
     })
@@ -103,7 +104,7 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     const ended = all.filter(({ row }) => row.end_reason !== null && row.ticket !== 0)
     while (ended.length > 0) {
       let length = 0
-      const over = ended.findIndex(({ facts }) => (length += facts.words.length) > maxStoredLength)
+      const over = ended.findIndex(({ facts }) => (length += textBytesOf(facts)) > maxStoredLength)
       yield* persistently(store(ended.splice(0, over === -1 ? ended.length : over + 1)), 0)
     }
   }, ifPossible)

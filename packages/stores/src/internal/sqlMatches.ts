@@ -4,7 +4,7 @@
 import { Effect } from "effect"
 import type { SessionQuery, SessionSummary } from "effect-duplex"
 import type { SqlClient, Statement } from "effect/sql"
-import type { Conditions } from "./facts.ts"
+import { type Conditions, manyFields } from "./facts.ts"
 import { persistently } from "./sqlErrors.ts"
 import { summaryOf } from "./sqlFacts.ts"
 import { isNoted, keysFor, linesOf } from "./sqlKeys.ts"
@@ -35,10 +35,13 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
   const position = (column: string, text: string) =>
     sql`${sql.literal(isPostgres ? "strpos" : "instr")}(${sql.literal(column)}, ${text})`
 
-  const meets = ({ all, none, text }: Conditions) =>
+  const meets = ({ all, fields, none, text }: Conditions) =>
     sql.and([
       sql`terms IS NOT NULL`,
       ...all.map((term) => sql`${position("terms", linesOf([term]))} > 0`),
+      ...fields.map(({ term }) =>
+        sql.or([term, manyFields].map((each) => sql`${position("terms", linesOf([each]))} > 0`))
+      ),
       ...none.map((term) => sql`${position("terms", linesOf([term]))} = 0`),
       ...(text === "" ? [] : [sql`${position("words", text)} > 0`])
     ])
@@ -73,7 +76,12 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     const groups = awaited === undefined ? undefined : (yield* notedWithout(awaited)).map((row) => row.noted)
     if (groups?.length === 0) return []
     const inGroups = groups === undefined ? sql`1 = 1` : sql.in("noted", groups)
-    const keys = keysFor(conditions)
+    const { all, fields } = conditions
+    const keysWith = (terms: ReadonlyArray<string>) => keysFor({ ...conditions, all: [...all, ...terms] })
+    const keys = keysWith(fields.map(({ term }) => term))
+    const hasKeys = sql.or(
+      [keys, ...(fields.length > 0 ? [keysWith([manyFields])] : [])].map((some) => sql`keys @> ${some}::integer[]`)
+    )
     if (!isPostgres || keys.length === 0) {
       return yield* firstOf(sql`(SELECT * FROM duplex_index WHERE ${inRange} AND ${inGroups}) AS i`, conditions, limit)
     }
@@ -87,7 +95,7 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     // `+ 0` keeps the planner from using the index on `started_at_ms` to find the candidates.
     const candidates = sql`(SELECT c.session_id, c.started_at_ms, i.terms, i.words, i.summary
       FROM (SELECT ctid, session_id, started_at_ms + 0 AS started_at_ms FROM duplex_index
-        WHERE ${groups === undefined ? sql`keys @> ${keys}::integer[]` : inGroups}
+        WHERE ${groups === undefined ? hasKeys : inGroups}
           AND ${within(sql, "started_at_ms + 0", "session_id", range)} ORDER BY 3 DESC, 2 DESC OFFSET 0) AS c,
         LATERAL (SELECT terms, words, summary FROM duplex_index WHERE ctid = c.ctid OFFSET 0) AS i) AS i`
     // The planner does not count what it costs to fetch each row's keys in a scan of the table.
@@ -95,6 +103,6 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     return yield* sql.withTransaction(Effect.andThen(settings, firstOf(candidates, conditions, limit)))
   })
 
-  /** The newest matches in a range, by the facts that were last stored. */
+  /** The newest matches in a range, by the facts that were last stored. One with `manyFields` may lack the fields. */
   return (conditions: Conditions, range: Range, limit: number) => persistently(find(conditions, range, limit))
 }

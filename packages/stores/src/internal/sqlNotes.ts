@@ -1,7 +1,8 @@
 import { Array as Arr, Effect } from "effect"
-import type { EventStore, Note } from "effect-duplex"
+import type { EventStore, HookStart, Note } from "effect-duplex"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
+import { startFrom } from "./contract.ts"
 import { persistently } from "./sqlErrors.ts"
 import { jsonRows } from "./sqlFacts.ts"
 import { newTicket, startOf } from "./sqlIndexSchema.ts"
@@ -59,6 +60,26 @@ export const makeNotes = (
         return true
       })
       return (yield* persistently(sql.withTransaction(attempt))) || (yield* Effect.as(find(id), false))
+    }),
+
+    hookStart: Effect.fnUntraced(function* (name, proposed) {
+      yield* migrated
+      const stored = persistently(
+        sql<{ ended: number; started: number }>`SELECT ended_since_ms AS ended, started_since_ms AS started
+          FROM duplex_hooks WHERE name = ${name}`
+      ).pipe(
+        Effect.map(([row]): HookStart | undefined => row && { endedSinceMs: row.ended, startedSinceMs: row.started })
+      )
+      const known = yield* stored
+      if (known !== undefined) return known
+      const [oldest] = yield* persistently(
+        sql<{ ms: number | null }>`SELECT MIN(s.started_at_ms) AS ms FROM duplex_notes AS n
+          JOIN duplex_sessions AS s ON s.id = n.session_id WHERE n.name = ${JSON.stringify(name)}`
+      )
+      const start = startFrom(proposed, oldest?.ms ?? Infinity)
+      yield* persistently(sql`INSERT INTO duplex_hooks (name, ended_since_ms, started_since_ms)
+        VALUES (${name}, ${start.endedSinceMs}, ${start.startedSinceMs}) ON CONFLICT DO NOTHING`)
+      return (yield* stored) ?? start
     })
   }
 }

@@ -5,7 +5,7 @@ import { Effect } from "effect"
 import type { SessionQuery, SessionSummary } from "effect-duplex"
 import type { SqlClient } from "effect/sql"
 import { newestFirst } from "./contract.ts"
-import { conditionsOf, matches } from "./facts.ts"
+import { conditionsOf, hasField, matches } from "./facts.ts"
 import { pageOf, type Query } from "./paging.ts"
 import { persistently } from "./sqlErrors.ts"
 import { summaryOf, type Waiting } from "./sqlFacts.ts"
@@ -61,8 +61,9 @@ export const makeQuery = (sql: SqlClient.SqlClient, isPostgres: boolean, indexer
     const known = new Set(found.map((summary) => summary.sessionId))
     for (let count = 0; hasIndex && count < wanted;) {
       const some = yield* indexed(conditions, { ...conditions, after }, wanted)
-      found.push(...some.filter(({ sessionId }) => !seen.has(sessionId)))
-      count += some.filter(({ sessionId }) => !seen.has(sessionId) || known.has(sessionId)).length
+      const sure = some.filter((summary) => conditions.fields.every((field) => hasField(summary, field)))
+      found.push(...sure.filter(({ sessionId }) => !seen.has(sessionId)))
+      count += sure.filter(({ sessionId }) => !seen.has(sessionId) || known.has(sessionId)).length
       const last = some[wanted - 1]
       if (last === undefined) break
       after = cursorOf(last)

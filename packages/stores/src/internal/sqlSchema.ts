@@ -75,7 +75,7 @@ export const takeSteps = Effect.fnUntraced(function* (
   )
 })
 
-/** Brings the tables of the logs up to date. */
+/** Brings the tables of the logs up to date, and says whether they are new. */
 export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
   const steps = migrations(isPostgres ? { bytes: "BYTEA", text: 'TEXT COLLATE "C"' } : { bytes: "BLOB", text: "TEXT" })
   const version = yield* takeSteps(sql, isPostgres, "duplex_migrations", steps)
@@ -85,4 +85,5 @@ export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, is
       `The tables have version ${version}, and this release knows up to ${steps.length}: upgrade effect-duplex`
     )
   }
+  return version === 0
 })

@@ -2,14 +2,14 @@ import { Effect } from "effect"
 import { Comparison } from "effect-duplex/replay"
 import type { Given } from "../usage.ts"
 import { loadPrices, printReport, reportOn } from "../reports.ts"
-import { openStore } from "../store.ts"
+import { openRecordings } from "../store.ts"
 import { print, printJson } from "../terminal.ts"
 import { totalsLines, totalsOf } from "../totals.ts"
 import { reportLines } from "../wording.ts"
 
 const read = Effect.fnUntraced(function* (given: Given<"report">) {
-  const [store, prices] = [yield* openStore(given.store), yield* loadPrices(given.prices)]
-  return yield* Effect.forEach(given.recordings.map(store.open), (log) =>
+  const [open, prices] = [yield* openRecordings(given.store, given.recordings), yield* loadPrices(given.prices)]
+  return yield* Effect.forEach(given.recordings.map(open), (log) =>
     Effect.zipWith(reportOn(log, prices), log.notes ?? Effect.succeed([]), (report, notes) => ({
       report: notes.length === 0 ? report : { ...report, notes },
       place: log.place

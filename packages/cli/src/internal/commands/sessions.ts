@@ -1,17 +1,25 @@
 import { Effect, Stream } from "effect"
 import type { SessionSummary } from "effect-duplex"
 import { Search } from "effect-duplex/stores"
+import { excerpt } from "#common/text"
+import { partyPath, plainNumber } from "#stores/party"
 import type { Given } from "../usage.ts"
-import { openStore } from "../store.ts"
+import { openExisting } from "../store.ts"
 import { note, print, printJson } from "../terminal.ts"
 import { brief, seconds } from "../wording.ts"
 
-const cells = ({ durationMs, endReason, metadata, problem, provider, sessionId, startedAtMs }: SessionSummary) => [
+/** Every row is as wide as the widest. */
+const maxCellBytes = 400
+
+const endOf = ({ endReason, failedNotes = [], problem }: SessionSummary) =>
+  [problem ?? endReason ?? "not ended", ...failedNotes.map((name) => `hook ${name} failed`)].join(", ")
+
+const cells = ({ durationMs, metadata, provider, sessionId, startedAtMs, ...rest }: SessionSummary) => [
   sessionId,
   new Date(startedAtMs ?? NaN).toJSON()?.replace(/\.\d+/, "") ?? "-",
   durationMs === undefined ? "-" : seconds(durationMs),
-  provider ?? "-",
-  problem ?? endReason ?? "not ended",
+  excerpt(provider ?? "-", maxCellBytes),
+  excerpt(endOf({ sessionId, ...rest }), maxCellBytes),
   metadata === undefined ? "" : brief(metadata)
 ]
 
@@ -30,15 +38,16 @@ const isGiven = (value: unknown) =>
   typeof value === "object" ? Object.keys(value ?? {}).length > 0 : value !== undefined
 
 export const sessions = Effect.fnUntraced(function* ({ json, limit, store, ...filter }: Given<"sessions">) {
-  const { services } = yield* openStore(store)
-  const found = yield* Search.all(filter).pipe(
+  const { place, services } = yield* openExisting(store)
+  const party = filter.metadata[partyPath]
+  const metadata = party?.startsWith("+") ? { ...filter.metadata, [partyPath]: plainNumber(party) } : filter.metadata
+  const found = yield* Search.all({ ...filter, metadata }).pipe(
     Stream.take(limit ?? Infinity),
     Stream.runCollect,
     Effect.provideContext(services)
   )
   if (json) return yield* printJson(found)
   if (found.length === 0) {
-    const place = store.includes("://") ? "the database" : store
     const isFiltered = Object.values(filter).some(isGiven)
     return yield* note(
       isFiltered ? `No session in ${place} matches.` : `There are no sessions in ${place}. Hold one with: duplex run`

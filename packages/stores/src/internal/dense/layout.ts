@@ -1,5 +1,6 @@
-import { Context, Duration, Effect } from "effect"
+import { Context, type Duration, Effect } from "effect"
 import type { SqlClient } from "effect/sql"
+import { checkDuration } from "#harness/base/limits"
 import { storeError } from "../contract.ts"
 import { persistently } from "../sqlErrors.ts"
 import { absentBucket, type BucketOptions, makeBucket } from "./bucket.ts"
@@ -25,8 +26,9 @@ export const openLayout = Effect.fnUntraced(function* (sql: SqlClient.SqlClient,
   if (dense !== undefined) yield* persistently(migratePacks(sql, isPostgres))
   if (dense?.bucket === undefined) return { isDense: dense !== undefined, bucket: absentBucket }
   const bucket = yield* makeBucket(dense.bucket)
-  const afterMs = Duration.toMillis(dense.moveAfter ?? "1 minute")
-  if (!(afterMs > 0)) return yield* storeError("Unavailable", "moveAfter must be longer than 0")
+  const afterMs = yield* Effect.mapError(checkDuration("moveAfter", dense.moveAfter ?? "1 minute"), ({ message }) =>
+    storeError("Unavailable", message)
+  )
   yield* makeMover(
     sql,
     bucket

@@ -1,9 +1,8 @@
 /**
  * The strings that a log needs in order to be resumed, replayed and reported. Any that is not named here is redacted.
  */
-import { Predicate, Result, Struct } from "effect"
+import { Predicate, Result } from "effect"
 import * as Base64 from "effect/encoding/Base64"
-import { isSessionId } from "../contract.ts"
 import type { Replace } from "./cuts.ts"
 import { redactJson, withDistinctKeys } from "./json.ts"
 
@@ -90,13 +89,6 @@ const jsonSchema: Rule = (value, replace) => {
   return withDistinctKeys(entries)
 }
 
-/** A copy goes on naming its original, so that it is erased with it. */
-const metadata: Rule = (value, replace) => {
-  if (!Predicate.isObject(value)) return redactJson(value, replace)
-  const origins = ["replayOf", "shadowOf"].filter((key) => isSessionId(value[key]))
-  return Object.assign({}, redactJson(Struct.omit(value, origins), replace), Struct.pick(value, origins))
-}
-
 const at = (rule: Rule, ...paths: ReadonlyArray<string>) => paths.map((path) => [path, rule] as const)
 
 /** By the record's type and the keys that lead to the field. The items of a list share its path. */
@@ -134,6 +126,5 @@ export const rules: ReadonlyMap<string, Rule> = new Map([
   ),
   ...at(reason, "session.ended/reason", "tool.cancelled/reason", "task.cancelled/reason"),
   ...at(attachment, "message.input/parts/data"),
-  ...at(jsonSchema, "session.started/tools/parameters"),
-  ...at(metadata, "session.started/metadata")
+  ...at(jsonSchema, "session.started/tools/parameters")
 ])

@@ -4,6 +4,7 @@ import { LogFormat, type StoreError } from "effect-duplex/protocol"
 import { type Released, releasedBy } from "#common/released"
 import type { Redact, Redactable } from "../../Redaction.ts"
 import { storeError } from "../contract.ts"
+import { redactStart, withPartyDigest } from "./metadata.ts"
 import { makePieces, type Pieces } from "./splitNumbers.ts"
 
 type Stored = LogFormat.StoredEvent
@@ -42,6 +43,9 @@ export const apply = <A extends Redactable>(redact: Redact, event: A): A => {
   return Equal.equals(changed, event) ? event : checked({ ...changed, redacted: true })
 }
 
+const applyToStored = (redact: Redact, event: Redactable): Redactable =>
+  event.type === "session.started" ? redactStart(event, (started) => apply(redact, started)) : apply(redact, event)
+
 /** The cause is left out, since it may quote what was to be hidden. */
 export const attempt = <A>(redact: () => A): Effect.Effect<A, StoreError> =>
   Effect.try({
@@ -68,7 +72,7 @@ const makeRedactor = (redact: Redact) => {
     // Nothing is released when a session is suspended: the rest of the number may come after the resume.
     const nowMs = event.type === "session.ended" ? Infinity : atMs
     const released: Array<Released[number]> = [...sources.values()].flatMap((source) => source?.release(nowMs) ?? [])
-    let redacted = apply(redact, event)
+    let redacted = applyToStored(redact, event)
     if (isPiece(event) && isPiece(redacted)) {
       const piece = sourceOf(event)?.add({ sequence, atMs, text: textOf(event) })
       released.push(...(piece?.released ?? []))
@@ -104,13 +108,18 @@ export const redactingWriter = (redact: Redact, writer: LogWriter): LogWriter =>
     append: (batch) =>
       Effect.flatMap(
         attempt(() => redactBatch(batch)),
-        writer.append
+        (redacted) => {
+          const [[given], [stored]] = [batch, redacted]
+          return given?.type === "session.started" && stored?.type === "session.started" && stored !== given
+            ? Effect.flatMap(withPartyDigest(given, stored), (first) => writer.append(redacted.with(0, first)))
+            : writer.append(redacted)
+        }
       ),
     rewrites: {
       changed: (sequence) =>
         latest.get(sequence)?.stored !== latest.get(sequence)?.given || writer.rewrites?.changed(sequence) === true,
       preview(event) {
-        const redacted = isAudio(event) ? event : apply(redact, event)
+        const redacted = isAudio(event) ? event : applyToStored(redact, event)
         return writer.rewrites?.preview(redacted) ?? redacted
       }
     }
