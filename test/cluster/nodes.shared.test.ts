@@ -1,11 +1,10 @@
-import { NodeClusterSocket } from "@effect/platform-node"
 import { expect, layer } from "@effect/vitest"
-import { Context, Effect, Fiber, Layer, Option, Stream } from "effect"
+import { Context, Effect, Fiber, Layer, Stream } from "effect"
 import { EventStore, Harness, Session, Switchboard, Tool } from "effect-duplex"
 import { Fleet } from "effect-duplex/cluster"
+import { ClusterSocket } from "effect-duplex/node"
 import { SqlStore } from "effect-duplex/stores"
 import { FakeProvider, waitForEvent } from "effect-duplex/testkit"
-import { RunnerAddress } from "effect/cluster"
 import { closedUrl } from "../node/loopback.ts"
 import { background, cli, folderWith } from "../support/files.ts"
 import { reasonOf } from "../support/harness.ts"
@@ -16,11 +15,7 @@ const Server = Context.Service("Server")
 const database = Effect.flatMap(Effect.service(Server), (server) => server.database)
 
 const join = Effect.fnUntraced(function* (url, node, options) {
-  const runnerAddress = Option.some(RunnerAddress.make("127.0.0.1", Number(new URL(yield* closedUrl).port)))
-  const cluster = NodeClusterSocket.layer({
-    storage: "sql",
-    shardingConfig: { ...Fleet.shardingConfig, runnerAddress }
-  })
+  const cluster = ClusterSocket.layer({ host: "127.0.0.1", port: Number(new URL(yield* closedUrl).port) })
   const services = yield* Layer.build(
     Layer.fresh(
       Layer.merge(Fleet.layer({ node, ...options }), FakeProvider.layer()).pipe(

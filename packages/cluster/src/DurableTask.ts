@@ -6,7 +6,9 @@ import { Task, Tool } from "effect-duplex"
 import { Workflow, type WorkflowEngine } from "effect/workflow"
 import { toJson } from "#common/json"
 import { messageOf } from "#common/text"
+import { DialsFor } from "#phone/dialsFor"
 import { awaitOutcome } from "./internal/outcome.ts"
+import { privateSpans } from "./internal/tracing.ts"
 
 export interface DurableTask<R> {
   /** For the session. A resumed session finds the same execution, and gets its result. */
@@ -54,17 +56,19 @@ export const make = <Parameters extends Schema.Codec<unknown, unknown>, R = neve
     return yield* Task.start(work, { timeout })
   })
 
-  const layer = workflow.toLayer(({ parameters, ...call }) =>
-    Schema.decodeEffect(codec)(parameters).pipe(
-      Effect.flatMap((decoded) => run(decoded, call)),
-      Effect.flatMap((value) =>
-        Effect.fromResult(
-          Result.mapError(toJson(value, maxResultBytes), ({ message }) => `It ran, but its result ${message}`)
-        )
-      ),
-      Effect.mapError(messageOf)
+  const layer = workflow
+    .toLayer(({ parameters, ...call }) =>
+      Schema.decodeEffect(codec)(parameters).pipe(
+        Effect.flatMap((decoded) => Effect.provideService(run(decoded, call), DialsFor, call.sessionId)),
+        Effect.flatMap((value) =>
+          Effect.fromResult(
+            Result.mapError(toJson(value, maxResultBytes), ({ message }) => `It ran, but its result ${message}`)
+          )
+        ),
+        Effect.mapError(messageOf)
+      )
     )
-  )
+    .pipe(privateSpans)
   // The compiler cannot work the exclusions out for services that it does not know.
   return { tool: Tool.make(name, { ...settings, handler, repeatable: true }), layer } as never
 }

@@ -1,20 +1,15 @@
 /**
  * One node of a fleet. It stands in for the harness's and the store's layers, and an agent does not change.
  */
-import { type Duration, Effect, Layer } from "effect"
+import { Context, type Duration, Effect, Layer } from "effect"
 import { type EventStore, Harness, type HarnessOptions, type Switchboard } from "effect-duplex"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { Redaction, Retention, SqlStore } from "effect-duplex/stores"
-import {
-  ClusterWorkflowEngine,
-  type MessageStorage,
-  type Sharding,
-  type ShardingConfig,
-  Singleton
-} from "effect/cluster"
+import { ClusterWorkflowEngine, type MessageStorage, Sharding, type ShardingConfig, Singleton } from "effect/cluster"
 import type { SqlClient } from "effect/sql"
 import type { WorkflowEngine } from "effect/workflow"
 import { NodeName } from "#stores/sqlClaims"
+import { takeOnlyStoredRequests } from "./internal/storedOnly.ts"
 import { layerSwitchboard } from "./internal/switchboard.ts"
 
 export interface Options extends HarnessOptions {
@@ -40,6 +35,21 @@ export const shardingConfig = {
   entityTerminationTimeout: "1 second"
 } satisfies Partial<ShardingConfig.ShardingConfig["Service"]>
 
+/**
+ * Whether the cluster's port admits only the fleet's nodes, as that of `ClusterSocket.layer` does. On any other, a node
+ * takes requests for tasks and shadow runs from the database alone.
+ */
+export const PortIsAuthenticated = Context.Reference<boolean>("effect-duplex/cluster/Fleet/PortIsAuthenticated", {
+  defaultValue: () => false
+})
+
+const guardPort = Layer.effectDiscard(
+  Effect.gen(function* () {
+    if (yield* PortIsAuthenticated) return
+    takeOnlyStoredRequests(yield* Sharding.Sharding)
+  })
+)
+
 /** Runs on one node of the fleet at a time. */
 const upkeep = ({ retention, sweepEvery = "1 minute" }: Options) =>
   Singleton.make(
@@ -54,7 +64,7 @@ const upkeep = ({ retention, sweepEvery = "1 minute" }: Options) =>
     }).pipe(Effect.ignore({ log: "Warn" }), Effect.forever)
   )
 
-/** It needs PostgreSQL's client, and a cluster that is stored there, such as `NodeClusterSocket.layer`. */
+/** It needs PostgreSQL's client, and a cluster that is stored there, such as `ClusterSocket.layer`. */
 export const layer = (
   options: Options
 ): Layer.Layer<
@@ -65,6 +75,7 @@ export const layer = (
   const store = Layer.provide(Layer.fresh(SqlStore.layer), Layer.succeed(NodeName, options.node))
   return Layer.mergeAll(layerSwitchboard(options.node), upkeep(options), ClusterWorkflowEngine.layer).pipe(
     Layer.provideMerge(Harness.layer({ ...options, sweepEvery: Infinity })),
-    Layer.provideMerge(options.redact === undefined ? store : Layer.provide(Redaction.layer(options.redact), store))
+    Layer.provideMerge(options.redact === undefined ? store : Layer.provide(Redaction.layer(options.redact), store)),
+    Layer.provide(Layer.fresh(guardPort))
   )
 }

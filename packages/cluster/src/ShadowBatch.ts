@@ -10,6 +10,7 @@ import { Workflow, type WorkflowEngine } from "effect/workflow"
 import { sessionError } from "#harness/base/errors"
 import { messageOf } from "#common/text"
 import { awaitOutcome } from "./internal/outcome.ts"
+import { privateSpans } from "./internal/tracing.ts"
 
 /** A recording could not be shadowed. The cause was on another node, so only its message is kept. */
 export class RunFailed extends Schema.TaggedError<RunFailed>()("ShadowRunFailed", { message: Schema.String }) {}
@@ -34,19 +35,21 @@ export const layer = <R>(
       const services = yield* Effect.context<R>()
       const store = yield* EventStore
       const turns = yield* Semaphore.make(options?.concurrency ?? 4)
-      return workflow.toLayer(({ sessionId }) =>
-        shadow(store.read(sessionId)).pipe(
-          // A run that a draining node cut short is not this recording's result.
-          Effect.flatMap((report) => (report.end === undefined ? Effect.never : Effect.succeed(report.sessionId))),
-          Effect.catchIf(
-            (error) => Predicate.hasProperty(error, "reason") && Predicate.isTagged(error.reason, "Draining"),
-            () => Effect.never
-          ),
-          Effect.mapError((error) => new RunFailed({ message: messageOf(error) })),
-          turns.withPermits(1),
-          Effect.provideContext(services)
+      return workflow
+        .toLayer(({ sessionId }) =>
+          shadow(store.read(sessionId)).pipe(
+            // A run that a draining node cut short is not this recording's result.
+            Effect.flatMap((report) => (report.end === undefined ? Effect.never : Effect.succeed(report.sessionId))),
+            Effect.catchIf(
+              (error) => Predicate.hasProperty(error, "reason") && Predicate.isTagged(error.reason, "Draining"),
+              () => Effect.never
+            ),
+            Effect.mapError((error) => new RunFailed({ message: messageOf(error) })),
+            turns.withPermits(1),
+            Effect.provideContext(services)
+          )
         )
-      )
+        .pipe(privateSpans)
     })
   )
 

@@ -1,3 +1,4 @@
+export * as ClusterSocket from "./ClusterSocket.ts"
 export * as NodePlatform from "./NodePlatform.ts"
 export * as SimulatorServer from "./SimulatorServer.ts"
 export * as WsSocket from "./WsSocket.ts"

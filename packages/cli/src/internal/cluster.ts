@@ -1,5 +1,6 @@
 import { createServer, type AddressInfo } from "node:net"
-import { type Context, Effect, Layer, Option } from "effect"
+import { type Context, Effect, Layer } from "effect"
+import { ClusterSocket } from "effect-duplex/node"
 import type { SqlClient } from "effect/sql"
 import { messageOf } from "#common/text"
 import { CommandError } from "./terminal.ts"
@@ -11,19 +12,15 @@ const load = Effect.fnUntraced(function* (location: string, sql: Sql) {
   if (sql === undefined || !location.startsWith("postgres")) {
     return yield* new CommandError({ message: "--cluster needs --store postgres://…" })
   }
-  const [NodeClusterSocket, engine, fleet] = yield* Effect.promise(() =>
-    Promise.all([
-      import("@effect/platform-node/NodeClusterSocket"),
-      import("effect/cluster"),
-      import("effect-duplex/cluster")
-    ])
+  const [engine, fleet] = yield* Effect.promise(() =>
+    Promise.all([import("effect/cluster"), import("effect-duplex/cluster")])
   )
   const explain = Effect.mapError(
     (error: unknown) => new CommandError({ message: `Cannot join the cluster: ${messageOf(error)}` })
   )
   const build = <A, E>(layer: Layer.Layer<A, E, SqlClient.SqlClient>) =>
     explain(Effect.provideContext(Layer.build(layer), sql))
-  return { NodeClusterSocket, build, ...engine, ...fleet }
+  return { build, ...engine, ...fleet }
 })
 
 const freePort = Effect.callback<number>((resume) => {
@@ -40,13 +37,12 @@ export const joinFleet = Effect.fnUntraced(function* (
   address: string | undefined,
   options: Omit<import("effect-duplex/cluster").Fleet.Options, "node">
 ) {
-  const { build, Fleet, NodeClusterSocket, RunnerAddress, ShadowBatch } = yield* load(location, sql)
+  const { build, Fleet, ShadowBatch } = yield* load(location, sql)
   const node = address ?? `127.0.0.1:${yield* freePort}`
   const [, host, port] = /^(.+):(\d{1,5})$/.exec(node) ?? []
   if (host === undefined) return yield* new CommandError({ message: "--cluster-address takes HOST:PORT" })
-  const shardingConfig = { ...Fleet.shardingConfig, runnerAddress: Option.some(RunnerAddress.make(host, Number(port))) }
   const services = yield* build(
-    Layer.provide(Fleet.layer({ ...options, node }), NodeClusterSocket.layer({ storage: "sql", shardingConfig }))
+    Layer.provide(Fleet.layer({ ...options, node }), ClusterSocket.layer({ host, port: Number(port) }))
   )
   return { services, node, ShadowBatch }
 })
@@ -57,10 +53,9 @@ export const submitToFleet = Effect.fnUntraced(function* (
   sql: Sql,
   sessionIds: ReadonlyArray<string>
 ) {
-  const { build, ClusterWorkflowEngine, Fleet, NodeClusterSocket, ShadowBatch } = yield* load(location, sql)
-  const client = NodeClusterSocket.layer({ clientOnly: true, storage: "sql", shardingConfig: Fleet.shardingConfig })
+  const { build, ClusterWorkflowEngine, ShadowBatch } = yield* load(location, sql)
   return yield* Effect.provideContext(
     ShadowBatch.submit(crypto.randomUUID(), sessionIds),
-    yield* build(Layer.provide(ClusterWorkflowEngine.layer, client))
+    yield* build(Layer.provide(ClusterWorkflowEngine.layer, ClusterSocket.layerClientOnly))
   )
 })
