@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process"
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
@@ -13,6 +14,28 @@ it.live("init makes a project in a new repository, with the package from where i
     const { dependencies } = JSON.parse(readFileSync(join(cwd, "my agent/package.json"), "utf8"))
     expect(dependencies).toMatchObject({ "effect-duplex": source, effect: expect.stringMatching(/^\^4/) })
     expect(readdirSync(join(cwd, "my agent"))).toEqual(expect.arrayContaining([".gitignore", "agent.ts", "Dockerfile"]))
+  })
+)
+
+it.live("git and the image leave out keys and calls, and keep the agent's own files", () =>
+  Effect.gen(function* () {
+    const cwd = yield* folderWith()
+    const { stderr } = yield* duplex(["init", ".", "--package", source], { cwd })
+    const kept = [...readdirSync(cwd), "assets/hold.wav", "assets/en/notice.txt", "vendor/a.tgz", "src/calls/book.ts"]
+    const secret = `.env .env.production deploy/.env.local prod.env assets/.env
+      call.wav out/first.wav call.txt call.vtt call.json exports/a.json duplex-traces/a.jsonl
+      calls.db calls.db-wal data/a.sqlite a.sqlite-shm .duplex/a calls/a logs/a.jsonl logs/a.notes.json`.split(/\s+/)
+    const git = (args, input?) => execFileSync("git", args, { cwd, input, encoding: "utf8" })
+    git(["init", "-q"])
+    expect(
+      git(["check-ignore", "--stdin"], [...kept, ...secret].join("\n"))
+        .trim()
+        .split("\n")
+    ).toEqual(secret)
+    // Docker anchors a pattern at the root, so one that is for every folder has to say so.
+    const rules = readFileSync(join(cwd, ".dockerignore"), "utf8")
+    expect([rules, rules.match(/^\*[^*].*/gm)]).toEqual([readFileSync(join(cwd, ".gitignore"), "utf8"), null])
+    expect(stderr).toContain("assets/")
   })
 )
 

@@ -1,6 +1,6 @@
 // The project that `duplex init` makes: its guides, and the steps of its container without a container.
-import { cpSync, readFileSync } from "node:fs"
-import { basename, join } from "node:path"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
 import { Context, Effect, Layer } from "effect"
 import { cli, root, tempDirectory } from "../support/files.ts"
@@ -45,8 +45,9 @@ layer(Layer.effect(Project, made), { excludeTestServices: true, timeout })("a ne
         const [project, cwd] = [yield* Project, yield* tempDirectory]
         const textOf = (name) => readFileSync(join(project, name), "utf8")
         const step = (pattern) => pattern.exec(textOf("Dockerfile"))[1]
-        const ignored = textOf(".dockerignore").split("\n")
-        cpSync(project, cwd, { recursive: true, filter: (path) => !ignored.includes(basename(path)) })
+        // The rules mean the same to git as to Docker.
+        const taken = `git --git-dir="${cwd}/.git" --work-tree=. ls-files -z --others --exclude-from=.dockerignore`
+        yield* sh(project, `git init -q "${cwd}" && ${taken} | tar -c --null -T - | tar -x -C "${cwd}"`)
         yield* sh(cwd, step(/^RUN (.*)/m))
 
         const env = {

@@ -10,7 +10,8 @@ import type { Given } from "../usage.ts"
 const starter = shipped("packages", "cli", "assets", "starter")
 
 /** npm leaves some dot files out of a package, so the starter's have an underscore in place of the dot. */
-const nameInProject = (name: string) => name.replace(/^_/, ".")
+const namesInProject = (name: string) =>
+  name === "_ignore" ? [".gitignore", ".dockerignore"] : [name.replace(/^_/, ".")]
 
 const Versions = Schema.Record(Schema.String, Schema.String)
 const Manifest = Schema.Struct({ files: Schema.Array(Schema.String), devDependencies: Versions })
@@ -84,9 +85,10 @@ export const init = Effect.fnUntraced(function* ({ folder, source }: Given<"init
   }
   yield* write("package.json", new TextEncoder().encode(manifest))
   for (const name of yield* fs.readDirectory(starter)) {
-    yield* write(nameInProject(name), yield* fs.readFile(join(starter, name)))
+    for (const each of namesInProject(name)) yield* write(each, yield* fs.readFile(join(starter, name)))
   }
   if (packed !== undefined) yield* write(packed.path, packed.bytes)
+  yield* note("Git and the image leave out .wav and .txt files, which may hold a call. Put the agent's own in assets/.")
   yield* note(`Made a project in ${folder}. Its README.md says what is in it. Go there, and run:`)
   yield* print(["npm install", "npm test", "npm start"])
 })
