@@ -1,4 +1,5 @@
 // A browser's, Twilio's or Asterisk's end of a call.
+import { createHmac } from "node:crypto"
 import { once } from "node:events"
 import WebSocket from "ws"
 import { noiseFrame } from "./clock.mjs"
@@ -12,9 +13,13 @@ const media = JSON.stringify({
 
 let calls = 0
 
+const signed = {
+  "x-twilio-signature": createHmac("sha1", "bench").update("wss://bench.example/twilio").digest("base64")
+}
+
 /** Starts a call, and gives what sends a frame of it. It reports playout as each kind of client does. */
 export async function dial(url, path, onFrame) {
-  const ws = new WebSocket(url, { auth: "duplex:bench" })
+  const ws = new WebSocket(url, { auth: "duplex:bench", headers: signed })
   const send = (message) => ws.send(JSON.stringify(message))
   await once(ws, "open")
   if (path === "twilio") {
@@ -24,7 +29,9 @@ export async function dial(url, path, onFrame) {
       // A mark comes back when the audio before it has been played.
       else if (message.event === "mark") setTimeout(send, 150, message)
     })
-    send({ event: "start", start: { streamSid: "MZ1" } })
+    const callSid = `CA${++calls}`
+    const token = createHmac("sha256", "bench").update(`effect-duplex stream ${callSid}`).digest("base64url")
+    send({ event: "start", start: { streamSid: "MZ1", callSid, customParameters: { "duplex-token": token } } })
   } else if (path === "asterisk") {
     ws.on("message", (data, binary) => {
       if (binary) return onFrame()

@@ -41,7 +41,12 @@ const serve = async (directory) => {
       })
   })
   const http = createServer()
-  const route = BridgeRoutes.voice({ authorize: () => Effect.void, start: () => Session.start(), webRtc: true })
+  const route = BridgeRoutes.voice({
+    authorize: () => Effect.succeed(true),
+    limits: { maxCallsPerAddress: Infinity },
+    start: () => Session.start(),
+    webRtc: true
+  })
   const app = HttpRouter.serve(route, { disableLogger: true, disableListenLog: true }).pipe(
     Layer.provide([Harness.layer(), echo, NodeHttpServer.layer(() => http, { host: "127.0.0.1", port: 0 })]),
     Layer.provide(Layer.provide(JsonlStore.layer({ directory }), NodePlatform.layer))

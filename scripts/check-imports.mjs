@@ -42,7 +42,7 @@ const shared = {
   cascade: "history",
   speech: "audioApi",
   browser: "channelFrames player",
-  node: "origin",
+  node: "admission origin requestSpan",
   console: "access startFailures"
 }
 

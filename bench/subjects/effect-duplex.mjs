@@ -73,21 +73,25 @@ export async function open(setup) {
   return { sendAudio: session.sendAudioUnsafe, close: () => Effect.runPromise(Scope.close(scope, Exit.void)) }
 }
 
-/** Its ARI agrees to everything, and is asked only for the hang-ups at the end. */
-async function asterisk() {
-  const { AsteriskCarrier, Phone } = await load("effect-duplex/phone")
+/** The carrier's API agrees to everything, and is asked only for the hang-ups at the end. */
+async function phoneRoute(path) {
+  const { AsteriskCarrier, Phone, TwilioCarrier } = await load("effect-duplex/phone")
   const { FetchHttpClient } = await load("effect/http")
-  const ari = createServer((_, response) => response.end()).listen(0, "127.0.0.1")
-  await once(ari, "listening")
+  const api = createServer((_, response) => response.end("{}")).listen(0, "127.0.0.1")
+  await once(api, "listening")
+  const [url, secret] = [`http://127.0.0.1:${api.address().port}`, Redacted.make("bench")]
   const phone = Phone.layer({
     agent: {},
     onSession: (session) => Effect.sync(() => sessions.push(session)),
-    onStarted: () => Effect.void
+    onStarted: () => Effect.void,
+    limits: { idleTimeout: Infinity }
   })
-  return BridgeRoutes.phone({ path: "/asterisk" }).pipe(
+  return BridgeRoutes.phone({ path: `/${path}` }).pipe(
     Layer.provide(phone),
     Layer.provide(
-      AsteriskCarrier.layer({ url: `http://127.0.0.1:${ari.address().port}`, password: Redacted.make("bench") })
+      path === "twilio"
+        ? TwilioCarrier.layer({ url, accountSid: "AC1", authToken: secret, publicUrl: "https://bench.example/twilio" })
+        : AsteriskCarrier.layer({ url, password: secret })
     ),
     Layer.provide(FetchHttpClient.layer)
   )
@@ -97,11 +101,13 @@ export async function serve(setup) {
   const NodeHttpServer = await load("@effect/platform-node/NodeHttpServer")
   const { HttpRouter } = await load("effect/http")
   const http = createServer()
-  const routes = Layer.merge(
-    BridgeRoutes.voice({ path: "/bridge", authorize: () => Effect.void, start: () => start(setup) }),
-    BridgeRoutes.twilio({ publicUrl: "", authToken: null, start: () => start(setup) })
-  )
-  await HttpRouter.serve(setup.path === "asterisk" ? await asterisk() : routes, {
+  const voice = BridgeRoutes.voice({
+    path: "/bridge",
+    authorize: () => Effect.succeed(true),
+    start: () => start(setup),
+    limits: { maxCallsPerAddress: Infinity, idleTimeout: Infinity }
+  })
+  await HttpRouter.serve(setup.path === "bridge" ? voice : await phoneRoute(setup.path), {
     disableLogger: true,
     disableListenLog: true
   }).pipe(

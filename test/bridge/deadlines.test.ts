@@ -1,9 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Fiber, Stream } from "effect"
 import { Harness, Session } from "effect-duplex"
-import { Twilio } from "effect-duplex/bridge"
 import { bridged, passInSteps } from "../support/bridge.ts"
 import { logged, pass, settle } from "../support/harness.ts"
+import { wireAlone } from "./twilioWire.ts"
 
 const text = { type: "text", text: "Hi" }
 const stop = { type: "stop" }
@@ -49,7 +49,7 @@ describe("a stop", () => {
 
   it.effect("from Twilio does not wait for a start-up", () =>
     Effect.gen(function* () {
-      const { open } = yield* bridged({ start: () => Effect.never }, {}, Twilio)
+      const { open } = yield* bridged({ start: () => Effect.never }, {}, wireAlone)
       const client = yield* open({ event: "start", start: { streamSid: "MZ1" } })
       yield* Effect.andThen(client.send({ event: "stop" }), pass(1000))
       expect(client.closedWith).toEqual([1000, "client_stopped"])

@@ -1,8 +1,8 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { Twilio } from "effect-duplex/bridge"
 import { bridged } from "../support/bridge.ts"
 import { pass } from "../support/harness.ts"
+import { wireAlone } from "./twilioWire.ts"
 
 const text = (bytes) => ({ type: "text", text: "é".repeat(bytes / 2) })
 const starting = { start: () => Effect.never }
@@ -46,7 +46,7 @@ it.effect("what the session has taken no longer counts, and one message alone al
 
 it.effect("a key press is checked before it waits", () =>
   Effect.gen(function* () {
-    const { errors, open } = yield* bridged(starting, {}, Twilio)
+    const { errors, open } = yield* bridged(starting, {}, wireAlone)
     const client = yield* open({ event: "start", start: { streamSid: "MZ1" } })
     yield* client.send({ event: "dtmf", dtmf: { digit: "5".repeat(1e6) } })
     expect(errors).toHaveLength(1)
@@ -56,7 +56,7 @@ it.effect("a key press is checked before it waits", () =>
 it.effect("errors do not pile up behind a slow onError", () =>
   Effect.gen(function* () {
     let runs = 0
-    const { open } = yield* bridged({ onError: () => (runs++, Effect.sleep(1000)) }, {}, Twilio)
+    const { open } = yield* bridged({ onError: () => (runs++, Effect.sleep(1000)) }, {}, wireAlone)
     const client = yield* open("{")
     yield* client.send(...Array(257).fill("{"))
     expect(runs).toBe(256)

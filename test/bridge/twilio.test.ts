@@ -8,6 +8,7 @@ import { bridged } from "../support/bridge.ts"
 import { logged, pass } from "../support/harness.ts"
 import { base64 } from "../support/realtime.ts"
 import { reportOf } from "../support/recordings.ts"
+import { wireAlone } from "./twilioWire.ts"
 
 const mediaFormat = { encoding: "audio/x-mulaw", sampleRate: 8000, channels: 1 }
 const start = { event: "start", start: { streamSid: "MZ1", callSid: "CA1", mediaFormat } }
@@ -50,7 +51,7 @@ it.effect("a phone call has a barge-in and a key press, and cleared audio never 
     const { errors, open, services, sessions } = yield* bridged(
       {},
       { provider: Simulator.layerProvider({ scenario }) },
-      Twilio
+      wireAlone
     )
     const client = yield* open({ event: "connected" })
     yield* client.send(start)
@@ -75,7 +76,7 @@ it.effect("a phone call has a barge-in and a key press, and cleared audio never 
 
 it.effect("a bad frame is reported to the host alone, and another audio format is refused", () =>
   Effect.gen(function* () {
-    const { errors, open } = yield* bridged({}, {}, Twilio)
+    const { errors, open } = yield* bridged({}, {}, wireAlone)
     const client = yield* open(start)
     yield* client.send("{", { event: "media" }, { event: "from the future" })
     expect([errors.length, client.frames, client.closedWith]).toEqual([2, [], undefined])
@@ -109,11 +110,6 @@ it.effect("a signature covers the URL and the form, in any order", () =>
   })
 )
 
-it("TwiML keeps its values as text", () =>
-  expect(Twilio.twiml("wss://voice.example/twilio", { from: '"/><Hangup/>&' })).toContain(
-    '<Stream url="wss://voice.example/twilio"><Parameter name="from" value="&#34;/&#62;&#60;Hangup/&#62;&#38;"/></Stream>'
-  ))
-
 it.effect("a notice is heard whole on a phone while the caller talks, and finishes when Twilio has played it", () =>
   Effect.gen(function* () {
     const told = []
@@ -121,7 +117,11 @@ it.effect("a notice is heard whole on a phone while the caller talks, and finish
     const onStarted = (session) =>
       Effect.map(session.play(notice, { interruptible: false }), (heard) => told.push(heard))
     const scenario = { turns: [{ steps: [{ say: "Yes?", durationMs: 1000 }] }] }
-    const { errors, open } = yield* bridged({ onStarted }, { provider: Simulator.layerProvider({ scenario }) }, Twilio)
+    const { errors, open } = yield* bridged(
+      { onStarted },
+      { provider: Simulator.layerProvider({ scenario }) },
+      wireAlone
+    )
     const client = yield* Effect.tap(open({ event: "connected" }), (each) => each.send(start))
     const { line, listen, talk } = phone(client)
     yield* Effect.all([listen(400), talk(1000), listen(700)])

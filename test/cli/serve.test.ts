@@ -1,8 +1,10 @@
-import { createHmac } from "node:crypto"
+import { connect } from "node:net"
+import { text } from "node:stream/consumers"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { tone } from "effect-duplex/testkit"
 import twilio from "twilio"
+import { loopback } from "../node/loopback.ts"
 import { duplex, folderWith } from "../support/files.ts"
 import { silence } from "../support/harness.ts"
 import { dial, eventually, http, serve } from "../support/server.ts"
@@ -110,14 +112,37 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
     Effect.gen(function* () {
       const cwd = yield* folderWith()
       const { url } = yield* serve([], { cwd })
-      const foreign = [{ headers: { host: "elsewhere.example" } }, { headers: { origin: "https://elsewhere.example" } }]
-      for (const options of foreign) {
-        expect([
-          yield* statusOf(`${url}api/calls`, options),
-          yield* upgradeOf(`${url}voice`, options),
-          yield* upgradeOf(`${url}twilio`, options)
-        ]).toEqual([403, 403, 403])
+      const proxied = [
+        "x-forwarded-for",
+        "x-forwarded-host",
+        "x-forwarded-proto",
+        "forwarded",
+        "via",
+        "x-real-ip",
+        "cf-connecting-ip"
+      ]
+      const foreign = [
+        { host: "elsewhere.example" },
+        { origin: "https://elsewhere.example" },
+        ...proxied.map((name) => ({ [name]: "203.0.113.9" }))
+      ]
+      for (const headers of foreign) {
+        const statuses = yield* Effect.forEach(["", "api/calls", "metrics", "healthz"], (path) =>
+          statusOf(url + path, { headers })
+        )
+        expect([headers, ...statuses, yield* upgradeOf(`${url}voice`, { headers })]).toEqual([
+          headers,
+          403,
+          403,
+          403,
+          200,
+          403
+        ])
       }
+      const { host, port } = new URL(url)
+      const asNginx = connect(Number(port), "127.0.0.1")
+      asNginx.write(`GET /api/calls HTTP/1.0\r\nHost: ${host}\r\n\r\n`)
+      expect(yield* Effect.promise(() => text(asNginx))).toMatch(/^HTTP\S+ 403 [^]*needs a token/)
       expect([yield* statusOf(url), yield* upgradeOf(`${url}voice`, { origin: url.slice(0, -1) })]).toEqual([200, 101])
       expect((yield* duplex(["serve", "--host", "0.0.0.0"], { cwd })).stderr).toMatch(
         /^duplex: Recordings are private.*--token\n$/
@@ -125,63 +150,99 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
     })
   )
 
-  it.live("fails Twilio's webhook while it has all the calls that it takes", () =>
+  it.live.each([
+    [["--host", "0.0.0.0"], { DUPLEX_TOKEN: "" }, /Recordings are private|A token has/],
+    [[], { DUPLEX_TOKEN: "          " }, /A token has/],
+    [["--token", ""], {}, /A token has/],
+    [["--token", "open-sesame", "--call-token", " "], {}, /A token has/],
+    [["--token", "open-sesame", "--public-url", "https://voice.example"], {}, /--carrier twilio/],
+    [["--trusted-proxy", "nginx"], {}, /A trusted proxy is an IP address/],
+    [["--cluster", "--retain", "0d"], {}, /--retain takes an age above 0/]
+  ])("refuses to start with %j and %j", ([flags, env, message]) =>
     Effect.gen(function* () {
-      const { url } = yield* serve(["--max-sessions", "1"], { cwd: yield* folderWith() })
-      const ring = statusOf(`${url}twilio`, { method: "POST", body: "From=1" })
-      const client = yield* dial(`${url}voice`)
-      client.send(start)
-      yield* client.until("started")
-      expect(yield* ring).toBe(503)
-      client.send({ type: "stop" })
-      yield* client.until("closed")
-      expect(yield* ring).toBe(200)
+      const ran = yield* duplex(["serve", "--port", "0", ...flags], { cwd: yield* folderWith(), env })
+      expect([ran.code, ran.stderr]).toEqual([1, expect.stringMatching(message)])
     })
   )
 
-  it.live("with a token guards the console, its data and calls, and lets Twilio in by its signature", () =>
+  it.live("takes its limits for callers from its flags", () =>
     Effect.gen(function* () {
-      const env = { DUPLEX_TOKEN: "open-sesame", TWILIO_AUTH_TOKEN: "twilio-secret" }
-      const { output, url } = yield* serve(["--public-url", "https://voice.example"], { cwd: yield* folderWith(), env })
-      const paths = ["", "app.js", "api/calls", "api/calls?token=wrong", "healthz", "api/calls?token=open-sesame"]
-      expect(yield* Effect.forEach(paths, (path) => statusOf(url + path))).toEqual([401, 401, 401, 401, 200, 200])
-      const [cookie] = (yield* http(`${url}?token=open-sesame`)).headers["set-cookie"]
-      expect(cookie).toMatch(/HttpOnly/)
-      const tries = [{}, { cookie: cookie.split(";")[0] }, { authorization: "Bearer open-sesame" }]
-      expect(yield* Effect.forEach(tries, (headers) => upgradeOf(`${url}voice`, { headers }))).toEqual([401, 101, 101])
-
-      const signed = (text) => ({
-        headers: { "x-twilio-signature": createHmac("sha1", env.TWILIO_AUTH_TOKEN).update(text).digest("base64") }
-      })
-      const webhook = (options) => http(`${url}twilio`, { method: "POST", body: "From=1", ...options })
-      expect([(yield* webhook()).status, yield* upgradeOf(`${url}twilio`)]).toEqual([403, 403])
-      expect((yield* webhook(signed("https://voice.example/twilioFrom1"))).text).toContain(
-        '<Stream url="wss://voice.example/twilio">'
-      )
-      const phone = yield* dial(`${url}twilio`, signed("wss://voice.example/twilio"))
-      phone.send({ event: "start", start: { streamSid: "MZ1" } })
-      expect((yield* phone.until("media")).streamSid).toBe("MZ1")
-      expect(output()).not.toMatch(/sesame|secret/)
+      const flags = ["--max-calls-per-address", "1", "--trusted-proxy", "none", "--idle-ms", "500"]
+      const { url } = yield* serve(flags, { cwd: yield* folderWith(), env: { DUPLEX_TOKEN: "open-sesame" } })
+      const from = (address) => dial(`${url}voice?token=open-sesame`, { headers: { "x-forwarded-for": address } })
+      const [first, second] = [yield* from("203.0.113.1"), yield* from("203.0.113.2")]
+      expect((yield* second.until("closed")).reason).toBe("at_capacity")
+      first.send(start)
+      expect((yield* first.until("closed")).reason).toBe("idle_timeout")
     })
   )
 
-  it.live("lets Twilio in by the signature of a SharedKey", () =>
-    Effect.gen(function* () {
-      const env = { DUPLEX_TOKEN: "open-sesame", TWILIO_SHARED_KEY_SECRET: "shared" }
-      const { url } = yield* serve(["--public-url", "https://voice.example"], { cwd: yield* folderWith(), env })
-      const upgrade = (secret) =>
-        upgradeOf(`${url}twilio`, {
-          headers: {
-            "x-twilio-signature": twilio.getExpectedTwilioSignature(
-              secret,
-              "wss://voice.example/twilio",
-              {},
-              "HMAC_SHA256"
-            ),
-            "x-twilio-webhooks-signature-settings": "key=webhooks_sharedkey_1,algorithm=HMAC_SHA256"
-          }
+  it.live(
+    "with a token guards the console, its data and calls, lets Twilio in by its signature, and exports no secret",
+    () =>
+      Effect.gen(function* () {
+        const collector = yield* loopback()
+        let exported = ""
+        collector.http.on("request", async (request, response) => {
+          const body = await text(request)
+          exported += body
+          response.end("{}")
         })
-      expect(yield* Effect.forEach(["shared", "other"], upgrade)).toEqual([101, 403])
-    })
+        const env = {
+          DUPLEX_TOKEN: "open-sesame",
+          TWILIO_ACCOUNT_SID: "AC1",
+          TWILIO_AUTH_TOKEN: "twilio-secret",
+          TWILIO_SHARED_KEY_SECRET: "shared",
+          OTEL_TRACES_EXPORTER: "otlp",
+          OTEL_LOGS_EXPORTER: "otlp",
+          OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.port}`
+        }
+        const flags = ["--carrier", "twilio", "--public-url", "https://voice.example", "--drain-ms", "0"]
+        const { child, exit, output, url } = yield* serve(flags, { cwd: yield* folderWith(), env })
+        const paths = [
+          "",
+          "app.js",
+          "api/calls",
+          "api/calls?token=wrong",
+          "api/calls?token=",
+          "twilio",
+          "healthz",
+          "api/calls?token=open-sesame",
+          "nothing?token=open-sesame"
+        ]
+        expect(yield* Effect.forEach(paths, (path) => statusOf(url + path))).toEqual([
+          401, 401, 401, 401, 401, 401, 200, 200, 404
+        ])
+        const [cookie] = (yield* http(`${url}?token=open-sesame`)).headers["set-cookie"]
+        expect(cookie).toMatch(/HttpOnly/)
+        const tries = [{}, { cookie: cookie.split(";")[0] }, { authorization: "Bearer open-sesame" }]
+        expect(yield* Effect.forEach(tries, (headers) => upgradeOf(`${url}voice`, { headers }))).toEqual([
+          401, 101, 101
+        ])
+
+        const upgrade = (secret) =>
+          upgradeOf(`${url}phone`, {
+            headers: {
+              "x-forwarded-for": "203.0.113.9",
+              "x-twilio-signature": twilio.getExpectedTwilioSignature(
+                secret,
+                "wss://voice.example/phone",
+                {},
+                "HMAC_SHA256"
+              ),
+              "x-twilio-webhooks-signature-settings": "key=webhooks_sharedkey_1,algorithm=HMAC_SHA256"
+            }
+          })
+        expect(yield* Effect.forEach(["shared", "other"], upgrade)).toEqual([101, 403])
+        expect(yield* statusOf(`${url}phone?to=15550123`, { method: "POST", body: "From=1" })).toBe(403)
+
+        const client = yield* dial(`${url}voice?token=open-sesame`)
+        client.send(start)
+        yield* client.until("started")
+        child.kill("SIGTERM")
+        yield* exit
+        expect(exported).toContain("Session.start")
+        expect(output() + exported).not.toMatch(/sesame|secret|15550123/)
+      })
   )
 })

@@ -31,6 +31,8 @@ it.live(
         url,
         "--url",
         vendor,
+        "--max-calls-per-address",
+        "100",
         "--drain-ms",
         "500",
         "--agent",

@@ -1,12 +1,15 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Redacted, Scope } from "effect"
+import { Context, Effect, Layer, Redacted, Scope } from "effect"
 import { Session } from "effect-duplex"
 import { BridgeRoutes } from "effect-duplex/node"
+import { Phone, TwilioCarrier } from "effect-duplex/phone"
+import { FetchHttpClient } from "effect/http"
 import twilio from "twilio"
 import { listen } from "../support/ownServer.ts"
+import { restMock } from "../support/phoneServer.ts"
 import { dial, eventually, http as request } from "../support/server.ts"
 
-const voice = BridgeRoutes.voice({ authorize: () => Effect.void, start: () => Session.start() })
+const voice = BridgeRoutes.voice({ authorize: () => Effect.succeed(true), start: () => Session.start() })
 
 const connect = Effect.gen(function* () {
   const server = yield* listen(voice)
@@ -53,25 +56,44 @@ describe("a server that shuts down", () => {
   )
 })
 
+const publicUrl = "https://voice.example/phone"
+const [authToken, sharedKeySecret] = [Redacted.make("token"), Redacted.make("shared")]
+const form = { CallSid: "CA1", From: "+4712345678", CallerName: "Åse" }
+const body = String(new URLSearchParams(form))
+
+const signed = (secret, algorithm, settings?) => ({
+  "x-twilio-signature": twilio.getExpectedTwilioSignature(secret, publicUrl, form, algorithm),
+  ...(settings && { "x-twilio-webhooks-signature-settings": settings })
+})
+
+const phoneRoute = (secrets, limits?) =>
+  Layer.unwrap(
+    Effect.map(
+      restMock(() => [200, {}]),
+      ({ url: api }) =>
+        BridgeRoutes.phone().pipe(
+          Layer.provide(Phone.layer({ agent: {}, limits })),
+          Layer.provide(TwilioCarrier.layer({ accountSid: "AC1", publicUrl, url: api, ...secrets })),
+          Layer.provide(FetchHttpClient.layer)
+        )
+    )
+  )
+
+const socketHeaders = {
+  "x-twilio-signature": twilio.getExpectedTwilioSignature("token", "wss://voice.example/phone", {})
+}
+
 it.live.each([
   { state: "draining", fill: ({ harness }) => harness.drain(0) },
-  { state: "at its connection limit", fill: ({ host }) => dial(`ws://${host}/twilio`) },
+  { state: "at its connection limit", fill: ({ host }) => dial(`ws://${host}/phone`, { headers: socketHeaders }) },
   {
     state: "at its limit of sessions",
     fill: ({ services }) => Effect.provideContext(Session.start(), Context.omit(Scope.Scope)(services))
   }
 ])("a server that is $state fails Twilio's webhook, so that the fallback is tried", ({ fill }) =>
   Effect.gen(function* () {
-    const server = yield* listen(
-      BridgeRoutes.twilio({
-        publicUrl: "https://voice.example/twilio",
-        authToken: null,
-        start: () => Session.start(),
-        limits: { maxConnections: 1 }
-      }),
-      { maxSessions: 1 }
-    )
-    const ring = request(`http://${server.host}/twilio`, { method: "POST", body: "CallSid=CA1" })
+    const server = yield* listen(phoneRoute({ authToken }, { maxConnections: 1 }), { maxSessions: 1 })
+    const ring = request(`http://${server.host}/phone`, { method: "POST", body, headers: signed("token", "HMAC_SHA1") })
     expect(yield* ring).toMatchObject({ status: 200, text: expect.stringContaining("<Stream") })
     yield* fill(server)
     expect((yield* ring).status).toBe(503)
@@ -79,14 +101,7 @@ it.live.each([
 )
 
 describe("a webhook that Twilio's SDK signed", () => {
-  const publicUrl = "https://voice.example/twilio"
-  const form = { From: "+4712345678", CallerName: "Åse" }
-  const [authToken, sharedKeySecret] = [Redacted.make("token"), Redacted.make("shared")]
   const key = "key=webhooks_sharedkey_1"
-  const signed = (secret, algorithm, settings?) => ({
-    "x-twilio-signature": twilio.getExpectedTwilioSignature(secret, publicUrl, form, algorithm),
-    ...(settings && { "x-twilio-webhooks-signature-settings": settings })
-  })
   const byToken = [signed("token", "HMAC_SHA1")]
   const byKey = [
     signed("shared", "HMAC_SHA256", `${key},algorithm=HMAC_SHA256`),
@@ -105,14 +120,12 @@ describe("a webhook that Twilio's SDK signed", () => {
 
   it.live.each([
     { given: "both secrets", secrets: { authToken, sharedKeySecret }, passing: [...byToken, ...byKey] },
-    { given: "the auth token", secrets: { authToken }, passing: byToken },
-    { given: "the SharedKey", secrets: { authToken: null, sharedKeySecret }, passing: byKey }
+    { given: "the auth token", secrets: { authToken }, passing: byToken }
   ])("passes only by the secret that it names, given $given", ({ passing, secrets }) =>
     Effect.gen(function* () {
-      const { host } = yield* listen(BridgeRoutes.twilio({ publicUrl, ...secrets, start: () => Session.start() }))
-      const body = String(new URLSearchParams(form))
+      const { host } = yield* listen(phoneRoute(secrets))
       for (const headers of [...byToken, ...byKey, ...wrong]) {
-        const { status } = yield* request(`http://${host}/twilio`, { method: "POST", body, headers })
+        const { status } = yield* request(`http://${host}/phone`, { method: "POST", body, headers })
         expect([headers, status]).toEqual([headers, passing.includes(headers) ? 200 : 403])
       }
     })

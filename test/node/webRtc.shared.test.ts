@@ -23,7 +23,12 @@ const sdp = (...sections) => `${sections.flat().join("\r\n")}\r\n`
 const offer = sdp(head, audio, data)
 
 const open = Effect.fnUntraced(function* (options) {
-  const defaults = { authorize: () => Effect.void, start: () => Session.start(), webRtc: true }
+  const defaults = {
+    authorize: () => Effect.succeed(true),
+    start: () => Session.start(),
+    webRtc: true,
+    limits: { maxCallsPerAddress: Infinity }
+  }
   const server = yield* listen(BridgeRoutes.voice({ ...defaults, ...options }))
   const post = (body, headers) => http(`http://${server.host}/voice`, { method: "POST", body, headers })
   return { ...server, post }
@@ -44,6 +49,14 @@ const bound = Effect.acquireRelease(
 const freePort = Effect.scoped(Effect.map(bound, (socket) => socket.address().port))
 
 describe("an offer", () => {
+  it.live("from an address that has all its calls gets a 429, and others are answered", () =>
+    Effect.gen(function* () {
+      const { post } = yield* open({ limits: { maxCallsPerAddress: 1 } })
+      const answers = [yield* post(offer), yield* post(offer), yield* post(offer, { "x-forwarded-for": "203.0.113.1" })]
+      expect(answers.map(({ status }) => status)).toEqual([201, 429, 201])
+    })
+  )
+
   it.live("that is bad gets a 400 that names the cause, and the next one is answered", () =>
     Effect.gen(function* () {
       const { post } = yield* open()
@@ -72,7 +85,8 @@ describe("an offer", () => {
 
   it.live("passes the same checks of origin and authorization as a socket", () =>
     Effect.gen(function* () {
-      const authorize = (request) => (request.headers.authorization === "me" ? Effect.void : Effect.fail("no"))
+      const authorize = (request) =>
+        request.headers.authorization === "me" ? Effect.succeed(true) : Effect.succeed(false)
       const { post } = yield* open({ authorize, origins: ["https://app.test"] })
       const from = (origin) => post(offer, { authorization: "me", origin })
       const answers = [yield* post(offer), yield* from("https://other.test"), yield* from("https://app.test")]

@@ -16,7 +16,6 @@ export const textOf = (page) => readFileSync(join(root, page), "utf8")
 /** What the manual's fragments take for granted. */
 const context = `
 import { PgClient } from "@effect/sql-pg"
-import { NodeClusterSocket } from "@effect/platform-node"
 import { it } from "@effect/vitest"
 import { Context, Effect, Layer, Option, Redacted, Schema, Stream } from "effect"
 import { Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type HostSpeech, IdlePolicy, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
@@ -27,7 +26,7 @@ import { ConsoleRoutes } from "effect-duplex/console"
 import { Caller, Eval, Expect } from "effect-duplex/evals"
 import { Cost, Fold, Messages, Report } from "effect-duplex/history"
 import { Silero } from "effect-duplex/local"
-import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
+import { BridgeRoutes, ClusterSocket, NodePlatform } from "effect-duplex/node"
 import { Line, Phone } from "effect-duplex/phone"
 import type { Capabilities, StoreError } from "effect-duplex/protocol"
 import { GeminiLive, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
@@ -37,7 +36,6 @@ import { AfterCall, JsonlStore, MemoryStore, Redaction, Retention, Search, SqlSt
 import { advanceUntilDone, checkRecording, FakeCarrier, providerConformance, Simulator, storeConformance } from "effect-duplex/testkit"
 import { WorkersPlatform } from "effect-duplex/workers"
 import { McpClient, Tool as AiTool, Toolkit } from "effect/ai"
-import { RunnerAddress } from "effect/cluster"
 import { Activity } from "effect/workflow"
 
 class Forecasts extends Context.Service<Forecasts, { today: (city: string) => Effect.Effect<string> }>()("Forecasts") {}
@@ -50,7 +48,7 @@ declare const weather: Tool.Tool, refund: Tool.Tool, transfer: Tool.Tool, tools:
 declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
-declare const authorize: () => Effect.Effect<void>
+declare const authorize: () => Effect.Effect<boolean>
 declare const charge: (card: string) => Effect.Effect<{ paid: boolean }>
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>
 declare const recognize: (pcm: Uint8Array) => Effect.Effect<string>

@@ -1,7 +1,7 @@
 // What must compile against the installed package, and what must not. It is never run.
 import { Context, Effect, type Layer, type Scope, Stream } from "effect"
 import { type Harness, HoldSound, Session, type TextToSpeech, Tool, type VoiceProvider } from "effect-duplex"
-import { Bridge, Twilio } from "effect-duplex/bridge"
+import { Bridge } from "effect-duplex/bridge"
 import { Fold, Messages } from "effect-duplex/history"
 import { BridgeRoutes } from "effect-duplex/node"
 import { type Carrier, Line, Phone } from "effect-duplex/phone"
@@ -35,11 +35,12 @@ export const anyOptions: Session.Options<ReadonlyArray<Tool.Tool>, never> = {} a
 
 const hooks = { start: () => Diary.use((diary) => diary.open), onStarted: () => Crm.use((crm) => crm.note) }
 needs<Harness | Scope.Scope | Diary | Crm>()(Bridge.make(hooks))
-needs<Harness | Scope.Scope | Diary | Crm>()(Twilio.make(hooks))
 // @ts-expect-error
 needs<Harness | Scope.Scope | Diary>()(Bridge.make(hooks))
 needs<Harness | Scope.Scope | Diary | Crm>()(Bridge.make<void, Diary | Crm>(hooks))
 const route = BridgeRoutes.voice({ ...hooks, authorize: () => Effect.succeed(1), onStarted: (each) => each.say("Hi") })
+// @ts-expect-error
+BridgeRoutes.voice({ ...hooks, authorize: () => Effect.void })
 export const routeNeeds: [Diary | TextToSpeech] extends [Layer.Services<typeof route>] ? true : false = true
 
 // @ts-expect-error

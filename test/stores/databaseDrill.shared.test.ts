@@ -122,7 +122,16 @@ const drill = Effect.fnUntraced(function* (prepare, nodeCount) {
   const simulator = yield* background([cli, "simulate", "--port", "0", "--scenario", "s.json"], { cwd })
   const [vendor] = yield* simulator.until(/ws:\S+/)
   const store = at(url, address.port).replace("duplex@", "app@")
-  const flags = ["--store", store, "--url", vendor, "--agent", join(root, "test/stores/drillAgent.mjs")]
+  const flags = [
+    "--store",
+    store,
+    "--url",
+    vendor,
+    "--max-calls-per-address",
+    `${callCount}`,
+    "--agent",
+    join(root, "test/stores/drillAgent.mjs")
+  ]
   const nodes = yield* Effect.replicateEffect(
     serve(nodeCount > 1 ? [...flags, "--cluster"] : flags, { cwd }),
     nodeCount

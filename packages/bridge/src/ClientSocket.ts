@@ -1,5 +1,7 @@
 /** The server's end of a client's WebSocket, on any platform. Nothing here waits or throws: a failure is a close. */
 export interface ClientSocket {
+  /** The caller's IP address. Without one, as for a carrier's stream, `maxCallsPerAddress` does not apply. */
+  readonly address?: string | undefined
   /** Called once, before anything is sent. Frames are delivered from then on. */
   readonly listen: (listener: {
     readonly onMessage: (data: string | Uint8Array) => void

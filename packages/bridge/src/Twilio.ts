@@ -1,43 +1,8 @@
 /**
- * Phone calls, through Twilio Media Streams.
+ * The signature of Twilio's webhooks and sockets. `TwilioCarrier` takes its calls.
  */
-import { Effect, Redacted, type Scope } from "effect"
-import type { Harness } from "effect-duplex"
-import type { SessionError } from "effect-duplex/protocol"
-import { givenResampler } from "#audio/converter"
+import { Effect, Redacted } from "effect"
 import { decodeBase64 } from "#common/base64"
-import type { HostOptions } from "./internal/host.ts"
-import { makeServer, type Server } from "./internal/server.ts"
-import { type Call, makeTwilioWire } from "./internal/twilioWire.ts"
-
-export type { Call }
-
-export type Options<Client, R, R2 = R, R3 = R> = HostOptions<Call, Client, R, R2, R3>
-
-/** A bridge for Twilio's sockets. Check each upgrade request with `isSigned` before you serve its socket. */
-export const make = <Client = void, R = never, R2 = R, R3 = R>(
-  options: Options<Client, R, R2, R3>
-): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3, Scope.Scope>> =>
-  Effect.flatMap(givenResampler, (resampler) =>
-    makeServer<Call, Client, R | R2 | R3>(options, (line) =>
-      makeTwilioWire(line, resampler, {
-        onStart: (request) => line.open({ type: "start", resumable: false, request }),
-        onKey: (key) => line.command((session) => session.record({ type: "key.pressed", key })),
-        onStop: () => line.stop()
-      })
-    )
-  )
-
-const attribute = (text: string) =>
-  `"${text.replace(/[&<>"'\r\n\t]/g, (character) => `&#${character.charCodeAt(0)};`)}"`
-
-/** The answer to a call's webhook that connects it to a `wss:` URL, which may have no query. */
-export const twiml = (url: string, parameters: Readonly<Record<string, string>> = {}): string => {
-  const children = Object.entries(parameters).map(
-    ([name, value]) => `<Parameter name=${attribute(name)} value=${attribute(value)}/>`
-  )
-  return `<?xml version="1.0" encoding="UTF-8"?><Response><Connect><Stream url=${attribute(url)}>${children.join("")}</Stream></Connect></Response>`
-}
 
 /** Twilio may sign a URL with or without its default port, and a socket's with a slash at its end. */
 const spellings = (url: string) =>

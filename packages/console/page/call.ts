@@ -59,10 +59,10 @@ const makeFields = (title: string) => {
 
 const downloads = { wav: "Audio", txt: "Transcript", vtt: "Subtitles", jsonl: "Log" }
 
-const noteFields = ({ error, name, value }: CallView["notes"][number]) =>
-  value === undefined
-    ? [[name, error === undefined ? "Nothing yet" : `Failed: ${error}`] as const]
-    : fieldsOf(value, name)
+const noteFields = ({ error, isDue, name, value }: CallView["notes"][number]) => {
+  if (error !== undefined) return [[name, `${isDue ? "Failed, and will be tried again" : "Failed"}: ${error}`] as const]
+  return value === undefined ? [[name, isDue ? "Nothing yet" : "Done"] as const] : fieldsOf(value, name)
+}
 
 export const callPage = (signal: AbortSignal, sessionId: string) => {
   const transcript = makeTranscript((ms) => timeline.seek(ms))

@@ -8,6 +8,7 @@ import { counted, date, duration, statusBadge } from "./format.ts"
 const rowOf = ({
   durationMs,
   endReason,
+  failed,
   live,
   node,
   problem,
@@ -23,7 +24,7 @@ const rowOf = ({
     h(
       "span",
       "outcome",
-      statusBadge({ live, isDamaged: problem !== undefined, reason: endReason }),
+      statusBadge({ live, isDamaged: problem !== undefined, reason: endReason, failed }),
       h("span", "dim", node === undefined ? endReason !== undefined && endingText(endReason) : `on ${node}`)
     )
   )

@@ -26,9 +26,12 @@ export const statusBadge = (call: {
   readonly live: boolean
   readonly isDamaged: boolean
   readonly reason: string | undefined
+  /** Also set if the call went well, and its after-call hook did not. */
+  readonly failed?: boolean | undefined
 }) => {
   if (call.isDamaged) return badge("Damaged", "bad")
   if (call.live) return badge("Live", "live")
   if (call.reason === undefined) return badge("Not ended", "warn")
-  return isFailure(call.reason) ? badge("Failed", "bad") : badge("Ended")
+  if (isFailure(call.reason)) return badge("Failed", "bad")
+  return call.failed === true ? badge("Hook failed", "bad") : badge("Ended")
 }

@@ -4,14 +4,17 @@
 import { Context, Effect, Layer, Option, type Scope } from "effect"
 import { type Harness, Switchboard } from "effect-duplex"
 import type { HttpRouter, HttpServerRequest } from "effect/http"
+import { withPrivateSpans } from "#common/spans"
 import type { Operator } from "./internal/operator.ts"
 import { addRoutes, type Settings } from "./internal/routes.ts"
 
 export type { Operator }
 
 export interface Options<R> extends Settings {
-  /** Runs for every request, and says who is signed in. A failure is a 401. */
-  readonly authorize: (request: HttpServerRequest.HttpServerRequest) => Effect.Effect<Operator, unknown, R>
+  /** Runs for every request, and says who is signed in. A failure is a 401, and so is `false`, `null` or `undefined`. */
+  readonly authorize: (
+    request: HttpServerRequest.HttpServerRequest
+  ) => Effect.Effect<Operator | false | null | undefined, unknown, R>
 }
 
 /** Live calls are those of the `Switchboard` in context, such as a fleet's, or else those of this process. */
@@ -27,7 +30,10 @@ export const layer = <R = never>(
         : Context.get(yield* Layer.build(Switchboard.layer), Switchboard)
       // `authorize` runs with the layer's services, so the router need not provide them to each request.
       const authorize = (request: HttpServerRequest.HttpServerRequest) =>
-        Effect.provideContext(Effect.scoped(options.authorize(request)), services) as Effect.Effect<Operator, unknown>
+        Effect.provideContext(withPrivateSpans(Effect.scoped(options.authorize(request))), services) as Effect.Effect<
+          unknown,
+          unknown
+        >
       yield* addRoutes(options, switchboard, authorize)
     })
   )

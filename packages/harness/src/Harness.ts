@@ -166,6 +166,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     sweep,
     drain,
     isDraining: Effect.sync(() => draining),
+    maxSessions,
     hasRoom: Effect.sync(() => refusal("") === undefined),
     "~start": (given, resumes) =>
       start(given, resumes).pipe(
@@ -199,6 +200,8 @@ export class Harness extends Context.Service<
      */
     readonly drain: (timeout: Duration.Input) => Effect.Effect<ReadonlyArray<string>>
     readonly isDraining: Effect.Effect<boolean>
+    /** How many sessions may be live at once. */
+    readonly maxSessions: number
     /** Whether a new session would be taken: the harness is neither draining nor at `maxSessions`. */
     readonly hasRoom: Effect.Effect<boolean>
     /** Ends the store's abandoned sessions now, and gives their ids. */

@@ -36,7 +36,7 @@ export const site = Effect.fnUntraced(function* (script, options?) {
   const sessions = []
   const start = () => Effect.tap(Session.start(), (session) => Effect.sync(() => sessions.push(session)))
   const routes = Layer.mergeAll(
-    BridgeRoutes.voice({ authorize: () => Effect.void, start, webRtc: true, ...options }),
+    BridgeRoutes.voice({ authorize: () => Effect.succeed(true), start, webRtc: true, ...options }),
     HttpRouter.add("GET", "/", HttpServerResponse.html('<div id="app"></div><script src="/page.js"></script>')),
     HttpRouter.add("GET", "/page.js", HttpServerResponse.text(bundle(script), { contentType: "text/javascript" }))
   )

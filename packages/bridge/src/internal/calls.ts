@@ -1,6 +1,6 @@
 import { Deferred, Effect, Exit, Scope } from "effect"
-import type { Session } from "effect-duplex"
-import type { Hook } from "./host.ts"
+import { Budget, type Session } from "effect-duplex"
+import type { Bounds, Hook } from "./host.ts"
 
 /** Whatever has a call now: a connection's relay, or the wait for its client to come back. */
 interface Holder {
@@ -34,7 +34,7 @@ const parkedRank = 0
 
 /** Opens and ends a bridge's calls, and sees that each has one holder at a time. */
 export const makeCalls = Effect.fnUntraced(function* (
-  graceMs: number,
+  { idleTimeout, resumeTimeout }: Bounds,
   tetherOf?: (session: Session.Session) => Tether | undefined
 ) {
   const parent = yield* Effect.scope
@@ -42,7 +42,11 @@ export const makeCalls = Effect.fnUntraced(function* (
 
   const open = Effect.fnUntraced(function* (begin: Hook<Session.Session>): Effect.fn.Return<Call, unknown> {
     const scope = yield* Scope.fork(parent)
-    const session = yield* Effect.onError(Scope.provide(begin, scope), () => Scope.close(scope, Exit.void))
+    const session = yield* begin.pipe(
+      Effect.tap((begun) => Budget.attach(begun, { idleTimeout })),
+      Scope.provide(scope),
+      Effect.onError(() => Scope.close(scope, Exit.void))
+    )
     return { session, scope, tether: tetherOf?.(session) }
   })
 
@@ -73,7 +77,7 @@ export const makeCalls = Effect.fnUntraced(function* (
 
   /** Keeps a call for its client to come back to, unless the client already has. */
   const park = (call: Call) => {
-    const grace = Effect.andThen(Effect.sleep(graceMs), call.awaitHandover ?? Effect.void)
+    const grace = Effect.andThen(Effect.sleep(resumeTimeout), call.awaitHandover ?? Effect.void)
     const lost = call.tether?.lost ?? Effect.as(grace, "socket_closed")
     const waiting = hold(call, parkedRank, Effect.raceFirst(Effect.as(call.session.awaitEnd, "socket_closed"), lost))
     return Effect.forkIn(

@@ -1,11 +1,13 @@
-import { Cause, Deferred, Effect, Exit, Fiber, Option, Predicate, Scope, Stream } from "effect"
+import { Cause, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import type { Session } from "effect-duplex"
-import { SessionError, StoreError } from "effect-duplex/protocol"
+import { SessionError } from "effect-duplex/protocol"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Call, Calls } from "./calls.ts"
 import { type Loss, makeGuard } from "./guard.ts"
-import type { Bounds, Hook, Outcome, Refusal } from "./host.ts"
+import type { Bounds, Hook, Outcome } from "./host.ts"
 import { makeInbox } from "./inbox.ts"
+import { addressFull, atCapacity, cannotResume, closeCodeOf, lossOf, shuttingDown } from "./losses.ts"
+import type { Place } from "./places.ts"
 import type { Resumes } from "./resumes.ts"
 import { playAgain } from "./unplayed.ts"
 import type { Line, Opening, Wire } from "./wire.ts"
@@ -24,6 +26,8 @@ export interface Host<Request> {
   readonly joiner: Joiner<Request> | undefined
   readonly onStarted: (session: Session.Session) => Hook<unknown>
   readonly onError: (error: unknown) => void
+  readonly onStartFailed: (error: unknown) => void
+  readonly onAddressFull: Effect.Effect<void>
 }
 
 /** What the connections of one bridge have in common. */
@@ -40,43 +44,13 @@ interface Begun {
   readonly token: string | undefined
 }
 
-const isRefusal = (error: unknown): error is Refusal => Predicate.isTagged(error, "BridgeRefusal")
-
-const atCapacity: Loss = { reason: "at_capacity", message: "The server has no room for another call" }
-
-const shuttingDown: Loss = { ...atCapacity, message: "The server is shutting down. Try again in a moment" }
-
-/** It is the same for a wrong token as for a session that is not there. */
-const cannotResume: Loss = { reason: "resume_refused", message: "There is no such call to resume" }
-
-const lossOf = (error: unknown, resuming: boolean): Loss => {
-  if (isRefusal(error)) return { reason: resuming ? "resume_refused" : "start_refused", message: error.message }
-  const why = error instanceof SessionError || error instanceof StoreError ? error.reason._tag : undefined
-  if (resuming) {
-    return why === "NotFound" || (why === "Ended" && error instanceof StoreError)
-      ? cannotResume
-      : { reason: "resume_failed", message: "The call cannot be resumed now" }
-  }
-  if (why === "Draining") return shuttingDown
-  return why === "AtCapacity" ? atCapacity : { reason: "start_failed", message: "The call could not be started" }
-}
-
-const closeCodes: Readonly<Record<string, number>> = {
-  frame_too_large: 1009,
-  rate_exceeded: 1008,
-  client_too_slow: 1008,
-  start_timeout: 1008,
-  session_suspended: 1012,
-  at_capacity: 1013
-}
-
 /** One connection, from its first frame to its close. */
 export const serveConnection = Effect.fnUntraced(function* <Request>(
   socket: ClientSocket,
   makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
   host: Host<Request>,
   { bounds, calls, resumes }: Shared,
-  hasRoom: boolean
+  { hasRoom, place }: { readonly hasRoom: boolean; readonly place: Place }
 ): Effect.fn.Return<Outcome, never, Scope.Scope> {
   const guard = yield* makeGuard(socket, bounds, host.onError)
   const opening = Deferred.makeUnsafe<Opening<Request>>()
@@ -104,7 +78,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   guard.listen(wire.receive)
 
   const part = ({ message, reason }: Loss) =>
-    guard.part(reason, Object.hasOwn(closeCodes, reason) ? (closeCodes[reason] ?? 1000) : 1000, () => {
+    guard.part(reason, closeCodeOf(reason), () => {
       if (message !== undefined) wire.error(message)
       wire.closed(reason)
     })
@@ -117,7 +91,8 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
 
   const begin = Effect.fnUntraced(function* (asked: Opening<Request>) {
     if (asked.type === "resume") {
-      const call = yield* resumes.find(asked, host.resume?.(asked.sessionId))
+      const resume = host.resume?.(asked.sessionId)
+      const call = yield* resumes.find(asked, resume && Effect.andThen(place.passToCall(true), resume))
       return call && { call, token: asked.resumeToken }
     }
     if (asked.type === "join") {
@@ -125,7 +100,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       const call = sessionId === undefined ? undefined : yield* resumes.join(sessionId, host.start(asked.request))
       return call && { call, token: undefined }
     }
-    const call = yield* calls.open(host.start(asked.request))
+    const call = yield* calls.open(Effect.andThen(place.passToCall(asked.resumable), host.start(asked.request)))
     const token = asked.resumable
       ? yield* Effect.onError(resumes.issueToken(call), () => calls.end(call, "start_failed"))
       : undefined
@@ -206,6 +181,8 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
 
   const converse: Effect.Effect<End> = Effect.gen(function* () {
     if (!hasRoom) return atCapacity
+    const turnAway = Effect.as(host.onAddressFull, addressFull)
+    if (!place.isAdmitted) return yield* turnAway
     const late: Loss = { reason: "start_timeout", message: `No session was asked for within ${bounds.startTimeout} ms` }
     const asked = yield* Effect.raceAllFirst([
       Deferred.await(opening),
@@ -213,6 +190,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.as(Effect.sleep(bounds.startTimeout), late)
     ])
     if ("reason" in asked) return asked
+    if (!(asked.type === "resume" && resumes.isHere(asked.sessionId)) && !place.claim()) return yield* turnAway
     const rank = calls.nextRank()
 
     // The result is caught as it comes, since a start-up that ignores interruption may yet give a session.
@@ -249,11 +227,12 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     if (Exit.isFailure(first)) {
       const error = Cause.squash(first.cause)
       const loss = lossOf(error, asked.type === "resume")
-      if (loss.reason.endsWith("_failed")) host.onError(error)
+      if (loss.reason.endsWith("_failed")) host.onStartFailed(error)
       return loss
     }
     if (first.value === undefined) return cannotResume
     const { call } = first.value
+    place.release()
     return yield* Effect.acquireUseRelease(
       Effect.forkChild(attend(first.value, asked, rank), { startImmediately: true }),
       Fiber.join,

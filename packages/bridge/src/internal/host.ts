@@ -9,6 +9,13 @@ export class Refusal extends Data.TaggedError("BridgeRefusal")<{ readonly messag
 export interface Limits {
   /** Open at once. Default 2,000. */
   readonly maxConnections: number
+  /**
+   * Calls at once from one IPv4 address or IPv6 /64, with connections that have not started and calls that wait for a
+   * resume. Default 20, or half of `maxConnections` or of the harness's `maxSessions` if that is less.
+   */
+  readonly maxCallsPerAddress?: number | undefined
+  /** With nothing said, played or worked on for this long, a call ends as `idle_timeout`. Default 5 minutes. */
+  readonly idleTimeout?: Duration.Input | undefined
   /** Default 1 MiB. */
   readonly maxFrameBytes: number
   /** Default 500. A client may burst up to ten seconds' worth above this rate, and above `maxBytesPerSecond`. */
@@ -36,6 +43,8 @@ const MiB = 1024 * 1024
 
 const defaultLimits = {
   maxConnections: 2000,
+  maxCallsPerAddress: 20,
+  idleTimeout: 300_000,
   maxFrameBytes: MiB,
   maxFramesPerSecond: 500,
   maxBytesPerSecond: MiB,

@@ -36,6 +36,8 @@ export const makeResumes = Effect.fnUntraced(function* (
   const resumable = new Map<string, Call>()
   const takeovers = new Map<string, { readonly tokenHash: string; readonly fiber: Fiber.Fiber<Call, unknown> }>()
 
+  const isHere = (sessionId: string) => takeovers.has(sessionId) || resumable.has(sessionId)
+
   const forget = (call: Call) => resumable.get(call.session.id) === call && resumable.delete(call.session.id)
 
   /** `afterSequence` is a place in the log from before this node began any work for the call. */
@@ -99,12 +101,11 @@ export const makeResumes = Effect.fnUntraced(function* (
     resume: Hook<Session.Session> | undefined,
     isKnown: Effect.Effect<boolean, E>
   ) {
-    const isHere = () => takeovers.has(sessionId) || resumable.has(sessionId)
     let readThrough: number | undefined
     // Another connection may resume the call during any of these waits, so each is followed by a fresh look.
     for (;;) {
       const [takeover, live] = [takeovers.get(sessionId), resumable.get(sessionId)]
-      if (isHere() && (takeover ?? live)?.tokenHash !== tokenHash) return undefined
+      if (isHere(sessionId) && (takeover ?? live)?.tokenHash !== tokenHash) return undefined
       if (takeover !== undefined) yield* Fiber.await(takeover.fiber)
       else if (live !== undefined) {
         if (yield* isStillOurs(live, tokenHash)) return live
@@ -114,7 +115,7 @@ export const makeResumes = Effect.fnUntraced(function* (
       else if (readThrough !== undefined) return yield* takeOver(sessionId, tokenHash, resume, readThrough)
       else if (!(yield* isKnown)) return undefined
       else {
-        const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere())
+        const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere(sessionId))
         readThrough = yield* awaitWork(store, sessionId, {
           seenSequence,
           beatMs,
@@ -126,6 +127,8 @@ export const makeResumes = Effect.fnUntraced(function* (
   })
 
   return {
+    isHere,
+
     /** Makes a call resumable. The log gets only the token's hash, and has it before the client has the token. */
     issueToken: Effect.fnUntraced(function* (call: Call) {
       const token = Base64Url.encode(crypto.getRandomValues(new Uint8Array(32)))

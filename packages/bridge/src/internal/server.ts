@@ -1,12 +1,14 @@
 import { Context, Effect, Scope } from "effect"
 import { Harness, type Session } from "effect-duplex"
-import type { SessionError } from "effect-duplex/protocol"
+import { JournalError, ProviderError, type SessionError } from "effect-duplex/protocol"
+import { withPrivateSpans } from "#common/spans"
 import { messageOf } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import { makeCalls, type Tether } from "./calls.ts"
 import { type Joiner, serveConnection } from "./connection.ts"
 import { beatsMs } from "./handover.ts"
 import { type Hook, type HostOptions, type Outcome, resolveLimits } from "./host.ts"
+import { makePlaces } from "./places.ts"
 import { makeResumes } from "./resumes.ts"
 import type { Line, Wire } from "./wire.ts"
 
@@ -18,6 +20,8 @@ export interface Server<Client> {
   readonly maxFrameBytes: number
   /** False while the harness drains or is full, or the bridge has all the connections that it takes. */
   readonly hasRoom: Effect.Effect<boolean>
+  /** Whether `maxCallsPerAddress` lets an address connect, for a platform on which a socket is costly to make. */
+  readonly admits: (address: string) => boolean
 }
 
 /** Runs of the host's `onError` at once. A client can cause errors faster than a slow hook takes them. */
@@ -25,6 +29,8 @@ const maxReports = 256
 
 const logError = (error: unknown) =>
   Effect.annotateLogs(Effect.logWarning("A bridge connection met an error"), { cause: messageOf(error) })
+
+const isLoggedByHarness = (error: unknown) => error instanceof ProviderError || error instanceof JournalError
 
 export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   options: HostOptions<Request, Client, R> & {
@@ -35,7 +41,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
 ): Effect.fn.Return<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R, Scope.Scope>> {
   const { onError = logError, onStarted, resume, start } = options
   const bounds = yield* resolveLimits(options.limits)
-  const calls = yield* makeCalls(bounds.resumeTimeout, phone?.tetherOf)
+  const calls = yield* makeCalls(bounds, phone?.tetherOf)
   // With no `resume` and no carrier, no other node takes a call over.
   const resumes = yield* makeResumes(
     calls,
@@ -47,8 +53,14 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   // The hooks get the services that the bridge was made with, but the scope of their call.
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Exclude<R, Scope.Scope>>()) as Context.Context<R>
   const hook = <A>(run: () => Effect.Effect<A, unknown, R>): Hook<A> =>
-    Effect.provideContext(Effect.suspend(run), services)
+    Effect.provideContext(withPrivateSpans(Effect.suspend(run)), services)
   const runFork = Effect.runForkWith(services)
+  const halfOfAll = Math.ceil(Math.min(harness.maxSessions, bounds.maxConnections) / 2)
+  const maxCallsPerAddress = options.limits?.maxCallsPerAddress ?? Math.min(bounds.maxCallsPerAddress, halfOfAll)
+  const places = makePlaces(maxCallsPerAddress)
+  const warnOfFullAddress = yield* Effect.logWarning(
+    "An address has all the calls that it may. If it is your proxy, have it set X-Forwarded-For, and trust it"
+  ).pipe(Effect.annotateLogs({ maxCallsPerAddress }), Effect.cachedWithTTL("1 minute"))
   let connections = 0
   let reports = 0
 
@@ -61,10 +73,14 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   return {
     maxFrameBytes: bounds.maxFrameBytes,
     hasRoom: Effect.map(harness.hasRoom, (room) => room && connections < bounds.maxConnections),
+    admits: places.admits,
     serve: (socket, client) =>
       Effect.acquireUseRelease(
-        Effect.sync(() => ++connections <= bounds.maxConnections),
-        (hasRoom) =>
+        Effect.sync(() => ({
+          hasRoom: ++connections <= bounds.maxConnections,
+          place: places.take(phone ? undefined : socket.address)
+        })),
+        (admission) =>
           serveConnection(
             socket,
             makeWire,
@@ -73,12 +89,14 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
               resume: resume && ((sessionId) => hook(() => resume(sessionId, client))),
               joiner: phone,
               onStarted: (session) => hook(() => onStarted?.(session, client) ?? Effect.void),
-              onError: report
+              onError: report,
+              onStartFailed: (error) => void ((onError === logError && isLoggedByHarness(error)) || report(error)),
+              onAddressFull: warnOfFullAddress
             },
             { bounds, calls, resumes },
-            hasRoom
+            admission
           ),
-        () => Effect.sync(() => connections--)
+        ({ place }) => Effect.sync(() => (connections--, place.release()))
       )
   }
 })

@@ -92,9 +92,9 @@ export const answering =
       attach: (session: Session.Session): ReturnType<Hook> => onSession?.(session) ?? Effect.void
     }))
 
-/** The agent at `path`, or else the demo's. */
-export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined) {
-  const loaded = path === undefined ? undefined : yield* loadAgent(path)
+export type Loaded = Effect.Success<ReturnType<typeof loadAgent>>
+
+export const agentOf = (loaded: Loaded | undefined) => {
   return {
     agent: loaded?.agent ?? demoAgent,
     /** Builds its layer, for the scope. */
@@ -109,9 +109,13 @@ export const agentOrDemo = Effect.fnUntraced(function* (path: string | undefined
       ),
     answer: answering(loaded?.agent ?? demoAgent, loaded?.forCall, loaded?.onSession)
   }
-})
+}
 
-export type Agent = Effect.Success<ReturnType<typeof agentOrDemo>>
+export type Agent = ReturnType<typeof agentOf>
+
+/** The agent at `path`, or else the demo's. */
+export const agentOrDemo = (path: string | undefined) =>
+  Effect.map(path === undefined ? Effect.undefined : loadAgent(path), agentOf)
 
 /** An agent's services with the command's. A voice of the agent's own comes before a cascade's. */
 export const withProvider = <A, B>(agents: Context.Context<A>, commands: Context.Context<B>) => {

@@ -1,7 +1,7 @@
 /**
- * The routes of `duplex serve` at which calls come in, other than a carrier's.
+ * The route of `duplex serve` at which browsers call.
  */
-import { Effect, Layer, type Redacted } from "effect"
+import { Effect } from "effect"
 import { Session } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
 import { BridgeRoutes } from "effect-duplex/node"
@@ -25,52 +25,31 @@ export const callRoutes = (
     answer,
     failures,
     store
-  }: { readonly answer: Agent["answer"]; readonly failures: StartFailures; readonly store: Store },
-  twilio: {
-    readonly publicUrl: string
-    readonly authToken: Redacted.Redacted | null
-    readonly sharedKeySecret: Redacted.Redacted | undefined
-  }
+  }: { readonly answer: Agent["answer"]; readonly failures: StartFailures; readonly store: Store }
 ) =>
-  Layer.merge(
-    BridgeRoutes.voice({
-      // The guard in front of every route has checked the token.
-      authorize: (request) => Effect.succeed(clientOf(request)),
-      origins: given.origin,
-      webRtc: given.webrtc && { portRange: given.webrtcPorts, publicAddress: given.webrtcAddress },
-      allowInstructions: given.allowInstructions,
-      limits: handoverLimits(store),
-      resume: (sessionId, { caller }) =>
-        Effect.flatMap(answer(caller), ({ attach, options }) =>
-          Effect.tap(Session.resume(sessionId, { ...options, instructions: undefined, voice: undefined }), attach)
-        ),
-      start: Effect.fnUntraced(function* (request, { attempt, caller }) {
-        if ((request.provider ?? given.provider) !== given.provider) {
-          return yield* new Bridge.Refusal({ message: `This server has the provider ${given.provider}` })
-        }
-        const tell = (sessionId?: string) =>
-          Effect.tapError((error) => Effect.sync(() => attempt && failures.add(attempt, sessionId, error)))
-        const [{ attach, options }, id] = [yield* answer(caller).pipe(tell()), yield* newId]
-        const { instructions = options.instructions, outputModalities, voice = options.voice ?? given.voice } = request
-        return yield* Session.start({ ...options, id, instructions, outputModalities, voice }).pipe(
-          Effect.tap(attach),
-          tell(id)
-        )
-      })
-    }),
-    BridgeRoutes.twilio({
-      ...twilio,
-      start: Effect.fnUntraced(function* ({ callSid, parameters }) {
-        const { attach, options } = yield* answer({
-          via: "phone",
-          from: parameters.from,
-          to: parameters.to,
-          parameters
-        })
-        const metadata = { ...options.metadata, twilio: { callSid, ...parameters } }
-        return yield* Effect.tap(Session.start({ voice: given.voice, ...options, metadata }), attach)
-      }),
-      // Whoever answers a phone speaks first.
-      onStarted: (session) => session.requestTurn()
+  BridgeRoutes.voice({
+    // The guard in front of every route has checked the token.
+    authorize: (request) => Effect.succeed(clientOf(request)),
+    origins: given.origin,
+    webRtc: given.webrtc && { portRange: given.webrtcPorts, publicAddress: given.webrtcAddress },
+    allowInstructions: given.allowInstructions,
+    trustedProxies: given.trustedProxy.length === 0 ? undefined : given.trustedProxy.filter((each) => each !== "none"),
+    limits: { ...handoverLimits(store), maxCallsPerAddress: given.maxCallsPerAddress, idleTimeout: given.idleMs },
+    resume: (sessionId, { caller }) =>
+      Effect.flatMap(answer(caller), ({ attach, options }) =>
+        Effect.tap(Session.resume(sessionId, { ...options, instructions: undefined, voice: undefined }), attach)
+      ),
+    start: Effect.fnUntraced(function* (request, { attempt, caller }) {
+      if ((request.provider ?? given.provider) !== given.provider) {
+        return yield* new Bridge.Refusal({ message: `This server has the provider ${given.provider}` })
+      }
+      const tell = (sessionId?: string) =>
+        Effect.tapError((error) => Effect.sync(() => attempt && failures.add(attempt, sessionId, error)))
+      const [{ attach, options }, id] = [yield* answer(caller).pipe(tell()), yield* newId]
+      const { instructions = options.instructions, outputModalities, voice = options.voice ?? given.voice } = request
+      return yield* Session.start({ ...options, id, instructions, outputModalities, voice }).pipe(
+        Effect.tap(attach),
+        tell(id)
+      )
     })
-  )
+  })

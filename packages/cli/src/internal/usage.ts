@@ -122,6 +122,20 @@ export const usage = {
         Flags.wholeNumber("max-sessions", 1, 1_000_000),
         "Calls that may be live at once (default: 1000)"
       ),
+      maxCallsPerAddress: Flags.optional(
+        Flags.wholeNumber("max-calls-per-address", 1, 1_000_000),
+        "Calls that one address may have at once (default: 20, or half of --max-sessions if that is less)"
+      ),
+      trustedProxy: Flag.String("trusted-proxy").pipe(
+        Flag.withDescription(
+          "An address or network whose X-Forwarded-For is believed, or private, or none. It can be repeated (default: private)"
+        ),
+        Flag.atMost(256)
+      ),
+      idleMs: Flags.optional(
+        Flags.wholeNumber("idle-ms", 1, 172_800_000),
+        "How long a call may go with nothing said, played or worked on (default: 300000)"
+      ),
       drainMs: Flags.wholeNumber("drain-ms", 0, 86_400_000).pipe(
         Flag.withDescription("How long calls get to end after SIGTERM, before they are suspended (default: 25000)"),
         Flag.withDefault(25_000)
@@ -129,7 +143,7 @@ export const usage = {
       cluster: Flags.toggle("cluster", "Be one node of a fleet, with all others on the same PostgreSQL store"),
       clusterAddress: Flags.optional(
         Flag.String("cluster-address"),
-        "HOST:PORT at which the other nodes reach this one, on a private network (default: a free port on 127.0.0.1)"
+        "HOST:PORT at which the other nodes reach this one (default: a free port on 127.0.0.1)"
       ),
       retain: Flags.optional(
         Flags.age("retain"),

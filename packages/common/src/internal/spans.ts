@@ -16,20 +16,21 @@ const withoutMessage = (exit: Exit.Exit<unknown, unknown>) => {
   return Cause.hasInterruptsOnly(exit.cause) ? exit : Exit.fail(typeOf(Cause.squash(exit.cause)))
 }
 
+/** The span is changed in place, since a tracer may know its own spans by their class. */
+export const keepPrivate = (span: Tracer.Span): Tracer.Span => {
+  const [attribute, end, event] = [span.attribute.bind(span), span.end.bind(span), span.event.bind(span)]
+  span.attribute = (key, value) => void (contentAttribute.test(key) || attribute(key, value))
+  span.event = (name, time, fields) => void (fields?.["effect.logLevel"] ?? event(name, time, fields))
+  span.end = (time, exit) => end(time, withoutMessage(exit))
+  return span
+}
+
 const wrappers = new WeakMap<Tracer.Tracer, Tracer.Tracer>()
 
 const wrap = (tracer: Tracer.Tracer): Tracer.Tracer => {
   const wrapper = Tracer.make({
     context: tracer.context,
-    span(options) {
-      // The span is changed in place, since a tracer may know its own spans by their class.
-      const span = tracer.span(options)
-      const [attribute, end, event] = [span.attribute.bind(span), span.end.bind(span), span.event.bind(span)]
-      span.attribute = (key, value) => void (contentAttribute.test(key) || attribute(key, value))
-      span.event = (name, time, fields) => void (fields?.["effect.logLevel"] ?? event(name, time, fields))
-      span.end = (time, exit) => end(time, withoutMessage(exit))
-      return span
-    }
+    span: (options) => keepPrivate(tracer.span(options))
   })
   wrappers.set(tracer, wrapper).set(wrapper, wrapper)
   return wrapper

@@ -1,6 +1,7 @@
 /**
  * Who gets into `duplex serve`.
  */
+import { IncomingMessage } from "node:http"
 import { createHash, timingSafeEqual } from "node:crypto"
 import { Effect, Redacted } from "effect"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
@@ -9,6 +10,14 @@ import { isSameOrigin } from "#node/origin"
 import { headers, refuse } from "./responses.ts"
 
 export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[::1\]|::1)$/i.test(host)
+
+const proxyHeader =
+  /^(via|forwarded|x-forwarded-.*|x-original-.*|x-envoy-.*|cdn-loop|cf-ray|tailscale-.*|.*-(real|client|connecting)-ip)$/
+
+/** By default nginx adds no header, and speaks HTTP/1.0, which no browser does. */
+const isProxied = (request: HttpServerRequest.HttpServerRequest) =>
+  Object.keys(request.headers).some((name) => proxyHeader.test(name)) ||
+  (request.source instanceof IncomingMessage && request.source.httpVersion === "1.0")
 
 const digest = (text: string) => createHash("sha256").update(text).digest()
 
@@ -31,7 +40,7 @@ export interface Access {
 
 /**
  * With no token, it lets in only what addresses the server by a loopback name, which keeps out a page whose own name was
- * pointed at it.
+ * pointed at it, and nothing that came through a proxy.
  */
 export const guard =
   ({ calling, callToken, open, origins, token }: Access) =>
@@ -44,6 +53,7 @@ export const guard =
       const isCalling = calling.includes(path)
       if (!isSameOrigin(request.headers, isCalling ? origins : [])) return refuse(403, "This origin may not connect")
       if (token === undefined) {
+        if (isProxied(request)) return refuse(403, "Behind a proxy, this server needs a token: set DUPLEX_TOKEN")
         const host = (request.headers.host ?? "").replace(/:\d+$/, "")
         return isLoopback(host) ? yield* pass : refuse(403, "Without a token, this server answers only as localhost")
       }

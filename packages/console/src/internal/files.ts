@@ -5,6 +5,7 @@ import { Export } from "effect-duplex/replay"
 import * as Base64 from "effect/encoding/Base64"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { maxWavBytes, wavHeader } from "#audio/wavHeader"
+import { asJson } from "#common/text"
 import { sourceOfEval } from "#evals/fromRecording"
 import { stereo } from "#replay/stereo"
 
@@ -40,7 +41,7 @@ export const audioRange = Effect.fnUntraced(function* <E>(
 const lineOf = (event: SessionEvent) => {
   const data = "chunk" in event &&
     event.chunk.data && { chunk: { ...event.chunk, data: Base64.encode(event.chunk.data) } }
-  return `${JSON.stringify(event.type === "unknown" ? event.record : { ...event, ...data })}\n`
+  return `${asJson(event.type === "unknown" ? event.record : { ...event, ...data })}\n`
 }
 
 export const downloads = ["wav", "jsonl", "txt", "vtt", "eval.mjs"] as const

@@ -1,14 +1,17 @@
 /**
  * The list of calls, its total, and the filter that the page's URL stands for.
  */
-import { Effect, Stream } from "effect"
+import { Effect, Stream, Struct } from "effect"
 import { EventStore, type SessionFilter, type SessionPage, type SessionSummary, type Switchboard } from "effect-duplex"
 import { Search } from "effect-duplex/stores"
+import { excerpt } from "#common/text"
 import { invalid } from "#harness/base/errors"
 import { type Operator, within } from "./operator.ts"
 
 export interface CallsPage {
-  readonly calls: ReadonlyArray<SessionSummary & { readonly live: boolean; readonly node?: string | undefined }>
+  readonly calls: ReadonlyArray<
+    Omit<SessionSummary, "metadata" | "notes"> & { readonly live: boolean; readonly node?: string | undefined }
+  >
   readonly next?: SessionPage["next"]
 }
 
@@ -42,8 +45,11 @@ export const listCalls = Effect.fnUntraced(function* (
   const after = cursor === null ? undefined : { startedAtMs: Number(startedAtMs), sessionId }
   const { next, sessions } = yield* Search.page({ ...filter, after })
   const live = new Map((yield* switchboard.sessions).map((call) => [call.sessionId, call]))
+  // The list shows neither metadata nor notes, and one call's may be huge.
   const calls = sessions.map((call) => ({
-    ...call,
+    ...Struct.omit(call, ["metadata", "notes"]),
+    endReason: call.endReason && excerpt(call.endReason, 200),
+    problem: call.problem && excerpt(call.problem, 200),
     live: live.has(call.sessionId),
     node: live.get(call.sessionId)?.node
   }))

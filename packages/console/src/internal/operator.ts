@@ -1,10 +1,37 @@
+import { Effect, Predicate } from "effect"
 import type { SessionFilter } from "effect-duplex"
+import { invalid } from "#harness/base/errors"
+import { checkFilter } from "#stores/filters"
 
 /** Whoever is signed in. */
 export interface Operator {
-  /** The calls that they may see and act on, such as `{ metadata: { clinic: "north" } }`. Without it, all. */
-  readonly filter?: Omit<SessionFilter, "text"> | undefined
+  /** The calls that they may see and act on, such as `{ metadata: { clinic: "north" } }`. Only `{}` may see all. */
+  readonly filter?: Omit<SessionFilter, "text">
 }
+
+const isEmpty = (value: unknown) =>
+  Predicate.isObject(value) && Object.getPrototypeOf(value) === Object.prototype && Reflect.ownKeys(value).length === 0
+
+/** Takes an answer of `authorize` for an operator only if it says what they may see. A gap in it must not mean "all". */
+export const checkOperator = Effect.fnUntraced(function* (answer: unknown) {
+  if (isEmpty(answer)) return {} as Operator
+  const filter = Predicate.hasProperty(answer, "filter") ? answer.filter : undefined
+  if (!Predicate.isObject(filter) || Object.keys(filter).length === 0) {
+    return yield* invalid(
+      "authorize must give { filter } with a condition, or {} for an operator who may see all calls"
+    )
+  }
+  yield* checkFilter(filter)
+  const [gap] =
+    Object.entries(filter).find(
+      ([name, value]) =>
+        name === "text" || value === undefined || (Predicate.isObject(value) && Object.keys(value).length === 0)
+    ) ?? []
+  if (gap === undefined) return { filter } as Operator
+  return yield* invalid(
+    gap === "text" ? "An operator's filter cannot have text" : `The operator's filter has no value for ${gap}`
+  )
+})
 
 const exact = ["endReason", "failed", "damaged", "provider", "agent", "tool", "copyOf", "awaitsNote"] as const
 
@@ -24,7 +51,7 @@ export const within = ({ filter: allowed }: Operator, asked: SessionFilter): Ses
   }
   return {
     ...asked,
-    ...Object.fromEntries(Object.entries(allowed).filter(([, value]) => value !== undefined)),
+    ...allowed,
     metadata: { ...asked.metadata, ...allowed.metadata },
     notes: { ...asked.notes, ...allowed.notes },
     sinceMs: bound(Math.max, "sinceMs"),

@@ -2,11 +2,14 @@
  * Calls over time. Their number and their failures come from the store's query. The rest is in their logs, of which each
  * request reads a few more, spread evenly over the period.
  */
-import { Effect, Semaphore } from "effect"
+import { Effect, Semaphore, Stream } from "effect"
 import { EventStore, type SessionSummary } from "effect-duplex"
 import { type Cost, Fold, Latency, Report } from "effect-duplex/history"
+import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { Recent } from "#common/recent"
+import { textBytesOf } from "#common/text"
+import { sessionError } from "#harness/base/errors"
 import { maxCounted } from "./finding.ts"
 
 export interface Figures {
@@ -34,6 +37,10 @@ const maxRead = 1000
 
 const readForMs = 400
 
+/** Every operator's overview waits for the log that is being read, so one that is huge or slow is left out. */
+const maxMsForOne = 2000
+const maxTextBytesOfOne = 64 * 1024 * 1024
+
 interface Measured {
   readonly latenciesMs: ReadonlyArray<number>
   readonly deadAirMs: number
@@ -46,6 +53,14 @@ const mean = (values: ReadonlyArray<number>) =>
 /** A pseudo-random rank that decides which calls are sampled. A call keeps its rank as more calls come. */
 const sampleRankOf = ({ startedAtMs = 0 }: SessionSummary) => Math.imul(startedAtMs % 2 ** 31, 0x9e_37_79_b1)
 
+const bounded = <E>(events: Stream.Stream<SessionEvent, E>) => {
+  let bytes = 0
+  const fits = (event: SessionEvent) => (bytes += "chunk" in event ? 0 : textBytesOf(event)) <= maxTextBytesOfOne
+  return Stream.mapArrayEffect(events, (batch) =>
+    batch.every(fits) ? Effect.succeed(batch) : Effect.fail(sessionError("LimitExceeded", "The log is too large"))
+  )
+}
+
 export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
   const store = yield* EventStore
   /** It holds only numbers. A log that cannot be read has `null`. */
@@ -53,7 +68,7 @@ export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
   const keyOf = ({ sessionId, startedAtMs }: SessionSummary) => `${sessionId} ${startedAtMs}`
 
   const measure = (call: SessionSummary) =>
-    Fold.run(() => Report.make({ prices }), store.read(call.sessionId, { pcm: false })).pipe(
+    Fold.run(() => Report.make({ prices }), bounded(store.read(call.sessionId, { pcm: false }))).pipe(
       Effect.map(({ costUsd, deadAir, latenciesMs }): Measured => ({
         costUsd,
         latenciesMs: latenciesMs.slice(0, 200),
@@ -63,6 +78,8 @@ export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
         ({ reason }) => reason._tag !== "Unavailable",
         () => Effect.succeed(null)
       ),
+      Effect.catchDefect(() => Effect.succeed(null)),
+      Effect.timeoutOrElse({ duration: maxMsForOne, orElse: () => Effect.succeed(null) }),
       Effect.map((found) => measured.set(keyOf(call), found))
     )
 

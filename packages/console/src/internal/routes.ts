@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises"
-import { ByteSize, Effect, Result, Schema, type Scope, Stream } from "effect"
+import { ByteSize, Effect, Exit, Result, Schema, type Scope, Stream } from "effect"
 import { EventStore, Harness, SessionCommand, type Switchboard } from "effect-duplex"
 import type { Cost } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
@@ -8,15 +8,16 @@ import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { invalid } from "#harness/base/errors"
+import { admits } from "#node/admission"
 import { isSameOrigin } from "#node/origin"
-import { checkFilter } from "#stores/filters"
+import { asPrivateRequest } from "#node/requestSpan"
 import { audioRange, download, downloads } from "./files.ts"
 import { filterOf, listCalls, newest } from "./finding.ts"
-import type { Operator } from "./operator.ts"
+import { checkOperator, type Operator } from "./operator.ts"
 import { makeOverview } from "./overview.ts"
 import { failure, headers, refuse } from "./responses.ts"
 import type { StartFailures } from "./startFailures.ts"
-import { makeViews, noSuchCall } from "./views.ts"
+import { makeViews, noSuchCall, tooLarge } from "./views.ts"
 
 export interface Settings {
   /** Where it is, such as `/admin/calls`. Default `/`. */
@@ -65,7 +66,7 @@ interface Asked {
 export const addRoutes = Effect.fnUntraced(function* (
   settings: Settings,
   switchboard: Switchboard["Service"],
-  authorize: (request: Request) => Effect.Effect<Operator, unknown>
+  authorize: (request: Request) => Effect.Effect<unknown, unknown>
 ) {
   const { path: base = "/", prices = publishedPrices, signInUrl, voice } = settings
   const router = yield* HttpRouter.HttpRouter
@@ -85,18 +86,17 @@ export const addRoutes = Effect.fnUntraced(function* (
       Effect.gen(function* () {
         if (!isSameOrigin(request.headers)) return refuse(403, "This origin may not connect")
         const signedIn = yield* Effect.result(authorize(request))
-        if (Result.isFailure(signedIn)) {
+        if (Result.isFailure(signedIn) || !admits(signedIn.success)) {
           return path === "/" && signInUrl !== undefined
             ? HttpServerResponse.redirect(signInUrl)
             : refuse(401, "Sign in first")
         }
-        const operator = signedIn.success
-        if (operator.filter !== undefined) yield* checkFilter(operator.filter)
+        const operator = yield* checkOperator(signedIn.success)
         const params = yield* HttpRouter.params
         const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""))
         const count = (name: string) => Math.max(0, Math.floor(Number(query.get(name))) || 0)
         return yield* handle({ id: params.id ?? "", operator, query, count, request })
-      }).pipe(withStore, Effect.catch(failure), Effect.map(HttpServerResponse.setHeaders(headers)))
+      }).pipe(withStore, Effect.catch(failure), Effect.map(HttpServerResponse.setHeaders(headers)), asPrivateRequest)
     )
 
   /** Opens one call for a route. A call that the operator may not see is reported as not found. */
@@ -151,7 +151,9 @@ export const addRoutes = Effect.fnUntraced(function* (
     const live = yield* switchboard.sessions
     if (operator.filter === undefined) return json(live)
     return json(
-      yield* Effect.filter(live, ({ sessionId: id }) => Effect.isSuccess(Effect.scoped(open({ id, operator }))))
+      yield* Effect.filter(live, ({ sessionId: id }) =>
+        Effect.map(Effect.exit(Effect.scoped(open({ id, operator }))), Exit.isSuccess)
+      )
     )
   })
 
@@ -179,7 +181,9 @@ export const addRoutes = Effect.fnUntraced(function* (
   for (const kind of downloads) {
     yield* route("GET", `/api/calls/:id/${kind}`, function* (asked) {
       // A live call is cut where it is now, since an export reads it several times, and a damaged one before the damage.
-      const through = (yield* open(asked)).sequence()
+      const call = yield* open(asked)
+      if (call.isCut()) return refuse(413, tooLarge)
+      const through = call.sequence()
       return yield* download((pcm) => Stream.take(store.read(asked.id, { pcm }), through), asked.id, kind)
     })
   }

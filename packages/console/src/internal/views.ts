@@ -2,6 +2,8 @@ import { Effect, Option, RcMap, type Schema, Semaphore, Stream } from "effect"
 import { Harness, type SessionFilter } from "effect-duplex"
 import type { Cost, Report } from "effect-duplex/history"
 import { type SessionEvent, StoreError } from "effect-duplex/protocol"
+import { textBytesOf } from "#common/text"
+import { endOf } from "#history/callerClock"
 import { type Line, linesOf } from "#replay/lines"
 import { makeSurvey } from "#replay/survey"
 import { conditionsOf, makeFacts, matches, withNotes } from "#stores/facts"
@@ -22,12 +24,30 @@ export interface CallView {
     readonly name: string
     readonly value?: Schema.Json | undefined
     readonly error?: string | undefined
+    /** Whether the hook is still to be run, or run again. */
+    readonly isDue: boolean
   }>
   readonly peaks: ReadonlyArray<string>
 }
 
 /** The samples of a longer call are not read when it is opened: its waveform shows only where there was sound. */
 const maxDrawnMs = 10 * 60_000
+
+const MiB = 1024 * 1024
+
+/** What is kept of one call, and of all that nobody is reading just now. */
+const maxCallBytes = 64 * MiB
+const maxKeptBytes = 256 * MiB
+const maxKeptCalls = 256
+
+export const tooLarge =
+  "The call is too large for the console, which shows only its start. Use duplex export or duplex report."
+
+/** About what a view keeps of a record. Of audio that is a number for each 20 ms. */
+const weightOf = (event: SessionEvent) =>
+  "chunk" in event
+    ? 8 + (400 * (endOf(event.chunk) - event.chunk.startSample)) / event.chunk.sampleRate
+    : 128 + textBytesOf(event)
 
 export const noSuchCall = (sessionId: string) =>
   new StoreError({ reason: { _tag: "NotFound" }, message: `There is no call ${sessionId}. It may have been deleted.` })
@@ -40,6 +60,9 @@ const markOf = (first: SessionEvent | undefined) =>
 export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
   const { sessions, store } = yield* Harness
 
+  /** The size of each call that is kept, with the one that was asked for longest ago first. */
+  const kept = new Map<string, () => number>()
+
   const read = Effect.fnUntraced(function* (sessionId: string) {
     const survey = makeSurvey({ prices })
     const facts = makeFacts(sessionId)
@@ -49,9 +72,18 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
     let last: SessionEvent | undefined
     let damage: string | undefined
     let following = false
+    let bytes = 0
+    let isCut = false
 
     const each = <E>(events: Stream.Stream<SessionEvent, E>, add: (event: SessionEvent) => void) =>
       Stream.runForEachArray(events, (batch) => Effect.sync(() => batch.forEach(add)))
+
+    const fits = (event: SessionEvent) => {
+      const weight = weightOf(event)
+      isCut ||= bytes + weight > maxCallBytes
+      if (!isCut) bytes += weight
+      return !isCut
+    }
 
     const add = (event: SessionEvent) => {
       survey.add(event)
@@ -60,12 +92,15 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       if (!("chunk" in event)) records.push(event)
     }
 
+    const size = () => bytes
+    yield* Effect.addFinalizer(() => Effect.sync(() => kept.get(sessionId) === size && kept.delete(sessionId)))
+
     const sequence = () => last?.sequence ?? 0
     const hasAudio = () => records[0]?.type === "session.started" && records[0].audioRetention !== "metadata"
     const hasEnded = () => last?.type === "session.ended"
 
     const readOn = (pcm: boolean) =>
-      each(store.read(sessionId, { afterSequence: sequence(), pcm }), add).pipe(
+      each(Stream.takeWhile(store.read(sessionId, { afterSequence: sequence(), pcm }), fits), add).pipe(
         Effect.catchIf(
           ({ reason }) => reason._tag === "Damaged" && last !== undefined,
           ({ message }) => Effect.sync(() => void (damage = message))
@@ -82,12 +117,12 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
 
     // A call of this process is followed in memory, since a store may have to pass over all that came before.
     const refresh = Effect.gen(function* () {
-      if (following || hasEnded() || damage !== undefined) return
+      if (following || hasEnded() || isCut || damage !== undefined) return
       yield* last === undefined ? readFirstTime : readOn(true)
       const session = (yield* sessions).find(({ id }) => id === sessionId)
-      if (session === undefined || damage !== undefined) return
+      if (session === undefined || isCut || damage !== undefined) return
       following = true
-      yield* each(session.events({ afterSequence: sequence(), pcm: hasAudio() }), add).pipe(
+      yield* each(Stream.takeWhile(session.events({ afterSequence: sequence(), pcm: hasAudio() }), fits), add).pipe(
         Effect.ignore,
         Effect.ensuring(Effect.sync(() => (following = false))),
         Effect.forkIn(scope)
@@ -101,6 +136,8 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       records,
       sequence,
       hasEnded,
+      isCut: () => isCut,
+      size,
       isFollowing: () => following,
       mark: () => (last === undefined ? undefined : markOf(records[0])),
       meets: (filter: SessionFilter) =>
@@ -109,20 +146,24 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       /** Nothing if it is still the version that the page has. */
       view: Effect.fnUntraced(function* (live: boolean, withPeaks: boolean, known: string | null) {
         const all = yield* notes
-        const version = [sequence(), live, hasAudio(), damage !== undefined, ...all.map((note) => note.version)].join(
-          "-"
-        )
+        const version = [
+          sequence(),
+          live,
+          hasAudio(),
+          damage !== undefined || isCut,
+          ...all.map((note) => note.version)
+        ].join("-")
         if (version === known) return undefined
         const found = yield* survey.snapshot
         return {
           version,
-          damage,
+          damage: isCut ? tooLarge : damage,
           live,
           hasAudio: hasAudio(),
           lengthMs: Math.ceil(found.lengthMs),
           report: found.report,
           lines: linesOf(found),
-          notes: all.map(({ error, name, value }) => ({ name, value, error })),
+          notes: all.map(({ dueAtMs, error, name, value }) => ({ name, value, error, isDue: dueAtMs !== undefined })),
           peaks: withPeaks ? waveform.peaks(found.unheard, found.lengthMs) : []
         } satisfies CallView
       }),
@@ -134,7 +175,20 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
     }
   })
 
-  const calls = yield* RcMap.make({ lookup: read, idleTimeToLive: "1 minute", capacity: 256 })
+  const calls = yield* RcMap.make({ lookup: read, idleTimeToLive: "1 minute" })
+
+  /** A call that is dropped here is released once the requests that have it are done. */
+  const makeRoomFor = Effect.fnUntraced(function* (sessionId: string, size: () => number) {
+    kept.delete(sessionId)
+    kept.set(sessionId, size)
+    let total = [...kept.values()].reduce((sum, sizeOf) => sum + sizeOf(), 0)
+    for (const [oldest, sizeOf] of kept) {
+      if (kept.size <= maxKeptCalls && total <= maxKeptBytes) break
+      total -= sizeOf()
+      kept.delete(oldest)
+      yield* RcMap.invalidate(calls, oldest)
+    }
+  })
 
   /** The store is asked each time whether it still has this log. With `afresh`, all of it is read again. */
   return Effect.fnUntraced(function* (sessionId: string, afresh = false) {
@@ -147,6 +201,6 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
     if (mark !== undefined && (mark !== markOf(Option.getOrUndefined(first)) || (afresh && !call.isFollowing()))) {
       call = yield* Effect.andThen(RcMap.invalidate(calls, sessionId), RcMap.get(calls, sessionId))
     }
-    return yield* Effect.as(call.refresh, call)
+    return yield* Effect.as(Effect.ensuring(call.refresh, makeRoomFor(sessionId, call.size)), call)
   })
 })

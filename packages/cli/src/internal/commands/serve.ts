@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8"
 import { Config, Context, Effect, Layer, Metric, Redacted } from "effect"
-import { Harness, Switchboard } from "effect-duplex"
+import { EventStore, Harness, Switchboard } from "effect-duplex"
 import { ConsoleRoutes } from "effect-duplex/console"
 import { BridgeRoutes } from "effect-duplex/node"
 import { RecordedTools, Shadow } from "effect-duplex/replay"
@@ -53,10 +53,12 @@ const checkAccess = Effect.fnUntraced(function* (given: Given<"serve">) {
   if (!given.webrtc && (given.webrtcPorts ?? given.webrtcAddress) !== undefined) {
     return yield* refuse("--webrtc-ports and --webrtc-address need --webrtc")
   }
-  const authToken = yield* secret("TWILIO_AUTH_TOKEN")
-  const sharedKeySecret = yield* secret("TWILIO_SHARED_KEY_SECRET")
-  const isSigned = given.publicUrl !== undefined && (authToken ?? sharedKeySecret) !== undefined
-  return { token, callToken, twilio: isSigned ? { authToken, sharedKeySecret } : undefined }
+  if (given.publicUrl !== undefined && given.carrier === undefined) {
+    return yield* refuse(
+      "--public-url needs --carrier. For Twilio, add --carrier twilio and point the number at /phone"
+    )
+  }
+  return { token, callToken }
 })
 
 /** The harness, the switchboard, the provider and the agent's services: alone, or as a node of a fleet. */
@@ -68,6 +70,9 @@ const openCore = Effect.fnUntraced(function* (
   const { maxSessions, retain } = given
   if (!given.cluster && (retain ?? given.clusterAddress) !== undefined) {
     return yield* new CommandError({ message: "--retain and --cluster-address need --cluster" })
+  }
+  if (retain === 0) {
+    return yield* new CommandError({ message: "--retain takes an age above 0. Without it, calls are kept" })
   }
   const provider = yield* Layer.build(providerLayer({ ...given, cascadeModel }))
   if (!given.cluster) {
@@ -104,11 +109,14 @@ const spaceOutCollections = Effect.sync(() => {
 
 export const serve = Effect.fnUntraced(
   function* (given: Given<"serve">) {
-    const { callToken, token, twilio } = yield* checkAccess(given)
+    const { callToken, token } = yield* checkAccess(given)
     yield* spaceOutCollections
-    const loaded = yield* agentOrDemo(given.agent)
+    const watched = given.watch && given.agent !== undefined ? yield* watchAgent(given.agent) : undefined
+    const loaded = watched?.agent ?? (yield* agentOrDemo(given.agent))
     const prices = yield* loadPrices(given.prices)
-    const store = yield* openStore(given.store, loaded.redact)
+    const opened = yield* openStore(given.store, loaded.redact)
+    const logs = watched?.redacting(opened.logs) ?? opened.logs
+    const store = { ...opened, logs, services: Context.make(EventStore, logs) }
 
     const { server, url } = yield* listen(given)
     const core = yield* openCore(given, store, loaded)
@@ -117,11 +125,14 @@ export const serve = Effect.fnUntraced(
 
     yield* Metric.modify(sessionsActive, 0)
 
-    const { agent: path, carrier } = given
-    const answer = given.watch && path !== undefined ? yield* watchAgent(path, loaded.answer) : loaded.answer
+    const { carrier } = given
+    const limits = { idleTimeout: given.idleMs, ...loaded.phone?.limits }
     const phone =
       carrier &&
-      (yield* Effect.provideContext(Layer.build(phoneLayer({ ...given, carrier }, { ...loaded, answer }, store)), core))
+      (yield* Effect.provideContext(
+        Layer.build(phoneLayer({ ...given, carrier }, { ...loaded, phone: { ...loaded.phone, limits } }, store)),
+        core
+      ))
 
     const failures = makeStartFailures()
     const routes = Layer.mergeAll(
@@ -133,15 +144,7 @@ export const serve = Effect.fnUntraced(
         prices,
         "~startFailures": failures
       }),
-      callRoutes(
-        given,
-        { answer, failures, store },
-        {
-          publicUrl: `${given.publicUrl?.replace(/\/$/, "") ?? url}/twilio`,
-          authToken: twilio?.authToken ?? null,
-          sharedKeySecret: twilio?.sharedKeySecret
-        }
-      ),
+      callRoutes(given, { answer: loaded.answer, failures, store }),
       PrometheusMetrics.layerHttp(),
       HttpRouter.add("GET", "/healthz", yield* makeHealth(harness))
     )
@@ -150,7 +153,7 @@ export const serve = Effect.fnUntraced(
       callToken,
       origins: given.origin,
       calling: ["/voice"],
-      open: ["/healthz", phonePath, ...(twilio === undefined ? [] : ["/twilio"])]
+      open: ["/healthz", phonePath]
     })
     yield* Layer.build(
       HttpRouter.serve(routes, {

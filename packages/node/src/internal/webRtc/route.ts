@@ -11,6 +11,8 @@ const oversized = new OfferRefused({
   message: `The offer is too large: it may hold ${maxOfferBytes} bytes`
 })
 
+const addressFull = new OfferRefused({ status: 429, message: "There are too many calls from your address" })
+
 /** A body is read up to this, so that its sender is still there to be told. A larger one loses its connection. */
 const maxReadBytes = ByteSize.mebibytes(4)
 
@@ -31,14 +33,15 @@ export const makeOfferRoute = Effect.fnUntraced(function* <Client>(
 ) {
   const accept = yield* makeWebRtc(options, { inputSampleRate, maxFrameBytes: server.maxFrameBytes })
   const fork = yield* FiberSet.makeRuntime()
-  const answer = (offer: string, client: Client) =>
-    Effect.map(accept(offer), ({ sdp, socket }) => {
-      fork(server.serve(socket, client))
-      return HttpServerResponse.text(sdp, { status: 201, contentType: "application/sdp" })
-    })
-  return (request: HttpServerRequest.HttpServerRequest, client: Client) =>
+  const answer = Effect.fnUntraced(function* (offer: string, client: Client, address: string) {
+    if (!server.admits(address)) return yield* addressFull
+    const { sdp, socket } = yield* accept(offer)
+    fork(server.serve({ ...socket, address }, client))
+    return HttpServerResponse.text(sdp, { status: 201, contentType: "application/sdp" })
+  })
+  return (request: HttpServerRequest.HttpServerRequest, client: Client, address: string) =>
     readOffer(request).pipe(
-      Effect.flatMap((offer) => Effect.uninterruptible(answer(offer, client))),
+      Effect.flatMap((offer) => Effect.uninterruptible(answer(offer, client, address))),
       Effect.catch(({ message, status }) => Effect.succeed(HttpServerResponse.text(`${message}\n`, { status })))
     )
 })
