@@ -1,8 +1,10 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Latch, Layer, Tracer } from "effect"
-import { EventStore } from "effect-duplex"
+import { Context, Effect, Latch, Layer, Schema, Tracer } from "effect"
+import { EventStore, Tool } from "effect-duplex"
+import { DurableTask } from "effect-duplex/cluster"
 import { Line, Phone, PhoneError } from "effect-duplex/phone"
 import { MemoryStore } from "effect-duplex/stores"
+import { WorkflowEngine } from "effect/workflow"
 import { reasonOf } from "../support/harness.ts"
 import { done, exchange, tool, wait } from "../support/phone.ts"
 
@@ -37,6 +39,28 @@ it.effect("the dials of a call's hooks and tools count towards one limit, and no
     )
     yield* Effect.all([ring(), wait(1200), request("ring"), wait(3000), ring(), wait(1200)])
     expect(results).toEqual(["busy", "busy", "LimitExceeded", "LimitExceeded", "busy"])
+  })
+)
+
+it.effect("a durable task that has no tool call in context is held to the list, and to its call's limit", () =>
+  Effect.gen(function* () {
+    const results = []
+    const dial = (to) =>
+      Effect.match(made.phone.dial(to), {
+        onSuccess: ({ outcome }) => results.push(outcome),
+        onFailure: ({ reason }) => results.push(reason._tag)
+      })
+    // As on another runner.
+    const run = () =>
+      Effect.updateContext(Effect.forEach(["+19005550100", "+15550101", "+15550101"], dial), Context.omit(Tool.Call))
+    const task = DurableTask.make("ring", { description: "Rings", parameters: Schema.JsonObject, run })
+    const services = Layer.provideMerge(task.layer, WorkflowEngine.layerMemory)
+    const made = yield* exchange(
+      { agent: { tools: [task.tool] }, limits: { maxDialsPerCall: 1 } },
+      { carrier, services }
+    )
+    yield* Effect.all([made.ring(), made.request("ring"), wait(2000)])
+    expect(results).toEqual(["NotAllowed", "busy", "LimitExceeded"])
   })
 )
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Redacted } from "effect"
-import { Budget, HoldSound, Tool } from "effect-duplex"
+import { HoldSound, Tool } from "effect-duplex"
 import { Line } from "effect-duplex/phone"
 import { tone } from "effect-duplex/testkit"
 import { reasonOf, watch } from "../support/harness.ts"
@@ -166,7 +166,7 @@ describe("the end of a session", () => {
 
   it.effect("at a limit has the model apologise first, and keeps its reason", () =>
     Effect.gen(function* () {
-      const phone = yield* openAi([], { onSession: (session) => Budget.attach(session, { idleTimeout: 2000 }) })
+      const phone = yield* openAi([], { limits: { idleTimeout: 2000 } })
       const caller = yield* phone.ring()
       yield* elapse(5000)
       expect(JSON.stringify(yield* phone.simulator.received)).toContain("Say sorry")

@@ -33,7 +33,7 @@ export interface PhoneOptions<Tools, R1, R2, R3, R4, R5> {
   readonly limits?: Partial<PhoneLimits> | undefined
 }
 
-export interface PhoneLimits extends Bridge.Limits {
+export interface PhoneLimits extends Omit<Bridge.Limits, "maxCallsPerAddress"> {
   /** Dials and transfers in this process. Default 60. */
   readonly maxDialsPerMinute: number
   /** Dials and transfers that one call may make, with its hooks and tasks. Default 10. */

@@ -1,5 +1,5 @@
 import { Cause, Context, Effect, Option, Scope, Stream } from "effect"
-import { Harness, type Session, type VoiceProvider } from "effect-duplex"
+import { Budget, Harness, type Session, type VoiceProvider } from "effect-duplex"
 import { givenResampler } from "#audio/converter"
 import { KeyToneFilter } from "#audio/keyTones"
 import { resolveLimits } from "#bridge/host"
@@ -41,7 +41,7 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
   const { id, "~parts": carrier } = yield* Carrier
   const harness = yield* Harness
   const resampler = yield* givenResampler
-  const { resumeTimeout } = yield* resolveLimits(options.limits)
+  const { idleTimeout, resumeTimeout } = yield* resolveLimits(options.limits)
   const destinations = yield* makeDestinations(options.allow, options.limits)
   const given = Context.omit(Scope.Scope)(yield* Effect.context<Harness | VoiceProvider>())
   const withPhone = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
@@ -98,7 +98,11 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
   )
 
   const attach = yield* makeAttachedCalls((call, sideband) =>
-    Effect.provideContext(withPhone(openCall(options, settings, call, sideband)), given)
+    withPhone(openCall(options, settings, call, sideband)).pipe(
+      // The bridge does this for a call that has a stream.
+      Effect.tap(({ session }) => Budget.attach(session, { idleTimeout })),
+      Effect.provideContext(given)
+    )
   )
   const handle = carrier.connect({
     hasRoom: server.hasRoom,
