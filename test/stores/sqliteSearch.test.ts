@@ -3,7 +3,7 @@ import { dirname, join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { EventStore } from "effect-duplex"
-import { SqlStore } from "effect-duplex/stores"
+import { Retention, SqlStore } from "effect-duplex/stores"
 import { storeConformance } from "effect-duplex/testkit"
 import { SqlClient } from "effect/sql"
 import { tempDirectory } from "../support/files.ts"
@@ -47,6 +47,21 @@ describe.runIf(sqlite)("SQLite in the dense layout", () => {
 })
 
 describe.runIf(sqlite)("SQLite", () => {
+  it.live(
+    "rewrites a large file for an erase, which fails while a call is live",
+    withStore({ disableWAL: true }, function* () {
+      const sql = yield* SqlClient.SqlClient
+      yield* sql`CREATE TABLE ballast AS SELECT zeroblob(270000000) AS bytes`
+      yield* writeLog("a", { metadata: { id: 1 } }, said("x".repeat(100_000)), ended())
+      const erase = Retention.erase({ metadata: { id: 1 } })
+      const refused = yield* Effect.scoped(Effect.andThen(openLog("live", {}), Effect.flip(erase)))
+      expect(refused.message).toMatch(/deleted: 1 of 1.*while a call is live/)
+      yield* erase
+      expect(yield* sql`PRAGMA freelist_count`).toEqual([{ freelist_count: 0 }])
+    }),
+    120_000
+  )
+
   it.effect("keeps its files from other users, also those of a database that was open to them", () =>
     Effect.gen(function* () {
       const filename = yield* database

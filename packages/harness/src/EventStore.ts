@@ -152,6 +152,8 @@ export class EventStore extends Context.Service<
     readonly check?: Effect.Effect<void, StoreError> | undefined
     /** Deletes a log. One that has not ended is refused as `WriterAlive`, unless its writer is known to be gone. */
     readonly remove: (sessionId: string) => Effect.Effect<void, StoreError>
+    /** For a store whose `remove` can leave bytes in its files: takes them out, or fails. An erase runs it last. */
+    readonly purge?: Effect.Effect<void, StoreError> | undefined
     /** Takes the PCM out of a log, as if its retention had been `metadata`. One that has not ended is refused. */
     readonly strip: (sessionId: string) => Effect.Effect<void, StoreError>
   }

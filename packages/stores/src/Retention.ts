@@ -6,6 +6,7 @@ import { EventStore, type SessionFilter, type SessionSummary } from "effect-dupl
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
 import { makeSweep } from "#harness/session/sweepAbandoned"
+import { storeError } from "./internal/contract.ts"
 import { copiesOf } from "./internal/copies.ts"
 import { makeJudge } from "./internal/erasure.ts"
 import { originsOf } from "./internal/marks.ts"
@@ -119,6 +120,14 @@ export const erase = Effect.fnUntraced(
     // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
     const targets = new Set([...originals, ...copies].toReversed())
     const { failures, sessionIds } = yield* onEach([...targets], options.dryRun ? () => Effect.void : store.remove)
+    if (!options.dryRun && store.purge !== undefined) {
+      yield* Effect.mapError(store.purge, ({ message }) =>
+        storeError(
+          "Unavailable",
+          `Calls deleted: ${sessionIds.length} of ${targets.size}. The store's files may still hold parts of erased calls, so erase again later. ${message}`
+        )
+      )
+    }
     const gone = new Set(sessionIds)
     const isLeft = ({ sessionId }: { readonly sessionId: string }) => !targets.has(sessionId)
     return {

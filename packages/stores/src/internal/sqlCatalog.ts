@@ -47,14 +47,14 @@ export const makeCatalog = Effect.fnUntraced(function* (
   bucket: Bucket
 ): Effect.fn.Return<Catalog, StoreError, Scope.Scope> {
   const { find, read } = makeReader(sql, bucket)
-  const scrubFiles = isPostgres ? Effect.void : yield* makeScrub(sql)
+  const files = isPostgres ? undefined : yield* makeScrub(sql)
   const scrub = (id: string) =>
     Effect.mapError(deleteUnused(sql, bucket, id), ({ message }) =>
       Contract.storeError(
         "Unavailable",
         `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it. ${message}`
       )
-    ).pipe(Effect.onExit(() => scrubFiles))
+    ).pipe(Effect.onExit(() => files?.afterDeletion ?? Effect.void))
   const indexer = makeIndexer(sql, isPostgres)
   // A failure is ignored: live calls do not need the index's tables, and searches and notes retry the migration.
   yield* Effect.ignore(indexer.migrated, { log: "Debug" })
@@ -77,6 +77,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
 
   return {
     query,
+    purge: files?.purge,
     list: allPages(query, {}),
     unended: unended(sql),
     notes: makeNotes(sql, isPostgres, indexer.migrated),

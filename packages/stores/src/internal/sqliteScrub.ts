@@ -7,6 +7,7 @@
 import { Effect, FiberHandle } from "effect"
 import type { SqlClient } from "effect/sql"
 import { storeError } from "./contract.ts"
+import { noWriter } from "./sqlClaims.ts"
 import { persistently } from "./sqlErrors.ts"
 
 /** The largest database that is rewritten, and how much is rewritten for one run of deletions before its end. */
@@ -15,11 +16,12 @@ const maxRewrittenBytes = 256 * 1024 * 1024
 /** A run of deletions has ended after a pause of this length. */
 const pauseMs = 1000
 
-/** Gives what to run after each deletion. */
+/** Gives what to run after each deletion, and the store's `purge`. */
 export const makeScrub = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
   yield* persistently(sql`PRAGMA secure_delete = ON`)
   let rewrittenBytes = 0
   let isOwed = false
+  let isTooLarge = false
 
   const emptyWal = Effect.flatMap(persistently(sql<{ busy: number }>`PRAGMA wal_checkpoint(TRUNCATE)`), ([result]) =>
     result?.busy === 1
@@ -30,8 +32,9 @@ export const makeScrub = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) 
       : Effect.void
   )
 
-  const rewrite = persistently(sql`VACUUM`, 0).pipe(
-    Effect.map(() => void (isOwed = false)),
+  const vacuum = Effect.map(persistently(sql`VACUUM`, 0), () => void (isOwed = isTooLarge = false))
+
+  const rewrite = vacuum.pipe(
     // On a full disk there is no room for it, and the deletion must still count.
     Effect.catch(({ message }) =>
       Effect.annotateLogs(Effect.logWarning("Parts of deleted calls may be readable until VACUUM is run"), {
@@ -40,29 +43,47 @@ export const makeScrub = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) 
     )
   )
 
-  const endRun = Effect.suspend(() => {
-    rewrittenBytes = 0
-    return isOwed ? Effect.ignore(Effect.andThen(rewrite, emptyWal), { log: "Warn" }) : Effect.void
-  })
-  yield* Effect.addFinalizer(() => endRun)
-  const pause = yield* FiberHandle.make()
-
   const tooLarge = yield* Effect.cached(
     Effect.logWarning(
       "The database is too large to rewrite: parts of deleted calls may be readable until VACUUM is run"
     )
   )
 
-  return Effect.gen(function* () {
-    const [size] = yield* persistently(
+  const endRun = Effect.suspend(() => {
+    rewrittenBytes = 0
+    if (isTooLarge) return tooLarge
+    return isOwed ? Effect.ignore(Effect.andThen(rewrite, emptyWal), { log: "Warn" }) : Effect.void
+  })
+  yield* Effect.addFinalizer(() => endRun)
+  const pause = yield* FiberHandle.make()
+
+  const usedBytes = Effect.map(
+    persistently(
       sql<{ bytes: number }>`SELECT (page_count - freelist_count) * page_size AS bytes
         FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
-    )
-    const bytes = size?.bytes ?? 0
-    isOwed = bytes <= maxRewrittenBytes
-    if (!isOwed) yield* tooLarge
-    else if ((rewrittenBytes += bytes) <= maxRewrittenBytes) yield* rewrite
+    ),
+    ([size]) => size?.bytes ?? 0
+  )
+
+  const afterDeletion = Effect.gen(function* () {
+    const bytes = yield* usedBytes
+    isTooLarge = bytes > maxRewrittenBytes
+    isOwed = !isTooLarge
+    if (isOwed && (rewrittenBytes += bytes) <= maxRewrittenBytes) yield* rewrite
     yield* FiberHandle.run(pause, Effect.delay(endRun, pauseMs))
     yield* emptyWal
   })
+
+  /** A large file is rewritten only while no call would have to wait for it. */
+  const purge = Effect.gen(function* () {
+    if ((yield* usedBytes) > maxRewrittenBytes) {
+      const live = sql`SELECT 1 FROM duplex_sessions WHERE end_reason IS NULL AND NOT ${yield* noWriter(sql)} LIMIT 1`
+      if ((yield* persistently(live)).length > 0) {
+        return yield* storeError("Unavailable", "The database is too large to rewrite while a call is live")
+      }
+    }
+    yield* Effect.andThen(vacuum, emptyWal)
+  })
+
+  return { afterDeletion, purge }
 })
