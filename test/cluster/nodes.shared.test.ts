@@ -31,6 +31,15 @@ const join = Effect.fnUntraced(function* (url, node, options) {
 })
 
 layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 minute" })("a fleet", (it) => {
+  it.effect("refuses a retention that is not valid before it starts", () =>
+    Effect.gen(function* () {
+      const url = yield* database
+      for (const olderThan of [Number.NaN, -1, "soon"]) {
+        expect(yield* reasonOf(join(url, "here", { retention: { olderThan } }))).toBe("InvalidInput")
+      }
+    })
+  )
+
   it.effect("lists, follows, writes to, approves and closes a call from another node", () =>
     Effect.gen(function* () {
       const url = yield* database

@@ -4,21 +4,27 @@ import * as net from "node:net"
 import * as tls from "node:tls"
 import { NodeClusterSocket } from "@effect/platform-node"
 import { expect, layer } from "@effect/vitest"
-import { Context, Effect, Exit, Layer, Option, Schema } from "effect"
+import { Context, Deferred, Effect, Exit, Fiber, Layer, Option, Schema } from "effect"
 import { Session } from "effect-duplex"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
 import { ClusterSocket } from "effect-duplex/node"
 import { FakeProvider, waitForEvent } from "effect-duplex/testkit"
 import {
   ClusterSchema,
+  ClusterWorkflowEngine,
   Entity,
+  EntityAddress,
+  Envelope,
+  Message,
   MessageStorage,
   Runner,
   RunnerAddress,
   Runners,
   RunnerStorage,
+  ShardId,
   ShardingConfig
 } from "effect/cluster"
+import { Headers } from "effect/http"
 import { Rpc } from "effect/rpc"
 import { SqlClient } from "effect/sql"
 import { Workflow } from "effect/workflow"
@@ -58,7 +64,7 @@ const join = Effect.fnUntraced(function* (cluster, given?) {
     })
     yield* waitForEvent(session, "task.completed")
   }).pipe(Effect.provideContext(services))
-  return { url, port, ran, refund, get: (key) => Context.get(services, key) }
+  return { url, port, ran, refund, services, get: (key) => Context.get(services, key) }
 })
 
 /** Sends the task's request straight to the node, with nothing in the node's database. */
@@ -140,6 +146,69 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
             1,
             true,
             false
+          ])
+        })
+    )
+
+    it.effect(
+      "with Effect's own layer, a node gets a workflow's result from the database, and nobody over the port",
+      () =>
+        Effect.gen(function* () {
+          const { get, port, services } = yield* join(effects)
+          const [began, gate] = [yield* Deferred.make(), yield* Deferred.make()]
+          const payload = { id: Schema.String }
+          const slow = Workflow.make("slow", { payload, success: Schema.String, idempotencyKey: ({ id }) => id })
+          const work = () =>
+            Effect.as(Effect.andThen(Deferred.succeed(began, undefined), Deferred.await(gate)), "private")
+          yield* Effect.provideContext(Layer.build(slow.toLayer(work)), services)
+          const client = NodeClusterSocket.layer({
+            clientOnly: true,
+            storage: "sql",
+            shardingConfig: Fleet.shardingConfig
+          })
+          const sql = get(SqlClient.SqlClient)
+          const peer = yield* Layer.build(
+            Layer.fresh(
+              Layer.provide(
+                Layer.provideMerge(ClusterWorkflowEngine.layer, client),
+                Layer.succeed(SqlClient.SqlClient, sql)
+              )
+            )
+          )
+          const result = yield* Effect.forkChild(Effect.provideContext(slow.execute({ id: "a" }), peer))
+          yield* Deferred.await(began)
+
+          // The worst case: the outsider has guessed the request's id and its address.
+          const [row] = yield* sql`SELECT id::text, entity_id, shard_id FROM cluster_messages WHERE tag = 'run'`
+          const rpc = Rpc.make("run", { payload, success: Schema.Unknown }).annotate(ClusterSchema.Persisted, true)
+          const address = EntityAddress.make({
+            entityType: "Workflow/slow",
+            entityId: row.entity_id,
+            shardId: ShardId.fromString(row.shard_id)
+          })
+          const envelope = Envelope.makeRequest({
+            requestId: BigInt(row.id),
+            address,
+            tag: "run",
+            payload: { id: "a" },
+            headers: Headers.empty
+          })
+          const replies = []
+          const message = new Message.OutgoingRequest({
+            envelope,
+            rpc,
+            annotations: rpc.annotations,
+            context: Context.empty(),
+            lastReceivedReply: Option.none(),
+            respond: (reply) => Effect.sync(() => replies.push(reply))
+          })
+          const asking = Context.get(peer, Runners.Runners).send({ address: RunnerAddress.make(host, port), message })
+          const refusal = yield* Effect.flip(Effect.timeout(asking, "10 seconds"))
+          yield* Deferred.succeed(gate, undefined)
+          expect([refusal._tag, yield* Fiber.join(result), replies]).toEqual([
+            "EntityNotAssignedToRunner",
+            "private",
+            []
           ])
         })
     )

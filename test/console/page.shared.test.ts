@@ -341,3 +341,16 @@ it.live("every screen passes axe, at desktop and phone width, in light and dark,
     })
   })
 )
+
+it.live("an after-call hook that has given up shows as failed, in the list and on its call", () =>
+  Effect.gen(function* () {
+    const agent = `export default { afterCall: { name: "crm", sinceMs: 0, maxAttempts: 1, run() { throw new Error("No CRM") } } }`
+    const { go, see } = yield* open({ ...storeOf({ a: [] }), "a.mjs": agent }, ["--agent", "a.mjs"])
+    yield* Effect.promise(async () => {
+      await go("#/calls")
+      await see("Hook failed")
+      await go("#/calls/a")
+      await see(/^Failed: .*No CRM/)
+    })
+  })
+)

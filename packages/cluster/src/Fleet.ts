@@ -8,6 +8,7 @@ import { Redaction, Retention, SqlStore } from "effect-duplex/stores"
 import { ClusterWorkflowEngine, type MessageStorage, Sharding, type ShardingConfig, Singleton } from "effect/cluster"
 import type { SqlClient } from "effect/sql"
 import type { WorkflowEngine } from "effect/workflow"
+import { checkPrune } from "#stores/retentionOptions"
 import { NodeName } from "#stores/sqlClaims"
 import { takeOnlyStoredRequests } from "./internal/storedOnly.ts"
 import { layerSwitchboard } from "./internal/switchboard.ts"
@@ -76,6 +77,7 @@ export const layer = (
   return Layer.mergeAll(layerSwitchboard(options.node), upkeep(options), ClusterWorkflowEngine.layer).pipe(
     Layer.provideMerge(Harness.layer({ ...options, sweepEvery: Infinity })),
     Layer.provideMerge(options.redact === undefined ? store : Layer.provide(Redaction.layer(options.redact), store)),
+    Layer.provide(options.retention === undefined ? Layer.empty : Layer.effectDiscard(checkPrune(options.retention))),
     Layer.provide(Layer.fresh(guardPort))
   )
 }
