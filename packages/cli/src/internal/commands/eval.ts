@@ -20,7 +20,7 @@ import { makeProgress } from "../progress.ts"
 import { providerLayer } from "../providers.ts"
 import { loadPrices } from "../reports.ts"
 import { disclaimer } from "../simulation.ts"
-import { openStore } from "../store.ts"
+import { openRecording, openStore } from "../store.ts"
 import { CommandError, note, print, printJson } from "../terminal.ts"
 import type { Given } from "../usage.ts"
 
@@ -28,7 +28,7 @@ const refuse = (message: string) => new CommandError({ message })
 
 const writeEval = Effect.fnUntraced(function* ({ from = "", out, store }: Given<"eval">) {
   if (out === undefined) return yield* refuse("--from needs --out, such as --out booking.eval.mjs")
-  yield* writePrivate(out, yield* sourceOfEval((yield* openStore(store)).open(from).events), "wx")
+  yield* writePrivate(out, yield* sourceOfEval((yield* openRecording(store, from)).events), "wx")
   return yield* note(`${out} ${warning}`)
 })
 

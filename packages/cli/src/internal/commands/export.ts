@@ -5,14 +5,14 @@ import { linesOf } from "#replay/lines"
 import { surveyAsWav } from "#replay/wav"
 import { cannot, writePrivate } from "../files.ts"
 import type { Given } from "../usage.ts"
-import { openStore } from "../store.ts"
+import { openRecording } from "../store.ts"
 import { note, print } from "../terminal.ts"
 
 const save = <E>(path: string, content: string | Stream.Stream<Uint8Array, E>) =>
   Effect.andThen(writePrivate(path, content), note(`Wrote ${path}`))
 
 export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">) {
-  const { events, place, skimmed } = (yield* openStore(given.store)).open(given.recording)
+  const { events, place, skimmed } = yield* openRecording(given.store, given.recording)
   const fs = yield* FileSystem.FileSystem
   const real = (path: string) => Effect.orElseSucceed(fs.realPath(path), () => path)
   for (const path of [given.wav, given.text, given.json, given.vtt]) {
