@@ -17,7 +17,7 @@ const Live = Layer.merge(Harness.layer(), OpenAiRealtime.layerConfig()).pipe(
 )
 
 const bridge = Bridge.make({
-  start: () => Session.start({ instructions: "Be brief.", maxDuration: "10 minutes" }),
+  start: () => Session.start({ instructions: "Be brief.", limits: { maxDuration: "10 minutes" } }),
   onStarted: (session) => session.requestTurn({ guidance: "Greet the caller." })
 })
 

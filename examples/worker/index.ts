@@ -33,7 +33,11 @@ const Model = Layer.unwrap(
 const Live = Layer.merge(Harness.layer(), Model).pipe(Layer.provide([MemoryStore.layer, WorkersPlatform.layer]))
 
 const call = Effect.fnUntraced(function* (caller: Caller, sampleRate: number) {
-  const session = yield* Session.start({ instructions: "Be brief.", tools: [weather], maxDuration: "10 minutes" })
+  const session = yield* Session.start({
+    instructions: "Be brief.",
+    tools: [weather],
+    limits: { maxDuration: "10 minutes" }
+  })
   const refused = yield* Deferred.make<never, Error>()
   caller.addEventListener("message", ({ data }) => {
     const error =

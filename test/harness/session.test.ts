@@ -93,7 +93,7 @@ describe("ready", () => {
     ["Timeout", () => pass("15 seconds"), "provider_error"]
   ])("fails as %s if the provider does not get there", ([reason, provoke, endReason]) =>
     Effect.gen(function* () {
-      const made = yield* call({ reconnect: false }, { fake: { autoReady: false } })
+      const made = yield* call({ limits: { maxReconnectAttempts: 0 } }, { fake: { autoReady: false } })
       const waiting = yield* Effect.forkChild(reasonOf(made.session.ready))
       yield* provoke(made)
       expect([yield* Fiber.join(waiting), (yield* made.session.awaitEnd).reason]).toEqual([reason, endReason])
@@ -249,7 +249,7 @@ describe("closing", () => {
 
   it.effect("comes at the maximum duration", () =>
     Effect.gen(function* () {
-      const { session } = yield* call({ maxDuration: "1 hour" })
+      const { session } = yield* call({ limits: { maxDuration: "1 hour" } })
       yield* pass("2 hours")
       expect((yield* session.history()).at(-1)).toMatchObject({
         reason: "max_duration_reached",
@@ -264,7 +264,7 @@ describe("closing", () => {
     ["fatal", "provider_error", true]
   ])("by the provider, as %s, is %s", ([kind, reason, isError]) =>
     Effect.gen(function* () {
-      const { model, session } = yield* call({ reconnect: false })
+      const { model, session } = yield* call({ limits: { maxReconnectAttempts: 0 } })
       yield* model.emit(
         { type: "provider.closed", reason: "gone", kind },
         { type: "provider.closed", reason: "again", kind }

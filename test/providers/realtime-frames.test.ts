@@ -184,7 +184,7 @@ describe("the connection", () => {
   ]) {
     it.effect(`that ${what} ends the session once, and its streams and waiters`, () =>
       Effect.gen(function* () {
-        const call = yield* realtime({ reconnect: false })
+        const call = yield* realtime({ limits: { maxReconnectAttempts: 0 } })
         const [events, output] = [yield* watch(call.session.events()), yield* watch(call.session.output)]
         yield* happen(call.peer)
         const end = yield* call.session.awaitEnd

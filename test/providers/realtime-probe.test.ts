@@ -21,9 +21,11 @@ for (const [wire, adapter, noChange] of [
 ]) {
   describe(`${wire}, on a socket that cannot ping,`, () => {
     const probed = Effect.gen(function* () {
-      const call = yield* wired(Layer.provide(adapter.layer({ url }), withoutPing), { reconnect: false }, [
-        server.updated
-      ])
+      const call = yield* wired(
+        Layer.provide(adapter.layer({ url }), withoutPing),
+        { limits: { maxReconnectAttempts: 0 } },
+        [server.updated]
+      )
       yield* pass(10_000)
       return call
     })

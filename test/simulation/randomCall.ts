@@ -188,7 +188,7 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   const isQuiet = Effect.suspend(() =>
     Effect.map(
       session?.stats ?? Effect.void,
-      (stats) => stats?.idleMs > 13_000 && !session["~parts"].journal.state.turns.isOwed()
+      (stats) => stats?.idleMs > 13_000 && !session.control.state.isAnswerOwed
     )
   )
   yield* Effect.sleep(13_000)

@@ -26,7 +26,7 @@ describe.concurrent("JSONL", () => {
       yield* first.exit
       const { code, stdout } = yield* duplex("run --session-id a --resume --quiet-ms 0 --json".split(" "), { cwd })
       expect(JSON.parse(stdout)).toMatchObject({
-        end: { reason: "shadow_complete" },
+        end: { reason: "caller_finished" },
         calls: [{}, {}],
         tasks: [{ code: "outcome_unknown" }]
       })

@@ -56,7 +56,7 @@ it.live("a file that can grow no more ends the session with a typed error, and i
         .concat("--agent", join(root, "examples/agent.mjs")),
       { cwd }
     )
-    expect([resumed.code, resumed.stdout]).toEqual([0, expect.stringContaining("shadow_complete")])
+    expect([resumed.code, resumed.stdout]).toEqual([0, expect.stringContaining("caller_finished")])
   })
 )
 

@@ -112,7 +112,7 @@ describe("a fault on request", () => {
   ]) {
     it.effect(`${fault}: the call ends`, () =>
       Effect.gen(function* () {
-        const call = yield* simulated({}, { reconnect: false })
+        const call = yield* simulated({}, { limits: { maxReconnectAttempts: 0 } })
         yield* call.simulator.inject(fault)
         yield* pass(20_000)
         expect((yield* call.session.awaitEnd).error.message).toContain(told)

@@ -37,8 +37,8 @@ const convert = (
   const decode = Schema.decodeUnknownEffect(Schema.toCodecJson(tool.parametersSchema), { errors: "all" })
   return {
     ...base,
-    "~prepare": Effect.fnUntraced(function* (args) {
-      const [parameters, prepared] = [yield* decode(args), yield* base["~prepare"](args)]
+    prepare: Effect.fnUntraced(function* (args) {
+      const [parameters, prepared] = [yield* decode(args), yield* base.prepare(args)]
       const { needsApproval = false } = tool
       const asked =
         typeof needsApproval === "function"

@@ -41,9 +41,8 @@ const make = Effect.fnUntraced(function* (options: Options) {
   }
   const provider = VoiceProvider.of({
     id: "cascade",
-    capabilities: turnBased,
+    capabilities: { ...turnBased, reconfigures: true },
     inputSampleRate: sampleRate,
-    reconfigures: true,
     connect: (call, listener) => connect(engines, settings, call, listener)
   })
   return withFittedTools(provider, "openai")

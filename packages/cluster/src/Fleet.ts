@@ -58,10 +58,7 @@ const upkeep = ({ retention, sweepEvery = "1 minute" }: Options) =>
     Effect.gen(function* () {
       yield* Effect.sleep(sweepEvery)
       yield* (yield* Harness).sweep
-      const { failures } = retention === undefined ? { failures: [] } : yield* Retention.prune(retention)
-      for (const { message, sessionId } of failures) {
-        yield* Effect.annotateLogs(Effect.logWarning("A session could not be pruned"), { sessionId, cause: message })
-      }
+      if (retention !== undefined) yield* Retention.enforce(retention)
     }).pipe(Effect.ignore({ log: "Warn" }), Effect.forever)
   )
 

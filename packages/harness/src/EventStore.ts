@@ -108,6 +108,8 @@ export interface HookStart {
 export class EventStore extends Context.Service<
   EventStore,
   {
+    /** Set if a log whose writer is alive can never be taken over, so that no other process is worth waiting for. */
+    readonly isExclusive?: boolean | undefined
     /** Starts a log. An id that exists is refused, atomically. */
     readonly create: (sessionId: string) => Effect.Effect<LogWriter, StoreError, Scope.Scope>
     /**

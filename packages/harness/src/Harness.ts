@@ -1,19 +1,20 @@
-import { Context, Deferred, type Duration, Effect, Exit, identity, Layer, Scope } from "effect"
+import { Context, Deferred, type Duration, Effect, Exit, Layer, Metric, Scope } from "effect"
 import { type SessionError, StoreError } from "effect-duplex/protocol"
 import { givenResampler } from "#audio/converter"
-import { withPrivateSpans } from "#common/spans"
+import { withFullSpans, withPrivateSpans } from "#common/spans"
 import { isFailure } from "#history/failed"
 import { EventStore } from "./EventStore.ts"
 import { makeSweep } from "./internal/session/sweepAbandoned.ts"
 import { logFailure } from "./internal/session/logFailure.ts"
 import { Ending, suspended } from "./internal/session/ending.ts"
-import { invalid, sessionError } from "./internal/base/errors.ts"
+import { checkCount, checkDuration, invalid, sessionError } from "#protocol/checks"
 import { type Host, runSession } from "./internal/session/runSession.ts"
-import { checkCount, checkDuration, defaultBounds, resolveBounds } from "./internal/base/limits.ts"
+import { defaultBounds, resolveBounds } from "./internal/base/limits.ts"
 import { makeBatchTimer } from "./internal/journal/batchTimer.ts"
 import { makePlan } from "./internal/session/checkOptions.ts"
+import { sessionsActive } from "./internal/telemetry/metrics.ts"
 import type { Limits } from "./Limits.ts"
-import type { Options, Session, SessionEnd, StartError } from "./Session.ts"
+import type { Options, Session, SessionEnd, StartError } from "./model/session.ts"
 import type { Tool } from "./Tool.ts"
 import { VoiceProvider } from "./VoiceProvider.ts"
 
@@ -67,6 +68,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
       Effect.ignoreCause({ log: "Warn" }),
       Effect.forkDetach({ startImmediately: true })
     )
+  yield* Metric.modify(sessionsActive, 0)
   let shutDown = false
   let draining = false
 
@@ -171,9 +173,9 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     "~start": (given, resumes) =>
       start(given, resumes).pipe(
         Effect.withSpan(resumes ? "Session.resume" : "Session.start"),
-        host.traceContent ? identity : withPrivateSpans
+        host.traceContent ? withFullSpans : withPrivateSpans
       ),
-    "~onEnded": (listener) =>
+    onEnded: (listener) =>
       Effect.acquireRelease(
         Effect.sync(() => void endListeners.add(listener)),
         () => Effect.sync(() => endListeners.delete(listener))
@@ -192,8 +194,8 @@ export class Harness extends Context.Service<
       options: Options<ReadonlyArray<Tool>, never>,
       resumes?: boolean
     ) => Effect.Effect<Session, StartError, VoiceProvider | Scope.Scope>
-    /** Not public: calls back, for the scope, whenever this harness may have ended a log. */
-    readonly "~onEnded": (listener: () => void) => Effect.Effect<void, never, Scope.Scope>
+    /** Calls back, for the scope, whenever this harness may have ended a log. */
+    readonly onEnded: (listener: () => void) => Effect.Effect<void, never, Scope.Scope>
     /**
      * Refuses new sessions, and gives the live ones until the timeout to end. The rest are suspended, for
      * `Session.resume`, and their ids are the result. It must run before their scopes close.

@@ -7,7 +7,7 @@ export interface Limits {
   /** PCM that may wait on the store. Default 32 MiB for each minute, or part of one, of `persistenceTimeout`. */
   readonly maxPendingAudioBytes: number
   /** Text that may wait on the store. Past it, messages and context are refused. Default 32 MiB. */
-  readonly maxPendingTextBytes?: number
+  readonly maxPendingTextBytes: number
   /** How long a record or a flush may wait on the store. Default 10 seconds. */
   readonly persistenceTimeout: Duration.Input
   /** Recent records kept in memory for readers. Older ones are read from the store. Default 1,024. */
@@ -35,9 +35,9 @@ export interface Limits {
   /** Background tasks that have not settled. Default 64. */
   readonly maxLiveTasks: number
   /** Rounds of tool calls with nothing said between them. Further calls fail. Default 25. */
-  readonly maxToolRounds?: number
+  readonly maxToolRounds: number
   /** How long the caller waits in silence for an answer before the model is asked again. Default 10 seconds. */
-  readonly answerTimeout?: Duration.Input
+  readonly answerTimeout: Duration.Input
   /** For a handler whose tool sets none, and for the policy. Default 60 seconds. */
   readonly toolTimeout: Duration.Input
   /** For a background task that sets none. Default 1 hour. */

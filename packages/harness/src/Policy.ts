@@ -1,8 +1,9 @@
 /**
  * A policy sees each valid tool call before it runs.
  */
-import type { Duration, Effect } from "effect"
+import type { Duration } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
+import type { HookContext, HookResult } from "#common/hook"
 
 /** A final word on a call. The model is told the reason for a denial. */
 export type Verdict = { readonly type: "allow" } | { readonly type: "deny"; readonly reason: string }
@@ -10,7 +11,7 @@ export type Verdict = { readonly type: "allow" } | { readonly type: "deny"; read
 export type Decision = Verdict | { readonly type: "ask"; readonly timeout?: Duration.Input | undefined }
 
 /** A policy that fails, dies or takes longer than `toolTimeout` denies the call. */
-export type Policy<R = never> = (call: ToolCall) => Effect.Effect<Decision, unknown, R>
+export type Policy<R = never> = (call: ToolCall, context: HookContext) => HookResult<Decision, R>
 
 export const allow: Verdict = { type: "allow" }
 

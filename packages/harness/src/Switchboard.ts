@@ -8,8 +8,8 @@ import type {
   StoreError
 } from "effect-duplex/protocol"
 import { Harness } from "./Harness.ts"
-import { checker, sessionError } from "./internal/base/errors.ts"
-import type { EventsOptions, Session } from "./Session.ts"
+import { checker, sessionError } from "#protocol/checks"
+import type { EventsOptions, Session } from "./model/session.ts"
 
 const { Literal, Literals, String, Struct, optional } = Schema
 

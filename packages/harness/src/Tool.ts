@@ -1,11 +1,14 @@
 /**
  * Tools: what a model can ask the host to do.
  */
-import { Validator } from "@cfworker/json-schema"
-import { Context, Data, type Duration, Effect, Schema, type Scope } from "effect"
+import { Context, Data, type Duration, Effect, Predicate, Schema, type Scope } from "effect"
 import type { JournalError, ProviderError, SessionError, ToolSpec } from "effect-duplex/protocol"
-import type { Handoff, Session } from "./Session.ts"
-import type * as Task from "./Task.ts"
+import type { StandardSchemaV1 } from "effect/StandardSchema"
+import { type HookContext, problemInHook, type ResultServices, runHook } from "#common/hook"
+import { messageOf } from "#common/text"
+import { checkDuration, invalid } from "#protocol/checks"
+import * as Parameters from "./internal/tools/parameters.ts"
+import type { Handoff, Session } from "./model/session.ts"
 
 /** The call that a handler, or a task that it started, is working for. */
 export class Call extends Context.Service<
@@ -18,30 +21,33 @@ export class Call extends Context.Service<
     /** Not public: use `Task.start`. */
     readonly "~startTask": (
       work: Effect.Effect<unknown, unknown, Call | Scope.Scope>,
-      options?: Task.Options
+      options?: { readonly timeout?: Duration.Input | undefined }
     ) => Effect.Effect<string, SessionError>
   }
 >()("effect-duplex/Tool/Call") {}
 
-/** A tool whose handler needs the services `R`. */
-export interface Tool<out R = never> {
-  readonly name: string
+/** Something that a model can call. `R` is what its handler needs. */
+export interface Tool<out R = never, out Name extends string = string> {
+  readonly name: Name
   readonly description: string
-  /** A schema, or a JSON Schema that is sent as it is. */
-  readonly parameters: Schema.Top | Schema.JsonObject | undefined
   readonly timeout: Duration.Input | undefined
   readonly repeatable: boolean
   readonly onRepeat: Settings["onRepeat"]
-  /** Not public. It checks a call's arguments, and gives the work that answers it. */
-  readonly "~prepare": (args: Schema.Json) => Effect.Effect<Prepared<R>, Schema.SchemaError, R | Call | Scope.Scope>
+  /** The JSON Schema of its parameters. It throws if the tool cannot be used, and says why. */
+  readonly jsonSchema: () => Schema.JsonObject
+  /** Checks a call's arguments, and gives the work that answers it. Replace it to wrap a tool. */
+  readonly prepare: (args: Schema.Json) => Effect.Effect<Prepared<R>, unknown, R | Call | Scope.Scope>
 }
 
-interface Prepared<R> {
+export interface Prepared<R> {
   readonly work: Effect.Effect<unknown, unknown, R | Call | Scope.Scope>
   readonly needsApproval: boolean
 }
 
-export interface Settings<Parameters = never> {
+/** A handler's second argument. */
+export interface HandlerContext extends HookContext, Pick<Call["Service"], "callId" | "session"> {}
+
+export interface Settings<Args = never> {
   /** Replaces the session's `toolTimeout`. */
   readonly timeout?: Duration.Input | undefined
   /**
@@ -55,86 +61,135 @@ export interface Settings<Parameters = never> {
    */
   readonly onRepeat?: "allow" | "join" | "refuse" | undefined
   /** Whether a call that the policy allows must still wait for a person's `session.decide`. */
-  readonly needsApproval?: boolean | ((parameters: Parameters) => boolean) | undefined
+  readonly needsApproval?: boolean | ((args: Args, context: HookContext) => boolean | PromiseLike<boolean>) | undefined
 }
 
 /** The services that some tools need between them. */
 export type Services<T> = T extends Tool<infer R> ? R : never
 
-/** Keeps a tool's name in its type. The mark is optional, so that any tool can still stand for any other. */
-export type Named<Name extends string> = string extends Name ? unknown : { readonly [Key in `~named ${Name}`]?: never }
+/** Fail with this, or throw it, to tell the model why a call failed. `code` is for the log, and is `failed` by default. */
+export class Failure extends Data.TaggedError("effect-duplex/Tool/Failure")<{
+  readonly message: string
+  readonly code?: string | undefined
+}> {}
 
-type MarkedName<Key> = Key extends `~named ${infer Name}` ? Name : never
+export const isTool = (value: unknown): value is Tool<unknown> =>
+  Predicate.hasProperty(value, "prepare") && Predicate.hasProperty(value, "jsonSchema")
 
-/** The names of some tools, or `string` if the type of one does not tell. */
-export type Names<T> = T extends unknown
-  ? [MarkedName<keyof T>] extends [never]
-    ? string
-    : MarkedName<keyof T>
-  : never
+/** An Effect schema, or a Standard Schema that gives JSON Schema too, as those of zod 4 and ArkType do. */
+export type AnySchema = Schema.Top | StandardSchemaV1
 
-const NoParameters = Schema.Struct({})
+/** The arguments that a schema gives its handler. */
+export type Arguments<S> = S extends Schema.Top
+  ? S["Type"]
+  : S extends StandardSchemaV1
+    ? StandardSchemaV1.InferOutput<S>
+    : never
+
+type Handler<Args, Result> = (args: Args, context: HandlerContext) => Result
+
+const keys = ["description", "parameters", "handler", "timeout", "repeatable", "onRepeat", "needsApproval"]
+
+/** A schema is read at its first use, since it may refer to one that is defined later. */
+const build = (
+  name: string,
+  definition: Settings<unknown> & { readonly description: string; readonly handler: Handler<unknown, unknown> },
+  read: () => Parameters.Parameters
+): Tool<unknown> => {
+  const { description, handler, needsApproval = false, onRepeat, repeatable = false, timeout } = definition
+  let made: (Parameters.Parameters & { readonly jsonSchema: Schema.JsonObject }) | undefined
+  const parameters = () => {
+    if (made !== undefined) return made
+    const [unknown, problem] = [Object.keys(definition).find((key) => !keys.includes(key)), problemInHook(handler)]
+    if (unknown !== undefined) throw new Error(`it has no setting called ${unknown}`)
+    if (problem !== undefined) throw new Error(`its handler ${problem}`)
+    if (![undefined, "join", "refuse", "allow"].includes(onRepeat)) {
+      throw new Error("onRepeat must be join, refuse or allow")
+    }
+    try {
+      const { decode, jsonSchema } = read()
+      return (made = { decode, jsonSchema: Schema.decodeUnknownSync(Schema.JsonObject)(jsonSchema) })
+    } catch (cause) {
+      throw new Error(`its parameters cannot become JSON Schema: ${messageOf(cause)}`, { cause })
+    }
+  }
+  const prepare = Effect.fnUntraced(function* (given: Schema.Json) {
+    const args = yield* Effect.mapError(
+      parameters().decode(given),
+      (why) => new Failure({ code: "invalid_arguments", message: `The arguments do not fit the tool: ${why}` })
+    )
+    const asks = Predicate.isFunction(needsApproval)
+      ? yield* runHook((hook) => needsApproval(args, hook))
+      : needsApproval
+    const work = Call.use(({ callId, session }) =>
+      runHook((hook) => handler(args, Object.assign(hook, { callId, session })))
+    )
+    return { work, needsApproval: Boolean(asks) }
+  })
+  return { name, description, timeout, repeatable, onRepeat, prepare, jsonSchema: () => parameters().jsonSchema }
+}
 
 /**
- * Defines a tool. What the handler succeeds with is its result, and must be JSON. If it fails, the model is told the
- * error's message, and a tagged error's fields; if it dies or throws, only that it failed.
+ * Defines a tool. The handler may be `async`, or give an Effect, and its result must be JSON. If it fails with a
+ * `Failure` or another tagged error, the model is told why; of any other exception, only that it failed.
  */
-export const make = <Parameters extends Schema.Top = typeof NoParameters, R = never, Name extends string = string>(
+export const make = <S extends AnySchema = Schema.Struct<{}>, Result = unknown, Name extends string = string>(
   name: Name,
   definition: {
     readonly description: string
-    /** A struct, or another schema of an object. */
-    readonly parameters?: Parameters
-    readonly handler: (parameters: Parameters["Type"]) => Effect.Effect<unknown, unknown, R>
-  } & Settings<Parameters["Type"]>
-): Tool<Exclude<R | Parameters["DecodingServices"], Call | Scope.Scope>> & Named<Name> => {
-  const { description, handler, needsApproval = false, onRepeat, parameters, repeatable = false, timeout } = definition
-  // The JSON codec accepts all that the JSON Schema advertises, such as null for an optional field.
-  const decode = Schema.decodeUnknownEffect(Schema.toCodecJson(parameters ?? NoParameters), { errors: "all" })
-  const prepare = (args: Schema.Json) =>
-    Effect.map(decode(args), (decoded) => ({
-      work: Effect.suspend(() => handler(decoded)),
-      needsApproval: typeof needsApproval === "function" ? needsApproval(decoded) : needsApproval
-    }))
-  // `Exclude<R, X> | X` covers `R`, which the compiler cannot work out for an `R` that it does not know.
-  const tool: Tool = {
-    name,
-    description,
-    parameters,
-    timeout,
-    repeatable,
-    onRepeat,
-    "~prepare": prepare as Tool["~prepare"]
-  }
-  return tool as Tool & Named<Name>
-}
-
-/** Accepts the objects that a JSON Schema does. The validator is made at the first call, and writes to its schema. */
-const fitting = (schema: Schema.JsonObject) => {
-  let validator: Validator | undefined
-  return Schema.JsonObject.check(
-    Schema.makeFilter((args) => {
-      const { errors, valid } = (validator ??= new Validator(structuredClone(schema))).validate(args)
-      return valid || errors.map(({ error }) => error).join(" ")
-    })
-  )
-}
+    /** A schema of an object. */
+    readonly parameters?: S
+    readonly handler: Handler<Arguments<S>, Result>
+  } & Settings<Arguments<S>>
+): Tool<
+  Exclude<ResultServices<Result> | (S extends Schema.Top ? S["DecodingServices"] : never), Call | Scope.Scope>,
+  Name
+> =>
+  // The schema sees to it that the handler gets the arguments that it declares.
+  build(name, definition as never, () => Parameters.fromSchema(definition.parameters)) as never
 
 /** A tool whose parameters are a JSON Schema. The handler gets only arguments that fit it. */
-export const fromSpec = <R = never>(
-  spec: ToolSpec,
-  handler: (parameters: Schema.JsonObject) => Effect.Effect<unknown, unknown, R>,
-  settings?: Settings<Schema.JsonObject> & {
+export const fromSpec = <Result = unknown>(
+  { description, name, parameters }: ToolSpec,
+  handler: Handler<Schema.JsonObject, Result>,
+  {
+    checkArguments = true,
+    ...settings
+  }: Settings<Schema.JsonObject> & {
     /** With `false`, the handler gets any JSON object, and checks it itself. */
     readonly checkArguments?: boolean | undefined
+  } = {}
+): Tool<Exclude<ResultServices<Result>, Call | Scope.Scope>> =>
+  build(name, { ...settings, description, handler } as never, () =>
+    Parameters.fromJsonSchema(parameters, checkArguments)
+  ) as never
+
+const maxTools = 512
+
+/** Checks a list of tools, and describes them as a model is told of them. */
+export const describe = Effect.fnUntraced(function* (
+  tools: ReadonlyArray<Tool<unknown>>
+): Effect.fn.Return<ReadonlyArray<ToolSpec>, SessionError> {
+  if (tools.length > maxTools) {
+    return yield* invalid(`A session takes up to ${maxTools} tools, and was given ${tools.length}`)
   }
-): Tool<Exclude<R, Call | Scope.Scope>> => {
-  const parameters = settings?.checkArguments === false ? Schema.JsonObject : fitting(spec.parameters)
-  return {
-    ...make(spec.name, { ...settings, description: spec.description, parameters, handler }),
-    parameters: spec.parameters
+  const specs = new Map<string, ToolSpec>()
+  for (const { description, jsonSchema, name, timeout } of tools) {
+    if (!Predicate.isString(name) || !/^[A-Za-z0-9_-]{1,64}$/.test(name) || !Predicate.isString(description)) {
+      return yield* invalid(
+        `A tool needs a description, and a name of 1 to 64 letters, digits, hyphens or underscores: ${name}`
+      )
+    }
+    if (specs.has(name)) return yield* invalid(`Two tools are called ${name}`)
+    if (timeout !== undefined) yield* checkDuration(`The timeout of the tool ${name}`, timeout)
+    const parameters = yield* Effect.try({
+      try: jsonSchema,
+      catch: (error) => invalid(`The tool ${name} cannot be used: ${messageOf(error)}`)
+    })
+    specs.set(name, { name, description, parameters })
   }
-}
+  return [...specs.values()]
+})
 
 /**
  * Logs how the work is going. From a task, the model is told too, silently. It returns once the update is durable, and

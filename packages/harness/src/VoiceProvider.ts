@@ -8,7 +8,7 @@ import type {
   ToolOutcome,
   ToolSpec
 } from "effect-duplex/protocol"
-import type { ReportedType } from "./internal/link/providerEvents.ts"
+import type { ReportedType } from "./model/reportedTypes.ts"
 
 /** Something that happened before this connection. Tool calls and their results are `system` notes. */
 export interface HistoryItem {
@@ -135,17 +135,6 @@ export interface Provider {
   ) => Effect.Effect<ProviderConnection, ProviderError, Scope.Scope>
   /** Refuses settings that it does not take, before a session starts. */
   readonly checkSettings?: ((all: ReadonlyArray<ProviderSettings>) => Effect.Effect<void, ProviderError>) | undefined
-  /** Whether a connection takes `configure`. Otherwise a handoff makes a new one. */
-  readonly reconfigures?: boolean | undefined
-  /** Whether it can attach to a call whose audio the vendor has. If that call is over, connecting fails with a 404. */
-  readonly attaches?: boolean | undefined
-  /**
-   * Set if the provider does not report when the caller starts to speak. Any loud caller audio then stops the host's
-   * speech.
-   */
-  readonly reportsSpeechLate?: boolean | undefined
-  /** Set if it plays a recording or a script, so that asking it again for an answer cannot help. */
-  readonly scripted?: boolean | undefined
   /** Fails if the vendor does not support one of the tools. A session calls it as it starts, with all its tools. */
   readonly checkTools?: ((tools: ReadonlyArray<ToolSpec>) => Effect.Effect<void, ProviderError>) | undefined
   /** Those to move on to when this one cannot start, reconnect or answer. */

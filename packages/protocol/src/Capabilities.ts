@@ -14,6 +14,14 @@ export const Capabilities = Schema.Struct({
   /** A `continuous` model stalls unless its input has no gaps, so the harness paces it. */
   inputCadence: Schema.Literals(["on-demand", "continuous"]),
   /** A `continuous` model sends one endless track, silence included, instead of separate responses. */
-  outputLifecycle: Schema.Literals(["response", "continuous"])
+  outputLifecycle: Schema.Literals(["response", "continuous"]),
+  /** A connection takes the `configure` command. Otherwise a handoff makes a new one. */
+  reconfigures: Schema.optional(Schema.Boolean),
+  /** It can attach to a call whose audio the vendor has. If that call is over, connecting fails with a 404. */
+  attaches: Schema.optional(Schema.Boolean),
+  /** It does not report when the caller starts to speak, so any loud audio of theirs stops the host's speech. */
+  reportsSpeechLate: Schema.optional(Schema.Boolean),
+  /** It plays a recording or a script, so asking it again for an answer cannot help. */
+  scripted: Schema.optional(Schema.Boolean)
 })
 export type Capabilities = typeof Capabilities.Type

@@ -82,7 +82,8 @@ export class SessionError extends Schema.TaggedError<SessionError>()(
     "NotFound",
     "Ended",
     "OutputOverflow",
-    "OutputTaken"
+    "OutputTaken",
+    "PluginFailed"
   )
 ) {}
 

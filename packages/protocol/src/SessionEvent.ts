@@ -66,6 +66,11 @@ export const EventBody = Schema.Union([
     withheld: optional(String)
   }),
 
+  /** Whatever a plugin wants kept with the call. */
+  event("plugin.recorded", { name: String, data: Json }),
+  /** The call ended, or went on without the plugin, or was left for another try at resuming it. */
+  event("plugin.failed", { name: String, error: String, action: Literals(["end", "skip", "suspend"]) }),
+
   event("provider.ready", {
     provider: String,
     model: optional(String),

@@ -172,9 +172,8 @@ const adapter: Adapter<Options> = {
   url: urlOf("v1beta", "BidiGenerateContent"),
   keyVariable: "GEMINI_API_KEY",
   prefix: "GEMINI_LIVE",
-  capabilities: { ...turnBased, supportsPlayoutAcknowledgements: false },
+  capabilities: { ...turnBased, supportsPlayoutAcknowledgements: false, reportsSpeechLate: true },
   inputSampleRate: inputRate,
-  reportsSpeechLate: true,
   // Its pongs have been seen to take 30 seconds.
   pongMs: 35_000,
   settings: settingSchemas,

@@ -79,6 +79,7 @@ const settingSchemas = {
 const capabilities: Capabilities = {
   continuousInputDuringOutput: true,
   modelManagedFloor: true,
+  reportsSpeechLate: true,
   supportsToolCalls: true,
   supportsAsyncContext: true,
   supportsPlayoutAcknowledgements: false,
@@ -127,7 +128,6 @@ const adapter: Adapter<Options> = {
   keyVariable: "OPENAI_API_KEY",
   prefix: "OPENAI_LIVE",
   capabilities,
-  reportsSpeechLate: true,
   inputSampleRate: sampleRate,
   settings: settingSchemas,
   plan(options, session) {

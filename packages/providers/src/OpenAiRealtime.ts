@@ -4,6 +4,7 @@
 import { type Duration, Effect, Layer, Predicate, Redacted, Schema } from "effect"
 import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
+import { turnBased } from "#protocol/capabilities"
 import { type Adapter, makeAdapter } from "./internal/adapter.ts"
 import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
 import { type Dialect, format as pcm, toolsOf } from "./internal/realtime/dialect.ts"
@@ -235,7 +236,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
 const adapter: Adapter<Options> = {
   ...realtimeAdapter(defaultModel, dialectOf),
   id: "openai-realtime",
-  attaches: true,
+  capabilities: { ...turnBased, reconfigures: true, attaches: true },
   url: "wss://api.openai.com/v1/realtime",
   keyVariable: "OPENAI_API_KEY",
   prefix: "OPENAI_REALTIME",

@@ -14,7 +14,7 @@ import {
   Semaphore,
   Stream
 } from "effect"
-import { EventStore, Harness, type SessionSummary } from "effect-duplex"
+import { EventStore, Harness, type SessionSummary } from "#harness"
 import type { Cost, Report } from "effect-duplex/history"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { checkHook } from "./internal/hookOptions.ts"
@@ -125,7 +125,7 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
   yield* Effect.catch(register, complain)
   const finish = Effect.andThen(startBatch, FiberSet.awaitEmpty(running))
   yield* Effect.addFinalizer(() => Effect.timeoutOption(Effect.interruptible(finish), closeMs))
-  yield* harness["~onEnded"](() => wake.openUnsafe())
+  yield* harness.onEnded(() => wake.openUnsafe())
   yield* Effect.forkScoped(Effect.forever(watch))
 })
 

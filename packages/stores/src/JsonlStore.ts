@@ -2,7 +2,7 @@
  * One self-contained `<sessionId>.jsonl` for each session, with a record on each line.
  */
 import { Effect, Exit, FileSystem, Layer, Scope, Stream } from "effect"
-import { EventStore } from "effect-duplex"
+import { EventStore } from "#harness"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { looksLikeAddress } from "./internal/address.ts"
 import * as Contract from "./internal/contract.ts"
@@ -98,6 +98,7 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
     }).pipe(Stream.unwrap, Stream.mapError(orNotFound(sessionId)))
 
   return EventStore.of({
+    isExclusive: true,
     create: onLog(create),
     takeOver: onLog(takeOver),
     read,

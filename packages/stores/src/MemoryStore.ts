@@ -2,7 +2,7 @@
  * Logs kept in memory, for tests and for calls that need no record. Nothing is ever evicted, audio included.
  */
 import { Effect, Layer, Stream } from "effect"
-import { EventStore, type HookStart, type LogWriter, type Note } from "effect-duplex"
+import { EventStore, type HookStart, type LogWriter, type Note } from "#harness"
 import { LogFormat, StoreError } from "effect-duplex/protocol"
 import * as Contract from "./internal/contract.ts"
 

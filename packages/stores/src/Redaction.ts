@@ -3,7 +3,7 @@
  * original.
  */
 import { Effect, Layer } from "effect"
-import { EventStore, type LogWriter, type Note } from "effect-duplex"
+import { EventStore, type LogWriter, type Note } from "#harness"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { acrossCuts } from "./internal/redaction/cuts.ts"
 import { acrossEscapes } from "./internal/redaction/json.ts"
@@ -31,9 +31,15 @@ const redactNote = (redact: Redact, sessionId: string, note: Note): Note => {
   }
 }
 
+/** For a session's `wrapWriter`: only that session's log passes through `redact`. */
+export const writer =
+  (redact: Redact) =>
+  (inner: LogWriter): LogWriter =>
+    redactingWriter(redact, inner)
+
 /** Wraps the provided store so that logs and notes pass through `redact`. Changed records are marked as `redacted`. */
 export const layer = (redact: Redact): Layer.Layer<EventStore, never, EventStore> => {
-  const guarded = (writer: LogWriter) => redactingWriter(redact, writer)
+  const guarded = writer(redact)
   const guardedNotes = (notes: EventStore["Service"]["notes"]): typeof notes =>
     notes && {
       ...notes,

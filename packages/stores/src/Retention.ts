@@ -2,7 +2,7 @@
  * Keeping recordings no longer than needed. For one session, use the store's `remove` or `strip`.
  */
 import { Clock, type Duration, Effect, Stream } from "effect"
-import { EventStore, type SessionFilter, type SessionSummary } from "effect-duplex"
+import { EventStore, type SessionFilter, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
 import { makeSweep } from "#harness/session/sweepAbandoned"
@@ -140,3 +140,16 @@ export const erase = Effect.fnUntraced(
   Effect.withSpan("Retention.erase"),
   withPrivateSpans
 )
+
+/** `prune` for a server, which runs it every minute: what it could not delete is a warning in the server's log. */
+export const enforce = (
+  options: Parameters<typeof prune>[0]
+): Effect.Effect<void, SessionError | StoreError, EventStore> =>
+  Effect.flatMap(prune(options), ({ failures }) =>
+    Effect.forEach(
+      failures,
+      ({ message, sessionId }) =>
+        Effect.annotateLogs(Effect.logWarning("A session could not be pruned"), { sessionId, cause: message }),
+      { discard: true }
+    )
+  )

@@ -2,7 +2,7 @@
  * Finding recorded calls, the newest first. A store with no `query` of its own is searched by reading its logs.
  */
 import { Effect, Stream } from "effect"
-import { EventStore, type SessionFilter, type SessionPage, type SessionQuery, type SessionSummary } from "effect-duplex"
+import { EventStore, type SessionFilter, type SessionPage, type SessionQuery, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
 import { checkFilter, checkQuery } from "./internal/filters.ts"

@@ -2,7 +2,7 @@
  * Logs in PostgreSQL or SQLite, through the `SqlClient` that you provide.
  */
 import { Clock, Effect, Layer } from "effect"
-import { EventStore } from "effect-duplex"
+import { EventStore } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import * as Contract from "./internal/contract.ts"

@@ -58,8 +58,7 @@ const makeProvider = (options: FakeOptions, connections: Array<FakeConnection>):
   const inputSampleRate = options.inputSampleRate ?? 24_000
   return {
     id: "fake",
-    reconfigures: true,
-    capabilities: { ...turnBased, ...options.capabilities },
+    capabilities: { ...turnBased, reconfigures: true, ...options.capabilities },
     inputSampleRate,
     connect: Effect.fnUntraced(function* (connectOptions, { emit, emitAudio }) {
       const commands: Array<ProviderCommand> = []

@@ -129,7 +129,7 @@ export class ScriptedProvider extends Context.Service<
         const fake = yield* Layer.build(
           FakeProvider.layer({
             autoReady: false,
-            capabilities: options?.capabilities,
+            capabilities: { ...options?.capabilities, scripted: true },
             onConnect: (connection) => Effect.asVoid(Effect.forkScoped(perform(connection))),
             onAudio: (pcm) => Queue.offerUnsafe(inputs, { type: "audio", pcm }),
             onCommand: (command) => Effect.asVoid(Queue.offer(inputs, command)),
@@ -137,7 +137,7 @@ export class ScriptedProvider extends Context.Service<
           })
         )
         return Context.make(ScriptedProvider, { completion: Deferred.await(done) }).pipe(
-          Context.add(VoiceProvider, { ...Context.get(fake, VoiceProvider), id: "scripted", scripted: true })
+          Context.add(VoiceProvider, { ...Context.get(fake, VoiceProvider), id: "scripted" })
         )
       })
     )

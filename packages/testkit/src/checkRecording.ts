@@ -1,5 +1,5 @@
 import { Effect, Layer, type Scope } from "effect"
-import { Harness, type Tool, type VoiceProvider } from "effect-duplex"
+import { type Agent, Harness, type VoiceProvider } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
 import { Comparison, type Recording, Replay } from "effect-duplex/replay"
 import { MemoryStore } from "effect-duplex/stores"
@@ -12,26 +12,20 @@ import { TestkitError } from "./TestkitError.ts"
  * harness and a store of their own. If a call comes to something else than it did, this fails with both calls side by
  * side. `ignore` names tools whose outcomes may differ, such as a clock.
  */
-export const checkRecording = <
-  E = never,
-  R0 = never,
-  const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
-  R = never
->(
+export const checkRecording = <E = never, R0 = never, const O extends Replay.Options = {}>(
   recording: Recording<E, R0>,
-  options: Replay.Options<Tools, R> & { readonly ignore?: ReadonlyArray<string> } = {}
+  given?: O & Replay.Options & { readonly ignore?: ReadonlyArray<string> }
 ): Effect.Effect<
   Report.Report,
   E | RerunError | TestkitError,
-  Exclude<R0 | Tool.Services<Tools[number]> | R, Harness | VoiceProvider | Scope.Scope>
+  Exclude<R0 | Agent.Services<O>, Harness | VoiceProvider | Scope.Scope>
 > =>
   Effect.gen(function* () {
+    const { ignore = [], ...options }: Replay.Options & { readonly ignore?: ReadonlyArray<string> } = given ?? {}
     const today = yield* Replay.run(recording, { pace: "instant", audioRetention: "metadata", ...options })
     const relevant = (report: Report.Report) => ({
       ...report,
-      messages: report.messages.filter(
-        (message) => message.role !== "tool" || !options.ignore?.includes(message.call.name)
-      )
+      messages: report.messages.filter((message) => message.role !== "tool" || !ignore.includes(message.call.name))
     })
     const comparison = Comparison.make(relevant(yield* Fold.run(Report.make, eventsOf(recording))), relevant(today))
     if (comparison.differences.length === 0) return today

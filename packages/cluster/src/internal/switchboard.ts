@@ -2,7 +2,7 @@ import { Clock, Effect, FiberSet, Layer, Result, Schedule, Schema, Stream } from
 import { SessionCommand, Harness, Switchboard } from "effect-duplex"
 import { JournalError, ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
-import { checker, providerError, sessionError } from "#harness/base/errors"
+import { checker, providerError, sessionError } from "#protocol/checks"
 import { goneAfterMs, nodeAt } from "#stores/sqlClaims"
 import { guarded, once, persistently } from "#stores/sqlErrors"
 

@@ -1,4 +1,4 @@
-import { type Context, Effect, Predicate } from "effect"
+import { type Context, Effect, Predicate, Scope } from "effect"
 
 /** What a hook may give: a value, a promise of one, or an Effect. */
 export type HookResult<A, R = never> = A | Effect.Effect<A, unknown, R> | PromiseLike<A | Effect.Effect<A, unknown, R>>
@@ -34,10 +34,15 @@ const settle = <A, R>(result: HookResult<A, R>): Effect.Effect<A, unknown, R> =>
   })
 }
 
-/** Calls the host's code, in whichever style it is written. Interrupting this aborts the code's signal. */
-export const runHook = <A, R = never>(hook: (context: HookContext) => HookResult<A, R>): Effect.Effect<A, unknown, R> =>
+/** Calls the host's code, in whichever style it is written. Its signal aborts if this is interrupted, or `scope` closes. */
+export const runHook = <A, R = never>(
+  hook: (context: HookContext) => HookResult<A, R>,
+  scope?: Scope.Scope
+): Effect.Effect<A, unknown, R> =>
   Effect.contextWith((services: Context.Context<R>) => {
+    // A signal is made only if it is read.
     const controller = new AbortController()
+    const abort = Effect.sync(() => controller.abort())
     const context: HookContext = {
       get signal() {
         return controller.signal
@@ -45,11 +50,14 @@ export const runHook = <A, R = never>(hook: (context: HookContext) => HookResult
       run: <B>(effect: Effect.Effect<B, unknown, unknown>) =>
         Effect.runPromiseWith(services)(effect as Effect.Effect<B, unknown, R>, { signal: controller.signal })
     }
-    try {
-      return Effect.onInterrupt(settle(hook(context)), () => Effect.sync(() => controller.abort()))
-    } catch (error) {
-      return thrown(error)
+    const call = () => {
+      try {
+        return Effect.onInterrupt(settle(hook(context)), () => abort)
+      } catch (error) {
+        return thrown(error)
+      }
     }
+    return scope === undefined ? call() : Effect.flatMap(Scope.addFinalizer(scope, abort), call)
   })
 
 /** Why a value cannot be a hook, if it cannot. */

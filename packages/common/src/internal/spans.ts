@@ -26,6 +26,7 @@ export const keepPrivate = (span: Tracer.Span): Tracer.Span => {
 }
 
 const wrappers = new WeakMap<Tracer.Tracer, Tracer.Tracer>()
+const originals = new WeakMap<Tracer.Tracer, Tracer.Tracer>()
 
 const wrap = (tracer: Tracer.Tracer): Tracer.Tracer => {
   const wrapper = Tracer.make({
@@ -33,6 +34,7 @@ const wrap = (tracer: Tracer.Tracer): Tracer.Tracer => {
     span: (options) => keepPrivate(tracer.span(options))
   })
   wrappers.set(tracer, wrapper).set(wrapper, wrapper)
+  originals.set(wrapper, tracer)
   return wrapper
 }
 
@@ -44,3 +46,7 @@ export const withPrivateSpans = <A, E, R>(effect: Effect.Effect<A, E, R>): Effec
   Effect.updateService(effect, Tracer.Tracer, (tracer) =>
     tracer === Tracer.nativeTracer ? tracer : (wrappers.get(tracer) ?? wrap(tracer))
   )
+
+/** Undoes `withPrivateSpans`, for a host that has asked for content in its spans. */
+export const withFullSpans = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.updateService(effect, Tracer.Tracer, (tracer) => originals.get(tracer) ?? tracer)

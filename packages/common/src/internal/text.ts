@@ -1,4 +1,4 @@
-import { Predicate } from "effect"
+import { Predicate, Redacted } from "effect"
 import { NodeBuffer } from "./bytes.ts"
 
 const encoder = new TextEncoder()
@@ -75,3 +75,6 @@ export const asJson = (value: unknown, indent?: number): string =>
   JSON.stringify(value, null, indent).replace(unsafe, (character) =>
     character === "\n" ? character : escape(character)
   )
+
+export const reveal = (value: string | Redacted.Redacted): string =>
+  Redacted.isRedacted(value) ? Redacted.value(value) : value

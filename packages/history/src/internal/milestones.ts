@@ -30,6 +30,8 @@ const textOf = (event: SessionEvent): string | undefined => {
       return `Handed off${event.agent === undefined ? "" : ` to ${event.agent}`}${event.tools === undefined ? "" : `, with the tools: ${event.tools.join(", ") || "none"}`}`
     case "guardrail.tripped":
       return `The guardrail ${event.name} ${event.action === "end" ? "ended the call" : "steered the agent"}: ${event.reason}`
+    case "plugin.failed":
+      return `The plugin ${event.name} failed${event.action === "skip" ? ", and was left out" : ""}: ${event.error}`
     case "provider.reconnecting":
       return `Reconnecting, attempt ${event.attempt}: ${event.reason}`
     case "turn.retried":

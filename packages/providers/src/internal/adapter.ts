@@ -17,10 +17,7 @@ export interface AdapterOptions extends EndpointOptions {
 }
 
 /** What is particular to one vendor. */
-export interface Adapter<Options>
-  extends
-    Vendor,
-    Pick<Provider, "id" | "capabilities" | "inputSampleRate" | "reconfigures" | "attaches" | "reportsSpeechLate"> {
+export interface Adapter<Options> extends Vendor, Pick<Provider, "id" | "capabilities" | "inputSampleRate"> {
   /** What the names of its settings in `Config` start with. */
   readonly prefix: string
   /** How long it may take to answer a ping, if that is not the usual. */
@@ -55,7 +52,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
   adapter: Adapter<Options>,
   options: Options
 ) {
-  const { attaches, capabilities, id, inputSampleRate, reconfigures, reportsSpeechLate } = adapter
+  const { capabilities, id, inputSampleRate } = adapter
   const sockets = yield* RealtimeSocket
   const refuse = (problem: string | undefined) =>
     problem ? Effect.fail(invalidConfig(`${id} ${problem}`)) : Effect.void
@@ -76,9 +73,6 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
     id,
     capabilities,
     inputSampleRate,
-    ...(reconfigures && { reconfigures }),
-    ...(attaches && { attaches }),
-    ...(reportsSpeechLate && { reportsSpeechLate }),
     checkSettings: (providerSettings) => Effect.asVoid(optionsFor({ providerSettings })),
     connect: Effect.fnUntraced(function* (session, listener) {
       const all = yield* optionsFor(session)

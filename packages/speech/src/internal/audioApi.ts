@@ -3,7 +3,8 @@
  */
 import { Effect, Redacted, Stream } from "effect"
 import { type HttpBody, HttpClient, HttpClientRequest } from "effect/http"
-import { credentialsOf, maxBodyBytes, reveal } from "#harness/base/sockets"
+import { credentialsOf, maxBodyBytes } from "#harness/base/sockets"
+import { reveal } from "#common/text"
 import { readText, reasonOf } from "#common/http"
 import { invalidConfig, resolveEndpoint, withEnvironment } from "#providers/endpoint"
 import { failure, scrubberFor, vendorError } from "./failures.ts"

@@ -2,7 +2,7 @@
  * What every store has to check and say, so that they all do it in the same words.
  */
 import { Effect, Order, Schema } from "effect"
-import type { HookStart, SessionSummary } from "effect-duplex"
+import type { HookStart, SessionSummary } from "#harness"
 import { type LogFormat, type SessionEvent, SessionId, StoreError } from "effect-duplex/protocol"
 import { isAudible } from "#history/audible"
 import { isFailure } from "#history/failed"

@@ -2,7 +2,7 @@
  * Whether a call is the one that an erase asks for. Unlike a search, this allows for what a redaction has hidden.
  */
 import { Effect, Option, Stream } from "effect"
-import type { EventStore, SessionSummary } from "effect-duplex"
+import type { EventStore, SessionSummary } from "#harness"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { valuesAt } from "./fields.ts"
 import { redactedFieldsOf } from "./marks.ts"

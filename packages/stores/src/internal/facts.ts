@@ -2,7 +2,7 @@
  * What a session can be found by. Every store indexes the same terms and words, so a filter means the same on each.
  */
 import { Effect, type Schema, Stream } from "effect"
-import type { Note, SessionFilter, SessionSummary } from "effect-duplex"
+import type { Note, SessionFilter, SessionSummary } from "#harness"
 import { Messages } from "effect-duplex/history"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"

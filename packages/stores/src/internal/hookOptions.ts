@@ -1,8 +1,7 @@
 import { Effect, Predicate, Schema } from "effect"
-import type { EventStore } from "effect-duplex"
+import type { EventStore } from "#harness"
 import { SessionId } from "effect-duplex/protocol"
-import { invalid } from "#harness/base/errors"
-import { checkCount, checkDuration } from "#harness/base/limits"
+import { checkCount, checkDuration, invalid } from "#protocol/checks"
 import type { Options } from "../AfterCall.ts"
 
 const known: Record<keyof Options<never>, true> = {

@@ -1,5 +1,5 @@
 import { Cause, Clock, Effect, Predicate, Result } from "effect"
-import type { Note } from "effect-duplex"
+import type { Note } from "#harness"
 import { Fold, Report } from "effect-duplex/history"
 import { toJson } from "#common/json"
 import { withPrivateSpans } from "#common/spans"

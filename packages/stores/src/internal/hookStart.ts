@@ -2,7 +2,7 @@
  * Where an after-call hook starts, and which calls it owes from there on.
  */
 import { Effect, Stream } from "effect"
-import { EventStore, type HookStart, type SessionSummary } from "effect-duplex"
+import { EventStore, type HookStart, type SessionSummary } from "#harness"
 import * as Search from "../Search.ts"
 import { startFrom } from "./contract.ts"
 import { isRealCall } from "./marks.ts"

@@ -2,7 +2,7 @@
  * Reading a log and its notes into an entry of the index.
  */
 import { Effect, Result, Stream } from "effect"
-import type { Note } from "effect-duplex"
+import type { Note } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import { conditionsOf, type Facts, makeFacts, withNotes } from "./facts.ts"
 import { type Folder, isMissing } from "./jsonlFolder.ts"

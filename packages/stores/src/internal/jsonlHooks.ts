@@ -2,7 +2,7 @@
  * Where each after-call hook starts, in `.hooks.json`. The file is replaced whole, under a lock.
  */
 import { Effect, Schema } from "effect"
-import type { HookStart } from "effect-duplex"
+import type { HookStart } from "#harness"
 import { oneLine } from "#common/text"
 import { startFrom, storeError } from "./contract.ts"
 import { fileError, type Folder, idsIn, isMissing, replaceFile } from "./jsonlFolder.ts"

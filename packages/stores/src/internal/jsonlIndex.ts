@@ -2,7 +2,7 @@
  * The index in memory. Each use first brings it, and its files, up to date with the folder.
  */
 import { Effect, Result, Semaphore } from "effect"
-import type { SessionSummary } from "effect-duplex"
+import type { SessionSummary } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import { newestFirst } from "./contract.ts"
 import { conditionsOf, isInPeriod, matches } from "./facts.ts"

@@ -2,7 +2,7 @@
  * A session's notes, in `<sessionId>.notes.json`. The file is replaced whole, under a lock of its own.
  */
 import { Effect, type FileSystem, Schedule, Schema, type Scope, Semaphore } from "effect"
-import type { Note } from "effect-duplex"
+import type { Note } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import { oneLine } from "#common/text"
 import { storeError } from "./contract.ts"

@@ -1,5 +1,5 @@
 import { Effect } from "effect"
-import type { SessionSummary } from "effect-duplex"
+import type { SessionSummary } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import { newestFirst, summarize } from "./contract.ts"
 import { type Folder, idsIn, isMissing } from "./jsonlFolder.ts"

@@ -1,5 +1,5 @@
 import { Effect, type FileSystem, type Scope } from "effect"
-import type { LogWriter } from "effect-duplex"
+import type { LogWriter } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import * as Contract from "./contract.ts"
 import { fileError, type Folder } from "./jsonlFolder.ts"

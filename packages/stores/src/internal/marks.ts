@@ -2,7 +2,7 @@
  * The fields of a call's metadata that are ours.
  */
 import { Option, Predicate, Schema } from "effect"
-import type { SessionSummary } from "effect-duplex"
+import type { SessionSummary } from "#harness"
 
 type Call = Pick<SessionSummary, "metadata">
 

@@ -1,5 +1,5 @@
 import { Effect, Option, Stream } from "effect"
-import type { EventStore, SessionFilter, SessionPage, SessionQuery, SessionSummary } from "effect-duplex"
+import type { EventStore, SessionFilter, SessionPage, SessionQuery, SessionSummary } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import { newestFirst } from "./contract.ts"
 import { conditionsOf, isInPeriod, matches, readFacts, withNotes } from "./facts.ts"

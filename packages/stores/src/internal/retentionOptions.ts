@@ -2,7 +2,7 @@
  * The checks on what leads to a deletion. A key that is not known is refused, since it may be a misspelt `dryRun`.
  */
 import { Duration, Effect, Option, Predicate, Schema } from "effect"
-import { invalid } from "#harness/base/errors"
+import { invalid } from "#protocol/checks"
 import { checker, Fields } from "./filters.ts"
 import { isWithheld, partyPath, plainNumber } from "./party.ts"
 

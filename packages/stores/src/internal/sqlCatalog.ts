@@ -1,5 +1,5 @@
 import { Effect, Option, type Scope, Stream } from "effect"
-import type { EventStore } from "effect-duplex"
+import type { EventStore } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "./contract.ts"

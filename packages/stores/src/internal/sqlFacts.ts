@@ -2,7 +2,7 @@
  * The facts of sessions, from their rows. Audio records are counted, and never fetched.
  */
 import { Clock, Effect, Predicate, Result } from "effect"
-import type { SessionSummary } from "effect-duplex"
+import type { SessionSummary } from "#harness"
 import { LogFormat } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"

@@ -2,7 +2,7 @@
  * The statements that find matches among the sessions that have been indexed.
  */
 import { Effect } from "effect"
-import type { SessionQuery, SessionSummary } from "effect-duplex"
+import type { SessionQuery, SessionSummary } from "#harness"
 import type { SqlClient, Statement } from "effect/sql"
 import { type Conditions, manyFields } from "./facts.ts"
 import { persistently } from "./sqlErrors.ts"

@@ -1,5 +1,5 @@
 import { Array as Arr, Effect } from "effect"
-import type { EventStore, HookStart, Note } from "effect-duplex"
+import type { EventStore, HookStart, Note } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { startFrom } from "./contract.ts"

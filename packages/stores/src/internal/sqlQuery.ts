@@ -2,7 +2,7 @@
  * A page of matches is those of the index, together with those among the sessions that still wait for it.
  */
 import { Effect } from "effect"
-import type { SessionQuery, SessionSummary } from "effect-duplex"
+import type { SessionQuery, SessionSummary } from "#harness"
 import type { SqlClient } from "effect/sql"
 import { newestFirst } from "./contract.ts"
 import { conditionsOf, hasField, matches } from "./facts.ts"

@@ -1,5 +1,5 @@
 import { Effect, Option, Predicate, Result, Stream } from "effect"
-import type { EventStore, SessionSummary } from "effect-duplex"
+import type { EventStore, SessionSummary } from "#harness"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"

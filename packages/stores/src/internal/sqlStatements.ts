@@ -2,7 +2,7 @@
  * The statements that write one log under a claim.
  */
 import { Array as Arr, Clock, Effect } from "effect"
-import type { SessionSummary } from "effect-duplex"
+import type { SessionSummary } from "#harness"
 import type { SqlClient } from "effect/sql"
 import { pack } from "./dense/packs.ts"
 import { plain, type Row, textOf } from "./sqlRows.ts"

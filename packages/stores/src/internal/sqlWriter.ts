@@ -1,5 +1,5 @@
 import { Clock, Effect, Semaphore } from "effect"
-import type { LogWriter, SessionSummary } from "effect-duplex"
+import type { LogWriter, SessionSummary } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { PersistenceTimeout } from "#harness/base/limits"

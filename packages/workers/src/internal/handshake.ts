@@ -1,6 +1,7 @@
 import { Effect, Exit, Record, Redacted, Scope, Stream } from "effect"
 import type { OpenSocket, SocketListener, SocketRequest } from "effect-duplex"
 import type { SocketError } from "effect-duplex/protocol"
+import { reveal } from "#common/text"
 import * as Sockets from "#harness/base/sockets"
 import { attach, causeOf, hangUp, type WorkerSocket } from "./socket.ts"
 
@@ -90,7 +91,7 @@ const lostTheUpgrade = ({ status }: SocketError) => status === undefined || stat
 /** Upgrades through `fetch`, or else with the subprotocols. One deadline covers both. */
 export const connect = Effect.fnUntraced(function* (request: SocketRequest, listener: SocketListener) {
   const { headers, url } = yield* prepare(request)
-  const protocols = request.protocols?.map(Sockets.reveal) ?? []
+  const protocols = request.protocols?.map(reveal) ?? []
   // The constructor sends no headers, and without them a call could pass a gateway's rules or bill another project.
   const canFallBack = protocols.length > 0 && Record.isEmptyReadonlyRecord(request.headers ?? {})
   const scope = yield* Scope.fork(yield* Effect.scope)

@@ -1,10 +1,9 @@
-import { Context, Duration, Effect, Option, Record } from "effect"
-import type { SessionError } from "effect-duplex/protocol"
+import { Context, Effect, Record } from "effect"
 import type { Limits } from "../../Limits.ts"
-import { invalid } from "./errors.ts"
+import { checkCount, checkDuration, invalid } from "#protocol/checks"
 
 /** Limits that have been checked. Durations are in milliseconds. */
-export type Bounds = { readonly [Name in keyof Limits]-?: number }
+export type Bounds = { readonly [Name in keyof Limits]: number }
 
 const KiB = 1024
 const MiB = 1024 * KiB
@@ -49,23 +48,11 @@ const backlogLimits = ["maxPendingAppends", "maxPendingAudioBytes"] as const
 const defaultBacklog = (name: (typeof backlogLimits)[number], { persistenceTimeout }: Bounds) =>
   defaultBounds[name] * (persistenceTimeout === Infinity ? 1 : Math.ceil(persistenceTimeout / 60_000))
 
-export const checkCount = (name: string, value: unknown, least: number): Effect.Effect<number, SessionError> =>
-  typeof value === "number" && value >= least && (Number.isSafeInteger(value) || value === Infinity)
-    ? Effect.succeed(value)
-    : Effect.fail(invalid(`${name} must be a whole number from ${least}, or Infinity, and is ${String(value)}`))
-
-export const checkDuration = (name: string, value: Duration.Input): Effect.Effect<number, SessionError> => {
-  const ms = Option.match(Duration.fromInput(value), { onNone: () => 0, onSome: Duration.toMillis })
-  return ms > 0
-    ? Effect.succeed(ms)
-    : Effect.fail(invalid(`${name} must be a duration above zero, such as "5 seconds"`))
-}
-
 /** `base` with `changes` checked and applied. */
 export const resolveBounds = Effect.fnUntraced(function* (base: Bounds, changes: Partial<Limits> = {}) {
   if (Object.keys(changes).length === 0) return base
   const bounds = { ...base }
-  for (const [name, value] of Record.toEntries(changes as Required<Limits>)) {
+  for (const [name, value] of Record.toEntries(changes as Limits)) {
     if (!Object.hasOwn(base, name)) return yield* invalid(`there is no limit called ${name}`)
     if (value === undefined) continue
     bounds[name] = yield* /Timeout$|Duration$/.test(name)

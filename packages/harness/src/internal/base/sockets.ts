@@ -4,7 +4,7 @@
  */
 import { Duration, Effect, Record, Redacted } from "effect"
 import { SocketError } from "effect-duplex/protocol"
-import { cutUtf8 } from "#common/text"
+import { cutUtf8, reveal } from "#common/text"
 import type { SocketRequest } from "../../RealtimeSocket.ts"
 
 /** How much of a refusal's body is kept. */
@@ -15,9 +15,6 @@ export const sendableCloseCode = (code: number): number => (code >= 3000 && code
 
 /** A close frame has room for 123 bytes of reason. */
 export const sendableReason = (reason: string): string => cutUtf8(reason, 120)
-
-export const reveal = (value: string | Redacted.Redacted): string =>
-  Redacted.isRedacted(value) ? Redacted.value(value) : value
 
 /** What a client that can set headers sends. The key goes as a bearer token or in the subprotocols, never as both. */
 export const credentialsOf = (

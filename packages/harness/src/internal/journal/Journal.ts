@@ -8,7 +8,8 @@ import {
   type StoreError
 } from "effect-duplex/protocol"
 import type { EventStore, LogWriter } from "../../EventStore.ts"
-import type { EventsOptions, Stats } from "../../Session.ts"
+import type { Links } from "../../model/control.ts"
+import type { EventsOptions, Stats } from "../../model/session.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
 import type { Bounds } from "../base/limits.ts"
 import { SessionState } from "../state/SessionState.ts"
@@ -20,11 +21,7 @@ import { makeReaders, type ReadError } from "./readers.ts"
 import { Recorder } from "./recorder.ts"
 import { Watchers } from "./watchers.ts"
 
-/** How a record relates to earlier ones. */
-export interface Links {
-  readonly correlationId?: string
-  readonly causationId?: string
-}
+export type { Links }
 
 /** An event that is not audio. */
 export type Note = Exclude<EventBody, { type: "audio.input" | "audio.output" }>
@@ -39,6 +36,7 @@ export interface JournalOptions extends TelemetryOptions {
   /** A log that exists keeps its own. */
   readonly audioRetention: "full" | "metadata"
   readonly batchTimer: BatchTimer
+  readonly wrapWriter: (writer: LogWriter) => LogWriter
   /** Called once, when the log can take no more. */
   readonly onFailure: (error: JournalError) => void
 }
@@ -113,16 +111,16 @@ const restoring =
 const make = Effect.fnUntraced(function* (
   options: JournalOptions
 ): Effect.fn.Return<Journal["Service"], StoreError | JournalError, Scope.Scope> {
-  const { bounds, sessionId, store } = options
+  const { bounds, sessionId, store, wrapWriter } = options
   const state = new SessionState(bounds.answerTimeout)
   const [writer, last] = yield* options.resumes
     ? inTime(
-        Effect.flatMap(store.takeOver(sessionId), (taken) =>
+        Effect.flatMap(Effect.map(store.takeOver(sessionId), wrapWriter), (taken) =>
           Effect.zip(Effect.succeed(taken), recall(store, sessionId, state, restoring(taken, options.instructions)))
         ),
         resumePatience * bounds.persistenceTimeout
       )
-    : inTime(Effect.zip(store.create(sessionId), Effect.undefined), bounds.persistenceTimeout)
+    : inTime(Effect.zip(Effect.map(store.create(sessionId), wrapWriter), Effect.undefined), bounds.persistenceTimeout)
 
   const clock = yield* Clock.Clock
   const elapsed = yield* stopwatch

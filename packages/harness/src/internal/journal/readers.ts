@@ -2,7 +2,7 @@ import { Array as Arr, Cause, Deferred, Effect, Exit, Result, Schedule, Stream }
 import { EventReplayUnavailable, type JournalError, type SessionEvent, type StoreError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import type { LogWriter } from "../../EventStore.ts"
-import type { EventsOptions } from "../../Session.ts"
+import type { EventsOptions } from "../../model/session.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
 import { maxOriginalBytes, Originals } from "./originals.ts"
 import { Window } from "./recentRecords.ts"

@@ -1,7 +1,7 @@
 import { Context, Effect, FiberSet, Layer, type Schema, type Scope } from "effect"
 import type { EventBody, ProviderError } from "effect-duplex/protocol"
 import type { Provider, ProviderCommand } from "../../VoiceProvider.ts"
-import { providerError } from "../base/errors.ts"
+import { providerError } from "#protocol/checks"
 import { Journal, type Links } from "../journal/Journal.ts"
 import { type LinkListener, type LinkOptions, makeConnectionLoop, type Move } from "./connectionLoop.ts"
 

@@ -11,7 +11,7 @@ import type {
   ProviderListener
 } from "../../VoiceProvider.ts"
 import { runningFor } from "../base/deadlines.ts"
-import { providerError } from "../base/errors.ts"
+import { providerError } from "#protocol/checks"
 import type { Journal } from "../journal/Journal.ts"
 import type { Bounds } from "../base/limits.ts"
 import { invalid, isValidChunk, vet } from "./providerEvents.ts"

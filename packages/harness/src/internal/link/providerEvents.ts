@@ -2,32 +2,8 @@ import { Result, Schema } from "effect"
 import { type AudioChunk, EventBody } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
 import { excerpt, oneLine } from "#common/text"
+import { type ReportedType, reportedTypes } from "../../model/reportedTypes.ts"
 import type { ProviderEvent } from "../../VoiceProvider.ts"
-
-/** The records that a provider may put in the log as they are. */
-const reportedTypes = [
-  "provider.error",
-  "provider.diagnostic",
-  "audio.interrupted",
-  "playout.vendor",
-  "transcript",
-  "transcript.delta",
-  "transcript.fragment",
-  "response.state",
-  "response.working",
-  "speech.started",
-  "speech.stopped",
-  "speech.ignored",
-  "stage.completed",
-  "usage",
-  "usage.duration",
-  "context.delivery",
-  "delegation.created",
-  "backend.response",
-  "backend.tool",
-  "tool.requested"
-] as const
-export type ReportedType = (typeof reportedTypes)[number]
 
 export const isReported = <Event extends { readonly type: string }>(
   event: Event

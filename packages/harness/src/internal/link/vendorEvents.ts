@@ -1,7 +1,7 @@
 import { Cause, Effect, Latch, MutableList, type Schema, Stream } from "effect"
 import { textBytesOf } from "#common/text"
-import type { Session, VendorEvent } from "../../Session.ts"
-import { invalid } from "../base/errors.ts"
+import type { Session, VendorEvent } from "../../model/session.ts"
+import { invalid } from "#protocol/checks"
 
 const maxEvents = 4096
 const maxBytes = 8 * 1024 * 1024

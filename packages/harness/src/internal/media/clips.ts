@@ -5,8 +5,8 @@ import { Effect, Predicate, Schema, Stream } from "effect"
 import { Pcm } from "#audio/core"
 import { AudioFormat, type ProviderError, type SessionError } from "effect-duplex/protocol"
 import { type Speaker, TextToSpeech } from "../../TextToSpeech.ts"
-import type { Clip } from "../../HostSpeech.ts"
-import { invalid, providerError, sessionError } from "../base/errors.ts"
+import type { Clip } from "../../model/speech.ts"
+import { checker, invalid, providerError, sessionError } from "#protocol/checks"
 import type { Journal } from "../journal/Journal.ts"
 
 /** The host's audio goes out in the format that the vendors' does. */
@@ -28,6 +28,15 @@ const fileSignature = /^(RIFF....WAVE|RF64|RIFX|OggS|fLaC|ID3[^\P{Cc}\0]\0|FORM.
 
 const tooLong = (what: string) => sessionError("LimitExceeded", `${what} longer than ${maxClipMs / 60_000} minutes`)
 
+export const Words = Schema.String.check(
+  Schema.isMaxLength(8000),
+  Schema.makeFilter((text) => text.trim() !== "" || "it is blank")
+)
+
+/** Refuses text that `session.say` would. */
+export const checkWords: (text: unknown) => Effect.Effect<string, SessionError> = checker("text", Words)
+
+/** Refuses a clip that `session.play` would. */
 export const checkClip = (given: Clip): Effect.Effect<Pcm.Clip, SessionError> => {
   if (!Predicate.isUint8Array(given?.data)) return Effect.fail(invalid("A clip's data must be a Uint8Array of PCM"))
   const { channels = 1, data, sampleRate } = given

@@ -5,8 +5,8 @@ import type { SessionError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { heardOfHost } from "#history/heardText"
 import { hostStreamId } from "#protocol/hostStreams"
-import type { Heard } from "../../HostSpeech.ts"
-import { sessionError } from "../base/errors.ts"
+import type { Heard } from "../../model/speech.ts"
+import { sessionError } from "#protocol/checks"
 import type { Journal } from "../journal/Journal.ts"
 import type { ProviderLink } from "../link/ProviderLink.ts"
 import type { AgentAudio } from "./agentAudio.ts"
@@ -131,7 +131,7 @@ export class HostSpeaker {
     const { audio, journal, link } = this.#parts
     if (line.stream === undefined) {
       // A replay has the recording's streams too.
-      const name = `${link.provider().scripted === true ? "again-" : ""}${journal.stats().recorded + 1}`
+      const name = `${link.provider().capabilities.scripted === true ? "again-" : ""}${journal.stats().recorded + 1}`
       const { streamId } = (line.stream = new Chunker(hostStreamId(name, line.isHold === true), outputFormat))
       journal.record({ type: "host.speech_started", streamId, text: line.text, once: line.once })
       this.#tell(line, (text) => `The system is saying this to the caller, in your name. Do not repeat it: ${text}`)

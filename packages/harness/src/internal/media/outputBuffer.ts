@@ -1,7 +1,7 @@
 import { Cause, Effect, Exit, MutableList, Pull, Stream } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
-import type { Output, SessionEnd } from "../../Session.ts"
-import { sessionError } from "../base/errors.ts"
+import type { Output, SessionEnd } from "../../model/session.ts"
+import { sessionError } from "#protocol/checks"
 
 type OutputError = SessionError | NonNullable<SessionEnd["error"]>
 type Next = Effect.Effect<readonly [Output], OutputError | Cause.Done>

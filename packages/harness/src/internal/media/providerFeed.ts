@@ -112,7 +112,7 @@ export class ProviderFeed {
 
   /** A connection is ready, and gets what was held. The result says whether it got the caller's last words again. */
   release(connection: Connection): boolean {
-    const { capabilities, inputSampleRate, scripted } = connection.provider
+    const { capabilities, inputSampleRate } = connection.provider
     const [from, pieces, unheard] = [this.#target, this.#held, this.#unheard]
     if (inputSampleRate !== from.sampleRate) this.#converter.retarget(inputSampleRate)
     this.#connection = connection
@@ -121,7 +121,7 @@ export class ProviderFeed {
     this.#unheard = []
     this.#heldBytes = 0
     if (capabilities.inputCadence === "continuous") this.#startPacer()
-    else if (scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
+    else if (capabilities.scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
     if (this.#withheld !== undefined) {
       this.#withheld.addEarlier([...unheard, ...pieces.map((data) => ({ ...from, data }))])
       return false

@@ -1,14 +1,14 @@
 import { Effect, Equal, Option, Schema } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { utf8Length } from "#common/text"
-import type { Session } from "../../Session.ts"
+import type { Session } from "../../model/session.ts"
 import { Call } from "../../Tool.ts"
-import { checker, overLimit } from "../base/errors.ts"
+import { checker, overLimit } from "#protocol/checks"
 import { Journal } from "../journal/Journal.ts"
 import type { LinkListener } from "../link/connectionLoop.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import { statusInstructions } from "../tools/tellStatus.ts"
-import { checkNames } from "../tools/toolSpecs.ts"
+import { checkNames } from "../tools/toolbox.ts"
 import type { Plan } from "./checkOptions.ts"
 import type { Ending } from "./ending.ts"
 
@@ -63,7 +63,7 @@ export const makeAgentSettings = Effect.fnUntraced(function* (plan: Plan, ending
     if (utf8Length(change.instructions ?? "") > bounds.maxTextBytes) {
       return yield* overLimit("The instructions are too large", "maxTextBytes", bounds.maxTextBytes)
     }
-    if (link.provider().reconfigures !== true) {
+    if (link.provider().capabilities.reconfigures !== true) {
       yield* Effect.timeoutOption(
         journal.waitUntil(() => (floor.caller.awaitsWords ? Infinity : 0)),
         lastWordsMs
@@ -73,7 +73,7 @@ export const makeAgentSettings = Effect.fnUntraced(function* (plan: Plan, ending
     const call = Option.getOrUndefined(yield* Effect.serviceOption(Call))
     const links = call?.session.id === plan.sessionId ? { correlationId: call.callId } : undefined
     journal.record({ type: "agent.changed", ...change }, links)
-    if (link.provider().reconfigures !== true) {
+    if (link.provider().capabilities.reconfigures !== true) {
       link.move({ reason: "handoff", to: "fresh" })
       return yield* link.whenLive
     }

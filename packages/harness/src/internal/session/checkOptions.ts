@@ -1,36 +1,40 @@
-import { Clock, Deferred, Effect, Result, Schema } from "effect"
-import { ProviderError, SessionId } from "effect-duplex/protocol"
+import { Clock, Deferred, Effect, identity, Predicate, Result, Schema, Struct } from "effect"
+import { SessionId } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
 import { utf8Length } from "#common/text"
-import type { Options, Session } from "../../Session.ts"
-import type { Tool } from "../../Tool.ts"
+import type { Options, Session } from "../../model/session.ts"
+import { describe as describeTools, isTool, type Tool } from "../../Tool.ts"
 import type { VoiceProvider } from "../../VoiceProvider.ts"
-import { checker, invalid, overLimit, providerError } from "../base/errors.ts"
+import { checker, invalid, overLimit, providerError } from "#protocol/checks"
 import { type Bounds, resolveBounds } from "../base/limits.ts"
-import { checkNames, describeTools } from "../tools/toolSpecs.ts"
+import { checkNames } from "../tools/toolbox.ts"
 
 const { optional } = Schema
 
-const checkOptions = checker(
-  "session options",
-  Schema.Struct({
-    id: optional(SessionId),
-    earlierSessionId: optional(SessionId),
-    vendorCallId: optional(SessionId),
-    instructions: optional(Schema.String),
-    activeTools: optional(Schema.Array(Schema.String)),
-    voice: optional(Schema.String.check(Schema.isBetweenLength(1, 256))),
-    outputModalities: optional(Schema.Array(Schema.Literals(["audio", "text"])).check(Schema.isBetweenLength(1, 2))),
-    audioRetention: optional(Schema.Literals(["full", "metadata"]))
-  })
-)
-const checkSettings = checker(
-  "providerSettings",
-  Schema.UndefinedOr(Schema.Array(Schema.Struct({ provider: Schema.String, settings: Schema.ObjectKeyword })))
-)
+const AFunction = Schema.declare(Predicate.isFunction, { expected: "a function" })
+
+const fields = {
+  id: optional(SessionId),
+  earlierSessionId: optional(SessionId),
+  vendorCallId: optional(SessionId),
+  instructions: optional(Schema.String),
+  activeTools: optional(Schema.Array(Schema.String)),
+  voice: optional(Schema.String.check(Schema.isBetweenLength(1, 256))),
+  outputModalities: optional(Schema.Array(Schema.Literals(["audio", "text"])).check(Schema.isBetweenLength(1, 2))),
+  audioRetention: optional(Schema.Literals(["full", "metadata"])),
+  providerSettings: optional(Schema.Array(Schema.Struct({ provider: Schema.String, settings: Schema.ObjectKeyword }))),
+  vendorEvents: optional(Schema.Boolean),
+  tools: optional(Schema.Array(Schema.declare(isTool, { expected: "a tool from Tool.make" }))),
+  policy: optional(AFunction),
+  wrapWriter: optional(AFunction),
+  limits: optional(Schema.ObjectKeyword),
+  metadata: optional(Schema.Unknown)
+} satisfies Record<keyof Options<never, never>, unknown>
+
+const checkFields = checker("options", Schema.Struct(fields))
 const checkMetadata = checker("metadata", Schema.UndefinedOr(Schema.JsonObject))
 
-/** Sorts by time. The rest comes from the platform, as a seeded `Random` would give two processes the same id. */
+/** A new id for a session, which sorts by time. The rest comes from the platform, as a seeded `Random` would give two processes the same id. */
 export const newId = Effect.map(Clock.currentTimeMillis, (now) => {
   const time = new Date(now)
     .toISOString()
@@ -40,9 +44,43 @@ export const newId = Effect.map(Clock.currentTimeMillis, (now) => {
 })
 
 export const checkAttaches = (provider: VoiceProvider["Service"], vendorCallId: string | undefined) =>
-  vendorCallId === undefined || provider.attaches === true
+  vendorCallId === undefined || provider.capabilities.attaches === true
     ? Effect.void
     : Effect.fail(providerError("Unsupported", `The provider ${provider.id} cannot attach to a call at the vendor`))
+
+/** Checks what needs no provider. */
+export const checkOptions = Effect.fnUntraced(function* (
+  options: Options<ReadonlyArray<Tool<unknown>>, unknown>,
+  defaults: Bounds
+) {
+  const { id, audioRetention, providerSettings, tools = [], ...checked } = yield* checkFields(options)
+  const [unknown] =
+    Object.entries(options).find(([key, value]) => value !== undefined && !Object.hasOwn(fields, key)) ?? []
+  if (unknown !== undefined) {
+    return yield* invalid(
+      `There is no option called ${unknown}${unknown in defaults ? `: it is limits.${unknown}` : ""}`
+    )
+  }
+  const agent = Struct.pick(checked, [
+    "earlierSessionId",
+    "vendorCallId",
+    "instructions",
+    "activeTools",
+    "voice",
+    "outputModalities"
+  ])
+  const bounds = yield* resolveBounds(defaults, options.limits)
+  if (utf8Length(agent.instructions ?? "") > bounds.maxTextBytes) {
+    return yield* overLimit("The instructions are too large", "maxTextBytes", bounds.maxTextBytes)
+  }
+  const json =
+    options.metadata === undefined ? Result.succeed(undefined) : toJson(options.metadata, bounds.maxTextBytes)
+  if (Result.isFailure(json)) return yield* invalid(`The metadata ${json.failure.message}`)
+  const metadata = yield* checkMetadata(json.success)
+  const specs = yield* describeTools(tools)
+  yield* checkNames(agent.activeTools, tools)
+  return { id, audioRetention, providerSettings, bounds, agent: { tools: specs, ...agent, metadata } }
+})
 
 /** Checks everything about a session that can be checked before anything is opened. */
 export const makePlan = Effect.fnUntraced(function* (
@@ -51,51 +89,19 @@ export const makePlan = Effect.fnUntraced(function* (
   defaults: Bounds,
   resumes: boolean
 ) {
-  const { id, audioRetention, ...agent } = yield* checkOptions(options)
-  const bounds = yield* resolveBounds(defaults, {
-    ...options.limits,
-    ...(options.maxDuration !== undefined && { maxDuration: options.maxDuration }),
-    ...(options.reconnect === false && { maxReconnectAttempts: 0 })
-  })
-  if (utf8Length(agent.instructions ?? "") > bounds.maxTextBytes) {
-    return yield* overLimit("The instructions are too large", "maxTextBytes", bounds.maxTextBytes)
-  }
-  const json =
-    options.metadata === undefined ? Result.succeed(undefined) : toJson(options.metadata, bounds.maxTextBytes)
-  if (Result.isFailure(json)) return yield* invalid(`The metadata ${json.failure.message}`)
-  const metadata = yield* checkMetadata(json.success)
-  const tools = options.tools ?? []
-  yield* checkNames(agent.activeTools, tools)
+  const { id, ...checked } = yield* checkOptions(options, defaults)
+  const { agent, bounds, providerSettings = [] } = checked
   yield* checkAttaches(provider, agent.vendorCallId)
-  const providers = [provider, ...(provider.fallbacks ?? [])]
-  const unable = providers.find((each) => !each.capabilities.supportsToolCalls)
-  if (tools.length > 0 && unable !== undefined) {
-    const message = `The provider ${unable.id} does not support tools`
-    return yield* new ProviderError({ reason: { _tag: "Unsupported" }, message })
-  }
-  const providerSettings = yield* checkSettings(options.providerSettings)
-  const specs = yield* describeTools(tools)
-  for (const each of providers) {
-    yield* each.checkSettings?.(providerSettings ?? []) ?? Effect.void
-    yield* each.checkTools?.(specs) ?? Effect.void
-  }
-  return {
-    providerSettings,
-    vendorEvents: options.vendorEvents === true,
-    sessionId: id ?? (yield* newId),
-    resumes,
-    provider,
-    bounds,
-    audioRetention,
-    agent: { tools: specs, ...agent, metadata },
-    toolbox: {
-      tools,
-      policy: options.policy,
-      services: yield* Effect.context(),
-      session: Deferred.makeUnsafe<Session>(),
-      bounds
+  for (const each of [provider, ...(provider.fallbacks ?? [])]) {
+    if (agent.tools.length > 0 && !each.capabilities.supportsToolCalls) {
+      return yield* providerError("Unsupported", `The provider ${each.id} does not support tools`)
     }
+    yield* each.checkSettings?.(providerSettings) ?? Effect.void
+    yield* each.checkTools?.(agent.tools) ?? Effect.void
   }
+  const { policy, tools = [], vendorEvents = false, wrapWriter = identity } = options
+  const toolbox = { tools, policy, bounds, services: yield* Effect.context(), session: Deferred.makeUnsafe<Session>() }
+  return { ...checked, sessionId: id ?? (yield* newId), resumes, provider, vendorEvents, wrapWriter, toolbox }
 })
 
 export type Plan = Effect.Success<ReturnType<typeof makePlan>>

@@ -1,28 +1,25 @@
-import { Deferred, Effect, Exit, type Fiber } from "effect"
+import { Deferred, Effect, Exit, type Fiber, Result } from "effect"
 import { JournalError, type SessionError } from "effect-duplex/protocol"
 import { excerpt } from "#common/text"
-import type { Session, SessionEnd } from "../../Session.ts"
-import { sessionError } from "../base/errors.ts"
+import type { SessionControl } from "../../model/control.ts"
+import type { Session, SessionEnd } from "../../model/session.ts"
+import { sessionError } from "#protocol/checks"
 
 /** The reason with which the harness lets go of a session and leaves its log open. */
 export const suspended = "session_suspended"
+
+type Handler = Parameters<SessionControl["beforeEnd"]>[0]
+export type Fork = (effect: Effect.Effect<unknown>) => Fiber.Fiber<unknown>
 
 /** The two signals of a session's end: that it has been asked for, and that it is over. */
 export class Ending {
   /** Why nothing more can be sent, once that is so. */
   refusal: SessionError | undefined
-  /** Starts what has to happen before a failure of the provider ends the session. */
-  beforeFailure: ((end: SessionEnd) => Fiber.Fiber<void>) | undefined
-  /** Starts what has to happen before any end, if that one needs something, such as the model's apology. */
-  lastWords: ((end: SessionEnd) => Fiber.Fiber<void> | undefined) | undefined
-  /** Set once one of those two has started. Its `end` then overrides the reason of any later request to end. */
-  failing: { readonly end: SessionEnd; readonly fiber: Fiber.Fiber<void> } | undefined
+  /** Set while last words are said. Its `end` then overrides the reason of any later request to end. */
+  failing: { readonly end: SessionEnd; readonly fiber: Fiber.Fiber<unknown> } | undefined
   /** Whether the host has been heard whole since `failing` was set. */
   hasApologised = false
-  /** Runs as the end is asked for, if the log still takes records. */
-  beforeEnd: (() => void) | undefined
-  /** Runs when the vendor's call is over, while the log is still open. It may give another reason for the end. */
-  beforeCallEnd: (() => string | undefined) | undefined
+  #handlers: { readonly all: Set<Handler>; readonly fork: Fork } | undefined
   readonly over = Deferred.makeUnsafe<SessionEnd>()
   readonly #requested = Deferred.makeUnsafe<SessionEnd>()
   readonly #sessionId: string
@@ -31,33 +28,46 @@ export class Ending {
     this.#sessionId = sessionId
   }
 
-  /** The provider cannot go on. */
-  fail(end: SessionEnd): void {
-    if ((this.refusal ?? this.failing) !== undefined) return
-    if (this.beforeFailure === undefined) return this.request(end)
-    this.#endAfter(end, this.beforeFailure(end))
+  addHandler(handler: Handler, fork: Fork): () => void {
+    const { all } = (this.#handlers ??= { all: new Set(), fork })
+    all.add(handler)
+    return () => void all.delete(handler)
   }
 
-  #endAfter(end: SessionEnd, fiber: Fiber.Fiber<void>): void {
+  /** Tells each handler of the end, once, and starts their last words. It gives the end that they have agreed on. */
+  #prepare(asked: SessionEnd, modelFailed: boolean): SessionEnd {
+    const handlers = this.#handlers
+    this.#handlers = undefined
+    if (handlers === undefined || asked.error instanceof JournalError) return asked
+    const warn = (cause: unknown) =>
+      Effect.logWarning(`A beforeEnd handler of the call ${this.#sessionId} failed`, cause)
+    const farewells = [...handlers.all].flatMap((handler) =>
+      Result.getOrElse(
+        Result.try(() => handler(asked, modelFailed) ?? []),
+        (error) => (handlers.fork(warn(error)), [])
+      )
+    )
+    const end = { ...asked, reason: farewells.find(({ reason }) => reason)?.reason ?? asked.reason }
+    const lastWords = farewells.flatMap((each) => each.lastWords ?? [])
+    if (lastWords.length === 0 || this.refusal !== undefined) return end
+    // An end is often asked for inside a provider's callback, which has to return first.
+    const fiber = handlers.fork(Effect.catchCause(Effect.all([Effect.yieldNow, ...lastWords]), warn))
     this.failing = { end, fiber }
     fiber.addObserver(() => this.request(end))
+    return end
   }
 
-  /** The call that the session is attached to is over. */
-  callEnded(): void {
-    this.request({ reason: this.beforeCallEnd?.() ?? "caller_hung_up", by: "client" })
-  }
-
-  request(asked: SessionEnd): void {
-    if (this.refusal !== undefined) return
-    const fiber = this.failing === undefined ? this.lastWords?.(asked) : undefined
-    if (fiber !== undefined) return this.#endAfter(asked, fiber)
+  /** Only the model's own failure waits for last words that are under way. Any other request cuts them short. */
+  request(given: SessionEnd, modelFailed = false): void {
+    const { failing } = this
+    if (this.refusal !== undefined || (modelFailed && failing !== undefined)) return
+    const asked = this.#prepare(given, modelFailed)
+    if (this.refusal !== undefined || this.failing !== failing) return
     const end = this.failing?.end ?? asked
     this.refusal = sessionError(
       "Ended",
       `The session ${this.#sessionId} has ended: ${end.error?.message ?? end.reason}`
     )
-    if (!(asked.error instanceof JournalError)) this.beforeEnd?.()
     Deferred.doneUnsafe(this.#requested, Exit.succeed(end))
   }
 

@@ -186,7 +186,7 @@ export class FloorKeeper {
 
   #onCallerAudio(clip: Pcm.Clip): void {
     const { journal, link } = this.#parts
-    if (link.provider().reportsSpeechLate !== true) return
+    if (link.provider().capabilities.reportsSpeechLate !== true) return
     const ms = Pcm.durationMs(clip.data.length, clip)
     this.#loudMs = Math.max(0, Math.min(this.#loudMs + (Pcm.rms(clip.data) >= speechLevel ? ms : -ms), speechMs))
     if (this.#loudMs < speechMs) return

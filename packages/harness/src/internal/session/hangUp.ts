@@ -1,6 +1,6 @@
 import { Effect, Option } from "effect"
-import type { Session } from "../../Session.ts"
-import { checkDuration } from "../base/limits.ts"
+import type { Session } from "../../model/session.ts"
+import { checkDuration } from "#protocol/checks"
 import type { Journal } from "../journal/Journal.ts"
 import type { Ending } from "./ending.ts"
 import type { FloorKeeper } from "./floorKeeper.ts"

@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import { asText, excerpt } from "#common/text"
 import { isFailure } from "#history/failed"
-import type { SessionEnd } from "../../Session.ts"
+import type { SessionEnd } from "../../model/session.ts"
 
 /** One line of the server's log. A call that a limit or a budget ended gets a warning, and a fault an error. */
 export const logFailure = (sessionId: string, { error, reason }: SessionEnd): Effect.Effect<void> => {

@@ -4,8 +4,10 @@ import { Count } from "#protocol/numbers"
 import { collapsePart } from "#protocol/parts"
 import { toJson } from "#common/json"
 import { excerpt, utf8Length } from "#common/text"
-import type { Session } from "../../Session.ts"
-import { checker, invalid, overLimit, sessionError, vendorHasAudio } from "../base/errors.ts"
+import type { Resampler } from "#audio/core"
+import type { SessionControl } from "../../model/control.ts"
+import type { Session } from "../../model/session.ts"
+import { checker, invalid, overLimit, sessionError, vendorHasAudio } from "#protocol/checks"
 import type { Bounds } from "../base/limits.ts"
 import { MessageId } from "../base/messageId.ts"
 import { Journal } from "../journal/Journal.ts"
@@ -48,21 +50,6 @@ const checkRange = checker(
     Schema.makeFilter((range) => range.endSample >= range.startSample || "endSample is before startSample")
   )
 )
-const checkHostEvent = checker(
-  "event",
-  Schema.Union([
-    Struct({ type: Schema.Literal("key.pressed"), key: Id }),
-    Struct({ type: Schema.Literal("client.resumable"), tokenHash: Id }),
-    Struct({
-      type: Schema.Literal("guardrail.tripped"),
-      name: Id,
-      role: Literals(["user", "assistant"]),
-      action: Literals(["steer", "end"]),
-      reason: Schema.String.check(Schema.isMaxLength(4000)),
-      withheld: optional(Schema.String)
-    })
-  ])
-)
 const checkReason = checker("reason", Id)
 const checkCursor = checker("afterSequence", Schema.UndefinedOr(Count))
 
@@ -75,6 +62,8 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
   readonly floor: FloorKeeper
   readonly answers: OwedAnswers
   readonly ending: Ending
+  readonly resampler: Resampler["Service"]
+  readonly getControl: () => SessionControl
 }) {
   const { answers, audio, bounds, ending, feed, floor, input } = parts
   const { whileOpen } = ending
@@ -120,7 +109,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
   const liveTasks = () => (ending.refusal === undefined ? state.work.liveTasks() : [])
 
   return {
-    ...makeHostOperations(journal, floor, ending),
+    ...makeHostOperations(journal, floor, ending, parts.resampler),
     ready: link.ready,
     output: audio.output.stream,
     forEachOutput: (sink) => audio.output.forEach(sink),
@@ -150,11 +139,15 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       yield* whileOpen
       audio.reportPlayout(report)
     }),
-    record: Effect.fnUntraced(function* (given) {
-      const event = yield* checkHostEvent(given)
-      yield* whileOpen
-      journal.record(event)
-    }),
+    record: (event) =>
+      Effect.suspend(() => {
+        // It throws nothing else.
+        const recorded = Result.try({
+          try: () => parts.getControl().record(event),
+          catch: (error) => error as SessionError
+        })
+        return Effect.flatMap(Effect.fromResult(recorded), (record) => (record === undefined ? whileOpen : Effect.void))
+      }),
 
     sendFrame: Effect.fnUntraced(function* (given) {
       const frame = toJson(given, bounds.maxMessageBytes)
@@ -202,7 +195,7 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
     }))
   } satisfies Omit<
     Session,
-    | "~parts"
+    | "control"
     | "id"
     | "metadata"
     | "close"

@@ -1,5 +1,5 @@
 import { Effect } from "effect"
-import { providerError } from "../base/errors.ts"
+import { providerError } from "#protocol/checks"
 import type { Bounds } from "../base/limits.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -75,7 +75,10 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
     if (attempt > maxAttempts) {
       const message = `${what}, and ${maxAttempts} new tries brought none`
       const reason = problem === "not_started" || problem === "stalled" ? "Timeout" : "Refused"
-      return ending.fail({ reason: "answer_failed", by: "harness", error: providerError(reason, message, problem) })
+      return ending.request(
+        { reason: "answer_failed", by: "harness", error: providerError(reason, message, problem) },
+        true
+      )
     }
     const step = stepAt(attempt)
     onGiveUp()
@@ -84,7 +87,8 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
     else link.move({ reason: what, to: step === "fallback" ? "fallback" : "fresh" })
   }
 
-  const dueAtMs = () => (link.provider().scripted === true || ending.failing !== undefined ? Infinity : turns.dueAtMs())
+  const dueAtMs = () =>
+    link.provider().capabilities.scripted === true || ending.failing !== undefined ? Infinity : turns.dueAtMs()
 
   const askUnlessAnswering = Effect.sync(() => {
     if (turns.isOwed() && !turns.isAnswering()) link.post({ type: "turn", guidance: guidanceFor(true) })

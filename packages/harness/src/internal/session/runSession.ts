@@ -1,10 +1,11 @@
 import { Context, Deferred, Effect, Exit, Fiber, Layer, Scope } from "effect"
 import type { Resampler } from "#audio/core"
 import { type JournalError, LogFormat } from "effect-duplex/protocol"
-import type { Session, SessionEnd, StartError } from "../../Session.ts"
+import type { SessionControl } from "../../model/control.ts"
+import type { Session, SessionEnd, StartError } from "../../model/session.ts"
 import type { HistoryItem } from "../../VoiceProvider.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
-import { invalid } from "../base/errors.ts"
+import { invalid } from "#protocol/checks"
 import { inTime, Journal, type JournalOptions } from "../journal/Journal.ts"
 import { earlierCall } from "../link/earlierCall.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -17,6 +18,7 @@ import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
 import { makeAgentSettings } from "./agentSettings.ts"
 import { checkAttaches, type Plan } from "./checkOptions.ts"
+import { makeControl } from "./control.ts"
 import { type Ending, suspended } from "./ending.ts"
 import { FloorKeeper } from "./floorKeeper.ts"
 import { makeHangUp } from "./hangUp.ts"
@@ -86,10 +88,16 @@ const live = Effect.fnUntraced(function* (
   const answers = yield* makeOwedAnswers(bounds, ending, () => floor.gate.discard())
   const vendorEvents = makeVendorEvents(plan.vendorEvents, journal.now)
   const input = new CallerAudio(journal, feed, bounds)
+  const fork = Effect.runForkWith(toolbox.services)
+  let control: SessionControl | undefined
+  const getControl = () =>
+    (control ??= makeControl({ journal, state: journal.state, keeper: floor, ending, input, bounds, provider, fork }))
   const session: Session = {
-    "~parts": { journal, floor, input, ending, resampler, provider },
+    get control() {
+      return getControl()
+    },
     id: plan.sessionId,
-    ...(yield* makeOperations({ bounds, input, feed, audio, floor, answers, ending })),
+    ...(yield* makeOperations({ bounds, input, feed, audio, floor, answers, ending, resampler, getControl })),
     metadata: structuredClone((journal.state.agent.started ?? plan.agent).metadata ?? {}),
     get provider() {
       return link.provider().id
@@ -159,20 +167,20 @@ export const runSession = Effect.fnUntraced(function* (
   ending: Ending,
   onStarted: (session: Session) => void
 ): Effect.fn.Return<SessionEnd, StartError> {
-  const { bounds, provider, resumes, sessionId, toolbox } = plan
+  const { bounds, provider, resumes, sessionId, toolbox, wrapWriter } = plan
   const host = { ...shared, audioRetention: plan.audioRetention ?? shared.audioRetention }
   const { instructions, vendorCallId } = plan.agent
   const toolNames = plan.agent.tools.map((tool) => tool.name)
   const onFailure = (error: JournalError) => ending.request(endOver(error))
   const onEnd = (reason: string, error: SessionEnd["error"]) =>
-    provider.scripted === true
-      ? ending.request({ reason, by: "harness", error })
-      : ending.fail({ reason, by: "harness", error })
-  const onCallEnded = () => ending.callEnded()
+    ending.request({ reason, by: "harness", error }, provider.capabilities.scripted !== true)
+  const onCallEnded = () => ending.request({ reason: "caller_hung_up", by: "client" })
   const parts = ToolRuntime.layer(toolbox).pipe(
     Layer.provideMerge(TaskSupervisor.layer(toolbox)),
     Layer.provideMerge(ProviderLink.layer({ sessionId, vendorCallId, provider, bounds, onEnd, onCallEnded })),
-    Layer.provideMerge(Journal.layer({ ...host, sessionId, bounds, resumes, instructions, toolNames, onFailure }))
+    Layer.provideMerge(
+      Journal.layer({ ...host, sessionId, bounds, resumes, instructions, toolNames, wrapWriter, onFailure })
+    )
   )
   const scope = yield* Scope.make()
   const release = Effect.flatMap(awaitOrAbandon(Scope.close(scope, Exit.void), bounds.closeTimeout), (exit) =>

@@ -17,6 +17,8 @@ export class Host {
   protection: Protection | undefined
   /** How often the caller has been asked whether they are there, since their last sign of life. */
   prompts = 0
+  /** The latest data that plugins have recorded under each name. */
+  recorded: Map<string, SessionEvent<"plugin.recorded">["data"]> | undefined
   #heardWhole: Recent<string, true> | undefined
 
   /** Whether speech with that `once` name has been heard to its end. */
@@ -41,6 +43,8 @@ export class Host {
         })
       case "floor.opened":
         return void (this.protection = undefined)
+      case "plugin.recorded":
+        return void (this.recorded ??= new Map()).set(event.name, event.data)
       case "caller.prompted":
         return void (this.prompts = event.attempt)
       case "speech.started":

@@ -1,9 +1,8 @@
 import type { SessionEvent } from "effect-duplex/protocol"
+import type { LineRequest } from "../../model/control.ts"
 
-/** Something that the host asked of a phone line, and how it went. */
-export interface PhoneRequest {
-  readonly asked: SessionEvent<"phone.requested">
-  settled: SessionEvent<"phone.settled"> | undefined
+interface PhoneRequest extends LineRequest {
+  settled: LineRequest["settled"]
 }
 
 /** What has been asked of phone lines during the call, so that a resume repeats none of it. */

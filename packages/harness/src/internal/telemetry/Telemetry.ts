@@ -2,7 +2,7 @@ import { Clock, Context, Effect, Exit, Metric, Option, type Scope, Tracer } from
 import type { SessionEvent } from "effect-duplex/protocol"
 import { shorten } from "#common/text"
 import { isHoldStream } from "#protocol/hostStreams"
-import type { SessionEnd } from "../../Session.ts"
+import type { SessionEnd } from "../../model/session.ts"
 import type { SessionState } from "../state/SessionState.ts"
 import * as Metrics from "./metrics.ts"
 import { makeResponseSpans, setTokens, sumTokens } from "./responseSpans.ts"

@@ -1,6 +1,7 @@
-import { Cause, Data, Predicate, Result, type Schema } from "effect"
+import { Cause, Predicate, Result, type Schema } from "effect"
 import { toJson } from "#common/json"
 import { excerpt, messageOf } from "#common/text"
+import type * as Tool from "../../Tool.ts"
 
 /** `error` is what the model is told; `detail` is for the host alone. */
 export interface Failure {
@@ -8,12 +9,6 @@ export interface Failure {
   readonly error: string
   readonly detail?: string
 }
-
-/** A failure that keeps its own code in the log. */
-export class CodedFailure extends Data.TaggedError("effect-duplex/CodedFailure")<{
-  readonly code: string
-  readonly message: string
-}> {}
 
 const maxErrorBytes = 2000
 
@@ -44,8 +39,11 @@ const fieldsOf = (error: object): string => {
   return fields.length === 0 || json === undefined ? "" : ` ${JSON.stringify(json)}`
 }
 
+/** By tag, since an agent may bring its own copy of this package. */
+const isToolFailure = (error: unknown): error is Tool.Failure => Predicate.isTagged(error, "effect-duplex/Tool/Failure")
+
 const toldOf = (error: unknown): Failure => {
-  if (error instanceof CodedFailure) return failure(error.code, error.message)
+  if (isToolFailure(error)) return failure(error.code ?? "failed", error.message)
   // This is how `Effect.try` and `Effect.tryPromise` wrap an exception that no one expected.
   if (Cause.isUnknownError(error)) return defect
   return failure("failed", messageOf(error) + (Predicate.hasProperty(error, "_tag") ? fieldsOf(error) : ""))

@@ -2,7 +2,7 @@ import { Effect, Exit, Fiber, Result, type Schema, type Scope } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
 import { Call } from "../../Tool.ts"
-import { invalid, sessionError } from "../base/errors.ts"
+import { invalid, sessionError } from "#protocol/checks"
 import { type Failure, failureOf, timedOut } from "./failures.ts"
 
 export const updateOf = (update: unknown, maxBytes: number): Effect.Effect<Schema.Json, SessionError> =>

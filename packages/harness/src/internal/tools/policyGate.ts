@@ -1,9 +1,10 @@
 import { Cause, Deferred, Effect, Exit, Predicate } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
+import { runHook } from "#common/hook"
 import { excerpt } from "#common/text"
 import type { Policy, Verdict } from "../../Policy.ts"
-import { sessionError } from "../base/errors.ts"
-import { type Bounds, checkDuration } from "../base/limits.ts"
+import { checkDuration, sessionError } from "#protocol/checks"
+import { type Bounds } from "../base/limits.ts"
 import { detailOf } from "./failures.ts"
 import type { makeWorkers } from "./hostCode.ts"
 
@@ -48,13 +49,16 @@ export const makeGate = (policy: Policy | undefined, bounds: Bounds, workers: Re
         const askIfNeeded = needsApproval ? askPerson(call.callId, bounds.approvalTimeout, onAsk) : Effect.undefined
         if (policy === undefined) return yield* askIfNeeded
         const exit = yield* workers.attempt(
-          Effect.suspend(() => policy(structuredClone(call))),
+          runHook((context) => policy(structuredClone(call), context)),
           bounds.toolTimeout
         )
         if (exit === undefined) return unchecked(Cause.fail(`The policy took over ${bounds.toolTimeout} ms`))
         if (Exit.isFailure(exit)) return unchecked(exit.cause)
         const decision = exit.value
-        if (decision?.type !== "ask") return denialOf(decision) ?? (yield* askIfNeeded)
+        if (!["allow", "deny", "ask"].includes(decision?.type)) {
+          return unchecked(Cause.fail("The policy must give Policy.allow, Policy.deny or Policy.ask"))
+        }
+        if (decision.type !== "ask") return denialOf(decision) ?? (yield* askIfNeeded)
         const timeoutMs = yield* checkDuration("The approval's timeout", decision.timeout ?? bounds.approvalTimeout)
         return yield* askPerson(call.callId, timeoutMs, onAsk)
       },

@@ -1,13 +1,13 @@
 import { Duration, Effect } from "effect"
-import { Call, type Tool } from "../../Tool.ts"
+import { Call, Failure as ToolFailure, type Tool } from "../../Tool.ts"
 import { Journal } from "../journal/Journal.ts"
 import { isLive, type OpenCall, type OpenTask, outcomeUnknown } from "../state/work.ts"
-import { CodedFailure, type Failure, failure, timedOut } from "./failures.ts"
+import { type Failure, failure, timedOut } from "./failures.ts"
 import { idsOf, TaskSupervisor } from "./TaskSupervisor.ts"
 import type { Toolbox } from "./toolbox.ts"
 import { ToolRuntime } from "./ToolRuntime.ts"
 
-const failWith = ({ code, error }: Failure) => new CodedFailure({ code, message: error })
+const failWith = ({ code, error }: Failure) => new ToolFailure({ code, message: error })
 
 const argumentsRedacted = failure(
   "arguments_redacted",
@@ -18,7 +18,7 @@ const argumentsRedacted = failure(
 const jobOf = Effect.fnUntraced(function* (tool: Tool, { call, taskId }: OpenTask, taskTimeout: number) {
   let started: Parameters<Call["Service"]["~startTask"]> | undefined
   const startTask: Call["Service"]["~startTask"] = (...given) => Effect.sync(() => ((started = given), taskId))
-  yield* Effect.flatMap(tool["~prepare"](structuredClone(call.arguments)), ({ work }) => work).pipe(
+  yield* Effect.flatMap(tool.prepare(structuredClone(call.arguments)), ({ work }) => work).pipe(
     Effect.scoped,
     Effect.updateService(Call, (real) => ({ ...real, "~startTask": startTask, progress: () => Effect.void }))
   )

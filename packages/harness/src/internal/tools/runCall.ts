@@ -1,10 +1,10 @@
-import { Cause, Deferred, Duration, Effect, Exit, Predicate, Result, Schema, Semaphore } from "effect"
+import { Cause, Deferred, Duration, Effect, Exit, Predicate, Result, Semaphore } from "effect"
 import type { EventBody } from "effect-duplex/protocol"
-import { excerpt, oneLine } from "#common/text"
-import type { Session } from "../../Session.ts"
+import { excerpt } from "#common/text"
+import type { Session } from "../../model/session.ts"
 import type { Accepted } from "../../Task.ts"
 import { Call, type NoReply } from "../../Tool.ts"
-import { sessionError } from "../base/errors.ts"
+import { sessionError } from "#protocol/checks"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import type { OpenCall } from "../state/work.ts"
@@ -69,14 +69,10 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
 
     const handle = handleOf(open, yield* Deferred.await(toolbox.session))
     const timeoutMs = Duration.toMillis(tool.timeout ?? bounds.toolTimeout)
-    const prepare = Effect.suspend(() => tool["~prepare"](structuredClone(call.arguments)))
+    const prepare = Effect.suspend(() => tool.prepare(structuredClone(call.arguments)))
     const prepared = yield* workers.attempt(prepare.pipe(Effect.scoped, Effect.provideService(Call, handle)), timeoutMs)
     if (prepared === undefined) return failed(failure("timeout", "Not run: checking the arguments took too long"))
-    if (Exit.isFailure(prepared)) {
-      const error = Cause.squash(prepared.cause)
-      if (!Schema.isSchemaError(error)) return failed(failureOf(prepared.cause))
-      return failed(failure("invalid_arguments", `The arguments do not fit the tool: ${oneLine(error.message)}`))
-    }
+    if (Exit.isFailure(prepared)) return failed(failureOf(prepared.cause))
 
     const onAsk = Effect.suspend(() =>
       tellStatus(

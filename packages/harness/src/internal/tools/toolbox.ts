@@ -1,7 +1,8 @@
 import { type Context, type Deferred, Effect, FiberMap } from "effect"
-import type { SessionEvent, ToolCall } from "effect-duplex/protocol"
+import type { SessionError, SessionEvent, ToolCall } from "effect-duplex/protocol"
+import { invalid } from "#protocol/checks"
 import type { Policy } from "../../Policy.ts"
-import type { Session } from "../../Session.ts"
+import type { Session } from "../../model/session.ts"
 import type { Tool } from "../../Tool.ts"
 import type { Bounds } from "../base/limits.ts"
 import type { Links } from "../journal/Journal.ts"
@@ -39,3 +40,13 @@ export const makeFibers = Effect.fnUntraced(function* ({ services }: Toolbox) {
     }
   }
 })
+
+export const checkNames = (
+  names: ReadonlyArray<string> | undefined,
+  tools: ReadonlyArray<{ readonly name: string }>
+): Effect.Effect<void, SessionError> => {
+  const unknown = names?.find((name) => !tools.some((tool) => tool.name === name))
+  return unknown === undefined
+    ? Effect.void
+    : Effect.fail(invalid(`The session has no tool called ${unknown}: give it all its tools at the start`))
+}

@@ -18,10 +18,9 @@ export const modelOf = (options: AdapterOptions, url: URL, defaultModel: string)
 export const realtimeAdapter = <Options extends AdapterOptions>(
   defaultModel: string,
   dialectOf: (options: Options, session: ConnectOptions) => Dialect
-): Pick<Adapter<Options>, "capabilities" | "inputSampleRate" | "reconfigures" | "plan"> => ({
-  capabilities: turnBased,
+): Pick<Adapter<Options>, "capabilities" | "inputSampleRate" | "plan"> => ({
+  capabilities: { ...turnBased, reconfigures: true },
   inputSampleRate: sampleRate,
-  reconfigures: true,
   plan(options, session, url) {
     const model = modelOf(options, url, defaultModel)
     if (session.vendorCallId !== undefined) {

@@ -1,6 +1,6 @@
 import { Context, type Duration, Effect } from "effect"
 import type { SqlClient } from "effect/sql"
-import { checkDuration } from "#harness/base/limits"
+import { checkDuration } from "#protocol/checks"
 import { storeError } from "../contract.ts"
 import { persistently } from "../sqlErrors.ts"
 import { absentBucket, type BucketOptions, makeBucket } from "./bucket.ts"

@@ -1,5 +1,5 @@
 import { Effect, Equal, Result, Struct } from "effect"
-import type { LogWriter } from "effect-duplex"
+import type { LogWriter } from "#harness"
 import { LogFormat, type StoreError } from "effect-duplex/protocol"
 import { type Released, releasedBy } from "#common/released"
 import type { Redact, Redactable } from "../../Redaction.ts"

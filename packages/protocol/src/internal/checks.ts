@@ -1,5 +1,5 @@
-import { Effect, Result, Schema } from "effect"
-import { ProviderError, SessionError } from "effect-duplex/protocol"
+import { Duration, Effect, Option, Result, Schema } from "effect"
+import { ProviderError, SessionError } from "../Errors.ts"
 import { oneLine } from "#common/text"
 
 export const sessionError = (_tag: SessionError["reason"]["_tag"], message: string) =>
@@ -22,4 +22,22 @@ export const checker = <A>(what: string, schema: Schema.Decoder<A>) => {
   const decode = Schema.decodeUnknownResult(schema)
   return (value: unknown): Effect.Effect<A, SessionError> =>
     Effect.fromResult(Result.mapError(decode(value), (error) => invalid(`Invalid ${what}: ${oneLine(error.message)}`)))
+}
+
+export const checkCount = (name: string, value: unknown, least: number): Effect.Effect<number, SessionError> =>
+  typeof value === "number" && value >= least && (Number.isSafeInteger(value) || value === Infinity)
+    ? Effect.succeed(value)
+    : Effect.fail(invalid(`${name} must be a whole number from ${least}, or Infinity, and is ${String(value)}`))
+
+export const checkDuration = (name: string, value: Duration.Input): Effect.Effect<number, SessionError> => {
+  const ms = Option.match(Duration.fromInput(value), { onNone: () => 0, onSome: Duration.toMillis })
+  return ms > 0
+    ? Effect.succeed(ms)
+    : Effect.fail(invalid(`${name} must be a duration above zero, such as "5 seconds"`))
+}
+
+/** Refuses a misspelt option, which would otherwise do nothing. */
+export const checkKeys = (options: object, known: ReadonlyArray<string>): Effect.Effect<void, SessionError> => {
+  const unknown = Object.keys(options ?? {}).find((key) => !known.includes(key))
+  return unknown === undefined ? Effect.void : Effect.fail(invalid(`There is no option called ${unknown}`))
 }
