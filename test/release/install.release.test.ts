@@ -22,7 +22,7 @@ const checkout = Effect.tap(tempDirectory, (directory) =>
 
 const holdsTheDemo = Effect.fnUntraced(function* (cwd) {
   expect(JSON.parse(yield* sh(cwd, "npx --no duplex run --json"))).toMatchObject({
-    end: { reason: "shadow_complete" },
+    end: { reason: "caller_finished" },
     tasks: [{ status: "completed" }],
     errors: []
   })

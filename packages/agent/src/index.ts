@@ -1,0 +1,8 @@
+export * from "#harness"
+export * as Agent from "./Agent.ts"
+export * as Plugin from "./Plugin.ts"
+export * as Budget from "./Budget.ts"
+export * as FailureMessage from "./FailureMessage.ts"
+export * as Guardrail from "./Guardrail.ts"
+export * as HoldSound from "./HoldSound.ts"
+export * as IdlePolicy from "./IdlePolicy.ts"
