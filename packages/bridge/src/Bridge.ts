@@ -11,7 +11,7 @@ import { makeServer, type Server } from "./internal/server.ts"
 export { type Limits, type Outcome, Refusal } from "./internal/host.ts"
 export type { Server, StartRequest }
 
-export interface Options<Client, R, R2 = R, R3 = R, R4 = R>
+export interface Options<Client, R, R2 = never, R3 = never, R4 = never>
   extends HostOptions<StartRequest, Client, R, R2, R3>, WireOptions {
   /**
    * Continues a session that this bridge does not have, as after a restart, with `Session.resume`. It runs only for a
@@ -21,7 +21,7 @@ export interface Options<Client, R, R2 = R, R3 = R, R4 = R>
 }
 
 /** A bridge for browsers and other clients of the native wire. Its sessions end when the scope closes. */
-export const make = <Client = void, R = never, R2 = R, R3 = R, R4 = R>(
+export const make = <Client = void, R = never, R2 = never, R3 = never, R4 = never>(
   options: Options<Client, R, R2, R3, R4>
 ): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3 | R4, Scope.Scope>> =>
   makeServer<StartRequest, Client, R | R2 | R3 | R4>(options, (line) => makeNativeWire(line, options))

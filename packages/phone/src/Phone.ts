@@ -1,36 +1,36 @@
 import { Context, type Duration, Effect, Layer, type Scope } from "effect"
-import type { Harness, Session, Tool, VoiceProvider } from "effect-duplex"
-import type { Bridge } from "effect-duplex/bridge"
+import type { Agent, Harness, HookResult, Session, VoiceProvider } from "effect-duplex"
+import type { Bridge, Channel } from "effect-duplex/bridge"
 import type { SessionError } from "effect-duplex/protocol"
 import type { Carrier } from "./Carrier.ts"
-import type { Exchange, Route } from "./internal/carrier.ts"
+import type { Exchange } from "./internal/carrier.ts"
 import { makePhone } from "./internal/makePhone.ts"
 import type { Line, PhoneCall } from "./Line.ts"
 import type { PhoneError } from "./PhoneError.ts"
 
-/** A session's options. Its id comes from the carrier's. */
-export type PhoneAgent<Tools, R> = Omit<Session.Options<Tools, R>, "id" | "vendorCallId">
-
-export interface PhoneOptions<Tools, R1, R2, R3, R4, R5> {
-  /**
-   * The agent's settings, or a function that chooses them for each call and again on a resume. If the function fails
-   * for a new call, the caller hears an apology.
-   */
-  readonly agent: PhoneAgent<Tools, R1> | ((call: PhoneCall) => Effect.Effect<PhoneAgent<Tools, R1>, unknown, R2>)
+export interface PhoneOptions<A, R1 = never, R2 = never, R3 = never, R4 = never> {
+  /** An agent, or a function that chooses its settings for each call, as its `forCall` would. */
+  readonly agent: A | ((call: PhoneCall) => HookResult<A, R1>)
   /**
    * Runs after each start or resume, to attach such things as a hold sound. The caller is put on when it returns, or as
    * soon as it speaks or uses the line.
    */
-  readonly onSession?: ((session: Session.Session, call: PhoneCall) => Effect.Effect<unknown, unknown, R3>) | undefined
+  readonly onSession?: ((session: Session.Session, call: PhoneCall) => HookResult<unknown, R2>) | undefined
   /** Runs once, in the background, when a new call has a person on it. By default it asks the model to speak first. */
-  readonly onStarted?: ((session: Session.Session, call: PhoneCall) => Effect.Effect<unknown, unknown, R4>) | undefined
+  readonly onStarted?: ((session: Session.Session, call: PhoneCall) => HookResult<unknown, R3>) | undefined
   /** Sees what fails in hooks, on streams and in hanging up. By default that is logged. */
-  readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R5>) | undefined
+  readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R4>) | undefined
   /** What may be dialled or transferred to, such as `+15550100`, `+1555*` or `sip:*@example.com`. Default none. */
   readonly allow?: ReadonlyArray<string> | undefined
   /** Whether the model is told of keys that are not being collected. Default true. */
   readonly tellKeys?: boolean | undefined
   readonly limits?: Partial<PhoneLimits> | undefined
+}
+
+/** These come before the agent's own `phone`. */
+export interface PhoneChannelOptions extends Pick<PhoneOptions<never>, "allow" | "tellKeys" | "limits" | "onError"> {
+  /** Default `/phone`. */
+  readonly path?: `/${string}` | undefined
 }
 
 export interface PhoneLimits extends Omit<Bridge.Limits, "maxCallsPerAddress"> {
@@ -68,32 +68,39 @@ export class Phone extends Context.Service<
   {
     /** Rings a number or a `sip:` address, and gives the outcome as soon as it is known. The agent then has the call. */
     readonly dial: (to: string, options?: DialOptions) => Effect.Effect<DialResult, PhoneError>
-    /** Not public. */
-    readonly "~route": Route
+    /** Answers the carrier's webhooks and sockets. */
+    readonly route: Channel.Route
     /** Not public: use `OpenAiCarrier.attach`. */
     readonly "~attach": Exchange["attach"]
   }
 >()("effect-duplex/phone/Phone") {
   /** Calls that are live when it is released are suspended, for the carrier to take to another node. */
-  static readonly layer: <
-    const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
-    R1 = never,
-    R2 = never,
-    R3 = never,
-    R4 = never,
-    R5 = never
-  >(
-    options: PhoneOptions<Tools, R1, R2, R3, R4, R5>
+  static readonly layer: <const A extends Agent.Any, R1 = never, R2 = never, R3 = never, R4 = never>(
+    options: PhoneOptions<A, R1, R2, R3, R4>
   ) => Layer.Layer<
     Phone,
     SessionError | PhoneError,
     | Carrier
     | Harness
     | VoiceProvider
-    | Exclude<Tool.Services<Tools[number]> | R1 | R3 | R4, Line | Phone | Scope.Scope>
-    | Exclude<R2 | R5, Phone | Scope.Scope>
+    | Exclude<Agent.Services<A> | R1 | R2 | R3, Line | Phone | Scope.Scope>
+    | Exclude<R4, Phone | Scope.Scope>
     // The signature demands the services of the tools and the hooks, so they are in the context that the layer keeps.
   > = (options) => Layer.effect(Phone, makePhone(options as never, Phone))
+
+  /** A carrier as a channel of a server, which then has a `Phone`. The carrier checks its own requests. */
+  static readonly channel = <R>(
+    carrier: Layer.Layer<Carrier, unknown, R>,
+    options: PhoneChannelOptions = {}
+  ): Channel.Channel<R, Phone> => ({
+    path: options.path ?? "/phone",
+    access: "own",
+    open: ({ agent }) =>
+      Effect.map(Layer.build(Layer.provide(Phone.layer({ ...options, agent }), carrier)), (services) => ({
+        ...Context.get(services, Phone).route,
+        services
+      }))
+  })
 
   static readonly dial = (to: string, options?: DialOptions): Effect.Effect<DialResult, PhoneError, Phone> =>
     Phone.use((phone) => phone.dial(to, options))

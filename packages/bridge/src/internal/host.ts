@@ -1,6 +1,6 @@
 import { Data, type Duration, Effect, Record, type Scope } from "effect"
 import type { Session } from "effect-duplex"
-import { checkCount, checkDuration } from "#harness/base/limits"
+import { checkCount, checkDuration } from "#protocol/checks"
 
 /** Fail `start` with this, and the client is told the message. Of any other error it learns nothing. */
 export class Refusal extends Data.TaggedError("BridgeRefusal")<{ readonly message: string }> {}
@@ -71,7 +71,7 @@ export const resolveLimits = (given: Partial<Limits> = {}) =>
  * What the host decides, on any wire. `Client` is whatever it knows of a connection, such as who signed in. Each
  * hook may need services of its own.
  */
-export interface HostOptions<Request, Client, R, R2 = R, R3 = R> {
+export interface HostOptions<Request, Client, R, R2 = never, R3 = never> {
   /** Turns a client's request into a session. The scope lasts as long as the call. */
   readonly start: (request: Request, client: Client) => Effect.Effect<Session.Session, unknown, R>
   /** Runs beside a new session once the client has been told of it, for instance to ask for a greeting. */

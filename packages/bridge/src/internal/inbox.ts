@@ -1,7 +1,6 @@
 import { Deferred, Effect, Exit, Predicate, Queue } from "effect"
-import type { Session } from "effect-duplex"
+import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
-import { MessageId } from "#harness/base/messageId"
 import type { Command } from "./wire.ts"
 
 const maxCommands = 4096
@@ -24,7 +23,7 @@ const isAfterTheEnd = (error: unknown) =>
   Predicate.hasProperty(error, "reason") && Predicate.isTagged(error.reason, "Ended")
 
 const isLogged = (session: Session.Session, messageId: number | undefined) =>
-  messageId !== undefined && session["~parts"].journal.state.conversation.hasMessage(messageId)
+  messageId !== undefined && session.control.state.hasMessage(messageId)
 
 const close = (session: Session.Session, reason: string) => session.close(reason, { by: "client" })
 
@@ -87,7 +86,9 @@ export const makeInbox = Effect.fnUntraced(function* (
 
     text(this: void, text: string, messageId?: number) {
       const run: Command = (session) =>
-        isLogged(session, messageId) ? Effect.void : Effect.provideService(session.sendText(text), MessageId, messageId)
+        isLogged(session, messageId)
+          ? Effect.void
+          : Effect.provideService(session.sendText(text), Session.MessageId, messageId)
       add({ run, messageId, bytes: itemBytes + utf8Length(text), isSlow: true })
     },
 

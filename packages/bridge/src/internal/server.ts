@@ -1,6 +1,6 @@
 import { Context, Effect, Scope } from "effect"
 import { Harness, type Session } from "effect-duplex"
-import { JournalError, ProviderError, type SessionError } from "effect-duplex/protocol"
+import { JournalError, ProviderError, SessionError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
 import { messageOf } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
@@ -30,10 +30,13 @@ const maxReports = 256
 const logError = (error: unknown) =>
   Effect.annotateLogs(Effect.logWarning("A bridge connection met an error"), { cause: messageOf(error) })
 
-const isLoggedByHarness = (error: unknown) => error instanceof ProviderError || error instanceof JournalError
+const isLoggedByHarness = (error: unknown) =>
+  error instanceof ProviderError ||
+  error instanceof JournalError ||
+  (error instanceof SessionError && error.reason._tag === "PluginFailed")
 
 export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
-  options: HostOptions<Request, Client, R> & {
+  options: HostOptions<Request, Client, R, R, R> & {
     readonly resume?: ((sessionId: string, client: Client) => Effect.Effect<Session.Session, unknown, R>) | undefined
   },
   makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
@@ -41,15 +44,15 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
 ): Effect.fn.Return<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R, Scope.Scope>> {
   const { onError = logError, onStarted, resume, start } = options
   const bounds = yield* resolveLimits(options.limits)
+  const harness = yield* Harness
   const calls = yield* makeCalls(bounds, phone?.tetherOf)
   // With no `resume` and no carrier, no other node takes a call over.
   const resumes = yield* makeResumes(
     calls,
     bounds,
-    (resume ?? phone) === undefined ? 0 : bounds.handoverTimeout,
+    (resume ?? phone) === undefined || harness.store.isExclusive === true ? 0 : bounds.handoverTimeout,
     beatsMs[phone ? "phone" : "client"]
   )
-  const harness = yield* Harness
   // The hooks get the services that the bridge was made with, but the scope of their call.
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Exclude<R, Scope.Scope>>()) as Context.Context<R>
   const hook = <A>(run: () => Effect.Effect<A, unknown, R>): Hook<A> =>

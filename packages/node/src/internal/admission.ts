@@ -1,5 +1,7 @@
-import { Effect, Option, Predicate, Result } from "effect"
+import { Effect, Option, Predicate, Result, type Scope } from "effect"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import { type HookContext, type HookResult, runHook } from "#common/hook"
+import { withPrivateSpans } from "#common/spans"
 
 /**
  * Whether an answer of `authorize` admits. What a lookup gives when it finds nobody does not, and neither does a
@@ -12,3 +14,19 @@ export const admits = (answer: unknown): boolean => {
   const isPending = Predicate.isPromiseLike(answer) || Effect.isEffect(answer)
   return Boolean(answer) && !isPending && !(answer instanceof Error) && !HttpServerResponse.isHttpServerResponse(answer)
 }
+
+/** `authorize` with the services that are here now, so that the router need not provide them. Its failure is a `false`. */
+export const withServices = <Request, R>(
+  authorize: (request: Request, context: HookContext) => HookResult<unknown, R>
+) =>
+  Effect.map(
+    Effect.context<Exclude<R, Scope.Scope>>(),
+    (services) =>
+      (request: Request): Effect.Effect<unknown> =>
+        runHook((context) => authorize(request, context)).pipe(
+          Effect.scoped,
+          withPrivateSpans,
+          Effect.provideContext(services),
+          Effect.orElseSucceed(() => false)
+        )
+  )

@@ -7,7 +7,7 @@ import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as IpNetwork from "effect/net/IpNetwork"
-import { invalid } from "#harness/base/errors"
+import { invalid } from "#protocol/checks"
 
 /** Loopback, private, shared and link-local addresses, none of which a caller on the internet can have. */
 const privateNetworks = [

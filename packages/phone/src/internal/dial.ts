@@ -1,6 +1,7 @@
 import { Clock, Effect, Option, Schema } from "effect"
 import { Harness, Tool, VoiceProvider } from "effect-duplex"
 import { LogFormat } from "effect-duplex/protocol"
+import { Redaction } from "effect-duplex/stores"
 import { Carrier } from "../Carrier.ts"
 import type { PhoneCall } from "../Line.ts"
 import type { DialOptions, DialResult } from "../Phone.ts"
@@ -26,7 +27,12 @@ const checkOptions = checker(
 const slackMs = { plain: 20_000, detecting: 80_000 }
 
 /** A call that nobody answered has no session, and gets a log all the same. */
-const logUnanswered = Effect.fnUntraced(function* (call: PhoneCall, result: DialResult, startedAtMs: number) {
+const logUnanswered = Effect.fnUntraced(function* (
+  call: PhoneCall,
+  result: DialResult,
+  startedAtMs: number,
+  redact: Redaction.Redact | undefined
+) {
   const { outcome, sessionId } = result
   const { capabilities, id: provider } = yield* VoiceProvider
   const tookMs = Math.max(0, (yield* Clock.currentTimeMillis) - startedAtMs)
@@ -42,11 +48,16 @@ const logUnanswered = Effect.fnUntraced(function* (call: PhoneCall, result: Dial
     const place = { id: `${sessionId}:${sequence}`, sessionId, sequence }
     return { ...place, recordedAtMs: startedAtMs + sessionTimeMs, sessionTimeMs, ...body } as LogFormat.StoredEvent
   })
-  const writer = yield* (yield* Harness).store.create(sessionId)
+  const plain = yield* (yield* Harness).store.create(sessionId)
+  const writer = redact === undefined ? plain : Redaction.writer(redact)(plain)
   yield* Effect.andThen(writer.append(records), writer.flush)
 }, Effect.scoped)
 
-export const makeDial = Effect.fnUntraced(function* (destinations: Destinations, onError: (error: unknown) => void) {
+export const makeDial = Effect.fnUntraced(function* (
+  destinations: Destinations,
+  onError: (error: unknown) => void,
+  redact: Redaction.Redact | undefined
+) {
   const { id, "~parts": control } = yield* Carrier
   const { hasRoom, sessions } = yield* Harness
   const services = yield* Effect.context<Harness | VoiceProvider>()
@@ -80,7 +91,7 @@ export const makeDial = Effect.fnUntraced(function* (destinations: Destinations,
         to,
         parameters
       } as const
-      yield* reported(logUnanswered(call, result, startedAtMs))
+      yield* reported(logUnanswered(call, result, startedAtMs, redact))
     }
     return result
   })

@@ -1,5 +1,5 @@
-import { Cause, Context, Effect, Option, Scope, Stream } from "effect"
-import { Budget, Harness, type Session, type VoiceProvider } from "effect-duplex"
+import { Cause, Context, Deferred, Effect, Option, Predicate, Scope, Stream } from "effect"
+import { Agent, Budget, Harness, type Session, type VoiceProvider } from "effect-duplex"
 import { givenResampler } from "#audio/converter"
 import { KeyToneFilter } from "#audio/keyTones"
 import { resolveLimits } from "#bridge/host"
@@ -37,7 +37,22 @@ const summaryOf = Effect.fnUntraced(function* ({ sessions, store }: Harness["Ser
   return Option.isSome(stored) && stored.value.type === "phone.requested" ? stored.value.summary : undefined
 })
 
-export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key: typeof Phone) {
+export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: typeof Phone) {
+  // An agent's layer and its after-call hook may dial, once the phone is there.
+  const made = Deferred.makeUnsafe<Phone["Service"]>()
+  const dialLater: Phone["Service"]["dial"] = (...given) =>
+    Effect.flatMap(Deferred.await(made), ({ dial }) => dial(...given))
+  const agent = Predicate.isFunction(asked.agent)
+    ? asked.agent
+    : yield* Effect.provideService(Agent.open(asked.agent), key, { dial: dialLater } as Phone["Service"])
+  const own = Predicate.isFunction(agent) ? undefined : agent.phone
+  const options: HostOptions = {
+    ...asked,
+    agent,
+    allow: asked.allow ?? own?.allow,
+    tellKeys: asked.tellKeys ?? own?.tellKeys,
+    limits: { ...own?.limits, ...asked.limits }
+  }
   const { id, "~parts": carrier } = yield* Carrier
   const harness = yield* Harness
   const resampler = yield* givenResampler
@@ -111,11 +126,12 @@ export const makePhone = Effect.fnUntraced(function* (options: HostOptions, key:
     attach,
     onError
   })
-  const dial = yield* makeDial(destinations, onError)
+  const dial = yield* makeDial(destinations, onError, Predicate.isFunction(agent) ? undefined : agent.redact)
   const phone: Phone["Service"] = {
     dial: (to, dialOptions) => withPrivateSpans(dial(to, dialOptions)),
     "~attach": attach,
-    "~route": { maxFrameBytes: server.maxFrameBytes, handle }
+    route: { maxFrameBytes: server.maxFrameBytes, handle }
   }
+  yield* Deferred.succeed(made, phone)
   return phone
 })

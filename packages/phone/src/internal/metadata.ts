@@ -1,4 +1,4 @@
-import { Predicate, type Schema } from "effect"
+import { Predicate } from "effect"
 import type { PhoneCall } from "../Line.ts"
 
 /**
@@ -10,9 +10,3 @@ export const metadataOf = (call: PhoneCall, own?: object): object => {
   if (!Predicate.hasProperty(own, "phone") || own.phone === undefined) return { ...own, phone }
   return { ...own, ...Object.fromEntries(Object.entries(phone).map(([key, value]) => [`phone.${key}`, value])) }
 }
-
-/** What `metadataOf` has stored of a call. */
-export const callIn = (metadata: Schema.JsonObject = {}): unknown =>
-  "phone.party" in metadata && "phone.carrier" in metadata
-    ? { from: metadata["phone.from"], to: metadata["phone.to"], parameters: metadata["phone.parameters"] }
-    : metadata.phone

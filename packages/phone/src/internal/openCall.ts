@@ -1,18 +1,18 @@
-import { Deferred, Effect, Option, Predicate, Stream } from "effect"
-import { Harness, type ProviderSettings, Session, type Tool } from "effect-duplex"
+import { Effect, Option, Predicate, Stream } from "effect"
+import { Agent, Harness, type HookContext, Plugin, type ProviderSettings, type Session } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
 import { JournalError, ProviderError, SessionError, StoreError } from "effect-duplex/protocol"
+import { runHook } from "#common/hook"
 import { Line, type PhoneCall } from "../Line.ts"
 import type { PhoneOptions } from "../Phone.ts"
 import { isUnexpected } from "./apology.ts"
 import { sessionIdOf } from "./carrier.ts"
 import { DialsFor } from "./dialsFor.ts"
-import { untilCallerIsNeeded } from "./line/hook.ts"
 import { type LineSettings, makeLine } from "./line/makeLine.ts"
 import { metadataOf } from "./metadata.ts"
 
 /** The host's options, with their services already provided for. */
-export type HostOptions = PhoneOptions<ReadonlyArray<Tool.Tool>, never, never, never, never, never>
+export type HostOptions = PhoneOptions<Agent.Agent>
 
 const reasonOf = (error: unknown) =>
   error instanceof SessionError || error instanceof StoreError ? error.reason._tag : undefined
@@ -25,6 +25,8 @@ const isTransient = (error: unknown) =>
   error instanceof JournalError ||
   hasAnotherWriter(error) ||
   ["AtCapacity", "Draining", "Unavailable"].includes(reasonOf(error) ?? "")
+
+const speakFirst = (session: Session.Session) => session.requestTurn()
 
 /** How a session reaches a call whose audio the vendor has. */
 export interface Sideband {
@@ -40,7 +42,7 @@ export const openCall = Effect.fnUntraced(function* (
   call: PhoneCall,
   sideband?: Sideband
 ) {
-  const { agent: choose, onSession, onStarted = (session) => session.requestTurn() } = options
+  const { agent, onSession, onStarted } = options
   const { control, onError } = settings
   const { store } = yield* Harness
   const id = sessionIdOf(call.carrier, call.carrierCallId)
@@ -54,33 +56,33 @@ export const openCall = Effect.fnUntraced(function* (
       Effect.as(sideband?.isRinging !== true),
       Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(false))
     )
-    const chosen = Predicate.isFunction(choose) ? yield* choose(call) : choose
-    const attached = sideband && {
-      vendorCallId: call.carrierCallId,
-      providerSettings: [...(chosen.providerSettings ?? []), sideband.settings]
+    const adjust = (chosen: Agent.Agent) => {
+      const greet = (session: Session.Session, context: HookContext) =>
+        onStarted
+          ? onStarted(session, call)
+          : (chosen.phone?.onStarted ?? chosen.onStarted ?? speakFirst)(session, context)
+      const hook = onSession && Plugin.make("onSession", { attach: (session) => onSession(session, call) })
+      return {
+        ...chosen,
+        ...(sideband && { providerSettings: [...(chosen.providerSettings ?? []), sideband.settings] }),
+        metadata: metadataOf(call, chosen.metadata),
+        plugins: [line.plugin(resumes !== true), ...(chosen.plugins ?? []), ...(hook ? [hook] : [])],
+        onStarted: (session: Session.Session) =>
+          Effect.andThen(
+            line.whenPersonIsOn,
+            runHook((context) => greet(session, context))
+          ).pipe(Effect.catchCause((cause) => Effect.sync(() => session.control.state.isOpen && onError(cause))))
+      }
     }
-    const agent = { ...chosen, ...attached, metadata: metadataOf(call, chosen.metadata) }
-    const session = yield* resumes ? Session.resume(id, agent) : Session.start({ ...agent, id })
-    const services = yield* Effect.context<never>()
-    const prepared = Deferred.makeUnsafe<void>()
-    const started = Effect.provideContext(
-      Effect.andThen(Deferred.await(prepared), () => onStarted(session, call)),
-      services
-    )
-    const bound = yield* line.bind(session, resumes ? undefined : started)
-    const hook = Effect.suspend(() => onSession?.(session, call) ?? Effect.void)
-    const giveUp = resumes ? Effect.void : Effect.ignore(session.close("start_failed"))
-    const rest = yield* Effect.tapCause(untilCallerIsNeeded(hook, session), () => giveUp)
-    bound.fork(
-      Effect.matchCauseEffect(rest, {
-        onSuccess: () => Deferred.succeed(prepared, undefined),
-        onFailure(cause) {
-          if (session["~parts"].ending.refusal === undefined) onError(cause)
-          return giveUp
-        }
-      })
-    )
-    return bound
+    const chosen = Predicate.isFunction(agent) ? { forCall: () => agent(call) } : agent
+    const caller = { via: "phone", from: call.from, to: call.to, parameters: call.parameters }
+    yield* Agent.answer(Agent.adjust(chosen as Agent.Agent, adjust), caller, {
+      id,
+      resume: resumes,
+      vendorCallId: sideband && call.carrierCallId,
+      needsCaller: line.whenUsed
+    })
+    return yield* line.bound
   }).pipe(Effect.provideService(Line, line.service), Effect.provideService(DialsFor, id))
 
   /** The hang-up that followed the log's end has not reached the carrier, and so nor has its apology. */
@@ -93,7 +95,9 @@ export const openCall = Effect.fnUntraced(function* (
   const refuse = Effect.fnUntraced(function* (error: unknown) {
     const reason = reasonOf(error) ?? ""
     // The harness has logged these already.
-    const isLogged = options.onError === undefined && (error instanceof JournalError || error instanceof ProviderError)
+    const isLogged =
+      options.onError === undefined &&
+      (error instanceof JournalError || error instanceof ProviderError || reason === "PluginFailed")
     // The stream may be gone before the bridge could tell the host.
     if (sideband === undefined && !isLogged && !["AtCapacity", "Draining", "Ended"].includes(reason)) onError(error)
     // The host's own failure must not end a call that is under way.

@@ -2,9 +2,8 @@
  * What is asked of a line is in the log before the carrier has it, and a tool that is run again gets its first outcome.
  */
 import { Effect, Option } from "effect"
-import { type Session, Tool } from "effect-duplex"
+import { type LineRequest, type Session, Tool } from "effect-duplex"
 import type { EventBody, SessionEvent } from "effect-duplex/protocol"
-import type { PhoneRequest } from "#harness/state/phone"
 import type { PhoneError } from "../PhoneError.ts"
 import { phoneError } from "./errors.ts"
 
@@ -16,17 +15,16 @@ const maxRequests = 1000
 /** How many requests each tool call has made in this process. A second run counts from 1 again, and so finds its own. */
 const counts = new WeakMap<Session.Session, Map<string, number>>()
 
-export const requestsOf = (session: Session.Session): ReadonlyArray<PhoneRequest> =>
-  session["~parts"].journal.state.phone.requests
+export const requestsOf = (session: Session.Session): ReadonlyArray<LineRequest> => session.control.state.lineRequests
 
 const ended = () => phoneError("Ended", "The call has ended")
 
 /** Gives `effect` up when the session ends. */
 export const whileOpen = <A, E, R>(session: Session.Session, effect: Effect.Effect<A, E, R>) =>
   Effect.suspend((): Effect.Effect<A, E | PhoneError, R> => {
-    const { ending } = session["~parts"]
-    if (ending.refusal !== undefined) return Effect.fail(ended())
-    return Effect.raceFirst(effect, Effect.andThen(ending.requested, Effect.fail(ended())))
+    const { state } = session.control
+    if (!state.isOpen) return Effect.fail(ended())
+    return Effect.raceFirst(effect, Effect.andThen(session.control.ending, Effect.fail(ended())))
   })
 
 /** The id of the next such request, and the request itself if an earlier run of this tool call made it. */
@@ -47,29 +45,27 @@ export const record = (
   ids: { readonly requestId?: string | undefined; readonly toolCallId?: string | undefined } = {}
 ): Effect.Effect<SessionEvent<"phone.requested">, PhoneError> =>
   Effect.suspend(() => {
-    const { ending, journal } = session["~parts"]
     const { length } = requestsOf(session)
-    if (ending.refusal !== undefined) return Effect.fail(ended())
     if (length >= maxRequests) {
       return Effect.fail(phoneError("LimitExceeded", `A call may ask ${maxRequests} things of its line`))
     }
-    const links = ids.toolCallId === undefined ? undefined : { correlationId: ids.toolCallId }
     const requestId = ids.requestId ?? `request-${length + 1}`
-    return Effect.succeed(
-      journal.record({ type: "phone.requested", requestId, ...asked }, links) as SessionEvent<"phone.requested">
+    const recorded = session.control.record(
+      { type: "phone.requested", requestId, ...asked },
+      { correlationId: ids.toolCallId }
     )
+    return recorded === undefined ? Effect.fail(ended()) : Effect.succeed(recorded)
   })
 
 export const durable = (session: Session.Session) => Effect.mapError(session.flush, ended)
 
 /** Logs a request's outcome, unless it has one. A session that is ending leaves it open, for a resume. */
 export const settle = (session: Session.Session, asked: SessionEvent<"phone.requested">, settlement: Settlement) => {
-  const { ending, journal } = session["~parts"]
   const { action, correlationId, id: causationId, requestId } = asked
   const isOpen = requestsOf(session).some((each) => each.asked.requestId === requestId && each.settled === undefined)
-  if (!isOpen || ending.refusal !== undefined) return
-  const links = { causationId, ...(correlationId !== undefined && { correlationId }) }
-  journal.record({ type: "phone.settled", requestId, action, ...settlement }, links)
+  if (isOpen) {
+    session.control.record({ type: "phone.settled", requestId, action, ...settlement }, { causationId, correlationId })
+  }
 }
 
 /** Whether a transfer's outcome means that the caller is no longer ours. */
@@ -99,11 +95,11 @@ export const settling = <A extends Settlement, R>(
   )
 
 /** The logged outcome of a request that an earlier run made, once it has one. */
-export const outcomeOf = Effect.fnUntraced(function* (session: Session.Session, request: PhoneRequest) {
-  const { journal } = session["~parts"]
+export const outcomeOf = Effect.fnUntraced(function* (session: Session.Session, request: LineRequest) {
+  const { waitFor } = session.control
   yield* whileOpen(
     session,
-    journal.waitUntil(() => (request.settled === undefined ? Infinity : 0))
+    waitFor(() => request.settled !== undefined)
   )
   const { error, outcome = "unknown", carrierCallId } = request.settled ?? {}
   if (outcome === "error") return yield* phoneError("Refused", error ?? "The carrier refused")

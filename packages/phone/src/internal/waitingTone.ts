@@ -22,11 +22,8 @@ const tone = G711.encode(
   )
 )
 
-const isAwaited = (session: Session.Session | undefined) => {
-  if (session === undefined) return true
-  const { agent, turns } = session["~parts"].journal.state
-  return !agent.isConnected || turns.isOwed()
-}
+const isAwaited = (session: Session.Session | undefined) =>
+  session === undefined || !session.control.state.isConnected || session.control.state.isAnswerOwed
 
 /**
  * Plays a short tone now and then while the caller waits for a stream's first sound: for a session, a provider or an

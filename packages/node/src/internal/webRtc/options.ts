@@ -1,7 +1,7 @@
 import { isIP } from "node:net"
 import { availableParallelism } from "node:os"
 import { Effect, Redacted, Schema } from "effect"
-import { checker } from "#harness/base/errors"
+import { checker } from "#protocol/checks"
 
 export interface WebRtcOptions {
   /** The UDP ports to use. A call takes one on each of the machine's addresses. By default, any. */

@@ -4,7 +4,7 @@
 import { Data, Deferred, Effect, Exit, Option, Schedule } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { excerpt, oneLine } from "#common/text"
-import { invalid } from "#harness/base/errors"
+import { invalid } from "#protocol/checks"
 import { libraryName } from "./library.ts"
 import { MediaHost } from "./MediaHost.ts"
 import type { Settings } from "./messages.ts"

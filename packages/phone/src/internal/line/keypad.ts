@@ -33,51 +33,49 @@ export const makeKeypad = (
   fork: (effect: Effect.Effect<unknown, unknown>) => void,
   tells: boolean
 ) => {
-  const { ending, floor, input, journal } = session["~parts"]
-  const { state } = journal
+  const { recheck, state, waitFor, waitUntil } = session.control
   const buffer = new KeyBuffer()
   let collect: ((key: string) => void) | undefined
 
   // After a resume, the caller may still be keying for the last node's collection.
   const earlier = requestsOf(session).findLast(({ asked }) => asked.action === "collect_keys")
   if (earlier !== undefined) {
-    const { count, outcome, sessionTimeMs: atMs = journal.now() } = earlier.settled ?? {}
+    const { count, outcome, sessionTimeMs: atMs = state.nowMs } = earlier.settled ?? {}
     const endedBy = outcome === "length" || outcome === "terminator" ? outcome : undefined
     buffer.onCollected({ atMs, endedBy, count, terminator: "#" })
   }
 
-  const isAgentBusy = () =>
-    state.work.calls.size > 0 || state.turns.isAnswering() || state.host.protection !== undefined
+  const isAgentBusy = () => state.openCalls > 0 || state.isAnswering || state.isFloorProtected
 
   const logKeys = () => {
     const keys = buffer.release()
-    for (const key of keys ?? "") journal.record({ type: "key.pressed", key })
+    for (const key of keys ?? "") session.control.record({ type: "key.pressed", key })
     return keys
   }
-  ending.beforeEnd = () => void (isAgentBusy() || logKeys())
+  session.control.beforeEnd(() => void (isAgentBusy() || logKeys()))
 
   const release = Effect.suspend(() =>
     Effect.flatMap(
-      journal.waitUntil(() => buffer.releaseAtMs(isAgentBusy())),
+      waitUntil(() => buffer.releaseAtMs(isAgentBusy())),
       () => {
-        const keys = ending.refusal === undefined ? logKeys() : ""
+        const keys = state.isOpen ? logKeys() : ""
         return keys === "" || !tells ? Effect.void : session.sendText(keysMessage(keys ?? hiddenNumber))
       }
     )
   )
 
   const press = (key: string) => {
-    if (!isKey(key) || ending.refusal !== undefined) return
-    const nowMs = journal.now()
-    floor.onKey()
+    if (!isKey(key) || !state.isOpen) return
+    const nowMs = state.nowMs
+    session.control.noteActivity()
     if (buffer.closesLast(key, nowMs)) return
     if (collect !== undefined) return collect(key)
     const isFirst = !buffer.hasOrdinary()
     buffer.add(key, nowMs)
-    journal.recheck()
-    if (buffer.isSecret()) return void (input.mutedUntilMs = nowMs + mutedMs)
+    recheck()
+    if (buffer.isSecret()) return session.control.muteCaller(nowMs + mutedMs)
     if (!isFirst) return
-    if (tells && state.floor.playout.isSpeaking() && state.host.protection === undefined) fork(session.interrupt)
+    if (tells && state.speechEndsAtMs > state.nowMs && !state.isFloorProtected) fork(session.interrupt)
     fork(release)
   }
 
@@ -85,7 +83,7 @@ export const makeKeypad = (
     const { length = maxKeys, terminator = "#" } = yield* checkCollect(options)
     const firstMs = yield* checkWait("timeout", options.timeout ?? "10 seconds", 1)
     const betweenMs = yield* checkWait("between", options.between ?? "5 seconds", 1)
-    if (state.agent.isAttached && options.shareWithVendor !== true) {
+    if (state.vendorHasAudio && options.shareWithVendor !== true) {
       return yield* phoneError("Unsupported", vendorGetsKeys)
     }
     const toolCallId = Option.getOrUndefined(yield* Effect.serviceOption(Tool.Call))?.callId
@@ -98,25 +96,25 @@ export const makeKeypad = (
       collect = undefined
       endedBy = why
       buffer.onCollected({
-        atMs: journal.now(),
+        atMs: state.nowMs,
         endedBy,
         count: keys.length,
         terminator: terminator ?? "#",
         toolCallId
       })
-      input.mutedUntilMs = journal.now() + mutedMs
+      session.control.muteCaller(state.nowMs + mutedMs)
     }
     const onKey = (key: string) => {
       if (key === terminator) stop("terminator")
       else if ((keys += key).length >= length) stop("length")
-      timesOutAtMs = journal.now() + betweenMs
-      journal.recheck()
+      timesOutAtMs = state.nowMs + betweenMs
+      recheck()
     }
     const begin = Effect.sync(() => {
       collect = onKey
-      input.mutedUntilMs = Infinity
-      floor.speaker.cut("hold")
-      for (const key of buffer.takeAhead(journal.now(), toolCallId)) press(key)
+      session.control.muteCaller(Infinity)
+      session.control.stopHold()
+      for (const key of buffer.takeAhead(state.nowMs, toolCallId)) press(key)
     })
     const prompt = Effect.catchCause(Effect.timeout(options.prompt ?? Effect.void, "10 minutes"), (cause) =>
       Effect.sync(() => onError(cause))
@@ -125,10 +123,10 @@ export const makeKeypad = (
     const wait = Effect.gen(function* () {
       // A node that resumes the call must know that keys are secret.
       yield* durable(session)
-      const firstKey = journal.waitUntil(() => (timesOutAtMs < Infinity ? 0 : Infinity))
+      const firstKey = waitFor(() => timesOutAtMs < Infinity)
       yield* Effect.raceFirst(firstKey, Effect.andThen(prompt, lastWords(session)))
-      if (timesOutAtMs === Infinity) timesOutAtMs = journal.now() + firstMs
-      yield* journal.waitUntil(() => (endedBy === undefined ? timesOutAtMs : 0))
+      if (timesOutAtMs === Infinity) timesOutAtMs = state.nowMs + firstMs
+      yield* waitUntil(() => (endedBy === undefined ? timesOutAtMs : 0))
       stop("timeout")
       return { outcome: endedBy ?? "timeout", count: keys.length } as const
     })

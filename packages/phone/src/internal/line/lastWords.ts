@@ -6,16 +6,15 @@ const unfinishedMs = 1500
 
 /** Waits until what the agent and the host are saying has been heard, for 30 seconds at most. */
 export const lastWords = (session: Session.Session): Effect.Effect<unknown> => {
-  const { floor, journal } = session["~parts"]
-  const { state } = journal
+  const { state, waitUntil } = session.control
   return Effect.suspend(() => {
-    const sinceMs = journal.now()
+    const sinceMs = state.nowMs
     const heardAtMs = () => {
-      if (floor.hasSpeechWaiting()) return Infinity
-      const mayGoOnUntilMs = Math.max(sinceMs, state.floor.playout.speechEndsAtMs()) + unfinishedMs
-      const isOpenEnded = state.floor.isResponding || state.agent.isContinuous
-      return isOpenEnded ? mayGoOnUntilMs : floor.agentDoneAtMs()
+      if (state.hasSpeechWaiting) return Infinity
+      const mayGoOnUntilMs = Math.max(sinceMs, state.speechEndsAtMs) + unfinishedMs
+      const isOpenEnded = state.isResponding || state.isContinuous
+      return isOpenEnded ? mayGoOnUntilMs : state.agentDoneAtMs
     }
-    return Effect.timeoutOption(journal.waitUntil(heardAtMs), "30 seconds")
+    return Effect.timeoutOption(waitUntil(heardAtMs), "30 seconds")
   })
 }

@@ -1,5 +1,5 @@
-import { Deferred, Effect, FiberSet, Scope } from "effect"
-import type { Session } from "effect-duplex"
+import { Deferred, Effect, FiberSet, Latch } from "effect"
+import { Plugin, type Session } from "effect-duplex"
 import type { Line, PhoneCall } from "../../Line.ts"
 import type { PhoneError } from "../../PhoneError.ts"
 import type { CallStream, Control } from "../carrier.ts"
@@ -21,20 +21,21 @@ export interface LineSettings {
   readonly onError: (error: unknown) => void
 }
 
-/** Joins a line to its session, for the scope. `onStarted` is missing if the session was resumed. */
+/** Joins a line to its session, for the scope. */
 const bind = Effect.fnUntraced(function* (
   settings: LineSettings,
   call: PhoneCall,
   session: Session.Session,
-  onStarted: Effect.Effect<unknown, unknown> | undefined
+  isNew: boolean,
+  onPerson: () => void
 ) {
   const { control, destinations, onError } = settings
-  const { ending, journal } = session["~parts"]
+  const { state } = session.control
   const runFork = yield* FiberSet.makeRuntime()
   const fork: LineParts["fork"] = (effect) =>
     void runFork(
       Effect.catchCause(Effect.andThen(Effect.yieldNow, effect), (cause) =>
-        Effect.sync(() => ending.refusal === undefined && onError(cause))
+        Effect.sync(() => state.isOpen && onError(cause))
       )
     )
   const parts = { session, call, control, fork, onError }
@@ -46,7 +47,7 @@ const bind = Effect.fnUntraced(function* (
   const alone = <A, R>(effect: Effect.Effect<A, PhoneError, R>) =>
     Effect.acquireUseRelease(
       Effect.suspend(() =>
-        isInUse || journal.state.phone.occupiedBy() !== undefined
+        isInUse || state.openLineRequest !== undefined
           ? Effect.fail(phoneError("InUse", "The line is already collecting keys, sending them or transferring"))
           : Effect.sync(() => (isInUse = true))
       ),
@@ -54,7 +55,7 @@ const bind = Effect.fnUntraced(function* (
       () => Effect.sync(() => (isInUse = false))
     )
 
-  if (onStarted === undefined) tether.onResumed()
+  if (!isNew) tether.onResumed()
   for (const { asked, settled } of requestsOf(session)) {
     if (settled !== undefined) continue
     if (asked.action === "transfer") transfers.resume(asked)
@@ -64,13 +65,12 @@ const bind = Effect.fnUntraced(function* (
   return {
     session,
     tether,
-    fork,
     press: keypad.press,
     onStream(stream: CallStream) {
       const isFirst = tether.streams() === 0
-      tether.onStream(stream, isFirst && onStarted !== undefined)
-      if (isFirst && call.answeredBy === "machine") fork(leaveMessage(session, stream.message))
-      else if (isFirst && onStarted !== undefined) fork(onStarted)
+      tether.onStream(stream, isFirst && isNew)
+      if (call.answeredBy !== "machine") onPerson()
+      else if (isFirst) fork(leaveMessage(session, stream.message))
     },
     ...({
       collectKeys: (options = {}) => alone(keypad.collectKeys(options, onError)),
@@ -85,8 +85,9 @@ export type BoundLine = Effect.Success<ReturnType<typeof bind>>
 /** A call's line. It exists before its session, since tools are given their services as that starts. */
 export const makeLine = (settings: LineSettings, call: PhoneCall) => {
   const bound = Deferred.makeUnsafe<BoundLine>()
+  const [isUsed, hasPerson] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
   const use = <A, R>(run: (line: BoundLine) => Effect.Effect<A, PhoneError, R>) =>
-    Effect.flatMap(Deferred.await(bound), run)
+    Effect.flatMap(Effect.andThen(isUsed.open, Deferred.await(bound)), run)
   return {
     service: {
       call,
@@ -95,16 +96,18 @@ export const makeLine = (settings: LineSettings, call: PhoneCall) => {
       transfer: (to, options) => use((line) => line.transfer(to, options))
     } satisfies Line["Service"],
 
-    bind: Effect.fnUntraced(function* (
-      session: Session.Session,
-      onStarted: Effect.Effect<unknown, unknown> | undefined
-    ) {
-      const line = yield* bind(settings, call, session, onStarted)
-      // A scope that closes on a live call is a server that is stopping. The carrier takes the call to another.
-      const suspend = () => session["~parts"].ending.request({ reason: "session_suspended", by: "harness" })
-      yield* Scope.addFinalizer(yield* Effect.scope, Effect.sync(suspend))
-      yield* Deferred.succeed(bound, line)
-      return line
-    })
+    bound: Deferred.await(bound),
+    whenUsed: isUsed.await,
+    whenPersonIsOn: hasPerson.await,
+
+    plugin: (isNew: boolean) =>
+      Plugin.make("phone line", {
+        attach: Effect.fnUntraced(function* (session: Session.Session) {
+          const line = yield* bind(settings, call, session, isNew, () => hasPerson.openUnsafe())
+          // A scope that closes on a live call is a server that is stopping. The carrier takes the call to another.
+          yield* Effect.addFinalizer(() => Effect.sync(session.control.suspend))
+          yield* Deferred.succeed(bound, line)
+        })
+      })
   }
 }

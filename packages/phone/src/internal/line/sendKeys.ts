@@ -25,7 +25,7 @@ export const sendKeys = Effect.fnUntraced(function* (
   }
   const { earlier, ...ids } = yield* nextRequest(session, "send_keys")
   if (earlier !== undefined) return void (yield* outcomeOf(session, earlier))
-  const { floor, journal } = session["~parts"]
+  const { waitFor } = session.control
 
   const press = Effect.gen(function* () {
     const [stream, streams] = [yield* tether.current, tether.streams()]
@@ -35,7 +35,7 @@ export const sendKeys = Effect.fnUntraced(function* (
       Effect.sync(() => isInDoubt(error) || tether.sendAway(undefined))
     )
     if (carrier.leaveStream) {
-      const isBack = journal.waitUntil(() => (tether.streams() > streams ? 0 : Infinity))
+      const isBack = waitFor(() => tether.streams() > streams)
       yield* Effect.timeoutOption(isBack, keys.length * msPerKey + returnMs)
     }
     return { outcome: "sent" }
@@ -44,7 +44,7 @@ export const sendKeys = Effect.fnUntraced(function* (
   const ask = Effect.gen(function* () {
     yield* whileOpen(session, lastWords(session))
     const asked = yield* record(session, { action: "send_keys", count: keys.replaceAll("w", "").length }, ids)
-    floor.speaker.cut("hold")
+    session.control.stopHold()
     yield* settling(session, asked, whileOpen(session, press))
   })
   yield* alone(ask)

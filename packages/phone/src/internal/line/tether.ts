@@ -32,16 +32,13 @@ const streamTimeoutMs = 5000
 const askAfterMs = [0, 250, 500, 1000]
 
 export const makeTether = ({ call, control, fork, onError, session }: LineParts, returnsWithinMs: number) => {
-  const { ending, floor, journal } = session["~parts"]
-  const { state } = journal
+  const { recheck, state, waitFor } = session.control
   let stream: CallStream | undefined
   let streams = 0
   /** Why the stream is to end, if we have sent the call elsewhere. It holds until the next stream. */
   let sentAway: "keys" | "transfer" | undefined
   let isOver = false
   let wasCut = false
-
-  const hasUnheardSpeech = () => !state.agent.isContinuous && state.floor.playout.unfinished(journal.now()).length > 0
 
   const hungUp = Effect.gen(function* () {
     for (let asked = streams === 0 ? askAfterMs.length : 0; ; asked++) {
@@ -53,24 +50,24 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
   })
 
   const givenUp = Effect.gen(function* () {
-    yield* journal.waitUntil(() => (state.phone.occupiedBy()?.asked.action === "transfer" ? Infinity : 0))
+    yield* waitFor(() => state.openLineRequest?.asked.action !== "transfer")
     yield* Effect.sleep(returnsWithinMs)
     return "line_failed"
   })
 
   const lost = Effect.gen(function* () {
-    if (stream !== undefined && ending.refusal === undefined && hasUnheardSpeech()) {
+    if (stream !== undefined && state.isOpen && state.hasUnheardSpeech) {
       wasCut = true
       fork(session.interrupt)
     }
     stream = undefined
-    journal.recheck()
+    recheck()
     const reason = yield* Effect.raceFirst(hungUp, givenUp)
-    const open = state.phone.occupiedBy()
+    const open = state.openLineRequest
     if (open === undefined) return reason
     // A short talk with the person who answered can be over before the carrier has told of the answer.
     if (open.asked.action === "transfer") {
-      const settled = journal.waitUntil(() => (open.settled === undefined ? Infinity : 0))
+      const settled = waitFor(() => open.settled !== undefined)
       yield* Effect.timeoutOption(settled, "2 seconds")
     }
     settle(session, open.asked, { outcome: "caller_left" })
@@ -84,7 +81,7 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
     const goesOn = end.reason === "session_suspended" || end.reason === "taken_over" || isTriedAgain
     if (isOver || goesOn || sentAway === "transfer") return
     isOver = true
-    const apologises = isUnexpected(end) && !ending.hasApologised
+    const apologises = isUnexpected(end) && !state.hasApologised
     yield* Effect.catch(control.hangUp(call.carrierCallId, apologises), (failure) =>
       Effect.sync(() => onError(failure))
     )
@@ -98,24 +95,24 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
 
     /** What the last node sent and the caller never got is written off. */
     onResumed() {
-      wasCut = hasUnheardSpeech()
-      if (wasCut) floor.cutAgent()
+      wasCut = state.hasUnheardSpeech
+      if (wasCut) session.control.dropUnheard()
     },
 
     /** `isNew`: the call has just begun, and is yet to be greeted. */
     onStream(next: CallStream, isNew: boolean) {
       const { answeredBy, carrier, carrierCallId, direction, from, to } = next.call
       // A vendor that has the audio went on talking with the caller, unless it was never asked to begin.
-      const silentMs = state.agent.isAttached && state.floor.hasSpoken ? 0 : journal.now() - state.floor.caller.sentAtMs
+      const silentMs = state.vendorHasAudio && state.hasAgentSpoken ? 0 : state.nowMs - state.callerSentAtMs
       const isOutage = sentAway === undefined && silentMs > noticeableMs
-      const isAgentIdle = !state.turns.isOwed() && state.work.calls.size === 0 && state.phone.occupiedBy() === undefined
+      const isAgentIdle = !state.isAnswerOwed && state.openCalls === 0 && state.openLineRequest === undefined
       stream = next
       streams++
       sentAway = undefined
-      if (ending.refusal !== undefined) return
-      journal.record({ type: "phone.connected", carrier, carrierCallId, direction, from, to, answeredBy })
+      if (!state.isOpen) return
+      session.control.record({ type: "phone.connected", carrier, carrierCallId, direction, from, to, answeredBy })
       if (!isNew && isAgentIdle && answeredBy !== "machine" && (wasCut || isOutage)) {
-        fork(session.requestTurn({ guidance: state.floor.hasSpoken ? afterOutage : undefined }))
+        fork(session.requestTurn({ guidance: state.hasAgentSpoken ? afterOutage : undefined }))
       }
       wasCut = false
     },
@@ -125,7 +122,7 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
       session,
       Effect.flatMap(
         Effect.timeoutOption(
-          journal.waitUntil(() => (stream === undefined ? Infinity : 0)),
+          waitFor(() => stream !== undefined),
           streamTimeoutMs
         ),
         () => Effect.fromNullishOr(stream)

@@ -39,8 +39,7 @@ const reasons: Readonly<Record<string, string>> = { busy: "the line was busy", n
 /** Hands the caller to someone else, and takes them back if that fails. */
 export const makeTransfers = (parts: LineParts, tether: CallTether, destinations: Destinations) => {
   const { call, control, fork, session } = parts
-  const { journal } = session["~parts"]
-  const { work } = journal.state
+  const { state, waitFor } = session.control
 
   const transferOf = ({ sequence, summary, to = "" }: Asked, ringMs: number): Transfer => ({
     reference: `${session.id}.${sequence}`,
@@ -51,7 +50,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
   })
 
   const awaitOutcome = (carrier: NonNullable<typeof control.transfer>, transfer: Transfer, streams: number) => {
-    const isBack = journal.waitUntil(() => (tether.streams() > streams ? 0 : Infinity))
+    const isBack = waitFor(() => tether.streams() > streams)
     const limitMs = transfer.ringMs + (transfer.summary?.length ?? 0) * msPerCharacter + slackMs
     return Effect.raceFirst(
       carrier.outcome(call, transfer),
@@ -66,7 +65,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
 
   const begin = (carrier: NonNullable<typeof control.transfer>, stream: CallStream, transfer: Transfer) => {
     const streams = tether.streams()
-    const hasLeft = journal.waitUntil(() => (tether.hasStream() && tether.streams() === streams ? Infinity : 0))
+    const hasLeft = waitFor(() => !(tether.hasStream() && tether.streams() === streams))
     tether.sendAway("transfer")
     return Effect.catch(carrier.begin(stream, transfer), (error) =>
       Effect.flatMap(isInDoubt(error) ? Effect.timeoutOption(hasLeft, lagMs) : Effect.succeedNone, (left) => {
@@ -80,7 +79,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
   /** The tool's result is logged first. */
   const finish = Effect.andThen(
     Effect.timeoutOption(
-      journal.waitUntil(() => (work.calls.size > 0 ? Infinity : 0)),
+      waitFor(() => state.openCalls === 0),
       lagMs
     ),
     session.close("transferred")
@@ -108,7 +107,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
     /** Goes on with a transfer that another node began. */
     resume(asked: Asked): void {
       if (control.transfer === undefined) return
-      const isRunAgain = () => work.calls.get(asked.correlationId ?? "")?.last.type === "tool.started"
+      const isRunAgain = () => state.isRunning(asked.correlationId ?? "")
       tether.sendAway("transfer")
       void follow(asked, awaitOutcome(control.transfer, transferOf(asked, maxRingMs), 0), isRunAgain)
     },
@@ -138,7 +137,7 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
         yield* destinations.take(session)
         return yield* Effect.flatMap(record(session, { action: "transfer", to, summary }, ids), (asked) => {
           const [transfer, streams] = [transferOf(asked, ringMs), tether.streams()]
-          session["~parts"].floor.speaker.cut("hold")
+          session.control.stopHold()
           const run = durable(session).pipe(
             Effect.andThen(() => begin(carrier, stream, transfer)),
             Effect.andThen(awaitOutcome(carrier, transfer, streams))

@@ -11,21 +11,19 @@ const speak = Effect.fnUntraced(function* (session: Session.Session, message: st
     const { whole } = yield* Effect.provideService(session.say(message), TextToSpeech, voice.value)
     return { outcome: whole ? "left" : "interrupted" }
   }
-  const { journal } = session["~parts"]
-  const { state } = journal
+  const { state, waitUntil } = session.control
   yield* session.requestTurn({
     guidance: `You have reached an answering machine. Leave this message, word for word, and say no more: ${JSON.stringify(message)}`
   })
-  const heardAtMs = () =>
-    state.floor.hasSpoken ? Math.max(state.pausedSinceMs(), session["~parts"].floor.agentDoneAtMs()) : Infinity
-  yield* journal.waitUntil(heardAtMs)
+  const heardAtMs = () => (state.hasAgentSpoken ? Math.max(state.pausedSinceMs, state.agentDoneAtMs) : Infinity)
+  yield* waitUntil(heardAtMs)
   return { outcome: "left" }
 })
 
 /** Leaves a message on the machine that has answered, at most once, and ends the call. */
 export const leaveMessage = Effect.fnUntraced(function* (session: Session.Session, message: string | undefined) {
   // What a machine says is not for the model to answer.
-  session["~parts"].input.mutedUntilMs = Infinity
+  session.control.muteCaller(Infinity)
   const hasBegun = requestsOf(session).some(({ asked }) => asked.action === "leave_message")
   if (message !== undefined && !hasBegun) {
     const asked = yield* record(session, { action: "leave_message" })

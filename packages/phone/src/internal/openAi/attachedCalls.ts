@@ -1,7 +1,8 @@
-import { Cause, Context, Effect, Exit, Fiber, Option, Predicate, Schema, Scope, Stream } from "effect"
+import { Cause, Context, Effect, Exit, Fiber, Option, Predicate, Scope, Stream } from "effect"
 import { Harness, type Session, VoiceProvider } from "effect-duplex"
 import { ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import { excerpt, messageOf } from "#common/text"
+import { phoneCallerIn } from "#history/phoneCaller"
 import { asSettings } from "#providers/attachedCall"
 import { Carrier } from "../../Carrier.ts"
 import type { PhoneCall } from "../../Line.ts"
@@ -11,21 +12,16 @@ import { type Exchange, sessionIdOf } from "../carrier.ts"
 import { phoneError } from "../errors.ts"
 import type { BoundLine } from "../line/makeLine.ts"
 import { lastWords } from "../line/lastWords.ts"
-import { callIn } from "../metadata.ts"
 import type { Sideband } from "../openCall.ts"
 import { isTransferred, requestsOf, settle } from "../requests.ts"
 
 /** For the store, the host's `agent` and `onSession`, and the vendor together. */
 const openMs = 30_000
 
-const { Record, String, Struct } = Schema
-
-const decodeFacts = Schema.decodeUnknownOption(Struct({ from: String, to: String, parameters: Record(String, String) }))
-
 /** Only the webhook told who called, so a call that is resumed has that from its log. */
 const withFacts = (call: PhoneCall, first: SessionEvent | undefined): PhoneCall => ({
   ...call,
-  ...Option.getOrUndefined(decodeFacts(first?.type === "session.started" ? callIn(first.metadata) : undefined))
+  ...(first?.type === "session.started" && phoneCallerIn(first.metadata))
 })
 
 const reasons: Readonly<Record<string, PhoneError["reason"]["_tag"]>> = {
@@ -50,16 +46,17 @@ const sayingSorry = "The call has to end now. Call no tool. Say sorry and goodby
 
 /** Such a call has no voice but the model's. */
 const apologise = (session: Session.Session) => {
-  const { ending, journal } = session["~parts"]
-  const answered = journal.waitUntil(() => (journal.state.turns.isOwed() ? Infinity : 0))
-  return Effect.yieldNow.pipe(
-    Effect.andThen(session.requestTurn({ guidance: sayingSorry })),
-    Effect.andThen(answered),
-    Effect.andThen(lastWords(session)),
-    Effect.raceFirst(ending.requested),
-    Effect.timeout("10 seconds"),
-    Effect.ignore
-  )
+  const { state, waitFor } = session.control
+  const answered = waitFor(() => !state.isAnswerOwed)
+  return session
+    .requestTurn({ guidance: sayingSorry })
+    .pipe(
+      Effect.andThen(answered),
+      Effect.andThen(lastWords(session)),
+      Effect.raceFirst(session.control.ending),
+      Effect.timeout("10 seconds"),
+      Effect.ignore
+    )
 }
 
 /** Runs the calls whose audio the vendor has. They have no stream, so each lasts as long as its session. */
@@ -75,7 +72,7 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
   if (carrier["~parts"].makeWire !== undefined) {
     return () => Effect.fail(phoneError("Unsupported", `The carrier ${carrier.id} has no calls to attach to`))
   }
-  if (provider.attaches !== true) {
+  if (provider.capabilities.attaches !== true) {
     const message = `The provider ${provider.id} cannot attach to the calls of ${carrier.id}: use OpenAiRealtime`
     return yield* phoneError("Unsupported", message)
   }
@@ -88,14 +85,14 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
 
   const join = (line: BoundLine, call: PhoneCall) => {
     const { session } = line
-    const { ending, journal } = session["~parts"]
-    ending.lastWords = ({ reason }) => (isLimit(reason) ? fork(apologise(session)) : undefined)
-    ending.beforeCallEnd = () => {
-      const request = journal.state.phone.occupiedBy()
-      if (request !== undefined) settle(session, request.asked, { outcome: "caller_left" })
+    const { state } = session.control
+    session.control.beforeEnd(({ by, reason }) => {
+      if (isLimit(reason)) return { lastWords: apologise(session) }
+      if (reason !== "caller_hung_up" || by !== "client") return undefined
+      if (state.openLineRequest !== undefined) settle(session, state.openLineRequest.asked, { outcome: "caller_left" })
       const last = requestsOf(session).at(-1)?.settled
-      return last?.action === "transfer" && isTransferred(last.outcome) ? "transferred" : undefined
-    }
+      return last?.action === "transfer" && isTransferred(last.outcome) ? { reason: "transferred" } : undefined
+    })
     line.onStream({ call, isGenuine: Effect.succeed(true), close() {} })
   }
 
