@@ -1,17 +1,15 @@
 /**
  * An eval is a caller and expectations. Each run of one is an ordinary session, with a log in the harness's store.
  */
-import { Effect, Option, Schema, type Scope, Semaphore } from "effect"
-import { type Harness, type Session, TextToSpeech, type Tool, type VoiceProvider } from "effect-duplex"
+import { Effect, Option, Schema, Semaphore } from "effect"
+import { Agent as Agents, type Harness, TextToSpeech, type Tool, type VoiceProvider } from "effect-duplex"
 import type { Cost } from "effect-duplex/history"
-import type { Line, Phone, PhoneOptions } from "effect-duplex/phone"
+import type { Line, Phone } from "effect-duplex/phone"
 import { publishedPrices } from "effect-duplex/replay"
 import { LanguageModel } from "effect/ai"
-import type { ForCall } from "#harness/session/forCall"
 import { EvalError } from "./EvalError.ts"
-import type { GivenAgent } from "./internal/agentFor.ts"
 import { type Definition, type Eval, needs, problemInEval, RunCount } from "./internal/definition.ts"
-import { problemIn, refuse } from "./internal/errors.ts"
+import { invalid, problemIn, refuse } from "./internal/errors.ts"
 import { type Result, resultOf, type Run } from "./internal/results.ts"
 import { runOnce } from "./internal/runOnce.ts"
 import { makeSpending } from "./internal/spending.ts"
@@ -22,23 +20,21 @@ export { compare, type Comparison } from "./internal/results.ts"
 
 export const make = (name: string, definition: Definition): Eval => ({ ...definition, name, "~eval": true })
 
-/** The agent under test, as `Session.start` and an `--agent` file have it. */
-export interface Agent<Tools, R> extends Omit<Session.Options<Tools, R>, "id"> {
-  /** Chooses the settings for each call. It runs also when live tools are off. */
-  readonly forCall?: ForCall<R> | undefined
-  /** Runs once the session has started, to attach such things as a hold sound. */
-  readonly onSession?: ((session: Session.Session) => Effect.Effect<unknown, unknown, R>) | undefined
-  /** For the evals that are on the phone. */
-  readonly phone?:
-    | Pick<PhoneOptions<Tools, never, never, never, R, never>, "allow" | "tellKeys" | "limits" | "onStarted">
-    | undefined
-}
+/** An agent with these tools, whose hooks need `R`. */
+export type Agent<Tools extends ReadonlyArray<Tool.Tool<unknown>>, R> = Agents.Agent<Tool.Services<Tools[number]> | R>
 
-export interface Options<Tools, R> {
+export interface Options<A> {
   /** Without one, an eval's recording or `recordedAgent` gives the instructions and the tools. */
-  readonly agent?: Agent<Tools, R> | undefined
-  /** With `false`, no handler, policy or hook of the agent runs, and tools answer from stand-ins or the recording. */
+  readonly agent?: (A & Agents.Any) | undefined
+  /** For an eval that has neither. */
+  readonly defaultAgent?: Agents.Agent | undefined
+  /**
+   * With `false`, tools answer from stand-ins or the recording, and of the agent's code only `forCall` and the plugins
+   * that have no side effects run.
+   */
   readonly liveTools?: boolean | undefined
+  /** Replaces the agent's voice. */
+  readonly voice?: string | undefined
   /** Replaces each eval's `runs`. */
   readonly runs?: number | undefined
   /** Calls at once. Default 4. */
@@ -49,14 +45,9 @@ export interface Options<Tools, R> {
   readonly prices?: Cost.Prices | undefined
   /** Is told of each run as it ends. */
   readonly onRun?: ((run: Run, name: string) => Effect.Effect<unknown>) | undefined
-  /** Not public. */
-  readonly "~command"?: { readonly fallback: GivenAgent; readonly voice: string | undefined }
 }
 
-type Services<Tools extends ReadonlyArray<Tool.Tool<unknown>>, R> =
-  | Harness
-  | VoiceProvider
-  | Exclude<Tool.Services<Tools[number]> | R, Line | Phone | Scope.Scope>
+type Services<A> = Harness | VoiceProvider | Exclude<Agents.Services<A>, Line | Phone>
 
 const Numbers = Schema.Struct({
   runs: Schema.optional(RunCount),
@@ -82,23 +73,21 @@ const checkAll = Effect.fnUntraced(function* (evals: ReadonlyArray<Eval>) {
 })
 
 /** Runs the evals against the `VoiceProvider` in context. It fails only if an eval or an option is invalid. */
-export const run = <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+export const run = <const A extends Agents.Any = {}>(
   evals: Eval | ReadonlyArray<Eval>,
-  options: Options<Tools, R> = {}
-): Effect.Effect<ReadonlyArray<Result>, EvalError, Services<Tools, R>> =>
+  options: Options<A> = {}
+): Effect.Effect<ReadonlyArray<Result>, EvalError, Services<A>> =>
   Effect.gen(function* () {
     const { concurrency = 4, liveTools = true, maxCostUsd, onRun, prices = publishedPrices, runs } = options
     const all = [evals].flat()
     yield* Effect.andThen(refuse(problemIn("The options", Numbers, { runs, concurrency, maxCostUsd })), checkAll(all))
-    const setting = {
-      // The signature demands the services of the tools and the hooks, so they are in context.
-      agent: options.agent as GivenAgent | undefined,
-      fallback: options["~command"]?.fallback,
-      voice: options["~command"]?.voice,
-      liveTools,
-      prices,
-      spending: makeSpending(prices, maxCostUsd)
-    }
+    // The signature demands the agent's services, so they are in context. A call that is made up has no after-call hook.
+    const given =
+      options.agent &&
+      ((liveTools ? { ...options.agent, afterCall: undefined } : Agents.withoutHooks(options.agent)) as Agents.Agent)
+    const agent = given && (yield* Effect.mapError(Agents.open(given), ({ message }) => invalid(message)))
+    const { defaultAgent, voice } = options
+    const setting = { agent, defaultAgent, voice, liveTools, prices, spending: makeSpending(prices, maxCostUsd) }
     const places = yield* Semaphore.make(concurrency)
     const runEval = Effect.fnUntraced(function* (each: Eval) {
       const load = yield* Effect.cached(each.caller["~caller"].load)
@@ -111,13 +100,13 @@ export const run = <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], 
       return resultOf(each.name, each.passRate ?? 1, yield* Effect.forEach(numbers, one, { concurrency }))
     })
     return yield* Effect.forEach(all, runEval, { concurrency })
-  })
+  }).pipe(Effect.scoped)
 
 /** `run` for a test: it fails unless every eval passes, with a message that shows where each went wrong. */
-export const check = <const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+export const check = <const A extends Agents.Any = {}>(
   evals: Eval | ReadonlyArray<Eval>,
-  options?: Options<Tools, R>
-): Effect.Effect<ReadonlyArray<Result>, EvalError, Services<Tools, R>> =>
+  options?: Options<A>
+): Effect.Effect<ReadonlyArray<Result>, EvalError, Services<A>> =>
   Effect.tap(run(evals, options), (results) => {
     const bad = results.filter(({ status }) => status !== "passed")
     const _tag = bad.some(({ status }) => status === "error") ? "NotHeld" : "Failed"

@@ -2,19 +2,17 @@
  * Replays a recorded call with no vendor: the model's recorded output drives your current tools and policy.
  */
 import { Deferred, Effect, Fiber, type Scope, Stream, Struct } from "effect"
-import { type Harness, Session, type Tool, VoiceProvider } from "effect-duplex"
+import { type Agent, type Harness, type HostEvent, type Session, VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePlayer } from "./internal/player.ts"
-import { redoOf, reportOn, type RerunError, type RerunOptions, sessionOptions } from "./internal/rerun.ts"
+import { redoOf, reportOn, type RerunError, type RerunOptions, startCopy } from "./internal/rerun.ts"
 import { eventsOf, type Recording, type Survey, survey } from "./internal/survey.ts"
 
-export type Options<Tools, R> = RerunOptions<Tools, R>
+export type Options = RerunOptions
 
 /** So many records are played at once before the log gets to catch up. */
 const burst = 200
-
-const placeFields = ["id", "sessionId", "sequence", "recordedAtMs", "sessionTimeMs", "redacted"] as const
 
 const endsTask = (event: SessionEvent) => /^task\.(completed|failed|cancelled)$/.test(event.type)
 
@@ -44,7 +42,8 @@ const hostPart =
       case "playout.range":
         return session.reportPlayout(event)
       case "guardrail.tripped":
-        return session.record(event)
+      case "plugin.recorded":
+      case "plugin.failed":
       // The host's audio is played with the model's, so the records about it are only copied.
       case "host.speech_started":
       case "host.speech_ended":
@@ -55,7 +54,9 @@ const hostPart =
       case "phone.connected":
       case "phone.requested":
       case "phone.settled":
-        return Effect.sync(() => session["~parts"].journal.record(Struct.omit(event, placeFields) as typeof event))
+        return Effect.sync(() =>
+          session.control.record(event as HostEvent, Struct.pick(event, ["correlationId", "causationId"]))
+        )
       case "task.completed":
       case "task.failed":
         return awaitTasks(session, event.callId)
@@ -72,15 +73,16 @@ const hostPart =
  * Plays both halves of a recording through a new session, and gives its report. Where the model waited for a tool or a
  * task, the replay waits for today's.
  */
-export const run = <E = never, R0 = never, const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+export const run = <E = never, R0 = never, const O extends Options = {}>(
   recording: Recording<E, R0>,
-  options: Options<Tools, R> = {}
+  given?: O & Options
 ): Effect.Effect<
   Report.Report,
   E | RerunError,
-  Harness | R0 | Exclude<Tool.Services<Tools[number]> | R, VoiceProvider | Scope.Scope>
+  Harness | R0 | Exclude<Agent.Services<O>, VoiceProvider | Scope.Scope>
 > =>
   Effect.gen(function* () {
+    const options: Options = given ?? {}
     const facts = yield* survey(recording, { needs: ["audio.output"] })
     const started = yield* Deferred.make<Session.Session>()
     // A continuous model's input goes through the pacer, which cannot be hurried.
@@ -95,11 +97,7 @@ export const run = <E = never, R0 = never, const Tools extends ReadonlyArray<Too
           )
         )
     })
-    const session = yield* Effect.provideService(
-      Session.start(sessionOptions(facts, options, "replayOf")),
-      VoiceProvider,
-      player
-    )
+    const session = yield* Effect.provideService(startCopy(facts, options, "replayOf"), VoiceProvider, player)
     const observing = yield* Effect.forkScoped(options.observe?.(session) ?? Stream.runDrain(session.output))
     yield* Deferred.succeed(started, session)
     yield* Effect.andThen(session.awaitEnd, Fiber.await(observing))

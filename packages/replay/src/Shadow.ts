@@ -2,15 +2,15 @@
  * A recorded caller, played to the provider in context: the same call with another model, prompt or set of tools.
  */
 import { Duration, Effect, Fiber, Predicate, type Scope, Stream } from "effect"
-import { type Harness, Session, type Tool, type VoiceProvider } from "effect-duplex"
+import type { Agent, Harness, Session, VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
-import { checkDuration } from "#harness/base/limits"
+import { checkDuration } from "#protocol/checks"
 import { type Caller, holdCall } from "./internal/caller.ts"
-import { redoOf, reportOn, type RerunError, type RerunOptions, sessionOptions } from "./internal/rerun.ts"
+import { redoOf, reportOn, type RerunError, type RerunOptions, startCopy } from "./internal/rerun.ts"
 import { eventsOf, type Recording, recordingError, type Survey, survey } from "./internal/survey.ts"
 import { layOut, makeCallerAudio, type Placed } from "./internal/track.ts"
 
-export interface Options<Tools, R> extends RerunOptions<Tools, R> {
+export interface Options extends RerunOptions {
   /** The quiet, with nothing pending, that ends the run. Default 3 seconds. */
   readonly quiet?: Duration.Input | undefined
   /** The run then ends as `shadow_timeout`. Default: a minute past the recording's length. */
@@ -37,27 +37,29 @@ const talk = <E, R>(recording: Recording<E, R>, facts: Survey, session: Session.
  * Sends what the caller said, typed and keyed in, with the pauses, and gives the new call's report. It ends once the model has
  * answered, nothing is pending and it has been quiet for a while.
  */
-export const run = <E = never, R0 = never, const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [], R = never>(
+export const run = <E = never, R0 = never, const O extends Options = {}>(
   recording: Recording<E, R0>,
-  options: Options<Tools, R> = {}
+  given?: O & Options
 ): Effect.Effect<
   Report.Report,
   E | RerunError,
-  Harness | VoiceProvider | Exclude<R0 | Tool.Services<Tools[number]> | R, Scope.Scope>
+  Harness | VoiceProvider | Exclude<R0 | Agent.Services<O>, Scope.Scope>
 > =>
   Effect.gen(function* () {
+    const { quiet = 3000, timeout, ...options }: Options = given ?? {}
     const facts = yield* survey(recording, { needs: ["audio.input"] })
     if (facts.lengthMs > longestMs) {
       return yield* recordingError("TooLong", "A shadow run takes a recording of up to 48 hours")
     }
-    const timeoutMs = yield* checkDuration("timeout", options.timeout ?? facts.lengthMs + 60_000)
-    const session = yield* Session.start(sessionOptions(facts, options, "shadowOf"))
+    const timeoutMs = yield* checkDuration("timeout", timeout ?? facts.lengthMs + 60_000)
+    const session = yield* startCopy(facts, options, "shadowOf")
     const observing = yield* Effect.forkScoped(options.observe?.(session) ?? Stream.runDrain(session.output))
     yield* holdCall(session, {
       format: { sampleRate: facts.inputRate ?? 24_000, channels: 1 },
       pace: options.pace ?? "realtime",
-      quietMs: Duration.toMillis(options.quiet ?? 3000),
+      quietMs: Duration.toMillis(quiet),
       timeoutMs,
+      reasons: { settled: "shadow_complete", timeout: "shadow_timeout" },
       talk: (caller) => talk(recording, facts, session, caller)
     })
     yield* Fiber.await(observing)

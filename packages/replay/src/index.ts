@@ -1,7 +1,7 @@
 export * as Comparison from "./Comparison.ts"
 export * as Export from "./Export.ts"
 export type { Recording } from "./internal/survey.ts"
-export * from "./publishedPrices.ts"
+export * from "#history/publishedPrices"
 export * as RecordedTools from "./RecordedTools.ts"
 export * as Replay from "./Replay.ts"
 export * from "./ReplayProvider.ts"

@@ -1,26 +1,15 @@
 /**
  * The caller's end of the line: straight into a session, or through a fake carrier.
  */
-import { Clock, Context, Effect, Layer, type Scope } from "effect"
-import { type Harness, Session, type Tool, type VoiceProvider } from "effect-duplex"
-import { Line, Phone, type PhoneOptions } from "effect-duplex/phone"
+import { Clock, Context, Effect, Latch, Layer, type Scope } from "effect"
+import { Agent, type Harness, type Session, type VoiceProvider } from "effect-duplex"
+import { Line, Phone } from "effect-duplex/phone"
 import { FakeCarrier } from "effect-duplex/testkit"
+import { runHook } from "#common/hook"
 import { keysMessage } from "#phone/keysMessage"
 import { makeMicrophone } from "#replay/microphone"
 import type { Definition } from "./definition.ts"
 import { makeImpair } from "./impairments.ts"
-
-export type Hook = (session: Session.Session) => Effect.Effect<unknown, unknown, Scope.Scope>
-
-/** An agent whose services are in context. */
-export interface Agent {
-  readonly options: Session.Options<ReadonlyArray<Tool.Tool>, never>
-  readonly onSession: Hook | undefined
-  readonly phone: Pick<
-    PhoneOptions<[], never, never, never, never, never>,
-    "allow" | "tellKeys" | "limits" | "onStarted"
-  >
-}
 
 export interface End {
   readonly session: Session.Session
@@ -29,25 +18,29 @@ export interface End {
   readonly speak: (pcm: Uint8Array) => Effect.Effect<void, unknown>
   readonly press: (keys: string) => Effect.Effect<void, unknown>
   readonly hangUp: Effect.Effect<unknown, unknown>
-  /** What the host does as the call opens. */
-  readonly opening: Effect.Effect<unknown, unknown, Scope.Scope>
+  /** Waits for what the host does as the call opens. */
+  readonly opening: Effect.Effect<void>
 }
 
 type Open = (
-  agent: Agent,
+  agent: Agent.Agent,
   definition: Definition,
   seed: number
 ) => Effect.Effect<End, unknown, Harness | VoiceProvider | Scope.Scope>
 
 const keyMs = 200
 
-export const openDirect: Open = Effect.fnUntraced(function* (
-  { onSession, options },
-  { greeting, impairments = {} },
-  seed
-) {
+export const openDirect: Open = Effect.fnUntraced(function* (agent, { greeting, impairments = {} }, seed) {
   const line = yield* Layer.build(Line.layerNone)
-  const session = yield* Effect.provideContext(Session.start(options), line)
+  const isGreeted = Latch.makeUnsafe()
+  const greeted = Agent.adjust(agent, (chosen) => ({
+    ...chosen,
+    onStarted: (session) =>
+      runHook((context) =>
+        chosen.onStarted ? chosen.onStarted(session, context) : greeting && session.requestTurn()
+      ).pipe(Effect.ensuring(isGreeted.open))
+  }))
+  const session = yield* Effect.provideContext(Agent.answer(greeted), line)
   yield* Effect.forkScoped(Effect.ignore(session.forEachOutput(() => {})))
   const sampleRate = impairments.g711 ? 8000 : 24_000
   const impair = makeImpair(impairments, sampleRate, seed)
@@ -59,14 +52,10 @@ export const openDirect: Open = Effect.fnUntraced(function* (
   const scope = yield* Effect.scope
   // A caller who only types has no microphone.
   const switchOn = yield* Effect.cached(Effect.forkIn(Effect.ignore(microphone.run), scope))
-  const opening = Effect.gen(function* () {
-    yield* Effect.provideContext(onSession?.(session) ?? Effect.void, line)
-    if (greeting) yield* session.requestTurn()
-  })
   return {
     session,
     sampleRate,
-    opening,
+    opening: isGreeted.await,
     speak: (pcm) => Effect.all([switchOn, microphone.queue(pcm), microphone.drain], { discard: true }),
     hangUp: session.close("caller_hung_up", { by: "client" }),
     press: Effect.fnUntraced(function* (keys) {
@@ -76,15 +65,13 @@ export const openDirect: Open = Effect.fnUntraced(function* (
   }
 })
 
-export const openPhone: Open = Effect.fnUntraced(function* ({ onSession, options, phone }, definition, seed) {
+export const openPhone: Open = Effect.fnUntraced(function* (agent, definition, seed) {
   const { numbers, ...call } = typeof definition.phone === "object" ? definition.phone : { numbers: undefined }
   const unique = `${(yield* Clock.currentTimeMillis).toString(36)}-${crypto.randomUUID().slice(0, 8)}`
   let problem: unknown
   const layer = Phone.layer({
-    ...phone,
-    agent: options,
-    onSession,
-    limits: { ...phone.limits, handoverTimeout: 0 },
+    agent,
+    limits: { handoverTimeout: 0 },
     onError: (error) => Effect.sync(() => (problem ??= error))
   }).pipe(Layer.provideMerge(FakeCarrier.layer({ numbers, "~idPrefix": unique })))
   const carrier = Context.get(yield* Layer.build(Layer.fresh(layer)), FakeCarrier)

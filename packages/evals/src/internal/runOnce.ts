@@ -80,7 +80,6 @@ const hold = Effect.fnUntraced(function* (each: Eval, script: Script, setting: S
     Effect.all([session.ready, script.play(talk), talk.settle]),
     session.awaitEnd,
     Fiber.join(following),
-    talk.openingFailure,
     Effect.flatMap(setting.spending.exceeded, notHeld),
     Effect.andThen(Effect.sleep(timeout), notHeld(late))
   ]).pipe(Effect.exit)

@@ -1,6 +1,5 @@
 import { Effect, type Schema, type Scope } from "effect"
 import { type Session, Task, Tool } from "effect-duplex"
-import { CodedFailure } from "#harness/tools/failures"
 
 /** What a tool answers when its handler may not run. Calls take a tool's stand-ins in order, and the last repeats. */
 export interface StandIn {
@@ -17,7 +16,7 @@ export interface StandIn {
 const answerWith = Effect.fnUntraced(function* ({ error, handOff, inBackground, result = null, takesMs = 0 }: StandIn) {
   if (handOff !== undefined) yield* Tool.handOff(handOff)
   const outcome =
-    error === undefined ? Effect.succeed(result) : Effect.fail(new CodedFailure({ code: "failed", message: error }))
+    error === undefined ? Effect.succeed(result) : Effect.fail(new Tool.Failure({ code: "failed", message: error }))
   const work = Effect.delay(outcome, takesMs)
   return inBackground ? yield* Task.start(work) : yield* work
 })
@@ -37,14 +36,14 @@ export const withStandIns = (
       const standIn = own.length > 1 ? own.shift() : own[0]
       if (standIn !== undefined) return answerWith(standIn)
       const earlier = recorded.find(({ name }) => name === tool.name)
-      if (earlier !== undefined) return Effect.flatMap(earlier["~prepare"](args), ({ work }) => work)
+      if (earlier !== undefined) return Effect.flatMap(earlier.prepare(args), ({ work }) => work)
       const message = `${tool.name} did not run: the eval has no stand-in for it, and live tools are off`
-      return Effect.fail(new CodedFailure({ code: "no_stand_in", message }))
+      return Effect.fail(new Tool.Failure({ code: "no_stand_in", message }))
     }
-    const prepare: Tool.Tool["~prepare"] = (args) =>
-      Effect.map(tool["~prepare"](args), ({ needsApproval }) => ({
+    const prepare: Tool.Tool["prepare"] = (args) =>
+      Effect.map(tool.prepare(args), ({ needsApproval }) => ({
         needsApproval,
         work: Effect.suspend((): Effect.Effect<unknown, unknown, Tool.Call | Scope.Scope> => answer(args))
       }))
-    return { ...tool, "~prepare": prepare }
+    return { ...tool, prepare: prepare }
   })

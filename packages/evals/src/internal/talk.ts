@@ -1,8 +1,7 @@
-import { Bytes, Data, Effect, Fiber, Option, Stream } from "effect"
+import { Bytes, Data, Effect, Option, Stream } from "effect"
 import { TextToSpeech } from "effect-duplex"
 import { Converter, givenResampler } from "#audio/converter"
 import { until } from "#audio/time"
-import { heardText } from "#history/heardText"
 import type { End } from "./ends.ts"
 import type { Act, Said, Talk } from "./parts.ts"
 import type { Wait } from "./unanswered.ts"
@@ -24,14 +23,12 @@ const describe = (act: Act) => {
 /** Takes turns with the agent, by what the live session knows of who has the floor. */
 export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number, spending: Spending) {
   const { session } = end
-  const { floor: keeper, journal } = session["~parts"]
-  const { state } = journal
-  const { playout } = state.floor
+  const { state } = session.control
   const resampler = yield* givenResampler
   const voices = yield* Effect.serviceOption(TextToSpeech)
   const opening = yield* Effect.forkScoped(end.opening)
   const turns: Array<{ readonly atMs: number; readonly text: string; readonly hasWords: boolean }> = []
-  let turnEndedAtMs = journal.now()
+  let turnEndedAtMs = state.nowMs
   /** Whether the session may not know yet that the caller has had a turn. */
   let mayBeUnnoticed = false
 
@@ -39,14 +36,14 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
   const waits = [wait]
   let hasSpoken = false
 
-  const isSpeaking = () => playout.speechEndsAtMs() > Math.max(journal.now(), turnEndedAtMs)
+  const isSpeaking = () => state.speechEndsAtMs > Math.max(state.nowMs, turnEndedAtMs)
 
   const hasPaused = () => {
-    if (state.floor.isResponding || keeper.hasSpeechWaiting() || opening.pollUnsafe() === undefined) return false
-    const { isContinuous } = state.agent
-    const sinceMs = Math.max(turnEndedAtMs, state.pausedSinceMs(), isContinuous ? 0 : playout.playedOutAtMs())
-    const isUnanswered = mayBeUnnoticed && playout.speechEndsAtMs() <= turnEndedAtMs
-    if (journal.now() - sinceMs < (isUnanswered ? noticeMs : pauseMs[isContinuous ? "continuous" : "turns"])) {
+    if (state.isResponding || state.hasSpeechWaiting || opening.pollUnsafe() === undefined) return false
+    const { isContinuous } = state
+    const sinceMs = Math.max(turnEndedAtMs, state.pausedSinceMs, isContinuous ? 0 : state.agentDoneAtMs)
+    const isUnanswered = mayBeUnnoticed && state.speechEndsAtMs <= turnEndedAtMs
+    if (state.nowMs - sinceMs < (isUnanswered ? noticeMs : pauseMs[isContinuous ? "continuous" : "turns"])) {
       return false
     }
     if (isUnanswered && hasSpoken) wait.spokeUntilMs = turnEndedAtMs
@@ -55,16 +52,16 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
 
   /** A line that collects keys waits for the caller, though its tool has not finished. */
   const asksForKeys = () =>
-    state.phone.occupiedBy()?.asked.action === "collect_keys" &&
-    !keeper.hasSpeechWaiting() &&
-    journal.now() - Math.max(turnEndedAtMs, playout.speechEndsAtMs()) >= pauseMs.turns
+    state.openLineRequest?.asked.action === "collect_keys" &&
+    !state.hasSpeechWaiting &&
+    state.nowMs - Math.max(turnEndedAtMs, state.speechEndsAtMs) >= pauseMs.turns
 
   const listen = (interruptAfterMs = Infinity) =>
     Effect.suspend(() => {
       let speaksSinceMs = Infinity
       const isMyTurn = () => {
-        if (isSpeaking()) speaksSinceMs = Math.min(speaksSinceMs, journal.now())
-        return journal.now() - speaksSinceMs >= interruptAfterMs || hasPaused() || asksForKeys()
+        if (isSpeaking()) speaksSinceMs = Math.min(speaksSinceMs, state.nowMs)
+        return state.nowMs - speaksSinceMs >= interruptAfterMs || hasPaused() || asksForKeys()
       }
       return until(Effect.sync(isMyTurn))
     })
@@ -102,26 +99,20 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
     Effect.map(actionOf(act, voice), (action: Effect.Effect<void, unknown>) =>
       Effect.gen(function* () {
         if (turns.length >= maxTurns && act.type !== "hang_up") return yield* new TooManyTurns()
-        turns.push({ atMs: journal.now(), text: describe(act), hasWords: "text" in act })
+        turns.push({ atMs: state.nowMs, text: describe(act), hasWords: "text" in act })
         // A caller who stays silent is still waiting.
-        if (act.type !== "silence") waits.push((wait = { fromMs: journal.now(), ranOut: false }))
+        if (act.type !== "silence") waits.push((wait = { fromMs: state.nowMs, ranOut: false }))
         yield* action
         // A recorded sound with no words may be a cough.
         hasSpoken = (act.type === "say" || act.type === "play") && act.text !== ""
-        turnEndedAtMs = journal.now()
+        turnEndedAtMs = state.nowMs
         mayBeUnnoticed = act.type !== "type" && act.type !== "silence"
         return undefined
       })
     )
 
   const conversation = (): ReadonlyArray<Said> => {
-    const playing = playout.unfinished(journal.now())
-    const heard = state.conversation.messages().flatMap((message) => {
-      if (message.role !== "assistant") return []
-      const part = playing.find(({ streamId }) => streamId === message.streamId)
-      const text = message.interrupted?.heardText ?? (part ? heardText(message.text, part) : message.text)
-      return text === "" ? [] : [{ speaker: "agent" as const, atMs: message.atMs, text }]
-    })
+    const heard = state.heard().map((said) => ({ speaker: "agent" as const, ...said }))
     return [...turns.map((turn) => ({ speaker: "caller" as const, ...turn })), ...heard]
       .toSorted((a, b) => a.atMs - b.atMs)
       .map(({ speaker, text }) => ({ speaker, text }))
@@ -131,9 +122,7 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
     ...({ listen, prepare, conversation, spending } satisfies Talk),
     turns: turns as ReadonlyArray<(typeof turns)[number]>,
     waits,
-    /** Fails if the host's opening does, and never succeeds. */
-    openingFailure: Effect.andThen(Fiber.join(opening), Effect.never),
     /** Waits for the last answer, and for background tasks and what is said about them. */
-    settle: until(Effect.sync(() => hasPaused() && journal.now() - state.idleSinceMs() >= pauseMs.turns))
+    settle: until(Effect.sync(() => hasPaused() && state.nowMs - state.idleSinceMs >= pauseMs.turns))
   }
 })

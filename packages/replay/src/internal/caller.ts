@@ -8,8 +8,6 @@ import { makeSettling } from "./settling.ts"
 /** How long a model gets, after the caller has finished, to show that it heard anything. */
 const noticeMs = 3000
 
-export const shadowReasons = { settled: "shadow_complete", timeout: "shadow_timeout" }
-
 export interface Caller {
   /** Adds to what is being said. */
   readonly queue: (pcm: Uint8Array) => Effect.Effect<void, Session.StartError>
@@ -31,7 +29,7 @@ export const holdCall = Effect.fnUntraced(function* <E, R>(
     readonly timeoutMs: number
     readonly talk: (caller: Caller) => Effect.Effect<void, E, R>
     /** The session's end reason in each case. */
-    readonly reasons?: typeof shadowReasons
+    readonly reasons: { readonly settled: string; readonly timeout: string }
     readonly onUnnoticed?: Effect.Effect<void>
   }
 ) {
@@ -67,7 +65,7 @@ export const holdCall = Effect.fnUntraced(function* <E, R>(
     Effect.timeoutOption(options.timeoutMs),
     Effect.result
   )
-  const { settled, timeout } = options.reasons ?? shadowReasons
+  const { settled, timeout } = options.reasons
   const end = yield* session.close(
     played._tag === "Failure" ? "caller_failed" : Option.isSome(played.success) ? settled : timeout
   )

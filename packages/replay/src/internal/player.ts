@@ -55,10 +55,14 @@ export const makePlayer = (
   options: PlayerOptions
 ): VoiceProvider["Service"] => ({
   id: "replay",
-  reconfigures: true,
-  capabilities: started.capabilities,
+  capabilities: {
+    ...started.capabilities,
+    reconfigures: true,
+    scripted: true,
+    attaches: false,
+    reportsSpeechLate: false
+  },
   inputSampleRate: 24_000,
-  scripted: true,
   connect: Effect.fnUntraced(function* (_, listener) {
     const now = yield* stopwatch
     const perform = makeScript(listener, heldText)

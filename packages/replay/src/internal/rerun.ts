@@ -1,13 +1,23 @@
-import { Effect, Struct } from "effect"
-import type { Session, Tool } from "effect-duplex"
+import { Cause, Effect, Struct } from "effect"
+import { Agent, type Session } from "effect-duplex"
 import { type Cost, Fold, Report } from "effect-duplex/history"
 import type { EventReplayUnavailable, RecordingError, SessionEvent } from "effect-duplex/protocol"
+import { runHook } from "#common/hook"
+import { messageOf } from "#common/text"
+import { phoneCallerIn } from "#history/phoneCaller"
 import { isHostStream } from "#protocol/hostStreams"
-import { publishedPrices } from "../publishedPrices.ts"
+import { publishedPrices } from "#history/publishedPrices"
+import { recordedTools } from "./recordedTools.ts"
 import type { Survey } from "./survey.ts"
 
-/** What replays and shadow runs take. Only the `tools` and the `policy` that are given here run. */
-export interface RerunOptions<Tools, R> extends Session.Options<Tools, R> {
+/** What replays and shadow runs take: an agent, and how to run it. */
+export interface RerunOptions extends Agent.Any {
+  readonly id?: string | undefined
+  /**
+   * With `false`, tools answer from the recording, and of the agent's code only `forCall` and the plugins that have no
+   * side effects run. Default true.
+   */
+  readonly liveTools?: boolean | undefined
   /** Default `realtime`. */
   readonly pace?: "realtime" | "instant" | undefined
   /** Default `publishedPrices`. */
@@ -18,25 +28,54 @@ export interface RerunOptions<Tools, R> extends Session.Options<Tools, R> {
 
 export type RerunError = RecordingError | Session.StartError | EventReplayUnavailable
 
-/** The recorded settings, under those that are given. The metadata lets a copy be found, and erased, as its original is. */
-export const sessionOptions = <Tools, R>(
-  { started }: Survey,
-  given: RerunOptions<Tools, R>,
-  origin: "replayOf" | "shadowOf"
-): Session.Options<Tools, R> => ({
+/** The metadata of a copy, by which it is found, and erased, as its original is. */
+export const copyMetadata = ({ started }: Survey, given: object | undefined, origin: "replayOf" | "shadowOf") => ({
+  ...Struct.omit(started.metadata ?? {}, ["replayOf", "shadowOf"]),
   ...given,
-  instructions: given.instructions ?? started.instructions,
-  activeTools:
-    given.activeTools ??
-    started.activeTools?.filter((name) =>
-      (given.tools as ReadonlyArray<Tool.Tool> | undefined)?.some((tool) => tool.name === name)
-    ),
-  outputModalities: given.outputModalities ?? started.outputModalities,
-  metadata: {
-    ...Struct.omit(started.metadata ?? {}, ["replayOf", "shadowOf"]),
-    ...given.metadata,
-    [origin]: started.sessionId
-  }
+  [origin]: started.sessionId
+})
+
+/** Starts the copy of a recorded call. The recorded settings stand in for those that the agent leaves out. */
+export const startCopy = Effect.fnUntraced(function* (
+  facts: Survey,
+  options: RerunOptions,
+  origin: "replayOf" | "shadowOf"
+) {
+  const { started } = facts
+  const { afterCall: _, forCall, id, liveTools = true, observe: _o, pace, prices: _p, ...given } = options
+  // Of other calls, the log does not have the request that `forCall` was given.
+  const caller = phoneCallerIn(started.metadata)
+  const ask: Agent.Any["forCall"] = (asked) =>
+    Effect.catchCause(
+      runHook((context) => forCall?.(asked, context)),
+      (cause) =>
+        Effect.as(
+          Effect.logWarning(
+            `The copy of ${started.sessionId} goes without forCall, which failed: ${messageOf(Cause.squash(cause))}`
+          ),
+          undefined
+        )
+    )
+  const own = { ...given, forCall: caller && ask }
+  const agent = Agent.adjust((liveTools ? own : Agent.withoutHooks(own)) as Agent.Agent, (chosen) => {
+    const { policy, tools } = liveTools ? chosen : recordedTools(facts, chosen.tools, pace)
+    return {
+      ...chosen,
+      tools,
+      policy,
+      instructions: chosen.instructions ?? started.instructions,
+      activeTools:
+        chosen.activeTools ?? started.activeTools?.filter((name) => tools?.some((tool) => tool.name === name)),
+      outputModalities: chosen.outputModalities ?? started.outputModalities,
+      metadata: copyMetadata(facts, chosen.metadata, origin),
+      // The caller's latest call may be this very recording.
+      earlierSessionId: given.earlierSessionId,
+      // The recording has the greeting, and for a replay all else that plugins and hooks did.
+      onStarted: undefined,
+      ...(origin === "replayOf" && { plugins: undefined, onSession: undefined })
+    }
+  })
+  return yield* Agent.answer(agent, { via: "phone", parameters: {}, ...caller }, { id })
 })
 
 /** The longest key that a session takes. What stands for a redacted number may be longer. */
