@@ -40,7 +40,7 @@ describe.concurrent("duplex", { timeout: 120_000 }, () => {
       expect(stderr).toMatch(/^The simulator does not understand speech/)
       expect(stderr).toMatch(/caller +Hello.*tool +find_table.*runs in the background.*talks over.*is there parking/s)
       expect(stderr).toMatch(/task-1 -> {"booked":true.*agent +Your table is booked/s)
-      expect(stdout).toMatch(/shadow_complete.*\[cut off\].*Interruptions +1,.*calls: 2, background tasks: 1/s)
+      expect(stdout).toMatch(/caller_finished.*\[cut off\].*Interruptions +1,.*calls: 2, background tasks: 1/s)
       const [, id] = /^Log +\.duplex\/(.+)\.jsonl$/.exec(lastLine(stdout))
       expect(logOf(cwd, id).at(-1).type).toBe("session.ended")
     })
@@ -73,7 +73,7 @@ describe.concurrent("duplex", { timeout: 120_000 }, () => {
         expect(logOf(cwd, "one")).toEqual(log)
         expect(byId.stdout).toBe(call.stdout)
         expect(JSON.parse(byFile.stdout).sessionId).toBe("one")
-        expect(list.stdout).toMatch(/^ID .*\none +\S+Z +[\d.]+ s +simulator +shadow_complete\n$/)
+        expect(list.stdout).toMatch(/^ID .*\none +\S+Z +[\d.]+ s +simulator +caller_finished\n$/)
       })
   )
 

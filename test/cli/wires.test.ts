@@ -20,7 +20,7 @@ for (const wire of wires) {
         const report = JSON.parse(stdout)
         expect(report).toMatchObject({
           provider: wire,
-          end: { reason: "shadow_complete" },
+          end: { reason: "caller_finished" },
           calls: [
             { name: "find_order", delivered: true },
             { name: "ask_courier", delivered: true }

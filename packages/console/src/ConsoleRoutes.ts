@@ -2,9 +2,9 @@
  * The console, as routes of your own Effect HTTP server on Node.
  */
 import { Context, Effect, Layer, Option, type Scope } from "effect"
-import { type Harness, Switchboard } from "effect-duplex"
+import { type Harness, type HookContext, type HookResult, Switchboard } from "effect-duplex"
 import type { HttpRouter, HttpServerRequest } from "effect/http"
-import { withPrivateSpans } from "#common/spans"
+import { withServices } from "#node/admission"
 import type { Operator } from "./internal/operator.ts"
 import { addRoutes, type Settings } from "./internal/routes.ts"
 
@@ -13,8 +13,9 @@ export type { Operator }
 export interface Options<R> extends Settings {
   /** Runs for every request, and says who is signed in. A failure is a 401, and so is `false`, `null` or `undefined`. */
   readonly authorize: (
-    request: HttpServerRequest.HttpServerRequest
-  ) => Effect.Effect<Operator | false | null | undefined, unknown, R>
+    request: HttpServerRequest.HttpServerRequest,
+    context: HookContext
+  ) => HookResult<Operator | false | null | undefined, R>
 }
 
 /** Live calls are those of the `Switchboard` in context, such as a fleet's, or else those of this process. */
@@ -23,17 +24,14 @@ export const layer = <R = never>(
 ): Layer.Layer<never, never, HttpRouter.HttpRouter | Harness | Exclude<R, Scope.Scope>> =>
   Layer.effectDiscard(
     Effect.gen(function* () {
-      const services = yield* Effect.context<Exclude<R, Scope.Scope>>()
       const given = yield* Effect.serviceOption(Switchboard)
       const switchboard = Option.isSome(given)
         ? given.value
         : Context.get(yield* Layer.build(Switchboard.layer), Switchboard)
-      // `authorize` runs with the layer's services, so the router need not provide them to each request.
-      const authorize = (request: HttpServerRequest.HttpServerRequest) =>
-        Effect.provideContext(withPrivateSpans(Effect.scoped(options.authorize(request))), services) as Effect.Effect<
-          unknown,
-          unknown
-        >
-      yield* addRoutes(options, switchboard, authorize)
+      yield* addRoutes(
+        options,
+        switchboard,
+        yield* withServices<HttpServerRequest.HttpServerRequest, R>(options.authorize)
+      )
     })
   )

@@ -8,7 +8,7 @@ import { Cartesia, Deepgram, OpenAiSpeech, OpenAiTranscription } from "effect-du
 import type { Scenario } from "effect-duplex/testkit"
 import type { LanguageModel } from "effect/ai"
 import { FetchHttpClient } from "effect/http"
-import { reveal } from "#harness/base/sockets"
+import { reveal } from "#common/text"
 import { withOpenAiEnvironment } from "#speech/audioApi"
 import { chatModel } from "./chatModel.ts"
 import { demoRules } from "./demoRules.ts"

@@ -1,32 +1,30 @@
-import { Context, Effect } from "effect"
-import { RecordedTools, type Recording } from "effect-duplex/replay"
+import { Effect, Layer } from "effect"
+import { Agent, type Harness } from "effect-duplex"
+import { agentServices } from "#server/agentServices"
 import { loadAgent } from "./agent.ts"
-import { CommandError } from "./terminal.ts"
+import { CommandError, note } from "./terminal.ts"
 
-/** The agent of a replay or a shadow run. Nothing of the user's runs, not even its layer, without `--live-tools`. */
+/**
+ * The agent of an eval, a replay or a shadow run. `open` builds its layer only with `--live-tools`, and gives it with the
+ * services to run it in.
+ */
 export const loadRerunAgent = Effect.fnUntraced(function* (given: {
   readonly agent: string | undefined
   readonly liveTools: boolean
-  readonly pace: "realtime" | "instant"
 }) {
   if (given.liveTools && given.agent === undefined) {
     return yield* new CommandError({ message: "--live-tools needs --agent" })
   }
   const loaded = given.agent === undefined ? undefined : yield* loadAgent(given.agent)
-  const tools = loaded && (loaded.agent.tools ?? [])
-  return {
-    cascadeModel: loaded?.cascadeModel,
-    redact: loaded?.redact,
-    services: given.liveTools && loaded !== undefined ? yield* loaded.services : Context.empty(),
-    optionsFor: Effect.fnUntraced(function* <E>(recording: Recording<E>) {
-      const recorded = given.liveTools ? undefined : yield* RecordedTools.make(recording, { tools, pace: given.pace })
-      return {
-        ...(given.liveTools
-          ? loaded?.agent
-          : { instructions: loaded?.agent.instructions, activeTools: loaded?.agent.activeTools }),
-        ...recorded,
-        pace: given.pace
-      }
-    })
-  }
+  const open = Effect.fnUntraced(function* <Out, E, R>(platform: Layer.Layer<Out | Harness, E, R>) {
+    const live = given.liveTools ? loaded : undefined
+    const services = yield* Layer.build(Layer.merge(platform, agentServices(live)))
+    const skipped = live ? [] : (loaded?.plugins ?? []).filter(({ sideEffects }) => sideEffects !== false)
+    if (skipped.length > 0) {
+      yield* note(`Without --live-tools, these plugins do not run: ${skipped.map(({ name }) => name).join(", ")}.`)
+    }
+    const agent = live ? yield* Effect.provideContext(Agent.open({ ...live, afterCall: undefined }), services) : loaded
+    return { agent, services }
+  })
+  return { cascadeModel: loaded?.cascadeModel, open }
 })

@@ -19,6 +19,9 @@ const skim = <E>(read: (pcm: boolean) => Stream.Stream<SessionEvent, E>) =>
     return Stream.concat(marked, rest)
   })
 
+/** For a command that holds calls of its own. It leaves the store's others alone, and words a failure itself. */
+export const ownCallsOnly = { sweepEvery: Infinity, onFailure: () => Effect.void }
+
 const isId = Schema.is(SessionId)
 
 const logOf = <E>(place: string, read: (pcm: boolean) => Stream.Stream<SessionEvent, E>) => ({
@@ -58,11 +61,7 @@ const open = Effect.fnUntraced(function* (location: string, mustExist: boolean, 
     place: location.startsWith("postgres") && sql !== undefined ? "the database" : location,
     /** Where a person finds a session's log. */
     placeOf,
-    /** For a command that holds calls of its own, and leaves the store's others alone. */
-    harness: Layer.provide(
-      Harness.layer({ sweepEvery: Infinity, onFailure: () => Effect.void }),
-      Layer.succeedContext(services)
-    ),
+    harness: Layer.provide(Harness.layer(ownCallsOnly), Layer.succeedContext(services)),
     /** What could be an id is one, and anything else is a path. */
     open: (name: string) =>
       isId(name)
@@ -74,7 +73,7 @@ const open = Effect.fnUntraced(function* (location: string, mustExist: boolean, 
 export type Store = Effect.Success<ReturnType<typeof open>>
 
 /** The store that `--store` names, for the scope. It is made if it does not exist. */
-export const openStore = (location: string, redact?: Redaction.Redact) => open(location, false, redact)
+export const openStore = (location: string) => open(location, false)
 
 /** The same for a command that holds no call. It fails if there is no such store, and makes none. */
 export const openExisting = (location: string, redact?: Redaction.Redact) => open(location, true, redact)

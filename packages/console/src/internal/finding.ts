@@ -5,7 +5,7 @@ import { Effect, Stream, Struct } from "effect"
 import { EventStore, type SessionFilter, type SessionPage, type SessionSummary, type Switchboard } from "effect-duplex"
 import { Search } from "effect-duplex/stores"
 import { excerpt } from "#common/text"
-import { invalid } from "#harness/base/errors"
+import { invalid } from "#protocol/checks"
 import { type Operator, within } from "./operator.ts"
 
 export interface CallsPage {

@@ -1,6 +1,6 @@
 import { Effect, Predicate } from "effect"
 import type { SessionFilter } from "effect-duplex"
-import { invalid } from "#harness/base/errors"
+import { invalid } from "#protocol/checks"
 import { checkFilter } from "#stores/filters"
 
 /** Whoever is signed in. */

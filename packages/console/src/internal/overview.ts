@@ -9,7 +9,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { Recent } from "#common/recent"
 import { textBytesOf } from "#common/text"
-import { sessionError } from "#harness/base/errors"
+import { sessionError } from "#protocol/checks"
 import { maxCounted } from "./finding.ts"
 
 export interface Figures {

@@ -27,7 +27,7 @@ export const makeStartFailures = () => {
   const failures = new Recent<string, StartFailure>(256)
   return {
     get: (attempt: string) => failures.get(attempt),
-    add(attempt: string, sessionId: string | undefined, error: unknown) {
+    add: (attempt: string, sessionId: string, error: unknown) => {
       const advice = error instanceof ProviderError ? adviceFor(error) : "The call could not be started."
       const hasLog = !(error instanceof SessionError || error instanceof StoreError)
       failures.set(attempt.slice(0, 64), {

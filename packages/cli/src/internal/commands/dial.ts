@@ -1,15 +1,13 @@
 import { Context, Deferred, Effect, Fiber, Layer } from "effect"
-import type { Session } from "effect-duplex"
-import { BridgeRoutes } from "effect-duplex/node"
+import { Agent, Plugin, type Session } from "effect-duplex"
 import { Phone } from "effect-duplex/phone"
-import * as HttpMiddleware from "effect/http/HttpMiddleware"
-import * as HttpRouter from "effect/http/HttpRouter"
-import { agentOrDemo, withProvider } from "../agent.ts"
-import { listen } from "../listen.ts"
-import { phoneLayer, phonePath } from "../phone.ts"
+import { Server } from "effect-duplex/server"
+import { FetchHttpClient } from "effect/http"
+import { agentOrDemo } from "../agent.ts"
+import { carrierOf } from "../phone.ts"
 import { providerLayer } from "../providers.ts"
 import { disclaimer } from "../simulation.ts"
-import { openStore } from "../store.ts"
+import { openStore, ownCallsOnly } from "../store.ts"
 import { withTelemetry } from "../telemetry.ts"
 import { CommandError, note, print, printJson } from "../terminal.ts"
 import type { Given } from "../usage.ts"
@@ -36,15 +34,8 @@ export const dial = Effect.fnUntraced(
   function* (given: Given<"dial">) {
     const parameters = yield* parametersOf(given.parameter)
     const loaded = yield* agentOrDemo(given.agent)
-    const store = yield* openStore(given.store, loaded.redact)
-    const hint = ". If duplex serve is running there, add --no-serve"
-    const listening = given.noServe ? undefined : yield* listen(given, hint)
-    const own = yield* Layer.build(
-      Layer.merge(providerLayer({ ...given, cascadeModel: loaded.cascadeModel }), store.harness)
-    )
-    const core = withProvider(yield* loaded.services, own)
-    const afterCall = loaded.afterCall({ sinceMs: Date.now(), closeTimeout: "2 minutes" })
-    if (listening !== undefined) yield* Effect.provideContext(afterCall, core)
+    const [store, carrier] = [yield* openStore(given.store), yield* carrierOf(given)]
+    const provider = providerLayer({ ...given, cascadeModel: loaded.cascadeModel })
 
     // Others may ring this server meanwhile.
     const sessions = new Map<string, Deferred.Deferred<Session.Session>>()
@@ -53,24 +44,35 @@ export const dial = Effect.fnUntraced(
       sessions.set(id, started)
       return started
     }
-    const answer: typeof loaded.answer = (caller) =>
-      Effect.map(loaded.answer(caller), ({ attach, options }) => ({
-        options,
-        attach: (session) => Effect.andThen(attach(session), Deferred.succeed(sessionOf(session.id), session))
-      }))
-    const phone = yield* Effect.provideContext(Layer.build(phoneLayer(given, { ...loaded, answer }, store)), core)
-    if (listening !== undefined) {
-      const routes = HttpRouter.serve(BridgeRoutes.phone({ path: phonePath }), {
-        disableLogger: true,
-        disableListenLog: true
-      })
-      yield* Layer.build(routes).pipe(
-        // A request's span would hold its URL, and with it the message.
-        Effect.provideService(HttpMiddleware.TracerDisabledWhen, () => true),
-        Effect.provideContext(Context.merge(phone, listening.server))
-      )
-      if (given.provider === "simulator") yield* note(disclaimer)
+    const notice = Plugin.make("dial", { attach: (session) => Deferred.succeed(sessionOf(session.id), session) })
+    const afterCall = loaded.afterCall && {
+      ...loaded.afterCall,
+      sinceMs: Date.now(),
+      closeTimeout: "2 minutes" as const
     }
+    const agent = Agent.adjust({ ...loaded, afterCall, voice: loaded.voice ?? given.voice }, (chosen) => ({
+      ...chosen,
+      plugins: [...(chosen.plugins ?? []), notice]
+    }))
+    const serving = Server.layer(agent, {
+      provider,
+      store: Layer.succeedContext(store.services),
+      channels: [Phone.channel(carrier)],
+      console: false,
+      host: given.host,
+      port: given.port,
+      harness: ownCallsOnly,
+      drainTimeout: 0
+    })
+    const onlyDialling = Phone.layer({ agent: { phone: loaded.phone, redact: loaded.redact } }).pipe(
+      Layer.provide([provider, store.harness, Layer.provide(carrier, FetchHttpClient.layer)])
+    )
+    const phone: Context.Context<Phone> = given.noServe
+      ? yield* Layer.build(onlyDialling)
+      : yield* Effect.catchReason(Layer.build(serving), "ServerError", "ListenFailed", (_, { message }) =>
+          Effect.fail(new CommandError({ message: `${message}. If duplex serve is running there, add --no-serve` }))
+        )
+    if (given.provider === "simulator" && !given.noServe) yield* note(disclaimer)
 
     yield* note(`Dialling ${given.number}.`)
     const { detectMachine, from, message, ringMs: timeout } = given
@@ -80,12 +82,12 @@ export const dial = Effect.fnUntraced(
     yield* given.json ? printJson(result) : print([`${result.outcome}  ${result.sessionId}`])
     const why = notAnswered[result.outcome]
     if (why !== undefined) return yield* new CommandError({ message: why, exitCode: 2 })
-    if (listening === undefined) return
+    if (given.noServe) return
 
     const session = yield* Effect.timeoutOrElse(Deferred.await(sessionOf(result.sessionId)), {
       duration: "30 seconds",
       orElse: () =>
-        new CommandError({ message: `The call was answered, and the carrier did not connect it to ${listening.url}` })
+        new CommandError({ message: `The call was answered, and the carrier did not connect it to port ${given.port}` })
     })
     const showing = yield* Effect.forkChild(showLive(session))
     // No other node will take this call, so stopping the command hangs up.

@@ -2,15 +2,13 @@ import { Context, Effect, Layer, Option, Schema } from "effect"
 import { TextToSpeech } from "effect-duplex"
 import { Eval } from "effect-duplex/evals"
 import { Cost } from "effect-duplex/history"
-import { oneLine } from "#common/text"
+import { oneLine, reveal } from "#common/text"
 import { isEval, needs, problemInEval } from "#evals/definition"
 import { sourceOfEval, warning } from "#evals/fromRecording"
 import { Tally } from "#evals/results"
 import { comparisonLines, resultLines } from "#evals/wording"
-import { reveal } from "#harness/base/sockets"
 import { dollars } from "#replay/sideBySide"
 import { withOpenAiEnvironment } from "#speech/audioApi"
-import { loadAgent, withProvider } from "../agent.ts"
 import { chatModel } from "../chatModel.ts"
 import { demoAgent } from "../demo.ts"
 import { cannot, readJson, writePrivate } from "../files.ts"
@@ -19,6 +17,7 @@ import { loadModule } from "../modules.ts"
 import { makeProgress } from "../progress.ts"
 import { providerLayer } from "../providers.ts"
 import { loadPrices } from "../reports.ts"
+import { loadRerunAgent } from "../rerunAgent.ts"
 import { disclaimer } from "../simulation.ts"
 import { openRecording, openStore } from "../store.ts"
 import { CommandError, note, print, printJson } from "../terminal.ts"
@@ -73,31 +72,20 @@ const helpersFor = Effect.fnUntraced(function* (given: Given<"eval">, evals: Rea
 
 const runEvals = Effect.fnUntraced(function* (given: Given<"eval">, evals: ReadonlyArray<Eval.Eval>) {
   const { concurrency, liveTools, maxCostUsd, runs, voice } = given
-  if (liveTools && given.agent === undefined) return yield* refuse("--live-tools needs --agent")
-  const loaded = given.agent === undefined ? undefined : yield* loadAgent(given.agent)
+  const { cascadeModel, open } = yield* loadRerunAgent(given)
   const prices = yield* loadPrices(given.prices)
-  const store = yield* openStore(given.store, loaded?.redact)
-  const own = yield* Layer.build(
-    Layer.merge(providerLayer({ ...given, cascadeModel: loaded?.cascadeModel }), store.harness)
-  )
-  const services = withProvider(liveTools && loaded !== undefined ? yield* loaded.services : Context.empty(), own)
+  const store = yield* openStore(given.store)
+  const { agent, services } = yield* open(Layer.merge(providerLayer({ ...given, cascadeModel }), store.harness))
   const helpers = yield* Effect.provideContext(helpersFor(given, evals), services)
   if (given.provider === "simulator") yield* note(disclaimer)
-  if (loaded !== undefined && !liveTools) {
+  if (agent !== undefined && !liveTools) {
     yield* note("Without --live-tools, the agent's handlers, policy and hooks do not run.")
   }
   const advance = yield* makeProgress(evals.reduce((sum, each) => sum + (runs ?? each.runs ?? 1), 0))
   return yield* Eval.run(evals, {
-    agent: loaded && {
-      ...loaded.agent,
-      forCall: loaded.forCall,
-      onSession: loaded.onSession,
-      phone: loaded.phone
-    },
-    "~command": {
-      fallback: demoAgent,
-      voice
-    },
+    agent,
+    defaultAgent: demoAgent,
+    voice,
     onRun: ({ status }, name) => advance(`${name}: ${status}`),
     concurrency,
     liveTools,

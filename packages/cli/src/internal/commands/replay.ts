@@ -1,4 +1,4 @@
-import { Context, Effect, Layer, Stream } from "effect"
+import { Effect, Stream } from "effect"
 import { Replay } from "effect-duplex/replay"
 import type { Given } from "../usage.ts"
 import { loadPrices, printReport } from "../reports.ts"
@@ -8,12 +8,15 @@ import { CommandError } from "../terminal.ts"
 import { showLive } from "../wording.ts"
 
 export const replay = Effect.fnUntraced(function* (given: Given<"replay">) {
-  const agent = yield* loadRerunAgent(given)
-  const store = yield* openStore(given.store, agent.redact)
+  const { open } = yield* loadRerunAgent(given)
+  const store = yield* openStore(given.store)
+  const { agent, services } = yield* open(store.harness)
   const { events } = store.open(given.recording)
 
   const report = yield* Replay.run(events, {
-    ...(yield* agent.optionsFor(events)),
+    ...agent,
+    liveTools: given.liveTools,
+    pace: given.pace,
     id: given.sessionId,
     prices: yield* loadPrices(given.prices),
     observe: (session) =>
@@ -21,7 +24,7 @@ export const replay = Effect.fnUntraced(function* (given: Given<"replay">) {
         [given.pace === "realtime" ? showLive(session) : Effect.void, Effect.ignore(Stream.runDrain(session.output))],
         { concurrency: 2 }
       )
-  }).pipe(Effect.provideContext(Context.merge(agent.services, yield* Layer.build(store.harness))))
+  }).pipe(Effect.provideContext(services))
   yield* printReport(report, store.placeOf(report.sessionId), given.json)
   const failure = report.errors.find((error) => error.code === "replay_failed")
   if (failure !== undefined) return yield* new CommandError({ message: failure.message })

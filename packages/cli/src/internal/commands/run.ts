@@ -1,8 +1,9 @@
 import { Effect, Fiber, Layer } from "effect"
-import { Session } from "effect-duplex"
+import { Agent, type Session } from "effect-duplex"
 import { Pcm } from "effect-duplex/audio"
-import { type Caller, holdCall, shadowReasons } from "#replay/caller"
-import { agentOrDemo, withProvider } from "../agent.ts"
+import { type Caller, holdCall } from "#replay/caller"
+import { agentServices } from "#server/agentServices"
+import { agentOrDemo } from "../agent.ts"
 import { demoCaller } from "../demo.ts"
 import { parseObject, readWav } from "../files.ts"
 import type { Given } from "../usage.ts"
@@ -15,9 +16,7 @@ import { withTelemetry } from "../telemetry.ts"
 import { CommandError, note } from "../terminal.ts"
 import { showLive } from "../wording.ts"
 
-/** Programs may rely on the older names that the other providers' calls end with. */
-const reasonsFor = ({ provider }: Given<"run">) =>
-  provider === "cascade" ? { settled: "caller_finished", timeout: "call_timed_out" } : shadowReasons
+const reasons = { settled: "caller_finished", timeout: "call_timed_out" }
 
 const isDemo = ({ input, resume, text }: Given<"run">) => input === undefined && text === undefined && !resume
 
@@ -48,35 +47,29 @@ export const run = Effect.fnUntraced(
     const caller = yield* loadCaller(given)
     const prices = yield* loadPrices(given.prices)
     const metadata = given.metadata === undefined ? undefined : yield* parseObject("--metadata", given.metadata)
-    const { afterCall, answer, cascadeModel, redact, services } = yield* agentOrDemo(given.agent)
+    const loaded = yield* agentOrDemo(given.agent)
+    const { afterCall, cascadeModel } = loaded
     const speaker = yield* openSpeaker(given.output)
-    const store = yield* openStore(given.store, redact)
-    const harness = yield* Layer.build(
-      Layer.merge(providerLayer({ ...given, cascadeModel }, isDemo(given) && given.agent === undefined), store.harness)
-    )
-    const context = withProvider(yield* services, harness)
-    const { attach, options: agent } = yield* Effect.provideContext(
-      answer({ via: "command", from: given.from, parameters: {} }),
-      context
-    )
-    const options = {
-      ...agent,
-      id: given.sessionId,
-      metadata: (metadata ?? agent.metadata) && Object.assign({}, agent.metadata, metadata),
-      voice: given.voice ?? agent.voice,
-      reconnect: !given.noReconnect
-    }
-    // The demo's instructions must not replace the recorded ones.
-    const resumed = Session.resume(given.sessionId ?? "", {
-      ...options,
-      instructions: given.agent && agent.instructions
-    })
-    // It finishes its work as the command ends. Older calls are for a server.
-    const sinceMs = given.resume ? (yield* reportOn(store.open(given.sessionId ?? ""), prices)).startedAtMs : Date.now()
-    yield* Effect.provideContext(afterCall({ sinceMs, prices, closeTimeout: "2 minutes" }), context)
+    const store = yield* openStore(given.store)
+    const provider = providerLayer({ ...given, cascadeModel }, isDemo(given) && given.agent === undefined)
+    const services = yield* Layer.build(Layer.mergeAll(provider, store.harness, agentServices(loaded)))
+    // The hook finishes its work as the command ends.
+    const patient = { ...loaded, afterCall: afterCall && { prices, ...afterCall, closeTimeout: "2 minutes" as const } }
+    const agent = Agent.adjust(patient, (chosen) => ({
+      ...chosen,
+      // The demo's instructions must not replace the recorded ones.
+      instructions: given.resume && given.agent === undefined ? undefined : chosen.instructions,
+      metadata: (metadata ?? chosen.metadata) && { ...chosen.metadata, ...metadata },
+      voice: given.voice ?? chosen.voice,
+      limits: { ...chosen.limits, ...(given.noReconnect && { maxReconnectAttempts: 0 }) }
+    }))
     const session = yield* Effect.provideContext(
-      Effect.tap(given.resume ? resumed : Session.start(options), attach),
-      context
+      Agent.answer(
+        agent,
+        { via: "command", from: given.from, parameters: {} },
+        { id: given.sessionId, resume: given.resume }
+      ),
+      services
     )
     const place = store.placeOf(session.id)
     if (given.provider === "simulator") yield* note(disclaimer)
@@ -90,7 +83,7 @@ export const run = Effect.fnUntraced(
       // The new input need not have the format of the old.
       streamId: given.resume ? `microphone-${(yield* session.stats).recorded}` : undefined,
       timeoutMs,
-      reasons: reasonsFor(given),
+      reasons,
       talk: (line): Effect.Effect<void, Error> => caller.talk(session, line),
       onUnnoticed: note("The model found no speech in the input, so it is asked to speak.")
     }).pipe(
@@ -104,7 +97,7 @@ export const run = Effect.fnUntraced(
     yield* Fiber.join(saving)
     const end = yield* Effect.fromResult(held)
     if (end.error !== undefined) return yield* Effect.fail(end.error)
-    if (end.reason === reasonsFor(given).timeout) {
+    if (end.reason === reasons.timeout) {
       return yield* new CommandError({ message: `The call had not settled after ${timeoutMs} ms (--timeout-ms)` })
     }
   },

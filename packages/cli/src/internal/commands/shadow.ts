@@ -1,8 +1,8 @@
-import { Context, Effect, Layer } from "effect"
+import { Effect, Layer } from "effect"
 import type { Report } from "effect-duplex/history"
 import { Comparison, Shadow } from "effect-duplex/replay"
 import { messageOf } from "#common/text"
-import { submitToFleet } from "../cluster.ts"
+import { submitToFleet } from "../fleet.ts"
 import type { Given } from "../usage.ts"
 import { makeProgress } from "../progress.ts"
 import { providerLayer } from "../providers.ts"
@@ -61,21 +61,18 @@ const conclude = Effect.fnUntraced(function* (runs: ReadonlyArray<Run>, json: bo
 })
 
 export const shadow = Effect.fnUntraced(function* (given: Given<"shadow">) {
-  const agent = yield* loadRerunAgent(given)
-  const store = yield* openStore(given.store, agent.redact)
+  const { cascadeModel, open } = yield* loadRerunAgent(given)
+  const store = yield* openStore(given.store)
   const prices = yield* loadPrices(given.prices)
 
-  const services = Context.merge(
-    agent.services,
-    yield* Layer.build(Layer.merge(providerLayer({ ...given, cascadeModel: agent.cascadeModel }), store.harness))
-  )
+  const { agent, services } = yield* open(Layer.merge(providerLayer({ ...given, cascadeModel }), store.harness))
   const gates: ReadonlyArray<string> = given.failOn.length === 0 ? ["calls"] : given.failOn
   if (given.cluster && (given.agent !== undefined || given.provider !== "simulator")) {
     return yield* new CommandError({
       message: "With --cluster the runs use the fleet's agent and provider, so --agent and --provider do not apply"
     })
   }
-  const onFleet = given.cluster ? yield* submitToFleet(given.store, store.sql, given.recordings) : []
+  const onFleet = given.cluster ? yield* submitToFleet(given.store, store, given.recordings) : []
   if (given.provider === "simulator" && !given.cluster) yield* note(disclaimer)
 
   const runOne = Effect.fnUntraced(
@@ -87,8 +84,10 @@ export const shadow = Effect.fnUntraced(function* (given: Given<"shadow">) {
         remote !== undefined
           ? yield* reportOn(store.open(yield* remote), prices)
           : yield* Shadow.run(log.events, {
-              ...(yield* agent.optionsFor(log.events)),
-              voice: given.voice,
+              ...agent,
+              liveTools: given.liveTools,
+              pace: given.pace,
+              voice: given.voice ?? agent?.voice,
               quiet: given.quietMs,
               timeout: given.timeoutMs,
               prices

@@ -1,0 +1,69 @@
+/**
+ * The server's place on a `node:http` server: one of its own, or an app's.
+ */
+import { createServer, type IncomingMessage } from "node:http"
+import type { Duplex } from "node:stream"
+import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
+import { Effect, type Scope } from "effect"
+import * as HttpServerRequest from "effect/http/HttpServerRequest"
+import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import { systemMessage } from "#common/text"
+import { headers } from "#console/responses"
+import { ServerError } from "../ServerError.ts"
+import type { AppServer } from "./options.ts"
+
+/** Listens for the scope. Until routes are attached, and for a path that has none, it answers by itself. */
+export const listen = (host: string, port: number, isReady: () => boolean) =>
+  Effect.acquireRelease(
+    Effect.callback<ReturnType<typeof createServer>, ServerError>((resume) => {
+      const http = createServer((_, response) => response.writeHead(isReady() ? 404 : 503).end())
+      http.on("error", (cause) => {
+        const message = `Cannot listen on ${host} port ${port}: ${systemMessage({ cause })}`
+        resume(Effect.fail(new ServerError({ reason: { _tag: "ListenFailed" }, message, cause })))
+      })
+      http.listen(port, host, () => resume(Effect.succeed(http)))
+    }),
+    (http) => Effect.sync(() => http.close().closeAllConnections())
+  )
+
+export const originOf = (server: AppServer): string => {
+  const address = server.address()
+  if (address === null || typeof address === "string") return ""
+  return `http://${address.family === "IPv6" ? `[${address.address}]` : address.address}:${address.port}`
+}
+
+export type App = Effect.Effect<
+  HttpServerResponse.HttpServerResponse,
+  unknown,
+  HttpServerRequest.HttpServerRequest | Scope.Scope
+>
+
+const pathOf = ({ url = "" }: { readonly url?: string | undefined }) => url.replace(/\?.*/s, "")
+
+/**
+ * For the scope, takes the requests and sockets for which there is an app, before any listener of the server sees them. So
+ * no body parser has read a webhook, whose signature is over its exact bytes.
+ */
+export const attach = Effect.fnUntraced(function* (server: AppServer, appFor: (path: string) => App | undefined) {
+  const routes = HttpServerRequest.HttpServerRequest.use((request) =>
+    Effect.map(appFor(pathOf(request)) ?? Effect.die("It has no app"), HttpServerResponse.setHeaders(headers))
+  )
+  const options = { scope: yield* Effect.scope }
+  const ours: Record<string | symbol, ((...given: never) => void) | undefined> = {
+    request: yield* NodeHttpServer.makeHandler(routes, options),
+    // Routes take their sockets from the request, so Effect's own WebSocket server is never asked for.
+    upgrade: yield* NodeHttpServer.makeUpgradeHandler(Effect.never, routes, options)
+  }
+  // Node tells of upgrades only if there is a listener. One that nobody else takes must not be left open.
+  const refuse = (_: IncomingMessage, socket: Duplex) =>
+    void (server.listenerCount("upgrade") === 1 && socket.destroy())
+  const emit = server.emit.bind(server)
+  let isAttached = true
+  server.emit = (event: string | symbol, ...given: Array<unknown>) => {
+    const handle = isAttached && (event === "request" || event === "upgrade") ? ours[event] : undefined
+    if (handle === undefined || appFor(pathOf(given[0] as IncomingMessage)) === undefined) return emit(event, ...given)
+    return (handle(...(given as never)), true)
+  }
+  server.on("upgrade", refuse)
+  yield* Effect.addFinalizer(() => Effect.sync(() => ((isAttached = false), server.off("upgrade", refuse))))
+})
