@@ -11,14 +11,16 @@ const rows = [
   ["audio"],
   ["history"],
   ["harness"],
-  ["stores", "ai"],
-  ["providers"],
+  ["stores"],
+  ["agent"],
+  ["ai", "providers"],
   ["bridge", "replay", "cascade", "speech"],
   ["phone"],
   ["testkit", "cluster"],
   ["browser", "evals"],
   ["node", "local", "workers", "react"],
   ["console"],
+  ["server"],
   ["cli"]
 ]
 /** The same for the folders of `harness/src/internal`. */
@@ -26,27 +28,30 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
-  protocol: "capabilities hostStreams linkFrames numbers parts",
+  protocol: "capabilities checks hostStreams linkFrames numbers parts",
   audio: "byteQueue converter core keyTones pacer samples speex time wavHeader",
   history:
-    "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones playout projector toolCalls usage",
+    "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones phoneCaller playout projector publishedPrices toolCalls usage",
   harness:
-    "base/alarm base/errors base/limits base/messageId base/sockets link/providerEvents session/checkOptions session/forCall session/sweepAbandoned state/phone state/SessionState telemetry/metrics " +
-    "tools/failures tools/statusNote tools/toolSpecs",
+    "base/alarm base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
   stores: "address copies facts filters jsonlLock onEach party retentionOptions sqlClaims sqlErrors sqlSchema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier dialsFor keysMessage",
   evals: "definition fromRecording results wording",
-  replay: "caller lines microphone rerun sideBySide stereo survey timeline track wav",
+  replay: "caller lines microphone recordedTools rerun sideBySide stereo survey timeline track wav",
   cascade: "history",
   speech: "audioApi",
   browser: "channelFrames player",
   node: "admission origin requestSpan",
-  console: "access startFailures"
+  console: "responses startFailures",
+  server: "agentServices"
 }
 
-const mayUseNode = new Set(["node", "local", "console", "cli"])
+/** These build on the harness as a user would, so its public names have to be enough. */
+const publicOnly = new Set(["agent", "bridge", "phone", "evals", "console", "server", "cli"])
+
+const mayUseNode = new Set(["node", "local", "console", "server", "cli"])
 
 const root = process.argv[2] ?? "packages"
 const rowOf = (name) => rows.findIndex((row) => row.includes(name))
@@ -67,27 +72,53 @@ function problem(file, specifier) {
   if (isBuiltin(specifier) || /^(ws$|@effect\/platform-node)/.test(specifier)) {
     return mayUseNode.has(own) ? undefined : "needs Node"
   }
-  const target =
-    specifier === "effect-duplex" ? "harness" : /^(?:effect-duplex\/|#)([a-z]+)(?:\/|$)/.exec(specifier)?.[1]
+  const target = specifier === "effect-duplex" ? "agent" : /^(?:effect-duplex\/|#)([a-z]+)(?:\/|$)/.exec(specifier)?.[1]
   if (target === undefined) return undefined
   if (rowOf(target) < 0 || rowOf(target) >= rowOf(own)) return `is not above ${own}`
   const inside = /^#[a-z]+\/(.*)/.exec(specifier)?.[1]
+  if (inside !== undefined && target === "harness" && publicOnly.has(own)) return "is not public"
   const isShared = inside === undefined || target === "common" || shared[target]?.split(" ").includes(inside)
   return isShared ? undefined : `is not among what ${target} shares`
 }
 
-const problems = readdirSync(root, { recursive: true })
-  .filter((name) => name.endsWith(".ts"))
-  .map((name) => join(root, name))
-  .flatMap((file) => {
-    if (rowOf(packageOf(file)) < 0) return [`${file}: its package has no row in check-imports.mjs`]
-    if (!folders.includes(folderOf(file) ?? "base")) return [`${file}: its folder has no place in check-imports.mjs`]
-    const imports = readFileSync(file, "utf8").matchAll(/(?:\bfrom |\bimport ?\(?)["']([^"']+)["']/g)
-    return [...imports].flatMap(([, specifier]) => {
+const sources = new Map(
+  readdirSync(root, { recursive: true })
+    .filter((name) => name.endsWith(".ts"))
+    .map((name) => [join(root, name), readFileSync(join(root, name), "utf8")])
+)
+
+const importsOf = (file) =>
+  [...(sources.get(file) ?? "").matchAll(/(?:\bfrom |\bimport ?\(?)["']([^"']+)["']/g)].map(
+    ([, specifier]) => specifier
+  )
+
+/** A chain of imports, of types too, that leads from a file back to it. */
+function circleFrom(start, file = start, seen = new Set()) {
+  for (const specifier of importsOf(file).filter((each) => each.startsWith("."))) {
+    const next = join(dirname(file), specifier)
+    if (next === start) return [file]
+    const rest = seen.has(next) ? undefined : circleFrom(start, next, seen.add(next))
+    if (rest !== undefined) return [file, ...rest]
+  }
+  return undefined
+}
+
+const problems = [...sources].flatMap(([file, text]) => {
+  const own = packageOf(file)
+  if (rowOf(own) < 0) return [`${file}: its package has no row in check-imports.mjs`]
+  if (!folders.includes(folderOf(file) ?? "base")) return [`${file}: its folder has no place in check-imports.mjs`]
+  const circle = own === "harness" && folderOf(file) === undefined ? circleFrom(file) : undefined
+  return [
+    ...importsOf(file).flatMap((specifier) => {
       const found = problem(file, specifier)
       return found ? [`${file}: "${specifier}" ${found}`] : []
-    })
-  })
+    }),
+    ...(circle === undefined ? [] : [`${file}: it is in a circle: ${circle.slice(1).join(", ")}`]),
+    ...(own !== "harness" && /\["~(parts|start|startTask)"\]/.test(text)
+      ? [`${file}: it uses a member that is not public`]
+      : [])
+  ]
+})
 
 for (const line of problems) console.error(line)
 process.exitCode = problems.length > 0 ? 1 : 0
