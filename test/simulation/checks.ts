@@ -19,6 +19,9 @@ export const viewOf = (state) => {
   }
 }
 
+/** The whole state behind a live session's public status. */
+export const foldedState = ({ control: { state } }) => state[Object.getOwnPropertySymbols(state)[0]].state
+
 const is = (pattern) => (event) => pattern.test(event.type)
 const isSound = (event) =>
   event.type === "audio.output" && event.chunk.audible && sourceOf(event.chunk.streamId) === "agent"

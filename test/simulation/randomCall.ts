@@ -4,7 +4,7 @@ import { Bridge } from "effect-duplex/bridge"
 import { MemoryStore } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
 import { diskFull } from "../support/harness.ts"
-import { viewOf } from "./checks.ts"
+import { foldedState, viewOf } from "./checks.ts"
 import { makeHost } from "./host.ts"
 import { makeVendor, wires } from "./vendors.ts"
 
@@ -147,8 +147,7 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
   const look = Effect.suspend(() =>
     Effect.map(
       session?.stats ?? Effect.void,
-      (stats) =>
-        stats && seen.views.push({ session, sequence: stats.recorded, view: viewOf(session["~parts"].journal.state) })
+      (stats) => stats && seen.views.push({ session, sequence: stats.recorded, view: viewOf(foldedState(session)) })
     )
   )
   const moveOn = Effect.map(boot, (next) => (node = next))
@@ -186,10 +185,7 @@ export const randomCall = Effect.fnUntraced(function* (seed, roll, time) {
 
   // The call runs on until it has long been quiet, or is over.
   const isQuiet = Effect.suspend(() =>
-    Effect.map(
-      session?.stats ?? Effect.void,
-      (stats) => stats?.idleMs > 13_000 && !session.control.state.isAnswerOwed
-    )
+    Effect.map(session?.stats ?? Effect.void, (stats) => stats?.idleMs > 13_000 && !session.control.state.isAnswerOwed)
   )
   yield* Effect.sleep(13_000)
   const hasEnded = Effect.map(Stream.runCollect(store.list), ([summary]) => summary?.endReason !== undefined)

@@ -1,7 +1,7 @@
 /**
  * The server's place on a `node:http` server: one of its own, or an app's.
  */
-import { createServer, type IncomingMessage } from "node:http"
+import { createServer, type IncomingMessage, type Server } from "node:http"
 import type { Duplex } from "node:stream"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Effect, type Scope } from "effect"
@@ -13,9 +13,13 @@ import { ServerError } from "../ServerError.ts"
 import type { AppServer } from "./options.ts"
 
 /** Listens for the scope. Until routes are attached, and for a path that has none, it answers by itself. */
-export const listen = (host: string, port: number, isReady: () => boolean) =>
+export const listen = (
+  host: string,
+  port: number,
+  isReady: () => boolean
+): Effect.Effect<Server, ServerError, Scope.Scope> =>
   Effect.acquireRelease(
-    Effect.callback<ReturnType<typeof createServer>, ServerError>((resume) => {
+    Effect.callback<Server, ServerError>((resume) => {
       const http = createServer((_, response) => response.writeHead(isReady() ? 404 : 503).end())
       http.on("error", (cause) => {
         const message = `Cannot listen on ${host} port ${port}: ${systemMessage({ cause })}`
