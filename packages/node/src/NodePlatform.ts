@@ -4,7 +4,7 @@
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import { type FileSystem, Layer } from "effect"
 import type { RealtimeSocket } from "effect-duplex"
-import { FileStamps, Processes } from "#stores/jsonlLock"
+import { FileStamps, Processes } from "#stores/jsonl/lock"
 import { stampFiles } from "./internal/fileStamps.ts"
 import { makeProcesses } from "./internal/processes.ts"
 import * as WsSocket from "./WsSocket.ts"

@@ -17,9 +17,9 @@ import {
 import { EventStore, Harness, type SessionSummary } from "#harness"
 import type { Cost, Report } from "effect-duplex/history"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
-import { checkHook } from "./internal/hookOptions.ts"
-import { makeHookRunner } from "./internal/hookRunner.ts"
-import { makeOwedCalls } from "./internal/hookStart.ts"
+import { checkHook } from "./internal/afterCall/options.ts"
+import { makeHookRunner } from "./internal/afterCall/runner.ts"
+import { makeOwedCalls } from "./internal/afterCall/start.ts"
 import * as Search from "./Search.ts"
 
 export interface Call {

@@ -5,8 +5,8 @@ import { Effect, Stream } from "effect"
 import { EventStore, type SessionFilter, type SessionPage, type SessionQuery, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
-import { checkFilter, checkQuery } from "./internal/filters.ts"
-import { allPages, pageOf, scan } from "./internal/paging.ts"
+import { checkFilter, checkQuery } from "./internal/search/filters.ts"
+import { allPages, pageOf, scan } from "./internal/search/paging.ts"
 
 type PageQuery = Omit<SessionQuery, "limit"> & { readonly limit?: number | undefined }
 

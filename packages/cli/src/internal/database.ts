@@ -5,8 +5,8 @@ import { SqlStore } from "effect-duplex/stores"
 import { SqlClient } from "effect/sql"
 import { messageOf, oneLine, systemMessage } from "#common/text"
 import { looksLikeAddress } from "#stores/address"
-import { persistently } from "#stores/sqlErrors"
-import { hasTable } from "#stores/sqlSchema"
+import { persistently } from "#stores/sql/errors"
+import { hasTable } from "#stores/sql/schema"
 import { CommandError } from "./terminal.ts"
 
 const driver = <Module>(name: string, load: () => Promise<Module>) =>

@@ -3,8 +3,8 @@ import { SessionCommand, Harness, Switchboard } from "effect-duplex"
 import { JournalError, ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import { checker, providerError, sessionError } from "#protocol/checks"
-import { goneAfterMs, nodeAt } from "#stores/sqlClaims"
-import { guarded, once, persistently } from "#stores/sqlErrors"
+import { goneAfterMs, nodeAt } from "#stores/sql/claims"
+import { guarded, once, persistently } from "#stores/sql/errors"
 
 const pollMs = 100
 

@@ -6,7 +6,7 @@ import { textBytesOf } from "#common/text"
 import { endOf } from "#history/callerClock"
 import { type Line, linesOf } from "#replay/lines"
 import { makeSurvey } from "#replay/survey"
-import { conditionsOf, makeFacts, matches, withNotes } from "#stores/facts"
+import { conditionsOf, makeFacts, matches, withNotes } from "#stores/search/facts"
 import { makeWaveform } from "./waveform.ts"
 
 /** All that the page shows of a call. `lines` go with the report's messages, one for one. */

@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync } from "node:fs"
 import { hostname } from "node:os"
 import { Effect, Predicate, Result } from "effect"
-import type { Processes } from "#stores/jsonlLock"
+import type { Processes } from "#stores/jsonl/lock"
 
 const orBlank = (read: () => string) => Result.getOrElse(Result.try(read), () => "")
 

@@ -7,7 +7,7 @@ import { type Agent, EventStore, Harness, Switchboard } from "effect-duplex"
 import { ClusterSocket } from "effect-duplex/node"
 import { Shadow } from "effect-duplex/replay"
 import { Retention } from "effect-duplex/stores"
-import { checkPrune } from "#stores/retentionOptions"
+import { checkPrune } from "#stores/retention/options"
 import { invalidConfig, type Options } from "./options.ts"
 
 const freePort = Effect.callback<number>((resume) => {

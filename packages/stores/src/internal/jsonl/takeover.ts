@@ -1,0 +1,88 @@
+/**
+ * Opening a log to continue it. That takes one pass, whose records are kept for the read that follows a takeover.
+ */
+import { Effect, Stream } from "effect"
+import type { SessionEvent, StoreError } from "effect-duplex/protocol"
+import { textBytesOf } from "#common/text"
+import { storeError } from "../contract.ts"
+import { fileError, type Folder, isOutOfRoom, replaceFile, suffixes } from "./folder.ts"
+import { readFirst, readLog } from "./reader.ts"
+import type { Opener } from "./writer.ts"
+
+/** The memory for all such records together: about 40 minutes of calls. What does not fit is read again. */
+const maxKeptBytes = 64 * 1024 * 1024
+const recordBytes = 280
+/** Records that nobody has come for by then are dropped. */
+const keptMs = 10_000
+
+export interface Takeovers {
+  /** Fails if there is no such log, or it belongs under another name. Otherwise it gives what opens it. */
+  readonly prepare: (sessionId: string) => Effect.Effect<Opener, StoreError>
+  /** The first records of a log that was just taken over, without their PCM. They are given out once. */
+  readonly takeRecords: (sessionId: string) => ReadonlyArray<SessionEvent>
+}
+
+export const makeTakeovers = (folder: Folder): Takeovers => {
+  const { fs, pathOf } = folder
+  const kept = new Map<string, { readonly events: Array<SessionEvent>; bytes: number }>()
+  let keptBytes = 0
+
+  const takeRecords = (sessionId: string) => {
+    const { bytes = 0, events = [] } = kept.get(sessionId) ?? {}
+    kept.delete(sessionId)
+    keptBytes -= bytes
+    return events
+  }
+
+  /** Reads the whole log to find its next epoch, which is stored nowhere else. That also refuses a damaged log. */
+  const nextEpoch = Effect.fnUntraced(function* (sessionId: string) {
+    const records = { events: [] as Array<SessionEvent>, bytes: 0 }
+    let epoch = 2
+    const add = (event: SessionEvent) => {
+      if (event.type === "session.resumed") epoch = event.epoch + 1
+      if (records.events.length + 1 < event.sequence) return
+      const bytes = recordBytes + ("chunk" in event ? (event.chunk.data?.length ?? 0) : textBytesOf(event))
+      if (keptBytes + bytes > maxKeptBytes) return
+      records.events.push(event)
+      records.bytes += bytes
+      keptBytes += bytes
+    }
+    const drop = Effect.sync(() => takeRecords(sessionId))
+    yield* Effect.addFinalizer(() => drop)
+    yield* readLog(fs, pathOf(sessionId, "log"), { pcm: false }).pipe(
+      Stream.runForEachArray((events) => Effect.sync(() => events.forEach(add))),
+      Effect.ensuring(Effect.sync(() => kept.set(sessionId, records)))
+    )
+    yield* Effect.forkScoped(Effect.delay(drop, keptMs))
+    return epoch
+  })
+
+  /**
+   * Replaces the log with a copy, so that a paused writer that wakes in mid-write reaches only the old file. On a full
+   * disk, the only protection is that writer's check of its lock before each write.
+   */
+  const cutOffWriter = (sessionId: string) => {
+    const [path, draft] = [pathOf(sessionId, "log"), pathOf(sessionId, "logDraft")]
+    const copy = Effect.uninterruptible(Effect.mapError(fs.copyFile(path, draft), fileError("copy", path)))
+    return replaceFile(fs, { path, draft }, () => copy).pipe(
+      Effect.andThen(folder.sync),
+      Effect.catchIf(isOutOfRoom, () => Effect.void)
+    )
+  }
+
+  const prepare = Effect.fnUntraced(function* (sessionId: string): Effect.fn.Return<Opener, StoreError> {
+    const path = pathOf(sessionId, "log")
+    const named = (yield* readFirst(fs, path))?.sessionId ?? sessionId
+    if (named !== sessionId) {
+      const message = `${path} holds the session ${named}: to continue it, name it ${named}${suffixes.log}`
+      return yield* storeError("Damaged", message)
+    }
+    return Effect.fnUntraced(function* (lock) {
+      if (lock.followsRevoked) yield* cutOffWriter(sessionId)
+      const epoch = yield* nextEpoch(sessionId)
+      return { epoch, file: yield* Effect.mapError(fs.open(path, { flag: "a+" }), fileError("write", path)) }
+    })
+  })
+
+  return { prepare, takeRecords }
+}

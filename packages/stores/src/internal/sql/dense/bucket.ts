@@ -1,0 +1,76 @@
+/** Objects in a store that speaks S3. */
+import { Effect, Redacted } from "effect"
+import type { StoreError } from "effect-duplex/protocol"
+import { messageOf, oneLine } from "#common/text"
+import { storeError } from "../../contract.ts"
+
+export interface BucketOptions {
+  /** What an object's name is added to, such as `https://calls.s3.eu-north-1.amazonaws.com/audio`. */
+  readonly url: string
+  readonly accessKeyId: string
+  readonly secretAccessKey: Redacted.Redacted
+  /** Default `us-east-1`. */
+  readonly region?: string | undefined
+}
+
+export interface Bucket {
+  readonly put: (name: string, bytes: Uint8Array) => Effect.Effect<void, StoreError>
+  readonly range: (name: string, from: number, to: number) => Effect.Effect<Uint8Array<ArrayBuffer>, StoreError>
+  /** An object that is not there counts as deleted. */
+  readonly remove: (name: string) => Effect.Effect<void, StoreError>
+}
+
+export const requestMs = { put: 120_000, other: 20_000 }
+
+const unavailable = (why: string) => storeError("Unavailable", `The audio's bucket failed: ${why}`)
+
+export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): Effect.fn.Return<Bucket, StoreError> {
+  const { accessKeyId, region = "us-east-1", secretAccessKey, url } = options
+  if (!/^https?:\/\/[^@?#\s]+$/.test(url) || !URL.canParse(url)) {
+    return yield* unavailable("its URL must start with https:// or http://, and have no login or query")
+  }
+  if (!/^[!-~]+$/.test(accessKeyId + region)) return yield* unavailable("its key id and region must be plain ASCII")
+  const { AwsClient } = yield* Effect.promise(() => import("aws4fetch"))
+  const signer = new AwsClient({ accessKeyId, secretAccessKey: Redacted.value(secretAccessKey), region, service: "s3" })
+
+  const ask = (name: string, init: RequestInit, accepted: ReadonlyArray<number>) =>
+    Effect.tryPromise({
+      try: async (signal) => {
+        const request = await signer.sign(`${url.replace(/\/$/, "")}/${name}`, init)
+        const response = await fetch(request, { signal, redirect: "manual" })
+        return { status: response.status, body: new Uint8Array(await response.arrayBuffer()) }
+      },
+      catch: (error) => unavailable(oneLine(messageOf((error as Error).cause ?? error)))
+    }).pipe(
+      Effect.timeoutOrElse({
+        duration: init.method === "PUT" ? requestMs.put : requestMs.other,
+        orElse: () => Effect.fail(unavailable("it did not answer in time"))
+      }),
+      Effect.flatMap(({ body, status }) => {
+        // The rest of an error's text can quote the request's signature.
+        const code = status < 300 ? undefined : /<Code>(\w+)</.exec(new TextDecoder().decode(body))?.[1]
+        if (accepted.includes(status) || (code === "NoSuchKey" && init.method === "DELETE")) return Effect.succeed(body)
+        return code === "NoSuchKey" || status === 416
+          ? storeError("Damaged", `The audio's bucket has lost the object ${name}, or part of it`)
+          : unavailable(`it answered ${status} ${code ?? ""}`.trim())
+      })
+    )
+
+  return {
+    put: Effect.fnUntraced(function* (name, bytes) {
+      const body = bytes as Uint8Array<ArrayBuffer>
+      // With this, the store refuses a body that changed on the way.
+      const digest = new Uint8Array(yield* Effect.promise(() => crypto.subtle.digest("SHA-256", body)))
+      const hex = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("")
+      yield* ask(name, { method: "PUT", body, headers: { "x-amz-content-sha256": hex } }, [200])
+    }),
+    range: (name, from, to) => ask(name, { method: "GET", headers: { range: `bytes=${from}-${to - 1}` } }, [200, 206]),
+    remove: (name) => Effect.asVoid(ask(name, { method: "DELETE" }, [200, 204]))
+  }
+})
+
+const noBucket = Effect.fail(
+  storeError("Unavailable", "The call's audio is in a bucket, and this store was not given one")
+)
+
+export const absentBucket: Bucket = { put: () => noBucket, range: () => noBucket, remove: () => noBucket }

@@ -1,0 +1,33 @@
+/**
+ * Objects that no pack refers to. One is listed before it is written, and again when its log is deleted or stripped, so
+ * that no crash can leave audio in the bucket of which the database knows nothing.
+ */
+import { Clock, Effect } from "effect"
+import type { SqlClient } from "effect/sql"
+import { persistently } from "../errors.ts"
+import type { Bucket } from "./bucket.ts"
+import { hasPacks } from "./schema.ts"
+
+const pageSize = 200
+
+/** Deletes those that are due: one session's, or all. */
+export const deleteUnused = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, bucket: Bucket, id?: string) {
+  if (!(yield* persistently(hasPacks(sql)))) return
+  for (let count = pageSize; count === pageSize;) {
+    // Once it is marked, a mover that was slow can no longer put it to use.
+    const due = yield* persistently(sql<{ object: string }>`UPDATE duplex_unused_objects SET due_at_ms = 0
+      WHERE object IN (SELECT object FROM duplex_unused_objects WHERE due_at_ms <= ${yield* Clock.currentTimeMillis}
+        ${id === undefined ? sql`` : sql`AND session_id = ${id}`} LIMIT ${pageSize})
+      RETURNING object`)
+    yield* Effect.forEach(
+      due,
+      ({ object }) =>
+        Effect.andThen(
+          bucket.remove(object),
+          persistently(sql`DELETE FROM duplex_unused_objects WHERE object = ${object}`)
+        ),
+      { concurrency: 4, discard: true }
+    )
+    count = due.length
+  }
+})
