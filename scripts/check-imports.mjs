@@ -34,7 +34,8 @@ const shared = {
     "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones phoneCaller playout projector publishedPrices toolCalls usage",
   harness:
     "base/alarm base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
-  stores: "address copies facts filters jsonlLock onEach party retentionOptions sqlClaims sqlErrors sqlSchema",
+  stores:
+    "address jsonl/lock party retention/copies retention/onEach retention/options search/facts search/filters sql/claims sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier dialsFor keysMessage",
