@@ -55,7 +55,7 @@ export const TableStore = Layer.sync(EventStore, () => {
     return { row, hasEnded: summarize(id, row).endReason !== undefined }
   })
 
-  return EventStore.of({
+  return EventStore.make({
     create: Effect.fnUntraced(function* (id) {
       yield* checkId(id)
       if (table.has(id)) return yield* refuse("AlreadyExists", id)

@@ -31,11 +31,11 @@ const shared = {
   protocol: "capabilities checks hostStreams linkFrames numbers parts",
   audio: "byteQueue converter core keyTones pacer samples speex time wavHeader",
   history:
-    "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones phoneCaller playout projector publishedPrices toolCalls usage",
+    "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging toolCalls usage",
   harness:
-    "base/alarm base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
+    "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
   stores:
-    "address jsonl/lock party retention/copies retention/onEach retention/options search/facts search/filters sql/claims sql/errors sql/schema",
+    "address filters jsonl/lock party retention/copies retention/onEach retention/options sql/claims sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
   phone: "carrier dialsFor keysMessage",

@@ -8,7 +8,7 @@ import { ended, found, openLog, said, writeLog } from "../support/search.ts"
 
 /** A process with the hook, on the test's store. `changes` replaces members of that store. */
 const node = Effect.fnUntraced(function* (options, changes = {}) {
-  const store = Layer.succeed(EventStore, { ...(yield* EventStore), ...changes })
+  const store = Layer.succeed(EventStore, EventStore.make({ ...(yield* EventStore), ...changes }))
   const scope = yield* Scope.fork(yield* Effect.scope)
   const harness = Layer.provide(Harness.layer(), store)
   const services = yield* Layer.buildWithScope(
@@ -234,7 +234,7 @@ test("bad options, and a store with no notes, are refused at the start", functio
     [{ since: 0 }, {}, /no option called since/],
     [{ run: undefined }, {}, /run must be/],
     [{ prices: {} }, {}, /prices/],
-    [{}, { notes: undefined }, /keeps notes/]
+    [{}, { notes: undefined, keepsNotes: undefined }, /keeps notes/]
   ]) {
     expect((yield* Effect.flip(node({ ...recording(), ...options }, changes))).message).toMatch(message)
   }

@@ -205,18 +205,20 @@ it.live("a log of a newer format is neither read, from any sequence, nor continu
   })
 )
 
-it.live("a lock whose owner cannot be checked is kept, even if it is signed while a claimant waits", () =>
-  Effect.gen(function* () {
-    const { directory, store } = yield* holding(three)
-    const lock = join(directory, "a.1.lock")
-    writeFileSync(lock, "")
-    const sign = Effect.sync(() => writeFileSync(lock, "another machine\t1\t1"))
-    yield* Effect.forkChild(Effect.delay(sign, 100))
-    expect(yield* Effect.flip(store.takeOver("a"))).toMatchObject({
-      reason: { _tag: "WriterAlive" },
-      message: expect.stringContaining(`delete ${lock}`)
+it.live(
+  "a lock whose owner cannot be seen is kept while it is renewed, even if it is signed while a claimant waits",
+  () =>
+    Effect.gen(function* () {
+      const { directory, store } = yield* holding(three)
+      const lock = join(directory, "a.1.lock")
+      writeFileSync(lock, "")
+      const sign = Effect.sync(() => writeFileSync(lock, "another machine\t1\t1\tboot\tlease 1"))
+      yield* Effect.forkChild(Effect.forever(Effect.delay(sign, 100)))
+      expect(yield* Effect.flip(store.takeOver("a"))).toMatchObject({
+        reason: { _tag: "WriterAlive" },
+        message: expect.stringContaining(`delete ${lock}`)
+      })
     })
-  })
 )
 
 it.live("a takeover refuses an empty lock from the future, and names the file", () =>

@@ -1,10 +1,11 @@
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs"
+import { readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Clock, Context, Deferred, Effect, Exit, Fiber, Scope, Stream } from "effect"
 import { TestClock } from "effect/testing"
 import { Processes } from "#stores/jsonl/lock"
-import { tempDirectory } from "../support/files.ts"
+import { pinned, recordsOf } from "../formats/pinned.ts"
+import { folderWith, tempDirectory } from "../support/files.ts"
 import { reasonOf } from "../support/harness.ts"
 import { chunk, ended, log, said, started } from "../support/records.ts"
 import { jsonlAt } from "../support/stores.ts"
@@ -160,13 +161,18 @@ describe("the writer in another container", () => {
     })
   )
 
-  it.live("is never taken for dead if its release does not renew locks", () =>
+  it.live.each(["takeOver", "remove"])("leaves a log open to %s if it was a process of 0.1.0", (member) =>
     Effect.gen(function* () {
-      const { directory, later } = yield* writing()
-      const lock = join(directory, "a.1.lock")
-      writeFileSync(lock, readFileSync(lock, "utf8").split("\t")[0].concat("\t1\t1"))
-      const { run, store } = yield* later(86_400_000)
-      expect(yield* run(reasonOf(store.takeOver("a")))).toBe("WriterAlive")
+      const directory = yield* folderWith({
+        "suspended.jsonl": pinned("v1", "suspended.jsonl"),
+        "suspended.1.lock": "host pid:[4026531836]\t7\t1234"
+      })
+      utimesSync(join(directory, "suspended.1.lock"), 1000, 1000)
+      const { store } = yield* jsonlAt(directory)
+      yield* store[member]("suspended")
+      if (member === "remove") return expect(readdirSync(directory)).toEqual([])
+      const events = yield* Stream.runCollect(store.read("suspended"))
+      expect(events).toHaveLength(recordsOf("v1", "suspended").length)
     })
   )
 })

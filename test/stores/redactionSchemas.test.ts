@@ -2,6 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Arbitrary, Effect, Predicate, Schema, SchemaAST } from "effect"
 import { SessionEvent } from "effect-duplex/protocol"
 import { Redaction } from "effect-duplex/stores"
+import { log, started } from "../support/records.ts"
 import { card, hideCards, hideDigits, redacting } from "../support/redaction.ts"
 
 /** The only strings that are stored as they are. `docs/production.md` names them. */
@@ -48,6 +49,7 @@ const samplesOf = (member) =>
     samples.map((sample, turn) => ({
       ...plant(SchemaAST.toEncoded(member.ast), sample, turn),
       ...(sample.type === "session.started" && { formatVersion: 1 }),
+      ...(sample.type.startsWith("plugin.") && { name: "kept" }),
       sequence: 1
     }))
   )
@@ -77,4 +79,18 @@ it.effect.each(members.map((member) => [member.fields.type.literal, member]))(
         }
       }
     })
+)
+
+it.effect("a plugin's data and failure are redacted, and the names that a resume looks for are not", () =>
+  Effect.gen(function* () {
+    const name = "order 1234567890"
+    const { store, stored } = yield* redacting(Redaction.text(() => "hidden"))
+    const writer = yield* store.create("a")
+    const recorded = { type: "plugin.recorded", name, data: ["secret"] }
+    yield* writer.append(log(started, recorded, { type: "plugin.failed", name, error: "secret", action: "skip" }))
+    expect((yield* stored("a")).slice(1)).toMatchObject([
+      { name, data: ["hidden"] },
+      { name, error: "hidden", action: "skip" }
+    ])
+  })
 )

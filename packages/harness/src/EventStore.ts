@@ -1,5 +1,11 @@
-import { Context, type Effect, type Schema, type Scope, type Stream } from "effect"
-import type { LogFormat, SessionEvent, StoreError } from "effect-duplex/protocol"
+import { Context, Effect, type Scope, Stream } from "effect"
+import { type LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
+import type { Note, SessionPage, SessionQuery, SessionSummary } from "#history/search/model"
+import { scan } from "#history/search/paging"
+import { type HookStart, startByNotes } from "./internal/base/hookStart.ts"
+
+export type { Note, SessionFilter, SessionPage, SessionQuery, SessionSummary } from "#history/search/model"
+export type { HookStart }
 
 /** The right to write one session's log. It ends with the scope that it was opened in. */
 export interface LogWriter {
@@ -25,138 +31,97 @@ export interface LogWriter {
     | undefined
 }
 
-export interface SessionSummary {
-  readonly sessionId: string
-  readonly provider?: string | undefined
-  readonly startedAtMs?: number | undefined
-  readonly durationMs?: number | undefined
-  readonly audioRetention?: "full" | "metadata" | undefined
-  /** Missing while the call is live, or if its process died. */
-  readonly endReason?: string | undefined
-  /** Why the log could not be summed up. One bad log does not hide the others. */
-  readonly problem?: string | undefined
-  /** Set if the call ended over a fault, its log is damaged, or an after-call hook has failed for good. */
-  readonly failed?: boolean | undefined
-  readonly metadata?: Schema.JsonObject | undefined
-  /** What the after-call hooks returned, by name. */
-  readonly notes?: Schema.JsonObject | undefined
-  /** The names of the after-call hooks that have failed for good. */
-  readonly failedNotes?: ReadonlyArray<string> | undefined
+/** Notes beside a log, which are deleted with it. `read` and `write` fail as `NotFound` if there is no such log. */
+export interface StoreNotes {
+  readonly read: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
+  /** Atomically stores `note` if its `version` is one more than the stored note's, and returns whether it did. */
+  readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
+  /**
+   * The start that is stored for the hook of this name. If there is none, it atomically stores `proposed`, moved back to
+   * the oldest call that has a note of that name. By default the notes are read each time that a hook starts.
+   */
+  readonly hookStart?: (name: string, proposed: HookStart) => Effect.Effect<HookStart, StoreError>
 }
 
-/** A session must meet every condition that is given. */
-export interface SessionFilter {
-  /** It started at or after `sinceMs`, and before `untilMs`. */
-  readonly sinceMs?: number | undefined
-  readonly untilMs?: number | undefined
-  readonly endReason?: string | undefined
-  readonly failed?: boolean | undefined
-  /** Whether its summary has a `problem`. */
-  readonly damaged?: boolean | undefined
-  /** A provider, an agent that it was handed to, or a tool that the model called, at any time in the call. */
-  readonly provider?: string | undefined
-  readonly agent?: string | undefined
-  readonly tool?: string | undefined
-  /** Values by path, such as `{ "customer.id": 42 }`. They are compared as text, and a list matches by any item. */
-  readonly metadata?: { readonly [path: string]: string | number | boolean } | undefined
-  /** The same for notes, whose paths start with the hook's name. */
-  readonly notes?: { readonly [path: string]: string | number | boolean } | undefined
-  /** Text that one message or note holds, in any letter case. */
-  readonly text?: string | undefined
-  /** It is a replay or a shadow run of the session with this id. */
-  readonly copyOf?: string | undefined
-  /** Matches sessions that have ended, are not evals, replays or shadow runs, and have no finished note of this name. */
-  readonly awaitsNote?: string | undefined
+/** What `EventStore.make` needs of a store. It has a default for each optional member. */
+export interface StorePrimitives {
+  /** Starts a log. An id that exists is refused, atomically. */
+  readonly create: (sessionId: string) => Effect.Effect<LogWriter, StoreError, Scope.Scope>
+  /**
+   * Becomes the writer of a log that has not ended. A writer that may be alive is fenced off, or the takeover is
+   * refused as `WriterAlive`. With `unlessAlive` it must be refused.
+   */
+  readonly takeOver: (
+    sessionId: string,
+    options?: { readonly unlessAlive?: boolean }
+  ) => Effect.Effect<LogWriter, StoreError, Scope.Scope>
+  /** The records in order, with their PCM if it was kept. With `pcm: false` a store may leave that out. */
+  readonly read: (
+    sessionId: string,
+    options?: { readonly afterSequence?: number; readonly pcm?: boolean }
+  ) => Stream.Stream<SessionEvent, StoreError>
+  /** Every session, the newest first. */
+  readonly list: Stream.Stream<SessionSummary, StoreError>
+  /** Deletes a log. One that has not ended is refused as `WriterAlive`, unless its writer is known to be gone. */
+  readonly remove: (sessionId: string) => Effect.Effect<void, StoreError>
+  /** Takes the PCM out of a log, as if its retention had been `metadata`. One that has not ended is refused. */
+  readonly strip: (sessionId: string) => Effect.Effect<void, StoreError>
+  /** Set if a log whose writer is alive can never be taken over, so that no other process is worth waiting for. */
+  readonly isExclusive?: boolean
+  /** The sessions that have not ended, which each sweep reads. By default they are picked from `list`. */
+  readonly unended?: Stream.Stream<SessionSummary, StoreError>
+  /** A page of the sessions that match, the newest first. `Search` checks a query first. By default each log is read. */
+  readonly query?: (query: SessionQuery) => Effect.Effect<SessionPage, StoreError>
+  /** By default a log has no notes, and none can be written. */
+  readonly notes?: StoreNotes
+  /** Whether an after-call hook can run on it. By default, whether it has `notes`. */
+  readonly keepsNotes?: boolean
+  /** Fails as `NotFound` if nothing has been stored here yet, as when its address is mistyped. */
+  readonly exists?: Effect.Effect<void, StoreError>
+  /** Fails, within a few seconds, if a new log could not be written now. It leaves nothing behind. */
+  readonly check?: Effect.Effect<void, StoreError>
+  /** For a store whose `remove` can leave bytes in its files: takes them out, or fails. An erase runs it last. */
+  readonly purge?: Effect.Effect<void, StoreError>
 }
 
-export interface SessionQuery extends SessionFilter {
-  readonly limit: number
-  /** The `next` of the page before. */
-  readonly after?: SessionPage["next"]
+interface Store extends Required<StorePrimitives> {
+  readonly notes: Required<StoreNotes>
 }
 
-export interface SessionPage {
-  readonly sessions: ReadonlyArray<SessionSummary>
-  /** Missing on the last page. */
-  readonly next?: { readonly startedAtMs: number; readonly sessionId: string } | undefined
+const noNotes: StoreNotes = {
+  read: () => Effect.succeed([]),
+  write: () => Effect.fail(new StoreError({ reason: { _tag: "Unavailable" }, message: "This store keeps no notes" }))
 }
 
-/** How far an after-call hook has got with one session, and what it returned. */
-export interface Note {
-  readonly name: string
-  /** 1 when it is first written, and one more with each write. */
-  readonly version: number
-  readonly attempts: number
-  /** When the hook may be tried again. A finished note has none. */
-  readonly dueAtMs?: number | undefined
-  readonly value?: Schema.Json | undefined
-  /** Why the last try failed. */
-  readonly error?: string | undefined
-  /** Set once the hook has used up its tries. */
-  readonly failed?: boolean | undefined
-}
-
-/** Which calls an after-call hook is for. */
-export interface HookStart {
-  /** When it was first seen. It is for the calls that end at or after this time. */
-  readonly endedSinceMs: number
-  /** None of those calls started before this time. */
-  readonly startedSinceMs: number
+const make = (store: StorePrimitives): Store => {
+  const notes = store.notes ?? noNotes
+  const logs = { list: store.list, read: store.read.bind(store), notesOf: notes.read.bind(notes) }
+  return {
+    create: store.create.bind(store),
+    takeOver: store.takeOver.bind(store),
+    read: logs.read,
+    list: store.list,
+    remove: store.remove.bind(store),
+    strip: store.strip.bind(store),
+    isExclusive: store.isExclusive ?? false,
+    unended: store.unended ?? Stream.filter(store.list, (log) => log.endReason === undefined),
+    query: store.query?.bind(store) ?? ((query) => scan(logs, query)),
+    notes: {
+      read: logs.notesOf,
+      write: notes.write.bind(notes),
+      hookStart: notes.hookStart?.bind(notes) ?? startByNotes(logs)
+    },
+    keepsNotes: store.keepsNotes ?? store.notes !== undefined,
+    exists: store.exists ?? Effect.void,
+    check: store.check ?? Effect.void,
+    purge: store.purge ?? Effect.void
+  }
 }
 
 /** Where session logs are kept. The harness orders, batches and limits writes, so a store does not have to. */
-export class EventStore extends Context.Service<
-  EventStore,
-  {
-    /** Set if a log whose writer is alive can never be taken over, so that no other process is worth waiting for. */
-    readonly isExclusive?: boolean | undefined
-    /** Starts a log. An id that exists is refused, atomically. */
-    readonly create: (sessionId: string) => Effect.Effect<LogWriter, StoreError, Scope.Scope>
-    /**
-     * Becomes the writer of a log that has not ended. A writer that may be alive is fenced off, or the takeover is
-     * refused as `WriterAlive`. With `unlessAlive` it must be refused.
-     */
-    readonly takeOver: (
-      sessionId: string,
-      options?: { readonly unlessAlive?: boolean }
-    ) => Effect.Effect<LogWriter, StoreError, Scope.Scope>
-    /** The records in order, with their PCM if it was kept. With `pcm: false` a store may leave that out. */
-    readonly read: (
-      sessionId: string,
-      options?: { readonly afterSequence?: number; readonly pcm?: boolean }
-    ) => Stream.Stream<SessionEvent, StoreError>
-    /** Every session, the newest first. */
-    readonly list: Stream.Stream<SessionSummary, StoreError>
-    /** The sessions that have not ended, for a store that can find them faster than `list`. Each sweep reads this. */
-    readonly unended?: Stream.Stream<SessionSummary, StoreError> | undefined
-    /**
-     * A page of the sessions that match, the newest first. Call it through `Search`, which also works without `query`.
-     */
-    readonly query?: ((query: SessionQuery) => Effect.Effect<SessionPage, StoreError>) | undefined
-    /** Notes beside a log, which are deleted with it. Both members fail as `NotFound` if there is no such log. */
-    readonly notes?:
-      | {
-          readonly read: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
-          /**
-           * Atomically stores `note` if its `version` is one more than the stored note's, and returns whether it did.
-           */
-          readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
-          /**
-           * The start that is stored for the hook of this name. If there is none, it atomically stores `proposed`, moved
-           * back to the oldest call that has a note of that name. Without this member, the notes are read at each start.
-           */
-          readonly hookStart?: ((name: string, proposed: HookStart) => Effect.Effect<HookStart, StoreError>) | undefined
-        }
-      | undefined
-    /** Fails as `NotFound` if nothing has been stored here yet, as when its address is mistyped. */
-    readonly exists?: Effect.Effect<void, StoreError> | undefined
-    /** Fails, within a few seconds, if a new log could not be written now. It leaves nothing behind. */
-    readonly check?: Effect.Effect<void, StoreError> | undefined
-    /** Deletes a log. One that has not ended is refused as `WriterAlive`, unless its writer is known to be gone. */
-    readonly remove: (sessionId: string) => Effect.Effect<void, StoreError>
-    /** For a store whose `remove` can leave bytes in its files: takes them out, or fails. An erase runs it last. */
-    readonly purge?: Effect.Effect<void, StoreError> | undefined
-    /** Takes the PCM out of a log, as if its retention had been `metadata`. One that has not ended is refused. */
-    readonly strip: (sessionId: string) => Effect.Effect<void, StoreError>
-  }
->()("effect-duplex/EventStore") {}
+export class EventStore extends Context.Service<EventStore, Store>()("effect-duplex/EventStore") {
+  /** A whole store, from its primitives. */
+  static readonly make = make
+  /** The same as `make`. */
+  static override readonly of = make
+}

@@ -22,7 +22,7 @@ import { makeHookRunner } from "./internal/afterCall/runner.ts"
 import { makeOwedCalls } from "./internal/afterCall/start.ts"
 import * as Search from "./Search.ts"
 
-export interface Call {
+export interface EndedCall {
   readonly sessionId: string
   /** The transcript, the tool calls, the metadata and the end, as they were stored. */
   readonly report: Report.Report
@@ -38,7 +38,7 @@ export interface Options<R> {
   /** The hook's result is stored as a note of this name: 1 to 128 letters, digits, hyphens or underscores. */
   readonly name: string
   /** It may give JSON of up to 256 KiB, or nothing: by an effect, by a promise or at once. A failure is tried again. */
-  readonly run: (call: Call) => Effect.Effect<unknown, unknown, R> | PromiseLike<unknown> | Schema.Json | void
+  readonly run: (call: EndedCall) => Effect.Effect<unknown, unknown, R> | PromiseLike<unknown> | Schema.Json | void
   /** Makes it run for the calls that started at or after this Unix time. By default it is for those that end from now on. */
   readonly sinceMs?: number | undefined
   /** The time limit for one try. Default 1 minute. */
@@ -63,13 +63,7 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
   const hook = yield* checkHook(options, harness.store)
   const { closeMs, name, pollMs } = hook
   const slots = yield* Semaphore.make(hook.concurrency)
-  const { owed, register } = makeOwedCalls(
-    harness.store,
-    hook.notes,
-    name,
-    yield* Clock.currentTimeMillis,
-    hook.sinceMs
-  )
+  const { owed, register } = makeOwedCalls(harness.store, name, yield* Clock.currentTimeMillis, hook.sinceMs)
   const { tryIfDue } = makeHookRunner(hook)
   const running = yield* FiberSet.make()
   const wake = yield* Latch.make()
@@ -147,7 +141,7 @@ export const retry = Effect.fnUntraced(function* <R = never>(
 ): Effect.fn.Return<Retried, SessionError | StoreError, EventStore | Exclude<R, Scope.Scope>> {
   const store = yield* EventStore
   const hook = yield* checkHook(options, store)
-  yield* store.exists ?? Effect.void
+  yield* store.exists
   const { tryAgain } = makeHookRunner(hook)
   const failed = Search.all({ failed: true }).pipe(
     Stream.filter(({ failedNotes = [] }) => failedNotes.includes(hook.name)),

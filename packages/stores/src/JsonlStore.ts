@@ -33,13 +33,13 @@ const allOrNothing = <A, E>(acquire: Effect.Effect<A, E, Scope.Scope>) =>
   )
 
 /** A store that refuses everything, and does not quote its `directory`. */
-const refusing = (): EventStore["Service"] => {
+const refusing = () => {
   const message =
     "A JSONL store takes the path of a folder, and was given none, or a database's address: use SqlStore for that"
   const refusal = Effect.fail(Contract.storeError("Unavailable", message))
   const [refuse, stream] = [() => refusal, Stream.fromEffect(refusal)]
   const notes = { read: refuse, write: refuse }
-  return {
+  return EventStore.make({
     create: refuse,
     takeOver: refuse,
     read: () => stream,
@@ -48,7 +48,7 @@ const refusing = (): EventStore["Service"] => {
     check: refusal,
     remove: refuse,
     strip: refuse
-  }
+  })
 }
 
 const make = Effect.fnUntraced(function* ({ directory }: Options) {
@@ -97,7 +97,7 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
       return Stream.concat(Stream.fromIterable(known, { chunkSize: 1024 }), rest)
     }).pipe(Stream.unwrap, Stream.mapError(orNotFound(sessionId)))
 
-  return EventStore.of({
+  return EventStore.make({
     isExclusive: true,
     create: onLog(create),
     takeOver: onLog(takeOver),

@@ -2,8 +2,9 @@
  * Logs kept in memory, for tests and for calls that need no record. Nothing is ever evicted, audio included.
  */
 import { Effect, Layer, Stream } from "effect"
-import { EventStore, type HookStart, type LogWriter, type Note } from "#harness"
+import { EventStore, type LogWriter, type Note } from "#harness"
 import { LogFormat, StoreError } from "effect-duplex/protocol"
+import { newestFirst, summarize } from "#history/search/model"
 import * as Contract from "./internal/contract.ts"
 
 interface Log {
@@ -21,9 +22,8 @@ const withoutSamples = (record: LogFormat.StoredEvent) =>
     ? { ...record, chunk: { ...record.chunk, data: undefined } }
     : record
 
-const make = (): EventStore["Service"] => {
+const make = () => {
   const logs = new Map<string, Log>()
-  const hooks = new Map<string, HookStart>()
 
   const find = (sessionId: string) =>
     Effect.flatMap(Contract.checkId(sessionId), () => {
@@ -57,7 +57,7 @@ const make = (): EventStore["Service"] => {
       Stream.mapEffect((record) => Effect.fromResult(LogFormat.decode(JSON.parse(JSON.stringify(record)))))
     )
 
-  return {
+  return EventStore.make({
     create: Effect.fnUntraced(function* (sessionId) {
       yield* Contract.checkId(sessionId)
       if (logs.has(sessionId)) return yield* Contract.alreadyExists(sessionId)
@@ -89,25 +89,14 @@ const make = (): EventStore["Service"] => {
           const follows = note.version === (notes.get(note.name)?.version ?? 0) + 1
           if (follows) notes.set(note.name, JSON.parse(JSON.stringify(note)))
           return follows
-        }),
-      hookStart: (name, proposed) =>
-        Effect.sync(() => {
-          const oldestMs = [...logs.values()]
-            .filter((log) => log.notes.has(name))
-            .reduce((oldest, log) => Math.min(oldest, log.records[0]?.recordedAtMs ?? oldest), Infinity)
-          const start = hooks.get(name) ?? Contract.startFrom(proposed, oldestMs)
-          hooks.set(name, start)
-          return start
         })
     },
     list: Stream.suspend(() =>
       Stream.fromArray(
-        Array.from(logs, ([id, { records }]) => Contract.summarize(id, records[0], records.at(-1))).sort(
-          Contract.newestFirst
-        )
+        Array.from(logs, ([id, { records }]) => summarize(id, records[0], records.at(-1))).sort(newestFirst)
       )
     )
-  }
+  })
 }
 
 export const layer: Layer.Layer<EventStore> = Layer.sync(EventStore, make)

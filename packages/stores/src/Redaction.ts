@@ -40,22 +40,20 @@ export const writer =
 /** Wraps the provided store so that logs and notes pass through `redact`. Changed records are marked as `redacted`. */
 export const layer = (redact: Redact): Layer.Layer<EventStore, never, EventStore> => {
   const guarded = writer(redact)
-  const guardedNotes = (notes: EventStore["Service"]["notes"]): typeof notes =>
-    notes && {
-      ...notes,
-      write: (sessionId, note) =>
-        Effect.flatMap(
-          attempt(() => redactNote(redact, sessionId, note)),
-          (redacted) => notes.write(sessionId, redacted)
-        )
-    }
   return Layer.effect(
     EventStore,
     EventStore.useSync((store) => ({
       ...store,
       create: (sessionId) => Effect.map(store.create(sessionId), guarded),
       takeOver: (sessionId, options) => Effect.map(store.takeOver(sessionId, options), guarded),
-      notes: guardedNotes(store.notes)
+      notes: {
+        ...store.notes,
+        write: (sessionId, note) =>
+          Effect.flatMap(
+            attempt(() => redactNote(redact, sessionId, note)),
+            (redacted) => store.notes.write(sessionId, redacted)
+          )
+      }
     }))
   )
 }

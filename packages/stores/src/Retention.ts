@@ -9,7 +9,7 @@ import { makeSweep } from "#harness/session/sweepAbandoned"
 import { storeError } from "./internal/contract.ts"
 import { copiesOf } from "./internal/retention/copies.ts"
 import { makeJudge } from "./internal/retention/erasure.ts"
-import { originsOf } from "./internal/marks.ts"
+import { originsOf } from "#history/search/marks"
 import { onEach } from "./internal/retention/onEach.ts"
 import { checkErase, checkPrune } from "./internal/retention/options.ts"
 import * as Search from "./Search.ts"
@@ -28,7 +28,7 @@ const unreadable = (consequence: string, { problem, sessionId }: SessionSummary)
   message: `It is damaged, ${consequence}: ${problem}`
 })
 
-const existingStore = Effect.tap(Effect.service(EventStore), (store) => store.exists ?? Effect.void)
+const existingStore = Effect.tap(Effect.service(EventStore), (store) => store.exists)
 
 /**
  * Deletes, or strips to metadata, every session whose last record is older than `olderThan`. One that never ended goes
@@ -120,7 +120,7 @@ export const erase = Effect.fnUntraced(
     // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
     const targets = new Set([...originals, ...copies].toReversed())
     const { failures, sessionIds } = yield* onEach([...targets], options.dryRun ? () => Effect.void : store.remove)
-    if (!options.dryRun && store.purge !== undefined) {
+    if (!options.dryRun) {
       yield* Effect.mapError(store.purge, ({ message }) =>
         storeError(
           "Unavailable",

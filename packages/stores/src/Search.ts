@@ -1,12 +1,12 @@
 /**
- * Finding recorded calls, the newest first. A store with no `query` of its own is searched by reading its logs.
+ * Finding recorded calls, the newest first.
  */
 import { Effect, Stream } from "effect"
 import { EventStore, type SessionFilter, type SessionPage, type SessionQuery, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
-import { checkFilter, checkQuery } from "./internal/search/filters.ts"
-import { allPages, pageOf, scan } from "./internal/search/paging.ts"
+import { checkFilter, checkQuery } from "./internal/filters.ts"
+import { allPages } from "#history/search/paging"
 
 type PageQuery = Omit<SessionQuery, "limit"> & { readonly limit?: number | undefined }
 
@@ -15,10 +15,7 @@ export const page: (query?: PageQuery) => Effect.Effect<SessionPage, SessionErro
   Effect.fnUntraced(
     function* (given: PageQuery = {}): Effect.fn.Return<SessionPage, SessionError | StoreError, EventStore> {
       yield* checkQuery(given)
-      const store = yield* EventStore
-      const query = { ...given, limit: given.limit ?? 25 }
-      if (store.query !== undefined) return yield* store.query(query)
-      return pageOf(yield* Stream.runCollect(Stream.take(scan(store, query), query.limit + 1)), query.limit)
+      return yield* (yield* EventStore).query({ ...given, limit: given.limit ?? 25 })
     },
     Effect.withSpan("Search.page"),
     withPrivateSpans
@@ -29,6 +26,6 @@ export const all = (filter: SessionFilter = {}): Stream.Stream<SessionSummary, S
   Stream.unwrap(
     Effect.andThen(
       checkFilter(filter),
-      EventStore.useSync((store) => (store.query === undefined ? scan(store, filter) : allPages(store.query, filter)))
+      EventStore.useSync((store) => allPages(store.query, filter))
     )
   )

@@ -80,7 +80,7 @@ const make = Effect.gen(function* () {
     }
   })
 
-  return EventStore.of({
+  return EventStore.make({
     exists,
     read: makeReader(sql, bucket, heldLog).read,
     check: check(sql),

@@ -50,7 +50,7 @@ const open = Effect.fnUntraced(function* (location: string, mustExist: boolean, 
       : Layer.provide(SqlStore.layer, Layer.succeedContext(sql))
   const services = yield* Layer.build(redact === undefined ? plain : Layer.provide(Redaction.layer(redact), plain))
   const logs = Context.get(services, EventStore)
-  if (mustExist) yield* logs.exists ?? Effect.void
+  if (mustExist) yield* logs.exists
   const placeOf = (sessionId: string) =>
     sql === undefined ? join(location, `${sessionId}.jsonl`) : `${sessionId}, in the database`
   return {
@@ -65,7 +65,7 @@ const open = Effect.fnUntraced(function* (location: string, mustExist: boolean, 
     /** What could be an id is one, and anything else is a path. */
     open: (name: string) =>
       isId(name)
-        ? { ...logOf(placeOf(name), (pcm) => logs.read(name, { pcm })), notes: logs.notes?.read(name) }
+        ? { ...logOf(placeOf(name), (pcm) => logs.read(name, { pcm })), notes: logs.notes.read(name) }
         : logInFile(name, files)
   }
 })

@@ -1,7 +1,7 @@
 import { Effect, Predicate } from "effect"
 import type { SessionFilter } from "effect-duplex"
 import { invalid } from "#protocol/checks"
-import { checkFilter } from "#stores/search/filters"
+import { checkFilter } from "#stores/filters"
 
 /** Whoever is signed in. */
 export interface Operator {

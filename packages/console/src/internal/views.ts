@@ -6,7 +6,7 @@ import { textBytesOf } from "#common/text"
 import { endOf } from "#history/callerClock"
 import { type Line, linesOf } from "#replay/lines"
 import { makeSurvey } from "#replay/survey"
-import { conditionsOf, makeFacts, matches, withNotes } from "#stores/search/facts"
+import { conditionsOf, makeFacts, matches, withNotes } from "#history/search/facts"
 import { makeWaveform } from "./waveform.ts"
 
 /** All that the page shows of a call. `lines` go with the report's messages, one for one. */
@@ -129,7 +129,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       )
     }).pipe(Semaphore.makeUnsafe(1).withPermits(1))
 
-    const notes = Effect.orElseSucceed(store.notes?.read(sessionId) ?? Effect.succeed([]), () => [])
+    const notes = Effect.orElseSucceed(store.notes.read(sessionId), () => [])
 
     return {
       refresh,

@@ -27,11 +27,10 @@ export const makeProcesses = (): Processes => {
   const place = `${hostname()} ${orBlank(() => readlinkSync("/proc/self/ns/pid"))}`
   const boot = orBlank(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim())
   return {
-    // The first release knows only the first three fields, so new ones go at the end.
     self: [place, process.pid, startOf(process.pid), boot].join("\t"),
     stateOf: (name) =>
       Effect.sync(() => {
-        const [itsPlace, itsPid, itsStart, itsBoot = boot] = name.split("\t")
+        const [itsPlace, itsPid, itsStart, itsBoot] = name.split("\t")
         const pid = Number(itsPid)
         if (itsPlace !== place || itsBoot !== boot || !Number.isInteger(pid) || pid <= 0) return "unseen"
         return exists(pid) && [itsStart, ""].includes(startOf(pid)) ? "alive" : "dead"

@@ -4,7 +4,7 @@ import * as HttpServerResponse from "effect/http/HttpServerResponse"
 
 /** Anyone may ask, so the store is checked at most once a second. The cause goes to the server's log, and not to them. */
 export const makeHealth = Effect.fnUntraced(function* ({ isDraining, store }: Harness["Service"]) {
-  const storeStatus = yield* (store.check ?? Effect.void).pipe(
+  const storeStatus = yield* store.check.pipe(
     Effect.timeout("5 seconds"),
     Effect.as("ok"),
     Effect.catch(({ message }) =>

@@ -1,11 +1,9 @@
 /**
  * What every store has to check and say, so that they all do it in the same words.
  */
-import { Effect, Order, Schema } from "effect"
-import type { HookStart, SessionSummary } from "#harness"
+import { Effect, Schema } from "effect"
 import { type LogFormat, type SessionEvent, SessionId, StoreError } from "effect-duplex/protocol"
 import { isAudible } from "#history/audible"
-import { isFailure } from "#history/failed"
 
 export const storeError = (_tag: StoreError["reason"]["_tag"], message: string, cause?: unknown) =>
   new StoreError({ reason: { _tag }, message, ...(cause !== undefined && { cause }) })
@@ -36,44 +34,9 @@ export const unwritten = <Numbered extends { readonly sequence: number }>(
     : storeError("OutOfOrder", `The batch does not continue the log, which ends at ${lastSequence}`)
 }
 
-type Edge = { readonly type: string; readonly recordedAtMs: number; readonly sessionTimeMs: number } & {
-  readonly provider?: string
-  readonly audioRetention?: "full" | "metadata" | undefined
-  readonly metadata?: Schema.JsonObject | undefined
-  readonly reason?: string
-}
-
-/** A session's summary, from its first and last records. */
-export const summarize = (sessionId: string, first: Edge | undefined, last: Edge | undefined): SessionSummary => ({
-  sessionId,
-  provider: first?.provider,
-  audioRetention: first?.audioRetention,
-  startedAtMs: first?.recordedAtMs,
-  durationMs: last?.sessionTimeMs,
-  endReason: last?.type === "session.ended" ? last.reason : undefined,
-  ...(last?.type === "session.ended" && isFailure(last.reason ?? "") && { failed: true }),
-  ...(first?.metadata && { metadata: first.metadata })
-})
-
-export const newestFirst: Order.Order<SessionSummary> = Order.flip(
-  Order.combine(
-    Order.mapInput(Order.Number, (summary: SessionSummary) => summary.startedAtMs ?? 0),
-    Order.mapInput(Order.String, (summary: SessionSummary) => summary.sessionId)
-  )
-)
-
 export const notEnded = (sessionId: string) => storeError("NotEnded", `The session ${sessionId} has not ended`)
 
 export const writerAlive = (sessionId: string) => storeError("WriterAlive", `The session ${sessionId} is live`)
-
-/** The default `maxDuration`. */
-const longestCallMs = 48 * 3_600_000
-
-/** The start of a hook that has none stored. One that has left notes was at work by the oldest call that has one. */
-export const startFrom = (proposed: HookStart, oldestNotedMs: number): HookStart =>
-  oldestNotedMs >= proposed.endedSinceMs
-    ? proposed
-    : { endedSinceMs: oldestNotedMs, startedSinceMs: Math.min(proposed.startedSinceMs, oldestNotedMs - longestCallMs) }
 
 /** A record as it would have been stored with `metadata` retention. */
 export const stripped = (event: SessionEvent): LogFormat.StoredEvent => {

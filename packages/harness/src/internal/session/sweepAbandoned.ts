@@ -52,9 +52,7 @@ export const makeSweep = (store: EventStore["Service"], graceMs: number) => {
   let emptySince = new Map<string, number>()
   return Effect.gen(function* () {
     const now = yield* Clock.currentTimeMillis
-    const open = yield* Stream.runCollect(
-      Stream.filter(store.unended ?? store.list, (log) => log.endReason === undefined && log.problem === undefined)
-    )
+    const open = yield* Stream.runCollect(Stream.filter(store.unended, (log) => log.problem === undefined))
     emptySince = new Map(
       open.flatMap(({ sessionId, startedAtMs }) =>
         startedAtMs === undefined ? [[sessionId, emptySince.get(sessionId) ?? now]] : []

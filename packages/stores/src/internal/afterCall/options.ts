@@ -17,7 +17,10 @@ const known: Record<keyof Options<never>, true> = {
 }
 
 /** A hook whose options have been checked, on its store. Durations are in milliseconds. */
-export const checkHook = Effect.fnUntraced(function* <R>(options: Options<R>, { notes, read }: EventStore["Service"]) {
+export const checkHook = Effect.fnUntraced(function* <R>(
+  options: Options<R>,
+  { keepsNotes, notes, read }: EventStore["Service"]
+) {
   const { name, prices, run, sinceMs } = options
   // A hook may be an object with state and methods of its own. A stray number or text is a misspelt option.
   const [unknown] =
@@ -30,7 +33,7 @@ export const checkHook = Effect.fnUntraced(function* <R>(options: Options<R>, { 
   if (prices !== undefined && !Predicate.isFunction(prices)) {
     return yield* invalid("prices must be a function, such as publishedPrices")
   }
-  if (notes === undefined) return yield* invalid("An after-call hook needs a store that keeps notes")
+  if (!keepsNotes) return yield* invalid("An after-call hook needs a store that keeps notes")
   const timeoutMs = yield* checkDuration("timeout", options.timeout ?? "1 minute")
   if (timeoutMs === Infinity) return yield* invalid("timeout must be finite: a crashed try is repeated after it")
   return {

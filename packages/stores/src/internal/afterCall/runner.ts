@@ -1,10 +1,11 @@
-import { Cause, Clock, Effect, Predicate, Result } from "effect"
+import { Cause, Clock, Effect, Result } from "effect"
 import type { Note } from "#harness"
 import { Fold, Report } from "effect-duplex/history"
+import { runHook } from "#common/hook"
 import { toJson } from "#common/json"
 import { withPrivateSpans } from "#common/spans"
 import { excerpt, messageOf } from "#common/text"
-import type { Call } from "../../AfterCall.ts"
+import type { EndedCall } from "../../AfterCall.ts"
 import type { Hook } from "./options.ts"
 
 const maxNoteBytes = 256 * 1024
@@ -31,22 +32,10 @@ const givenUp = (attempts: number, cause: string): Outcome => ({
   error: `It failed after ${attempts} ${attempts === 1 ? "try" : "tries"}: ${cause}`
 })
 
-/** Waits for what a hook gave: an effect, a promise or a plain value. */
-const settled = <R>(result: unknown): Effect.Effect<unknown, unknown, R> => {
-  // The hook's type says what its effect needs.
-  if (Effect.isEffect(result)) return result as Effect.Effect<unknown, unknown, R>
-  if (!Predicate.isPromiseLike(result)) return Effect.succeed(result)
-  return Effect.flatMap(Effect.tryPromise({ try: () => result, catch: (error) => error }), settled<R>)
-}
-
 /** Tries of a hook on a session. The note is first written as a claim that lapses, so other processes keep off. */
 export const makeHookRunner = <R>({ maxAttempts, name, notes, prices, read, run, timeoutMs }: Hook<R>) => {
-  const invoke = (call: Omit<Call, "signal">) =>
-    Effect.suspend(() => {
-      const controller = new AbortController()
-      const result = settled<R>(run({ ...call, signal: controller.signal }))
-      return Effect.scoped(Effect.onInterrupt(result, () => Effect.sync(() => controller.abort())))
-    }).pipe(withPrivateSpans)
+  const invoke = (call: Omit<EndedCall, "signal">) =>
+    runHook<unknown, R>(({ signal }) => run({ ...call, signal })).pipe(Effect.scoped, withPrivateSpans)
 
   const attempt = (sessionId: string, attempts: number, isLast: boolean) =>
     Fold.run(() => Report.make({ prices }), read(sessionId, { pcm: false })).pipe(

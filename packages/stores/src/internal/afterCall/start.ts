@@ -4,11 +4,9 @@
 import { Effect, Stream } from "effect"
 import { EventStore, type HookStart, type SessionSummary } from "#harness"
 import * as Search from "../../Search.ts"
-import { startFrom } from "../contract.ts"
-import { isRealCall } from "../marks.ts"
+import { isRealCall } from "#history/search/marks"
 
 type Store = EventStore["Service"]
-type Notes = NonNullable<Store["notes"]>
 
 /** For a call whose first record is still on its way, and for clocks that differ. */
 const marginMs = 60_000
@@ -16,32 +14,19 @@ const marginMs = 60_000
 /** The start of the oldest call that has not ended, or `atMs` if that is earlier. */
 const oldestOpenMs = (store: Store, atMs: number) =>
   Stream.runFold(
-    store.unended ?? store.list,
+    store.unended,
     () => atMs,
-    (oldest, { endReason, problem, startedAtMs = atMs }) =>
-      (endReason ?? problem) === undefined ? Math.min(oldest, startedAtMs) : oldest
+    (oldest, { problem, startedAtMs = atMs }) => (problem === undefined ? Math.min(oldest, startedAtMs) : oldest)
   )
-
-/** A store that cannot keep a hook's start has only the hook's notes to tell it by. */
-const startByNotes = Effect.fnUntraced(function* (store: Store, notes: Notes, name: string, proposed: HookStart) {
-  let oldestMs = Infinity
-  yield* Stream.runForEach(store.list, ({ sessionId, startedAtMs = Infinity }) =>
-    notes.read(sessionId).pipe(
-      Effect.catchReason("StoreError", "NotFound", () => Effect.succeed([])),
-      Effect.map((all) => all.some((note) => note.name === name) && (oldestMs = Math.min(oldestMs, startedAtMs)))
-    )
-  )
-  return startFrom(proposed, oldestMs)
-})
 
 /** The calls that a hook, first seen at `seenAtMs` unless the store knows better, has not finished for. */
-export const makeOwedCalls = (store: Store, notes: Notes, name: string, seenAtMs: number, sinceMs?: number) => {
+export const makeOwedCalls = (store: Store, name: string, seenAtMs: number, sinceMs?: number) => {
   let start: HookStart | undefined
 
   const findStart = Effect.gen(function* () {
     if (start !== undefined) return start
     const proposed = { endedSinceMs: seenAtMs, startedSinceMs: (yield* oldestOpenMs(store, seenAtMs)) - marginMs }
-    return (start = yield* notes.hookStart?.(name, proposed) ?? startByNotes(store, notes, name, proposed))
+    return (start = yield* store.notes.hookStart(name, proposed))
   })
 
   const awaiting = (from: number, untilMs?: number) =>

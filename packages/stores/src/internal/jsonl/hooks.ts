@@ -4,7 +4,8 @@
 import { Effect, Schema } from "effect"
 import type { HookStart } from "#harness"
 import { oneLine } from "#common/text"
-import { startFrom, storeError } from "../contract.ts"
+import { startFrom } from "#harness/base/hookStart"
+import { storeError } from "../contract.ts"
 import { fileError, type Folder, idsIn, isMissing, replaceFile } from "./folder.ts"
 import type { Notes } from "./notes.ts"
 

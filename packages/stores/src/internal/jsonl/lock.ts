@@ -49,7 +49,7 @@ const renewMs = 4000
 const freshMs = 10_000
 const leaseMs = 15_000
 const pollMs = 50
-/** Follows the process's name in a lock that has a lease. Locks from the first release have none, and never expire. */
+/** Comes between the process's name and what makes each of its locks unique. */
 const leaseMark = "\tlease "
 /** A lock is revoked by cutting it to this length, which needs no room on the disk. */
 const revokedLength = 1
@@ -84,11 +84,11 @@ export const makeLocks = (fs: FileSystem.FileSystem, processes: Processes): Take
     if (owner === undefined) return "changed"
     if (owner.length === revokedLength) return "revoked"
     if (owner === "") return yield* watch(path, owner, unsignedMs)
-    const [name = "", lease] = owner.split(leaseMark)
+    const [name = ""] = owner.split(leaseMark)
     const state = yield* processes.stateOf(name)
     // The owner may have let go, and another taken its place, just before it exited.
     if (state === "dead") return (yield* ownerOf(path)) === owner ? "expired" : "changed"
-    if (state === "alive" || lease === undefined) return "alive"
+    if (state === "alive") return "alive"
     const outcome = yield* watch(path, owner, leaseMs)
     if (outcome !== "expired") return outcome
     yield* Effect.catchIf(fs.truncate(path, revokedLength), isMissing, () => Effect.void).pipe(

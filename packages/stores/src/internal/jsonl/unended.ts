@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import type { SessionSummary } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
-import { newestFirst, summarize } from "../contract.ts"
+import { newestFirst, summarize } from "#history/search/model"
 import { type Folder, idsIn, isMissing } from "./folder.ts"
 import { readFirst, readLast } from "./reader.ts"
 import { isUnchanged, type Stamp, type Stamper } from "./stamps.ts"

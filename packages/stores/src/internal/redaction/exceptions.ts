@@ -125,6 +125,8 @@ export const rules: ReadonlyMap<string, Rule> = new Map([
     "task.failed/code"
   ),
   ...at(reason, "session.ended/reason", "tool.cancelled/reason", "task.cancelled/reason"),
+  // A resume finds what a plugin recorded by its name.
+  ...at((name) => name, "plugin.recorded/name", "plugin.failed/name"),
   ...at(attachment, "message.input/parts/data"),
   ...at(jsonSchema, "session.started/tools/parameters")
 ])

@@ -4,8 +4,8 @@
 import { Effect, Predicate, type Schema, Struct } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { isSessionId } from "../contract.ts"
-import { valuesAt } from "../fields.ts"
-import { isEvalMark, originKeys, type RedactedFields, redactedFieldsOf, redactedKey } from "../marks.ts"
+import { valuesAt } from "#history/search/fields"
+import { isEvalMark, originKeys, type RedactedFields, redactedFieldsOf, redactedKey } from "#history/search/marks"
 import { digestOf, partyPath } from "../party.ts"
 
 type Started = SessionEvent<"session.started">

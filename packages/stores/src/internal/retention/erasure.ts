@@ -4,8 +4,8 @@
 import { Effect, Option, Stream } from "effect"
 import type { EventStore, SessionSummary } from "#harness"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
-import { valuesAt } from "../fields.ts"
-import { redactedFieldsOf } from "../marks.ts"
+import { valuesAt } from "#history/search/fields"
+import { redactedFieldsOf } from "#history/search/marks"
 import { digestOf, isNumber, partyPath, plainNumber } from "../party.ts"
 
 type Store = EventStore["Service"]

@@ -3,7 +3,7 @@
  */
 import { Duration, Effect, Option, Predicate, Schema } from "effect"
 import { invalid } from "#protocol/checks"
-import { checker, Fields } from "../search/filters.ts"
+import { checker, Fields } from "../filters.ts"
 import { isWithheld, partyPath, plainNumber } from "../party.ts"
 
 const { Boolean, Literals, optional, Struct, Unknown } = Schema

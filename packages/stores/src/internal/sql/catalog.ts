@@ -1,11 +1,11 @@
 import { Effect, Option, type Scope, Stream } from "effect"
-import type { EventStore } from "#harness"
+import type { StorePrimitives } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./dense/bucket.ts"
 import { deleteUnused } from "./dense/unusedObjects.ts"
-import { allPages } from "../search/paging.ts"
+import { allPages } from "#history/search/paging"
 import { NodeName, noWriter } from "./claims.ts"
 import { persistently } from "./errors.ts"
 import { summaryOf } from "./search/facts.ts"
@@ -20,8 +20,6 @@ const pageSize = 500
 
 /** How often a fleet's node looks for durable tasks whose rows are no longer needed. */
 const tidyEveryMs = 5000
-
-type Catalog = Omit<EventStore["Service"], "create" | "takeOver" | "read" | "check">
 
 /** From `duplex_sessions` alone, so with no metadata, notes or problem. */
 const unended = (sql: SqlClient.SqlClient) =>
@@ -45,7 +43,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
   sql: SqlClient.SqlClient,
   isPostgres: boolean,
   bucket: Bucket
-): Effect.fn.Return<Catalog, StoreError, Scope.Scope> {
+): Effect.fn.Return<Omit<StorePrimitives, "create" | "takeOver" | "read">, StoreError, Scope.Scope> {
   const { find, read } = makeReader(sql, bucket)
   const files = isPostgres ? undefined : yield* makeScrub(sql)
   const scrub = (id: string) =>

@@ -1,8 +1,8 @@
 import { Array as Arr, Effect } from "effect"
-import type { EventStore, HookStart, Note } from "#harness"
+import type { HookStart, Note, StoreNotes } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
-import { startFrom } from "../contract.ts"
+import { startFrom } from "#harness/base/hookStart"
 import { persistently } from "./errors.ts"
 import { jsonRows } from "./search/facts.ts"
 import { newTicket, startOf } from "./indexSchema.ts"
@@ -26,7 +26,7 @@ export const makeNotes = (
   sql: SqlClient.SqlClient,
   isPostgres: boolean,
   migrated: Effect.Effect<void, StoreError>
-): NonNullable<EventStore["Service"]["notes"]> => {
+): StoreNotes => {
   const { find } = makeReader(sql)
   return {
     read: Effect.fnUntraced(function* (id) {

@@ -3,6 +3,7 @@ import type { LogWriter, SessionSummary } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { PersistenceTimeout } from "#harness/base/limits"
+import { summarize } from "#history/search/model"
 import * as Contract from "../contract.ts"
 import { isPackable, packedRecords } from "./dense/packs.ts"
 import type { HeldLog } from "./claims.ts"
@@ -127,7 +128,7 @@ export const makeWriter = Effect.fnUntraced(function* (
       yield* owned
       const rows = Contract.unwritten(batch, confirmed)
       if (rows instanceof StoreError) return yield* rows
-      if (confirmed === 0) opening = Contract.summarize(id, first, undefined)
+      if (confirmed === 0) opening = summarize(id, first, undefined)
       const attempt = writing.withPermit(Effect.flatMap(owned, () => write(rows, confirmed)))
       const timeoutMs = yield* PersistenceTimeout
       isAwaited = timeoutMs !== undefined

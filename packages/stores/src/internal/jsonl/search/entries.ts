@@ -4,7 +4,7 @@
 import { Effect, Result, Stream } from "effect"
 import type { Note } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
-import { conditionsOf, type Facts, makeFacts, withNotes } from "../../search/facts.ts"
+import { conditionsOf, type Facts, makeFacts, withNotes } from "#history/search/facts"
 import { type Folder, isMissing } from "../folder.ts"
 import { readNotes } from "../notes.ts"
 import { openToRead, type Position, readAt, readLog, startOfLog } from "../reader.ts"

@@ -4,14 +4,14 @@
 import { Effect, Result, Semaphore } from "effect"
 import type { SessionSummary } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
-import { newestFirst } from "../../contract.ts"
-import { conditionsOf, isInPeriod, matches } from "../../search/facts.ts"
+import { newestFirst } from "#history/search/model"
+import { conditionsOf, isInPeriod, matches } from "#history/search/facts"
 import { type Entry, factsOf, idOf, isCurrent, isWorthSaving, makeEntryReader, type Stamps } from "./entries.ts"
 import { type Folder, isMissing } from "../folder.ts"
 import { type IndexFiles, shardOf } from "./files.ts"
 import { looksSame, type Stamp, type Stamper } from "../stamps.ts"
 import { deleteStrayNotes, makeSurvey } from "./survey.ts"
-import { isPast, pageOf, type Query } from "../../search/paging.ts"
+import { isPast, pageOf, type Query } from "#history/search/paging"
 
 /** A folder with fewer logs and fewer bytes than this is read so quickly that it gets no index on disk. */
 const minLogs = 20

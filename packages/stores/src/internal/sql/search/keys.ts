@@ -4,7 +4,7 @@
  * PostgreSQL finds candidates by `keys`: hashes of a session's terms and of short runs of its words. That needs no
  * extension, and works in any script and locale. `terms` and `words` then decide, so a collision only costs time.
  */
-import { type Conditions, conditionsOf, type Facts } from "../../search/facts.ts"
+import { type Conditions, conditionsOf, type Facts } from "#history/search/facts"
 
 /** 32-bit FNV-1a, by UTF-16 code unit. */
 const seed = 0x811c9dc5 | 0

@@ -4,7 +4,7 @@
 import { Effect } from "effect"
 import type { SessionQuery, SessionSummary } from "#harness"
 import type { SqlClient, Statement } from "effect/sql"
-import { type Conditions, manyFields } from "../../search/facts.ts"
+import { type Conditions, manyFields } from "#history/search/facts"
 import { persistently } from "../errors.ts"
 import { summaryOf } from "./facts.ts"
 import { isNoted, keysFor, linesOf } from "./keys.ts"

@@ -2,15 +2,15 @@
  * The fields of a call's metadata that are ours.
  */
 import { Option, Predicate, Schema } from "effect"
-import type { SessionSummary } from "#harness"
+import type { SessionSummary } from "./model.ts"
 
-type Call = Pick<SessionSummary, "metadata">
+type WithMetadata = Pick<SessionSummary, "metadata">
 
 /** These name the session from which another was made. */
 export const originKeys = ["replayOf", "shadowOf"]
 
 /** The sessions that this one is a replay or a shadow run of. */
-export const originsOf = ({ metadata }: Call): ReadonlyArray<string> =>
+export const originsOf = ({ metadata }: WithMetadata): ReadonlyArray<string> =>
   originKeys.map((key) => metadata?.[key]).filter(Predicate.isString)
 
 /** An eval marks its calls with exactly `eval: { name, run }`. Any other `eval` is the user's own. */
@@ -21,7 +21,8 @@ export const isEvalMark = (mark: unknown): mark is { readonly name: string; read
   Number.isInteger(mark.run)
 
 /** Whether it is neither a replay, a shadow run nor an eval's call. */
-export const isRealCall = (call: Call): boolean => originsOf(call).length === 0 && !isEvalMark(call.metadata?.eval)
+export const isRealCall = (call: WithMetadata): boolean =>
+  originsOf(call).length === 0 && !isEvalMark(call.metadata?.eval)
 
 /** Where a redaction says what it did to the metadata. */
 export const redactedKey = "~redacted"
@@ -41,5 +42,5 @@ export type RedactedFields = typeof RedactedFields.Type
 
 const decodeRedacted = Schema.decodeUnknownOption(RedactedFields)
 
-export const redactedFieldsOf = ({ metadata }: Call): RedactedFields | undefined =>
+export const redactedFieldsOf = ({ metadata }: WithMetadata): RedactedFields | undefined =>
   metadata?.[redactedKey] === undefined ? undefined : Option.getOrUndefined(decodeRedacted(metadata[redactedKey]))

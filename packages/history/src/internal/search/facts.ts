@@ -2,13 +2,12 @@
  * What a session can be found by. Every store indexes the same terms and words, so a filter means the same on each.
  */
 import { Effect, type Schema, Stream } from "effect"
-import type { Note, SessionFilter, SessionSummary } from "#harness"
-import { Messages } from "effect-duplex/history"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
-import { summarize } from "../contract.ts"
-import { eachField, valuesAt } from "../fields.ts"
-import { isRealCall, originsOf } from "../marks.ts"
+import * as Messages from "../../Messages.ts"
+import { eachField, valuesAt } from "./fields.ts"
+import { isRealCall, originsOf } from "./marks.ts"
+import { type Note, type SessionFilter, type SessionSummary, summarize } from "./model.ts"
 
 export interface Facts {
   readonly summary: SessionSummary

@@ -1,0 +1,59 @@
+import { Effect, Option, Stream } from "effect"
+import type { SessionEvent, StoreError } from "effect-duplex/protocol"
+import { conditionsOf, isInPeriod, matches, readFacts, withNotes } from "./facts.ts"
+import {
+  newestFirst,
+  type Note,
+  type SessionFilter,
+  type SessionPage,
+  type SessionQuery,
+  type SessionSummary
+} from "./model.ts"
+
+export type Query = (query: SessionQuery) => Effect.Effect<SessionPage, StoreError>
+
+/** Whether a session belongs on the pages that follow the query's `after`. */
+export const isPast = (summary: SessionSummary, { after }: Pick<SessionQuery, "after">): boolean =>
+  after === undefined || newestFirst(summary, after) > 0
+
+/** A page from the matches in order. One more than `limit` shows that there is a next. */
+export const pageOf = (found: ReadonlyArray<SessionSummary>, limit: number): SessionPage => {
+  const last = found.length > limit ? found[limit - 1] : undefined
+  const next = last && { startedAtMs: last.startedAtMs ?? 0, sessionId: last.sessionId }
+  return { sessions: found.slice(0, limit), ...(next && { next }) }
+}
+
+/** What a search reads of a store that has no index. */
+export interface Logs {
+  readonly list: Stream.Stream<SessionSummary, StoreError>
+  readonly read: (sessionId: string, options: { readonly pcm: false }) => Stream.Stream<SessionEvent, StoreError>
+  readonly notesOf: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
+}
+
+/** Finds a page of matches by reading each log. */
+export const scan = Effect.fnUntraced(function* ({ list, notesOf, read }: Logs, query: SessionQuery) {
+  const conditions = conditionsOf(query)
+  const found: Array<SessionSummary> = []
+  for (const summary of (yield* Stream.runCollect(list)).sort(newestFirst)) {
+    if (!isInPeriod(summary, conditions) || !isPast(summary, query)) continue
+    const { problem, sessionId } = summary
+    const ofLog = readFacts(sessionId, read(sessionId, { pcm: false }), problem)
+    const facts = yield* Effect.zipWith(ofLog, notesOf(sessionId), withNotes).pipe(
+      // It was deleted after it was listed.
+      Effect.catchReason("StoreError", "NotFound", () => Effect.undefined)
+    )
+    if (facts !== undefined && matches(facts, conditions) && found.push(facts.summary) > query.limit) break
+  }
+  return pageOf(found, query.limit)
+})
+
+const pageSize = 500
+
+/** Every match, a page at a time. */
+export const allPages = (query: Query, filter: SessionFilter): Stream.Stream<SessionSummary, StoreError> =>
+  Stream.paginate(undefined as SessionPage["next"], (after) =>
+    Effect.map(
+      query({ ...filter, limit: pageSize, after }),
+      ({ next, sessions }) => [sessions, Option.fromUndefinedOr(next)] as const
+    )
+  )
