@@ -84,7 +84,8 @@ export interface StorePrimitives {
   readonly purge?: Effect.Effect<void, StoreError>
 }
 
-interface Store extends Required<StorePrimitives> {
+/** A store with every member. */
+export interface WholeStore extends Required<StorePrimitives> {
   readonly notes: Required<StoreNotes>
 }
 
@@ -93,7 +94,7 @@ const noNotes: StoreNotes = {
   write: () => Effect.fail(new StoreError({ reason: { _tag: "Unavailable" }, message: "This store keeps no notes" }))
 }
 
-const make = (store: StorePrimitives): Store => {
+const make = (store: StorePrimitives): WholeStore => {
   const notes = store.notes ?? noNotes
   const logs = { list: store.list, read: store.read.bind(store), notesOf: notes.read.bind(notes) }
   return {
@@ -119,7 +120,7 @@ const make = (store: StorePrimitives): Store => {
 }
 
 /** Where session logs are kept. The harness orders, batches and limits writes, so a store does not have to. */
-export class EventStore extends Context.Service<EventStore, Store>()("effect-duplex/EventStore") {
+export class EventStore extends Context.Service<EventStore, WholeStore>()("effect-duplex/EventStore") {
   /** A whole store, from its primitives. */
   static readonly make = make
   /** The same as `make`. */
