@@ -24,4 +24,4 @@ export interface Options<Client, R, R2 = never, R3 = never, R4 = never>
 export const make = <Client = void, R = never, R2 = never, R3 = never, R4 = never>(
   options: Options<Client, R, R2, R3, R4>
 ): Effect.Effect<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R | R2 | R3 | R4, Scope.Scope>> =>
-  makeServer<StartRequest, Client, R | R2 | R3 | R4>(options, (line) => makeNativeWire(line, options))
+  makeServer<StartRequest, Client, R | R2 | R3 | R4>(options, (connection) => makeNativeWire(connection, options))

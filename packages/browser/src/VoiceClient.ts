@@ -14,7 +14,7 @@ export type State =
       readonly status: "live"
       readonly sessionId: string
       /** What carries the call now. */
-      readonly transport?: "websocket" | "webrtc"
+      readonly transport: "websocket" | "webrtc"
       /** Set from when the microphone was unplugged or revoked until `setMicrophone` finds one. */
       readonly microphone?: "lost"
     }

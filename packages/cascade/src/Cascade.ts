@@ -2,13 +2,12 @@
  * A voice model made of four services: voice activity, speech-to-text, a text model and text-to-speech.
  */
 import { type Duration, Effect, Layer, Option } from "effect"
-import { SpeechToText, TextToSpeech, VoiceActivity, VoiceProvider } from "effect-duplex"
+import { type SpeechToText, type TextToSpeech, type VoiceActivity, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
-import { LanguageModel, Model } from "effect/ai"
-import { givenResampler } from "#audio/converter"
+import { type LanguageModel, Model } from "effect/ai"
 import { turnBased } from "#protocol/capabilities"
 import { withFittedTools } from "#providers/tools/fittedTools"
-import { connect } from "./internal/connection.ts"
+import { connect, findEngines } from "./internal/connection.ts"
 import { sampleRate } from "./internal/hearing/segmenter.ts"
 import { resolveSettings } from "./internal/settings.ts"
 
@@ -32,13 +31,7 @@ export interface Options {
 const make = Effect.fnUntraced(function* (options: Options) {
   const model = options.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model.ModelName))
   const settings = yield* resolveSettings({ ...options, model })
-  const engines = {
-    voiceActivity: yield* VoiceActivity,
-    speechToText: yield* SpeechToText,
-    languageModel: yield* LanguageModel.LanguageModel,
-    textToSpeech: yield* TextToSpeech,
-    resampler: yield* givenResampler
-  }
+  const engines = yield* findEngines
   const provider = VoiceProvider.of({
     id: "cascade",
     capabilities: { ...turnBased, reconfigures: true },

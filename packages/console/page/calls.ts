@@ -5,29 +5,22 @@ import { h, makeNoticeBoard, row, sync, table } from "./dom.ts"
 import { linkTo, makeFilters, queryOf } from "./filters.ts"
 import { counted, date, duration, statusBadge } from "./format.ts"
 
-const rowOf = ({
-  durationMs,
-  endReason,
-  failed,
-  live,
-  node,
-  problem,
-  provider,
-  sessionId,
-  startedAtMs
-}: CallsPage["calls"][number]) =>
-  row(
-    h("a", { href: `#/calls/${sessionId}` }, sessionId),
-    date(startedAtMs),
-    durationMs !== undefined && duration(durationMs),
-    provider,
+const rowOf = (call: CallsPage["calls"][number]) => {
+  const { endReason: reason, node } = call
+  const detail = node === undefined ? reason !== undefined && endingText(reason) : `on ${node}`
+  return row(
+    h("a", { href: `#/calls/${call.sessionId}` }, call.sessionId),
+    date(call.startedAtMs),
+    call.durationMs !== undefined && duration(call.durationMs),
+    call.provider,
     h(
       "span",
       "outcome",
-      statusBadge({ live, isDamaged: problem !== undefined, reason: endReason, failed }),
-      h("span", "dim", node === undefined ? endReason !== undefined && endingText(endReason) : `on ${node}`)
+      statusBadge({ ...call, reason, isDamaged: call.problem !== undefined }),
+      h("span", "dim", detail)
     )
   )
+}
 
 export const makeCallsPage = () => {
   const [filters, problem, rows] = [makeFilters("calls"), makeNoticeBoard(), h("tbody")]

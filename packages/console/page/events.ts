@@ -5,6 +5,9 @@ import { clock } from "./format.ts"
 
 const pageSize = 200
 
+/** What every record has, and a summary line leaves out. */
+const envelope = new Set("id type sessionId sequence recordedAtMs sessionTimeMs correlationId causationId".split(" "))
+
 /** The log, less its audio, with a filter. */
 export const makeEventList = (sessionId: string, signal: AbortSignal) => {
   const filter = h("input", {
@@ -38,17 +41,8 @@ export const makeEventList = (sessionId: string, signal: AbortSignal) => {
       pager.hidden = matches <= pageSize
       count.textContent = pager.hidden ? `${matches}` : `${from + 1} to ${from + events.length} of ${matches}`
       sync(list, events, (event) => {
-        const {
-          causationId: _a,
-          correlationId: _b,
-          id: _c,
-          recordedAtMs: _d,
-          sequence: _e,
-          sessionId: _f,
-          sessionTimeMs,
-          type,
-          ...fields
-        } = event
+        const { sessionTimeMs, type } = event
+        const fields = Object.fromEntries(Object.entries(event).filter(([name]) => !envelope.has(name)))
         const summary = h(
           "summary",
           {},

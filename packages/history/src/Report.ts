@@ -65,11 +65,10 @@ const problemOf = (event: SessionEvent): Problem | undefined => {
     case "tool.failed":
     case "task.failed":
       return { atMs, type, message: event.error, code: event.code, recoverable: true }
-    case "phone.settled":
-      return event.error === undefined ? undefined : { atMs, type, message: event.error, recoverable: true }
     case "context.delivery":
       if (event.status !== "failed") return undefined
       return { atMs, type, message: event.error ?? "The context was not delivered", recoverable: true }
+    case "phone.settled":
     case "tool.delivery_failed":
     case "task.delivery_failed":
     case "backend.response":

@@ -32,7 +32,8 @@ export const ClientFrame = Schema.Union([
     endSample: Count,
     status: Literals(["played", "discarded"])
   }),
-  Struct({ type: Literal("stop"), reason: optional(upTo(256)) })
+  Struct({ type: Literal("stop"), reason: optional(upTo(256)) }),
+  Struct({ type: Literal("ping") })
 ])
 export type ClientFrame = typeof ClientFrame.Type
 
@@ -52,5 +53,9 @@ export type ServerFrame =
     }
   | { readonly type: "event"; readonly event: VisibleEvent }
   | { readonly type: "interrupt"; readonly streamId: string }
+  /** `maxFrameBytes` is `null` if there is no limit. */
+  | { readonly type: "pong"; readonly maxFrameBytes: number | null }
+  /** The typed message with this id is in the log. */
+  | { readonly type: "receipt"; readonly id: number }
   | { readonly type: "error"; readonly message: string; readonly id?: number | undefined }
   | { readonly type: "closed"; readonly reason: string }

@@ -9,8 +9,8 @@ export interface FakePeer {
   readonly request: SocketRequest
   /** The frames that the client sent, as text. */
   readonly sent: ReadonlyArray<string>
-  /** The binary frames that the client sent. The peers of `FakeSocket.layer` always have it. */
-  readonly sentBinary?: ReadonlyArray<Uint8Array> | undefined
+  /** The binary frames that the client sent. */
+  readonly sentBinary: ReadonlyArray<Uint8Array>
   /** How the client closed, if it has. */
   readonly clientClose: () => SocketClose | undefined
   /** Text goes as it is, and anything else as JSON. The client has dealt with the frames when this returns. */

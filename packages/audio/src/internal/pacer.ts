@@ -17,18 +17,7 @@ const keptPauseFrames = 2
 /** A pause on a noisy line is audible, and still far below speech. */
 const pauseLevel = 0.01
 
-export interface Pacer {
-  /** Queues mono PCM. The pacer keeps a copy. */
-  readonly push: (pcm: Uint8Array) => void
-  /** Bytes that are waiting for their turn. The owner bounds this. */
-  readonly backlog: () => number
-  /** Takes those bytes back. */
-  readonly drain: () => Uint8Array
-  /** Sends a 100 ms frame every 100 ms until interrupted. The last `silentBytes` of a frame were made up. */
-  readonly run: (send: (frame: Uint8Array, silentBytes: number) => void) => Effect.Effect<void>
-}
-
-export const makePacer = (sampleRate: number): Pacer => {
+export const makePacer = (sampleRate: number) => {
   const frameBytes = Pcm.byteLength(frameMs, { sampleRate, channels: 1 })
   const queue = new ByteQueue()
   let flowing = false
@@ -47,10 +36,14 @@ export const makePacer = (sampleRate: number): Pacer => {
   }
 
   return {
-    push: (pcm) => queue.push(pcm),
+    /** Queues mono PCM. The pacer keeps a copy. */
+    push: (pcm: Uint8Array) => queue.push(pcm),
+    /** Bytes that are waiting for their turn. The owner bounds this. */
     backlog: () => queue.size,
+    /** Takes those bytes back. */
     drain: () => queue.take(queue.size),
-    run: (send) =>
+    /** Sends a 100 ms frame every 100 ms until interrupted. The last `silentBytes` of a frame were made up. */
+    run: (send: (frame: Uint8Array, silentBytes: number) => void) =>
       metronome(
         frameMs,
         Effect.sync(() => {
@@ -67,3 +60,5 @@ export const makePacer = (sampleRate: number): Pacer => {
       )
   }
 }
+
+export type Pacer = ReturnType<typeof makePacer>

@@ -1,4 +1,4 @@
-import { Clock, Effect } from "effect"
+import { Clock, Effect, Schedule } from "effect"
 
 /** Starts a monotonic clock. It reads in whole milliseconds, synchronously, and follows `TestClock`. */
 export const stopwatch: Effect.Effect<() => number> = Clock.clockWith((clock) =>
@@ -19,11 +19,4 @@ export const metronome = Effect.fnUntraced(function* <E, R>(periodMs: number, ti
 
 /** Asks every 50 ms until the answer is yes. */
 export const until = <E>(done: Effect.Effect<boolean, E>) =>
-  Effect.flatMap(done, (already) =>
-    already
-      ? Effect.void
-      : metronome(
-          50,
-          Effect.map(done, (yes) => !yes)
-        )
-  )
+  Effect.asVoid(Effect.repeat(done, { until: (yes) => yes, schedule: Schedule.spaced(50) }))

@@ -1,6 +1,7 @@
 import { Deferred, Effect, Exit, Scope } from "effect"
 import { Budget, type Session } from "effect-duplex"
 import type { Bounds, Hook } from "./host.ts"
+import type { Wire } from "./wire.ts"
 
 /** Whatever has a call now: a connection's relay, or the wait for its client to come back. */
 interface Holder {
@@ -8,8 +9,8 @@ interface Holder {
   readonly evict: Effect.Effect<void>
 }
 
-/** What holds a phone call together between the carrier's streams. */
-export interface Tether {
+/** The carrier's side of a phone call, which can outlive a media stream. */
+export interface CarrierLeg {
   /** Runs while the call has no stream. It gives a reason to end the session, once none will come. */
   readonly lost: Effect.Effect<string>
   /** Runs once the session is over, before its stream is closed. */
@@ -17,49 +18,49 @@ export interface Tether {
 }
 
 /** A session, and what a bridge keeps with it. It can outlive a connection. */
-export interface Call {
+export interface HostedCall {
   readonly session: Session.Session
   readonly scope: Scope.Closeable
-  readonly tether: Tether | undefined
+  readonly leg: CarrierLeg | undefined
   tokenHash?: string
   /** Waits for as long as another node may be about to take the call. */
   awaitHandover?: Effect.Effect<unknown>
   /** What a lost connection had not played. */
-  unplayed?: ReadonlyArray<Session.Output> | undefined
+  unplayed?: Wire["unplayed"]
   holder?: Holder | undefined
 }
 
-/** Below that of any connection. */
+/** The rank of a parked call. Any new connection replaces it. */
 const parkedRank = 0
 
 /** Opens and ends a bridge's calls, and sees that each has one holder at a time. */
 export const makeCalls = Effect.fnUntraced(function* (
   { idleTimeout, resumeTimeout }: Bounds,
-  tetherOf?: (session: Session.Session) => Tether | undefined
+  legOf?: (session: Session.Session) => CarrierLeg | undefined
 ) {
   const parent = yield* Effect.scope
   let lastRank = parkedRank
 
-  const open = Effect.fnUntraced(function* (begin: Hook<Session.Session>): Effect.fn.Return<Call, unknown> {
+  const open = Effect.fnUntraced(function* (begin: Hook<Session.Session>): Effect.fn.Return<HostedCall, unknown> {
     const scope = yield* Scope.fork(parent)
     const session = yield* begin.pipe(
       Effect.tap((begun) => Budget.attach(begun, { idleTimeout })),
       Scope.provide(scope),
       Effect.onError(() => Scope.close(scope, Exit.void))
     )
-    return { session, scope, tether: tetherOf?.(session) }
+    return { session, scope, leg: legOf?.(session) }
   })
 
   /** `onClosed` runs once the session is over, and before the call's scope is closed. */
-  const end = Effect.fnUntraced(function* (call: Call, reason: string, onClosed?: () => void) {
+  const end = Effect.fnUntraced(function* (call: HostedCall, reason: string, onClosed?: () => void) {
     yield* Effect.ignore(call.session.close(reason, { by: "client" }))
-    yield* call.tether?.ended ?? Effect.void
+    yield* call.leg?.ended ?? Effect.void
     onClosed?.()
     yield* Scope.close(call.scope, Exit.void)
   })
 
   /** Runs `work` as the call's one holder. It gives nothing if one of a higher rank has the call, or takes it. */
-  const hold = <A>(call: Call, rank: number, work: Effect.Effect<A>): Effect.Effect<A | undefined> =>
+  const hold = <A>(call: HostedCall, rank: number, work: Effect.Effect<A>): Effect.Effect<A | undefined> =>
     Effect.suspend(() => {
       const previous = call.holder
       if (previous !== undefined && previous.rank > rank) return Effect.undefined
@@ -76,9 +77,9 @@ export const makeCalls = Effect.fnUntraced(function* (
     })
 
   /** Keeps a call for its client to come back to, unless the client already has. */
-  const park = (call: Call) => {
+  const park = (call: HostedCall) => {
     const grace = Effect.andThen(Effect.sleep(resumeTimeout), call.awaitHandover ?? Effect.void)
-    const lost = call.tether?.lost ?? Effect.as(grace, "socket_closed")
+    const lost = call.leg?.lost ?? Effect.as(grace, "socket_closed")
     const waiting = hold(call, parkedRank, Effect.raceFirst(Effect.as(call.session.awaitEnd, "socket_closed"), lost))
     return Effect.forkIn(
       Effect.flatMap(waiting, (reason) => (reason ? Effect.uninterruptible(end(call, reason)) : Effect.void)),
@@ -98,3 +99,5 @@ export const makeCalls = Effect.fnUntraced(function* (
 })
 
 export type Calls = Effect.Success<ReturnType<typeof makeCalls>>
+
+export type { CarrierLeg as Tether }

@@ -2,56 +2,53 @@ import { Cause, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "eff
 import type { Session } from "effect-duplex"
 import { SessionError } from "effect-duplex/protocol"
 import type { ClientSocket } from "../ClientSocket.ts"
-import type { Call, Calls } from "./calls.ts"
+import type { Calls, CarrierLeg, HostedCall } from "./calls.ts"
 import { type Loss, makeGuard } from "./guard.ts"
 import type { Bounds, Hook, Outcome } from "./host.ts"
 import { makeInbox } from "./inbox.ts"
-import { addressFull, atCapacity, cannotResume, closeCodeOf, lossOf, shuttingDown } from "./losses.ts"
+import { addressFull, atCapacity, cannotResume, closeCodes, lossOf, shuttingDown } from "./losses.ts"
 import type { Place } from "./places.ts"
 import type { Resumes } from "./resumes.ts"
 import { playAgain } from "./unplayed.ts"
-import type { Line, Opening, Wire } from "./wire.ts"
+import type { Connection, Opening, Wire } from "./wire.ts"
 
 /** What a bridge for phone calls does with a carrier's stream. */
-export interface Joiner<Request> {
+export interface PhoneHooks<Request> {
   /** Gives the id of the call's session, or fails if the stream is not the carrier's. */
   readonly admit: (request: Request) => Effect.Effect<string, unknown>
   readonly onJoined: (request: Request, session: Session.Session) => void
+  readonly tetherOf: (session: Session.Session) => CarrierLeg | undefined
 }
 
-/** The host's hooks, for one client. */
-export interface Host<Request> {
+/** What a connection needs of its bridge, with the host's hooks bound to its client. */
+interface Host<Request> {
+  readonly bounds: Bounds
+  readonly calls: Calls
+  readonly resumes: Resumes
   readonly start: (request: Request) => Hook<Session.Session>
   readonly resume: ((sessionId: string) => Hook<Session.Session>) | undefined
-  readonly joiner: Joiner<Request> | undefined
+  readonly phone: PhoneHooks<Request> | undefined
   readonly onStarted: (session: Session.Session) => Hook<unknown>
   readonly onError: (error: unknown) => void
   readonly onStartFailed: (error: unknown) => void
   readonly onAddressFull: Effect.Effect<void>
 }
 
-/** What the connections of one bridge have in common. */
-interface Shared {
-  readonly bounds: Bounds
-  readonly calls: Calls
-  readonly resumes: Resumes
-}
-
 type End = Loss & Partial<Outcome>
 
 interface Begun {
-  readonly call: Call
+  readonly call: HostedCall
   readonly token: string | undefined
 }
 
 /** One connection, from its first frame to its close. */
 export const serveConnection = Effect.fnUntraced(function* <Request>(
   socket: ClientSocket,
-  makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
+  makeWire: (connection: Connection<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
   host: Host<Request>,
-  { bounds, calls, resumes }: Shared,
   { hasRoom, place }: { readonly hasRoom: boolean; readonly place: Place }
 ): Effect.fn.Return<Outcome, never, Scope.Scope> {
+  const { bounds, calls, resumes } = host
   const guard = yield* makeGuard(socket, bounds, host.onError)
   const opening = Deferred.makeUnsafe<Opening<Request>>()
   const isOpened = () => Deferred.isDoneUnsafe(opening)
@@ -78,7 +75,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   guard.listen(wire.receive)
 
   const part = ({ message, reason }: Loss) =>
-    guard.part(reason, closeCodeOf(reason), () => {
+    guard.part(reason, closeCodes.get(reason) ?? 1000, () => {
       if (message !== undefined) wire.error(message)
       wire.closed(reason)
     })
@@ -96,7 +93,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       return call && { call, token: asked.resumeToken }
     }
     if (asked.type === "join") {
-      const sessionId = yield* host.joiner?.admit(asked.request) ?? Effect.undefined
+      const sessionId = yield* host.phone?.admit(asked.request) ?? Effect.undefined
       const call = sessionId === undefined ? undefined : yield* resumes.join(sessionId, host.start(asked.request))
       return call && { call, token: undefined }
     }
@@ -139,7 +136,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   }
 
   /** The client is told before the host's hooks and finalizers are waited for, as those may take any time. */
-  const leave = (call: Call, end: End) =>
+  const leave = (call: HostedCall, end: End) =>
     end.reason === "socket_closed" && call.tokenHash !== undefined && inbox.stopReason() === undefined
       ? calls.park(call)
       : calls.end(call, end.reason, () => part(end))
@@ -158,12 +155,12 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       rank,
       Effect.gen(function* () {
         wire.started(session, token)
-        yield* playAgain(call.unplayed ?? [], session, wire.output)
+        yield* playAgain(call.unplayed?.chunks ?? [], session, wire.output)
         if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
-        if (asked.type === "join") host.joiner?.onJoined(asked.request, session)
+        if (asked.type === "join") host.phone?.onJoined(asked.request, session)
         const after = asked.type === "resume" ? asked.afterSequence : undefined
         return yield* Effect.raceAllFirst([inbox.run(session), relay(session, after), lost])
-      }).pipe(Effect.ensuring(Effect.sync(() => (call.unplayed = wire.unplayed?.()))))
+      }).pipe(Effect.ensuring(Effect.sync(() => (call.unplayed = wire.unplayed))))
     )
     if (end !== undefined) yield* leave(call, end)
     return { ...(end ?? { reason: "replaced" }), sessionId: session.id }
@@ -173,7 +170,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   let onInterruption = shuttingDown
 
   /** An interruption ends the call, and the client still gets its last events and its own reason. */
-  const seeOff = Effect.fnUntraced(function* (call: Call, attending: Fiber.Fiber<End>) {
+  const seeOff = Effect.fnUntraced(function* (call: HostedCall, attending: Fiber.Fiber<End>) {
     yield* Scope.close(call.scope, Exit.void)
     const end = yield* Effect.timeoutOption(Fiber.join(attending), bounds.abortTimeout)
     onInterruption = Option.getOrElse(end, () => ({ reason: "owner_revoked" }))
@@ -240,12 +237,8 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     )
   })
 
-  const {
-    cleanup = "settled",
-    reason,
-    sessionId
-  } = yield* Effect.onExit(converse, (exit) =>
+  const end = yield* Effect.onExit(converse, (exit) =>
     Effect.sync(() => part(Exit.isSuccess(exit) ? exit.value : onInterruption))
   )
-  return { reason, sessionId, cleanup }
+  return { reason: end.reason, sessionId: end.sessionId, cleanup: end.cleanup ?? "settled" }
 }, Effect.scoped)

@@ -22,7 +22,7 @@ export const makeGuard = Effect.fnUntraced(function* (
   const lost = Deferred.makeUnsafe<Loss>()
   let state: "open" | "lost" | "parting" = "open"
   let hasParted = false
-  // When what the client has sent so far would have been on time.
+  // A leaky-bucket rate limit: the time at which each bucket is empty.
   let framesDueAt = 0
   let bytesDueAt = 0
 
@@ -54,7 +54,6 @@ export const makeGuard = Effect.fnUntraced(function* (
 
   return {
     lose,
-    fail,
     lost: Deferred.await(lost),
 
     listen: (receive: (data: string | Uint8Array) => void) =>

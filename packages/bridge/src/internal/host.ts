@@ -13,9 +13,9 @@ export interface Limits {
    * Calls at once from one IPv4 address or IPv6 /64, with connections that have not started and calls that wait for a
    * resume. Default 20, or half of `maxConnections` or of the harness's `maxSessions` if that is less.
    */
-  readonly maxCallsPerAddress?: number | undefined
+  readonly maxCallsPerAddress: number
   /** With nothing said, played or worked on for this long, a call ends as `idle_timeout`. Default 5 minutes. */
-  readonly idleTimeout?: Duration.Input | undefined
+  readonly idleTimeout: Duration.Input
   /** Default 1 MiB. */
   readonly maxFrameBytes: number
   /** Default 500. A client may burst up to ten seconds' worth above this rate, and above `maxBytesPerSecond`. */
@@ -25,7 +25,7 @@ export interface Limits {
   /** Sent and not yet read by the client. Default 8 MiB, which is nearly three minutes of speech. */
   readonly maxUnsentBytes: number
   /** Received and not yet taken by the session: typed messages, and audio while it starts. Default 8 MiB. */
-  readonly maxWaitingBytes?: number | undefined
+  readonly maxWaitingBytes: number
   /** For the client to ask for a session. Default 10 seconds. */
   readonly startTimeout: Duration.Input
   /** For a start-up to stop once its client has gone, and for a call's last events. Default 5 seconds. */
@@ -36,7 +36,7 @@ export interface Limits {
    * For a running tool to finish on the node that a client has left, before another node takes the call. Default
    * 1 minute. With `0` the call is taken at once.
    */
-  readonly handoverTimeout?: Duration.Input | undefined
+  readonly handoverTimeout: Duration.Input
 }
 
 const MiB = 1024 * 1024

@@ -1,4 +1,4 @@
-import { Deferred, Effect, Exit, Predicate, Queue } from "effect"
+import { Deferred, Effect, Exit, Fiber, Predicate, Queue } from "effect"
 import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
 import type { Command } from "./wire.ts"
@@ -42,16 +42,12 @@ export const makeInbox = Effect.fnUntraced(function* (
   const messages = yield* Queue.dropping<Item>(maxCommands)
   const held: Array<Session.AudioInput> = []
   const stopAsked = Deferred.makeUnsafe<string>()
-  const stopOverdue = Deferred.makeUnsafe<string>()
   let waitingBytes = 0
   let stopReason: string | undefined
   let target: Session.Session | undefined
 
-  yield* Effect.forkScoped(
-    Effect.flatMap(Deferred.await(stopAsked), (reason) =>
-      Effect.delay(Deferred.succeed(stopOverdue, reason), stopPatienceMs)
-    )
-  )
+  const stopTimer = yield* Effect.forkScoped(Effect.tap(Deferred.await(stopAsked), Effect.sleep(stopPatienceMs)))
+  const stopOverdue = Fiber.join(stopTimer)
 
   const refused = (error: { readonly message: string } | undefined, messageId?: number) => {
     if (error !== undefined && !isAfterTheEnd(error)) on.refused(error, messageId)
@@ -103,7 +99,7 @@ export const makeInbox = Effect.fnUntraced(function* (
     stopReason: () => stopReason,
 
     /** Gives a stop's reason when it has waited long enough. */
-    stopOverdue: Deferred.await(stopOverdue),
+    stopOverdue,
 
     /** Delivers until interrupted. */
     run: (session: Session.Session): Effect.Effect<never> =>
@@ -117,7 +113,7 @@ export const makeInbox = Effect.fnUntraced(function* (
           item.isSlow ? Effect.sync(() => offer(messages, item)) : perform(session, item)
         )
         const nextMessage = Effect.flatMap(Queue.take(messages), (item) => perform(session, item))
-        const forceStop = Effect.flatMap(Deferred.await(stopOverdue), (reason) => Effect.ignore(close(session, reason)))
+        const forceStop = Effect.flatMap(stopOverdue, (reason) => Effect.ignore(close(session, reason)))
         return Effect.raceAllFirst([
           Effect.forever(nextCommand),
           Effect.forever(nextMessage),

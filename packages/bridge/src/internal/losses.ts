@@ -29,14 +29,11 @@ export const lossOf = (error: unknown, resuming: boolean): Loss => {
   return why === "AtCapacity" ? atCapacity : { reason: "start_failed", message: "The call could not be started" }
 }
 
-const closeCodes: Readonly<Record<string, number>> = {
-  frame_too_large: 1009,
-  rate_exceeded: 1008,
-  client_too_slow: 1008,
-  start_timeout: 1008,
-  session_suspended: 1012,
-  at_capacity: 1013
-}
-
-export const closeCodeOf = (reason: string): number =>
-  Object.hasOwn(closeCodes, reason) ? (closeCodes[reason] ?? 1000) : 1000
+export const closeCodes = new Map([
+  ["frame_too_large", 1009],
+  ["rate_exceeded", 1008],
+  ["client_too_slow", 1008],
+  ["start_timeout", 1008],
+  ["session_suspended", 1012],
+  ["at_capacity", 1013]
+])

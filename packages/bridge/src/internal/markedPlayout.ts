@@ -3,7 +3,7 @@ import type { Session } from "effect-duplex"
 import { G711, Pcm, type Resampler } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
 import { Converter } from "#audio/converter"
-import type { Line } from "./wire.ts"
+import type { Connection } from "./wire.ts"
 
 /** A carrier's queue of audio. It gives a mark back when it has played all that came before. */
 export interface Player {
@@ -32,7 +32,7 @@ interface Piece {
 
 /** Plays a session's output on a phone line, and tells the session how much has been heard. */
 export const makeMarkedPlayout = Effect.fnUntraced(function* (
-  line: Pick<Line<never>, "command" | "lose">,
+  connection: Pick<Connection<never>, "command" | "lose">,
   resampler: Resampler["Service"],
   player: Player
 ) {
@@ -47,9 +47,9 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
   let latestStream: string | undefined
 
   const played = (streamId: string, playedThroughSample: number) =>
-    line.command((session) => session.reportPlayout({ streamId, playedThroughSample }))
+    connection.command((session) => session.reportPlayout({ streamId, playedThroughSample }))
   const discarded = ({ endSample, startSample, streamId }: Piece) =>
-    line.command((session) => session.reportPlayout({ streamId, startSample, endSample, status: "discarded" }))
+    connection.command((session) => session.reportPlayout({ streamId, startSample, endSample, status: "discarded" }))
 
   const mark = () => {
     if (unmarked === undefined) return
@@ -86,7 +86,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
         discarded(piece)
         continue
       }
-      if (queued.size >= maxMarks) return line.lose("client_too_slow")
+      if (queued.size >= maxMarks) return connection.lose("client_too_slow")
       const pcm = converter.push({ channels, sampleRate: chunk.sampleRate, data })
       if (pcm.length > 0) player.play(G711.encode("mulaw", pcm), streamId)
       account(piece)

@@ -5,7 +5,7 @@ import { decodeBase64 } from "#common/base64"
 import { parseJson } from "#common/json"
 import { excerpt, oneLine } from "#common/text"
 import { makeMarkedPlayout, phoneSampleRate } from "./markedPlayout.ts"
-import type { Line, Wire } from "./wire.ts"
+import type { Connection, Wire } from "./wire.ts"
 
 const { Literal, String, Struct, optional } = Schema
 
@@ -40,12 +40,13 @@ export interface Dialect {
 
 /** A stream of JSON frames with G.711 audio, marks and keys. */
 export const makeMediaStream = Effect.fnUntraced(function* (
-  line: Omit<Line<never>, "open">,
+  connection: Omit<Connection<never>, "open">,
   resampler: Resampler["Service"],
   dialect: Dialect
 ) {
-  const send = (event: string, fields?: object) => line.send(JSON.stringify({ event, ...dialect.address(), ...fields }))
-  const { onMark, ...playout } = yield* makeMarkedPlayout(line, resampler, {
+  const send = (event: string, fields?: object) =>
+    connection.send(JSON.stringify({ event, ...dialect.address(), ...fields }))
+  const { onMark, ...playout } = yield* makeMarkedPlayout(connection, resampler, {
     play: (mulaw) => send("media", { media: { payload: Base64.encode(mulaw) } }),
     mark: (name) => send("mark", { mark: { name } }),
     clear: () => send("clear")
@@ -66,7 +67,9 @@ export const makeMediaStream = Effect.fnUntraced(function* (
         if (bytes === undefined) return "its audio is not base64"
         if (frame.media.track === "outbound") return
         const audio = { data: G711.decode("mulaw", bytes), sampleRate: phoneSampleRate }
-        return dialect.order ? dialect.order(Number(frame.media.chunk), () => line.audio(audio)) : line.audio(audio)
+        return dialect.order
+          ? dialect.order(Number(frame.media.chunk), () => connection.audio(audio))
+          : connection.audio(audio)
       }
       case "mark":
         return onMark(frame.mark.name)
@@ -82,7 +85,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     receive(data) {
       const problem = problemWith(data)
       // The protocol cannot carry an error, so only the host learns of one.
-      if (problem) line.report(new Error(`Invalid frame from ${dialect.name}: ${excerpt(oneLine(problem), 500)}`))
+      if (problem) connection.report(new Error(`Invalid frame from ${dialect.name}: ${excerpt(oneLine(problem), 500)}`))
     },
     error() {},
     closed() {}
@@ -91,7 +94,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
 })
 
 /** Ends a stream whose audio is not what the wire takes, and gives the problem. */
-export const refuseFormat = (line: Pick<Line<never>, "lose">): string => {
-  line.lose("unsupported_format")
+export const refuseFormat = (connection: Pick<Connection<never>, "lose">): string => {
+  connection.lose("unsupported_format")
   return "the audio is not mono mu-law at 8000 Hz"
 }

@@ -3,10 +3,9 @@ import { type AudioChunk, ClientFrame, type ServerFrame, type SessionEvent } fro
 import { allocate } from "#common/bytes"
 import { parseJson } from "#common/json"
 import { excerpt, oneLine, utf8Length } from "#common/text"
-import { Ping, type Pong, type Receipt } from "#protocol/linkFrames"
 import * as Visibility from "../Visibility.ts"
 import { Unplayed } from "./unplayed.ts"
-import type { Line, Opening, Wire } from "./wire.ts"
+import type { Connection, Opening, Wire } from "./wire.ts"
 
 /** What a client would like. It counts only as far as the host's `start` uses it. */
 export type StartRequest = Omit<Extract<ClientFrame, { readonly type: "start" }>, "type" | "resumable">
@@ -25,7 +24,7 @@ export const defaultInputSampleRate = 24_000
 /** Eleven minutes of speech at 24 kHz. */
 const maxUnplayedBytes = 32 * 1024 * 1024
 
-const decode = Schema.decodeUnknownResult(Schema.Union([...ClientFrame.members, Ping]))
+const decode = Schema.decodeUnknownResult(ClientFrame)
 const encoder = new TextEncoder()
 
 const audioFrame = ({ channels, data, sampleRate, sequence, startSample, streamId }: AudioChunk) => {
@@ -42,24 +41,24 @@ const audioFrame = ({ channels, data, sampleRate, sequence, startSample, streamI
 }
 
 export const makeNativeWire = Effect.fnUntraced(function* (
-  line: Line<StartRequest>,
+  connection: Connection<StartRequest>,
   options: WireOptions
 ): Effect.fn.Return<Wire, never, Scope.Scope> {
   const { inputSampleRate: sampleRate = defaultInputSampleRate, visibility = Visibility.conversation } = options
-  const send = (frame: ServerFrame | Pong | Receipt) => line.send(JSON.stringify(frame))
+  const send = (frame: ServerFrame) => connection.send(JSON.stringify(frame))
   const error = (message: string, id?: number) => send({ type: "error", message, id })
-  const unplayed = line.playsAudio ? new Unplayed() : undefined
+  const unplayed = connection.playsAudio ? new Unplayed() : undefined
   const open = (opening: Opening<StartRequest>) =>
-    void (line.open(opening) || error("This connection already has a session"))
+    void (connection.open(opening) || error("This connection already has a session"))
 
   // A client's pings may be stuck behind a long message of its own, so one that has pinged also hears from us unasked.
   const hasPinged = Latch.makeUnsafe()
-  const pong = () => send({ type: "pong", maxFrameBytes: line.maxFrameBytes })
+  const pong = () => send({ type: "pong", maxFrameBytes: connection.maxFrameBytes })
   yield* Effect.forkScoped(
     Effect.andThen(hasPinged.await, Effect.schedule(Effect.sync(pong), Schedule.spaced("3 seconds")))
   )
 
-  const perform = (frame: ClientFrame | Ping) => {
+  const perform = (frame: ClientFrame) => {
     if (frame.type === "ping") {
       unplayed?.ping()
       hasPinged.openUnsafe()
@@ -74,11 +73,12 @@ export const makeNativeWire = Effect.fnUntraced(function* (
         request: options.allowInstructions === true ? request : { ...request, instructions: undefined }
       })
     }
-    if (frame.type === "stop") return line.stop(frame.reason)
-    if (!line.isOpened()) return error(`Send start before ${frame.type}`, frame.type === "text" ? frame.id : undefined)
-    if (frame.type === "text") return line.text(frame.text, frame.id)
+    if (frame.type === "stop") return connection.stop(frame.reason)
+    if (!connection.isOpened())
+      return error(`Send start before ${frame.type}`, frame.type === "text" ? frame.id : undefined)
+    if (frame.type === "text") return connection.text(frame.text, frame.id)
     if (frame.type === "playout") unplayed?.report(frame)
-    return line.command((session) => session.reportPlayout(frame))
+    return connection.command((session) => session.reportPlayout(frame))
   }
 
   const isBuiltIn = visibility === Visibility.conversation || visibility === Visibility.all
@@ -97,7 +97,7 @@ export const makeNativeWire = Effect.fnUntraced(function* (
   return {
     error,
     events: { audio: visibility !== Visibility.conversation, send: show },
-    unplayed: unplayed && (() => unplayed.rest()),
+    unplayed,
     started({ capabilities, id, provider }, resumeToken) {
       const continuous = capabilities.outputLifecycle === "continuous" || undefined
       send({ type: "started", sessionId: id, provider, resumeToken, continuous })
@@ -105,13 +105,13 @@ export const makeNativeWire = Effect.fnUntraced(function* (
     output(item) {
       unplayed?.add(item)
       if ((unplayed?.bytes ?? 0) > maxUnplayedBytes) {
-        line.lose("client_too_slow", `At most ${maxUnplayedBytes} bytes of speech may wait to be played`)
-      } else if (item.type === "audio") line.send(audioFrame(item.chunk))
+        connection.lose("client_too_slow", `At most ${maxUnplayedBytes} bytes of speech may wait to be played`)
+      } else if (item.type === "audio") connection.send(audioFrame(item.chunk))
       else send({ type: "interrupt", streamId: item.streamId })
     },
     closed: (reason) => send({ type: "closed", reason }),
     receive(data) {
-      if (typeof data !== "string") return line.audio({ data, sampleRate })
+      if (typeof data !== "string") return connection.audio({ data, sampleRate })
       const frame = Result.flatMap(parseJson(data), (json) =>
         Result.mapError(decode(json), ({ message }) => oneLine(message))
       )

@@ -2,7 +2,7 @@ import { Effect, Fiber, FiberSet, Option, Scope, Stream } from "effect"
 import { Harness, type Session } from "effect-duplex"
 import * as Base64Url from "effect/encoding/Base64Url"
 import * as Hex from "effect/encoding/Hex"
-import type { Call, Calls } from "./calls.ts"
+import type { HostedCall, Calls } from "./calls.ts"
 import { awaitWork, signalWork, silenceOf } from "./handover.ts"
 import type { Bounds, Hook } from "./host.ts"
 import type { Opening } from "./wire.ts"
@@ -19,7 +19,7 @@ const hashOf = (token: string) =>
 const tokenWithin = 10_000
 
 /** Stands for a token's hash in a phone call. It is the hash of no token, so no client can take such a call. */
-const phoneLine = "line"
+const phoneTokenHash = "line"
 
 const logToken = (session: Session.Session, tokenHash: string) =>
   session.record({ type: "client.resumable", tokenHash })
@@ -33,15 +33,15 @@ export const makeResumes = Effect.fnUntraced(function* (
 ) {
   const { isDraining, sessions, store } = yield* Harness
   const runFork = yield* FiberSet.makeRuntime()
-  const resumable = new Map<string, Call>()
-  const takeovers = new Map<string, { readonly tokenHash: string; readonly fiber: Fiber.Fiber<Call, unknown> }>()
+  const resumable = new Map<string, HostedCall>()
+  const takeovers = new Map<string, { readonly tokenHash: string; readonly fiber: Fiber.Fiber<HostedCall, unknown> }>()
 
   const isHere = (sessionId: string) => takeovers.has(sessionId) || resumable.has(sessionId)
 
-  const forget = (call: Call) => resumable.get(call.session.id) === call && resumable.delete(call.session.id)
+  const forget = (call: HostedCall) => resumable.get(call.session.id) === call && resumable.delete(call.session.id)
 
   /** `afterSequence` is a place in the log from before this node began any work for the call. */
-  const remember = Effect.fnUntraced(function* (call: Call, tokenHash: string, afterSequence: number) {
+  const remember = Effect.fnUntraced(function* (call: HostedCall, tokenHash: string, afterSequence: number) {
     call.tokenHash = tokenHash
     resumable.set(call.session.id, call)
     yield* Scope.addFinalizer(
@@ -67,7 +67,7 @@ export const makeResumes = Effect.fnUntraced(function* (
     )
 
   /** A session that another node has taken learns of that only when it writes. A slow store is not waited for. */
-  const isStillOurs = ({ session }: Call, tokenHash: string) =>
+  const isStillOurs = ({ session }: HostedCall, tokenHash: string) =>
     handoverMs === 0
       ? Effect.succeed(true)
       : Effect.isSuccess(
@@ -75,7 +75,7 @@ export const makeResumes = Effect.fnUntraced(function* (
         )
 
   /** A takeover whose client has gone gets time to finish, and more once it has a session, which stopping it would end. */
-  const abandon = Effect.fnUntraced(function* (sessionId: string, fiber: Fiber.Fiber<Call, unknown>) {
+  const abandon = Effect.fnUntraced(function* (sessionId: string, fiber: Fiber.Fiber<HostedCall, unknown>) {
     yield* Effect.timeoutOption(Fiber.await(fiber), bounds.abortTimeout)
     if ((yield* sessions).some(({ id }) => id === sessionId)) {
       yield* Effect.timeoutOption(Fiber.await(fiber), bounds.resumeTimeout)
@@ -116,12 +116,8 @@ export const makeResumes = Effect.fnUntraced(function* (
       else if (!(yield* isKnown)) return undefined
       else {
         const isCalledOff = Effect.map(isDraining, (draining) => draining || handoverMs === 0 || isHere(sessionId))
-        readThrough = yield* awaitWork(store, sessionId, {
-          seenSequence,
-          beatMs,
-          limitMs: handoverMs,
-          isCalledOff
-        }).pipe(Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(0)))
+        const waiting = awaitWork(store, sessionId, { seenSequence, beatMs, limitMs: handoverMs, isCalledOff })
+        readThrough = yield* Effect.catchReason(waiting, "StoreError", "NotFound", () => Effect.succeed(0))
       }
     }
   })
@@ -130,7 +126,7 @@ export const makeResumes = Effect.fnUntraced(function* (
     isHere,
 
     /** Makes a call resumable. The log gets only the token's hash, and has it before the client has the token. */
-    issueToken: Effect.fnUntraced(function* (call: Call) {
+    issueToken: Effect.fnUntraced(function* (call: HostedCall) {
       const token = Base64Url.encode(crypto.getRandomValues(new Uint8Array(32)))
       const tokenHash = yield* hashOf(token)
       yield* logToken(call.session, tokenHash)
@@ -148,7 +144,7 @@ export const makeResumes = Effect.fnUntraced(function* (
 
     /** The call that a carrier's stream is for. `open` starts its session, or resumes it. */
     join: (sessionId: string, open: Hook<Session.Session>) =>
-      locate({ sessionId, tokenHash: phoneLine, seenSequence: 0 }, open, Effect.succeed(true))
+      locate({ sessionId, tokenHash: phoneTokenHash, seenSequence: 0 }, open, Effect.succeed(true))
   }
 })
 

@@ -4,13 +4,13 @@ import { JournalError, ProviderError, SessionError } from "effect-duplex/protoco
 import { withPrivateSpans } from "#common/spans"
 import { messageOf } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
-import { makeCalls, type Tether } from "./calls.ts"
-import { type Joiner, serveConnection } from "./connection.ts"
+import { makeCalls } from "./calls.ts"
+import { type PhoneHooks, serveConnection } from "./connection.ts"
 import { beatsMs } from "./handover.ts"
 import { type Hook, type HostOptions, type Outcome, resolveLimits } from "./host.ts"
 import { makePlaces } from "./places.ts"
 import { makeResumes } from "./resumes.ts"
-import type { Line, Wire } from "./wire.ts"
+import type { Connection, Wire } from "./wire.ts"
 
 /** Serves clients for as long as the scope that it was made in. */
 export interface Server<Client> {
@@ -39,8 +39,8 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   options: HostOptions<Request, Client, R, R, R> & {
     readonly resume?: ((sessionId: string, client: Client) => Effect.Effect<Session.Session, unknown, R>) | undefined
   },
-  makeWire: (line: Line<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
-  phone?: Joiner<Request> & { readonly tetherOf: (session: Session.Session) => Tether | undefined }
+  makeWire: (connection: Connection<Request>) => Effect.Effect<Wire, never, Scope.Scope>,
+  phone?: PhoneHooks<Request>
 ): Effect.fn.Return<Server<Client>, SessionError, Harness | Scope.Scope | Exclude<R, Scope.Scope>> {
   const { onError = logError, onStarted, resume, start } = options
   const bounds = yield* resolveLimits(options.limits)
@@ -72,34 +72,28 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
     reports++
     runFork(Effect.scoped(hook(() => onError(error)))).addObserver(() => reports--)
   }
+  const onStartFailed = (error: unknown) => void ((onError === logError && isLoggedByHarness(error)) || report(error))
+  const shared = { bounds, calls, resumes, phone, onError: report, onStartFailed, onAddressFull: warnOfFullAddress }
 
   return {
     maxFrameBytes: bounds.maxFrameBytes,
     hasRoom: Effect.map(harness.hasRoom, (room) => room && connections < bounds.maxConnections),
     admits: places.admits,
-    serve: (socket, client) =>
-      Effect.acquireUseRelease(
+    serve: Effect.fnUntraced(function* (socket, client) {
+      const admission = yield* Effect.acquireRelease(
         Effect.sync(() => ({
           hasRoom: ++connections <= bounds.maxConnections,
           place: places.take(phone ? undefined : socket.address)
         })),
-        (admission) =>
-          serveConnection(
-            socket,
-            makeWire,
-            {
-              start: (request) => hook(() => start(request, client)),
-              resume: resume && ((sessionId) => hook(() => resume(sessionId, client))),
-              joiner: phone,
-              onStarted: (session) => hook(() => onStarted?.(session, client) ?? Effect.void),
-              onError: report,
-              onStartFailed: (error) => void ((onError === logError && isLoggedByHarness(error)) || report(error)),
-              onAddressFull: warnOfFullAddress
-            },
-            { bounds, calls, resumes },
-            admission
-          ),
         ({ place }) => Effect.sync(() => (connections--, place.release()))
       )
+      const host = {
+        ...shared,
+        start: (request: Request) => hook(() => start(request, client)),
+        resume: resume && ((sessionId: string) => hook(() => resume(sessionId, client))),
+        onStarted: (session: Session.Session) => hook(() => onStarted?.(session, client) ?? Effect.void)
+      }
+      return yield* serveConnection(socket, makeWire, host, admission)
+    }, Effect.scoped)
   }
 })

@@ -2,7 +2,7 @@ import { Result, Schema } from "effect"
 import type { Resampler } from "effect-duplex/audio"
 import { phoneSampleRate } from "./markedPlayout.ts"
 import { type Dialect, Id, makeMediaStream, refuseFormat } from "./mediaStream.ts"
-import type { Line } from "./wire.ts"
+import type { Connection } from "./wire.ts"
 
 const { String, Struct, optional } = Schema
 
@@ -18,8 +18,8 @@ const decodeStart = Schema.decodeUnknownResult(
   })
 )
 
-/** A phone call that asks for a session. */
-export interface Call {
+/** What Twilio's `start` frame says of its call. */
+export interface StreamStart {
   readonly streamSid: string
   readonly callSid?: string | undefined
   readonly accountSid?: string | undefined
@@ -29,12 +29,12 @@ export interface Call {
 
 /** `onStart` says whether the stream was taken. */
 export const makeTwilioWire = (
-  line: Omit<Line<never>, "open">,
+  connection: Omit<Connection<never>, "open">,
   resampler: Resampler["Service"],
-  { onStart, ...handlers }: Pick<Dialect, "onKey" | "onStop"> & { readonly onStart: (call: Call) => boolean }
+  { onStart, ...handlers }: Pick<Dialect, "onKey" | "onStop"> & { readonly onStart: (start: StreamStart) => boolean }
 ) => {
   let address = { streamSid: "" }
-  return makeMediaStream(line, resampler, {
+  return makeMediaStream(connection, resampler, {
     ...handlers,
     name: "Twilio",
     address: () => address,
@@ -46,7 +46,7 @@ export const makeTwilioWire = (
       const isPlayable =
         format === undefined ||
         (format.encoding === "audio/x-mulaw" && format.sampleRate === phoneSampleRate && format.channels === 1)
-      if (!isPlayable) return refuseFormat(line)
+      if (!isPlayable) return refuseFormat(connection)
       if (onStart({ ...ids, parameters })) address = { streamSid: ids.streamSid }
       return undefined
     }

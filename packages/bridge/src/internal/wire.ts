@@ -1,6 +1,6 @@
 import type { Effect } from "effect"
 import type { Session } from "effect-duplex"
-import type { SessionEvent } from "effect-duplex/protocol"
+import type { AudioChunk, SessionEvent } from "effect-duplex/protocol"
 
 /** What a client asks for, once. */
 export type Opening<Request> =
@@ -17,7 +17,7 @@ export type Opening<Request> =
 export type Command = (session: Session.Session) => Effect.Effect<unknown, { readonly message: string }>
 
 /** What a wire can do with its connection. */
-export interface Line<Request> {
+export interface Connection<Request> {
   readonly maxFrameBytes: number
   /** See `ClientSocket`. */
   readonly playsAudio: boolean
@@ -46,8 +46,10 @@ export interface Wire {
   /** Missing if the protocol carries no events. */
   readonly events?: { readonly audio: boolean; readonly send: (event: SessionEvent) => void }
   /** What the next connection must play first. */
-  readonly unplayed?: (() => Array<Session.Output>) | undefined
+  readonly unplayed?: { readonly chunks: ReadonlyArray<AudioChunk> } | undefined
   /** `id` is that of a typed message that was refused. */
   readonly error: (message: string, id?: number) => void
   readonly closed: (reason: string) => void
 }
+
+export type { Connection as Line }

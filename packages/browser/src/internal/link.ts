@@ -1,7 +1,6 @@
 import type { ClientFrame, ServerFrame } from "effect-duplex/protocol"
-import type { Ping, Pong, Receipt } from "#protocol/linkFrames"
-import { type Outbox, textFrame } from "./outbox.ts"
-import { type Listener, type Media, openPeer, openSocket, type Transport } from "./transports.ts"
+import type { Outbox } from "./outbox.ts"
+import { type Listener, type Media, openPeer, openSocket, type Transport, type TransportName } from "./transports.ts"
 
 /** A server that closes with one of these may be back, or another may take the call. */
 const worthAnotherTry = new Set([
@@ -36,31 +35,32 @@ const maxHeld = 500
 /** What a browser has not managed to send, besides typed messages. Past this the network is as good as gone. */
 const maxUnsentBytes = 512 * 1024
 
-type Outgoing = ClientFrame | Ping | Int16Array<ArrayBuffer>
+type Outgoing = ClientFrame | Int16Array<ArrayBuffer>
 
 /**
  * The connection to the bridge: WebRTC if `media` is given and that works, or else the socket. A resumable call gets a
  * new one when it is lost, and the events that it missed.
  */
 export const openLink = (
-  {
-    media,
-    outbox,
-    start,
-    url
-  }: { readonly url: string; readonly start: ClientFrame; readonly media: Media | undefined; readonly outbox: Outbox },
+  call: {
+    readonly url: string
+    readonly start: ClientFrame
+    readonly media: Media | undefined
+    readonly outbox: Outbox
+  },
   on: {
-    readonly frame: (frame: ServerFrame | Uint8Array, transport: Transport["name"]) => void
+    readonly frame: (frame: ServerFrame | Uint8Array, transport: TransportName) => void
     readonly reconnecting: () => void
     readonly closed: (reason: string, message?: string) => void
   }
 ) => {
+  const { media, outbox, start, url } = call
   const held: Array<Outgoing> = []
   let transport: Transport | undefined
   let phase: "connecting" | "open" | "started" = "connecting"
   let resume: { readonly sessionId: string; readonly resumeToken: string } | undefined
-  /** Missing until the server has answered a ping. One of the first release never does, and sends no receipts. */
-  let maxFrameBytes: number | undefined
+  /** From the answer to the ping that opens each connection, which comes before `started`. */
+  let maxFrameBytes = Infinity
   let afterSequence = 0
   let hasPeerOpened = false
   let stopReason: string | undefined
@@ -74,18 +74,17 @@ export const openLink = (
     frame instanceof Int16Array ? transport?.sendAudio(frame) : transport?.send(JSON.stringify(frame))
 
   const writeText = (id: number, text: string) => {
-    const frame = textFrame(text, id)
-    const [bytes, limit = 1024 * 1024] = [new Blob([frame]).size, maxFrameBytes]
-    if (bytes > limit) return outbox.refuse(id, `A message may hold about ${limit} bytes`)
+    const frame = JSON.stringify({ type: "text", text, id })
+    const bytes = new Blob([frame]).size
+    if (bytes > maxFrameBytes) return outbox.refuse(id, `A message may hold about ${maxFrameBytes} bytes`)
     if (!outbox.mayTry(id)) return
     typedBytes += bytes
     transport?.send(frame)
-    if (maxFrameBytes === undefined) outbox.confirm(id)
   }
 
   const drop = (linger = 0) => {
     transport?.close(linger)
-    transport = maxFrameBytes = undefined
+    transport = undefined
     phase = "connecting"
     quietSeconds = typedBytes = 0
     window.clearTimeout(timer)
@@ -114,12 +113,11 @@ export const openLink = (
     } else if (phase !== "connecting") write({ type: "ping" })
   }, 1000)
 
-  const receive = (frame: ServerFrame | Pong | Receipt, name: Transport["name"]) => {
+  const receive = (frame: ServerFrame, name: TransportName) => {
     if (frame.type === "pong") return void (maxFrameBytes = frame.maxFrameBytes ?? Infinity)
     if (frame.type === "receipt") return outbox.confirm(frame.id)
     if (frame.type === "closed") return lost(frame.reason, { linger: stopReason === undefined ? lingerMs : 0 })
     if (frame.type === "error" && frame.id !== undefined) return outbox.refuse(frame.id, frame.message)
-    if (frame.type === "error" && maxFrameBytes === undefined && frame.message.startsWith("Invalid frame")) return
     if (frame.type === "event") afterSequence = frame.event.sequence
     if (frame.type === "started") {
       if (frame.resumeToken !== undefined) resume = { sessionId: frame.sessionId, resumeToken: frame.resumeToken }

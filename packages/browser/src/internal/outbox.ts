@@ -4,8 +4,6 @@ const maxWaiting = 256
 /** A message that the network cannot carry would otherwise cost the call every connection. */
 const maxTries = 3
 
-export const textFrame = (text: string, id: number) => JSON.stringify({ type: "text", text, id })
-
 /** Keeps each typed message until the server has logged it, or hands it back. */
 export const makeOutbox = (handBack: (text: string, why: string) => void) => {
   const waiting = new Map<number, { readonly text: string; tries: number }>()

@@ -1,8 +1,9 @@
 import { readFrames, sendFrame } from "./channelFrames.ts"
 
+export type TransportName = "websocket" | "webrtc"
+
 /** One connection to the bridge. It tells its listener nothing once it has been closed. */
 export interface Transport {
-  readonly name: "websocket" | "webrtc"
   readonly send: (frame: string) => void
   readonly sendAudio: (pcm: Int16Array<ArrayBuffer>) => void
   readonly sendTrack?: (track: MediaStreamTrack | undefined) => void
@@ -26,7 +27,6 @@ export const openSocket = (url: string, on: Listener): Transport => {
   socket.onmessage = ({ data }) => on.frame(typeof data === "string" ? data : new Uint8Array(data))
   socket.onclose = on.close
   return {
-    name: "websocket",
     send: (frame) => socket.send(frame),
     sendAudio: (pcm) => socket.send(pcm),
     unsentBytes: () => socket.bufferedAmount,
@@ -80,7 +80,6 @@ export const openPeer = (url: string, { iceServers, microphone, play }: Media, o
   negotiate().catch(fail)
 
   return {
-    name: "webrtc",
     send: (frame) => void (channel.readyState === "open" && sendFrame(channel, frame)),
     sendAudio: () => {},
     sendTrack: (track) => void sender.replaceTrack(track ?? null).catch(fail),

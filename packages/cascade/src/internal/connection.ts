@@ -2,18 +2,11 @@
  * One call on a cascade: it opens the stages, joins them, and takes the session's commands.
  */
 import { Effect, Exit, Scope } from "effect"
-import type {
-  ConnectOptions,
-  ProviderCommand,
-  ProviderConnection,
-  ProviderListener,
-  SpeechToTextEngine,
-  TextToSpeechEngine,
-  VoiceActivity
-} from "effect-duplex"
+import type { ConnectOptions, ProviderCommand, ProviderConnection, ProviderListener } from "effect-duplex"
+import { SpeechToText, TextToSpeech, VoiceActivity } from "effect-duplex"
 import { type MessagePart, ProviderError } from "effect-duplex/protocol"
-import { type LanguageModel, Prompt } from "effect/ai"
-import type { Resampler } from "#audio/core"
+import { LanguageModel, Prompt } from "effect/ai"
+import { givenResampler } from "#audio/converter"
 import { stopwatch } from "#audio/time"
 import { makeAgent } from "./agent.ts"
 import { openVoice } from "./answering/voice.ts"
@@ -22,13 +15,13 @@ import type { Settings } from "./settings.ts"
 import { isLasting } from "./stages.ts"
 import { makeTurnTaking } from "./turnTaking.ts"
 
-interface Engines {
-  readonly voiceActivity: VoiceActivity["Service"]
-  readonly speechToText: SpeechToTextEngine
-  readonly languageModel: LanguageModel.LanguageModel
-  readonly textToSpeech: TextToSpeechEngine
-  readonly resampler: Resampler["Service"]
-}
+export const findEngines = Effect.all({
+  voiceActivity: VoiceActivity,
+  speechToText: SpeechToText,
+  languageModel: LanguageModel.LanguageModel,
+  textToSpeech: TextToSpeech,
+  resampler: givenResampler
+})
 
 /** After this many pieces in a row could not be recognised, asking the caller to repeat is of no use. */
 const maxMissedPieces = 3
@@ -39,7 +32,7 @@ const imagesOf = (parts: ReadonlyArray<MessagePart>) =>
   )
 
 export const connect = Effect.fnUntraced(function* (
-  engines: Engines,
+  engines: Effect.Success<typeof findEngines>,
   settings: Settings,
   call: ConnectOptions,
   listener: ProviderListener

@@ -7,13 +7,13 @@ import { Prompt } from "effect/ai"
 import { shorten, textBytesOf } from "#common/text"
 import { fitHistory } from "#providers/history"
 import { answerJson } from "#providers/wire"
-import { type Call, Reply } from "./answering/reply.ts"
+import { type ToolUse, Reply } from "./answering/reply.ts"
 
-interface Line extends HistoryItem {
+interface TextEntry extends HistoryItem {
   readonly images?: ReadonlyArray<Prompt.FilePart>
 }
 
-type Entry = Line | Reply
+type Entry = TextEntry | Reply
 
 const maxEntries = 400
 /** A history that is full is cut down to this share, so that its start, which vendors cache, changes seldom. */
@@ -25,7 +25,7 @@ const maxWholeBytes = 16 * 1024 * 1024
 /** Many models take a system message only at the start, so a later one goes as the user's, with this before it. */
 export const notePrefix = "[From the system, not the caller] "
 
-const resultOf = ({ answer, status = "requested" }: Call) =>
+const resultOf = ({ answer, status = "requested" }: ToolUse) =>
   answer === undefined ? { status, note: "The result comes in a later note." } : answerJson(answer)
 
 const textOf = (entry: Entry) =>
@@ -60,7 +60,7 @@ const replyMessages = (reply: Reply, maxBytes: number, isLatest: boolean): Reado
   return results.length === 0 ? [said] : [said, Prompt.toolMessage({ content: results })]
 }
 
-const lineMessage = ({ images = [], role, text }: Line, maxBytes: number, isLatest: boolean): Prompt.Message => {
+const textMessage = ({ images = [], role, text }: TextEntry, maxBytes: number, isLatest: boolean): Prompt.Message => {
   const part = Prompt.textPart({ text: `${role === "system" ? notePrefix : ""}${shorten(text, maxBytes)}` })
   return role === "assistant"
     ? Prompt.assistantMessage({ content: [part] })
@@ -108,7 +108,7 @@ export class History {
   }
 
   /** `isLatest` says whether the agent has done nothing since. */
-  findCall(callId: string): { readonly reply: Reply; readonly call: Call; readonly isLatest: boolean } | undefined {
+  findCall(callId: string): { readonly reply: Reply; readonly call: ToolUse; readonly isLatest: boolean } | undefined {
     const replies = this.#replies().filter((reply) => !reply.isEmpty)
     for (const reply of replies) {
       const call = reply.calls.find((each) => each.callId === callId)
@@ -120,7 +120,7 @@ export class History {
   /** It starts with the user, and ends with the user or a tool, as most models require. `guidance` is not kept. */
   prompt(instructions: string, guidance: string | undefined): Prompt.Prompt {
     this.#fit()
-    const note = (text: string) => lineMessage({ role: "system", text }, Infinity, true)
+    const note = (text: string) => textMessage({ role: "system", text }, Infinity, true)
     // What the model has yet to answer is sent whole.
     const answered = this.#entries.findLastIndex(
       (entry) => entry.role === "assistant" && !(entry instanceof Reply && entry.calls.length > 0)
@@ -129,7 +129,7 @@ export class History {
       const maxBytes = index > answered ? Infinity : this.#maxEntryBytes
       return entry instanceof Reply
         ? replyMessages(entry, maxBytes, index > answered)
-        : [lineMessage(entry, maxBytes, index > answered)]
+        : [textMessage(entry, maxBytes, index > answered)]
     })
     if (messages[0]?.role !== "user") messages.unshift(note("The call has begun."))
     if (guidance !== undefined) messages.push(note(guidance))

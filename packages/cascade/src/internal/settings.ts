@@ -1,34 +1,20 @@
 import { Duration, Effect, Option } from "effect"
-import { ProviderError } from "effect-duplex/protocol"
+import { invalidConfig } from "#providers/endpoint"
 import type { Options } from "../Cascade.ts"
 import { isBackchannel } from "./hearing/words.ts"
 
-/** The options, checked and with their defaults. */
-export interface Settings {
-  readonly model: string | undefined
-  readonly endOfTurnMs: number
-  readonly interruptAfterMs: number
-  readonly isBackchannel: (words: string) => boolean
-  readonly stageTimeoutMs: number
-  readonly maxHistoryBytes: number
-  readonly images: boolean
-}
-
-const within = (name: string, value: number, least: number, most: number, unit: string) => {
-  const message = `The cascade's ${name} must be from ${least} to ${most} ${unit}`
-  return value >= least && value <= most
+const within = (name: string, value: number, least: number, most: number, unit: string) =>
+  value >= least && value <= most
     ? Effect.succeed(value)
-    : Effect.fail(new ProviderError({ reason: { _tag: "InvalidConfig" }, message }))
-}
+    : Effect.fail(invalidConfig(`The cascade's ${name} must be from ${least} to ${most} ${unit}`))
 
 const millis = (name: string, value: Duration.Input, least: number, most: number) => {
   const ms = Option.match(Duration.fromInput(value), { onNone: () => Number.NaN, onSome: Duration.toMillis })
   return within(name, ms, least, most, "ms")
 }
 
-export const resolveSettings = Effect.fnUntraced(function* (
-  options: Options
-): Effect.fn.Return<Settings, ProviderError> {
+/** The options, checked and with their defaults. */
+export const resolveSettings = Effect.fnUntraced(function* (options: Options) {
   return {
     model: options.model,
     endOfTurnMs: yield* millis("endOfTurn", options.endOfTurn ?? 500, 100, 10_000),
@@ -39,3 +25,5 @@ export const resolveSettings = Effect.fnUntraced(function* (
     images: options.images === true
   }
 })
+
+export type Settings = Effect.Success<ReturnType<typeof resolveSettings>>

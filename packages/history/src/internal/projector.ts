@@ -1,7 +1,7 @@
+import type { SessionEvent } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
 import { releasedBy } from "#common/released"
 import { isHostStream } from "#protocol/hostStreams"
-import type { Fold } from "../Fold.ts"
 import type { AssistantMessage, Message } from "../Messages.ts"
 import type { Playout } from "./playout.ts"
 import type { ToolCalls } from "../ToolCalls.ts"
@@ -30,19 +30,8 @@ const betweenWordsMs = 400
 /** A model with no turns that stops in mid-sentence within this time of being talked over was cut off. */
 const yieldsWithinMs = 2500
 
-interface Projector extends Fold<ReadonlyArray<Message>> {
-  /** `add` for output audio, without the record around it. */
-  readonly addAudio: (streamId: string, atMs: number) => void
-  /** The start and end of each caller's message that the model gave no times for, found from the audio. */
-  readonly sounds: () => ReadonlyArray<Readonly<Sounded>>
-  /**
-   * When the caller interrupted a model that has no turns, and how much was heard. No record says so: it is inferred.
-   */
-  readonly talkOvers: () => ReadonlyArray<{ readonly atMs: number; readonly heardMs: number }>
-}
-
 /** The message projector, over folds that its owner feeds, so that the report can share them. */
-export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember = Infinity): Projector => {
+export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember = Infinity) => {
   const entries: Array<Entry> = []
   const byStream = { user: new Map<string, Utterance>(), assistant: new Map<string, Utterance>() }
   /** Items of providers that give no ids: a transcript settles the oldest that is open. */
@@ -147,17 +136,20 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
   }
 
   return {
-    addAudio: (streamId, atMs) => void find("assistant", streamId, atMs),
+    /** `add` for output audio, without the record around it. */
+    addAudio: (streamId: string, atMs: number) => void find("assistant", streamId, atMs),
 
+    /** The start and end of each caller's message that the model gave no times for, found from the audio. */
     sounds: () => entries.flatMap((entry) => structuredClone(sounds.get(entry)) ?? []),
 
+    /** When the caller interrupted a model that has no turns, and how much was heard. It is inferred. */
     talkOvers: () =>
       [...talkedOver.keys()].flatMap((passage) => {
         const caller = talkerOver(passage)
         return caller ? { atMs: startOf(caller), heardMs: passage.endMs - passage.startMs } : []
       }),
 
-    add(event) {
+    add(event: SessionEvent): void {
       if (entries.length > remember) entries.splice(0, entries.length - remember).forEach(forget)
       nowMs = event.sessionTimeMs
       if (event.redacted === true) release(event)
@@ -214,7 +206,7 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
           calls.add(event.call.callId)
       }
     },
-    snapshot() {
+    snapshot(this: void): ReadonlyArray<Message> {
       const { calls, tasks } = toolCalls.snapshot()
       const callsById = new Map(calls.map((call) => [call.callId, call]))
       const tasksById = new Map(tasks.map((task) => [task.taskId, task]))

@@ -37,13 +37,9 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
   const addSilence = ({ chunk }: SessionEvent<"audio.output">) => {
     const ranges = silences.get(chunk.streamId) ?? []
     const last = ranges.at(-1)
-    if (last?.end === chunk.startSample) last.end = endOf(chunk)
-    else {
-      silences
-        .set(chunk.streamId, ranges)
-        .get(chunk.streamId)
-        ?.push({ start: chunk.startSample, end: endOf(chunk), sampleRate: chunk.sampleRate })
-    }
+    if (last?.end === chunk.startSample) return void (last.end = endOf(chunk))
+    ranges.push({ start: chunk.startSample, end: endOf(chunk), sampleRate: chunk.sampleRate })
+    silences.set(chunk.streamId, ranges)
   }
 
   const heardMs = () => {

@@ -10,7 +10,8 @@ type TaskEvent = Extract<SessionEvent, { readonly type: `task.${string}` }>
 const isCallEvent = (event: SessionEvent): event is CallEvent => event.type.startsWith("tool.") && "callId" in event
 const isTaskEvent = (event: SessionEvent): event is TaskEvent => event.type.startsWith("task.")
 
-const callChange = (event: CallEvent): Partial<CallState> => {
+/** What a record changes in the state of its call, or of its task. */
+const changeOf = (event: CallEvent | TaskEvent): Partial<CallState> => {
   const settledAtMs = event.sessionTimeMs
   switch (event.type) {
     case "tool.approval_requested":
@@ -18,41 +19,31 @@ const callChange = (event: CallEvent): Partial<CallState> => {
     case "tool.repeated":
       return { repeats: event.firstCallId }
     case "tool.started":
+    case "task.started":
       return { status: "running", startedAtMs: event.sessionTimeMs }
     case "tool.progress":
+    case "task.progress":
       return { update: event.update }
     case "tool.completed":
       return event.outcome.type === "completed"
         ? { status: "completed", settledAtMs, result: event.outcome.result }
         : { status: "completed", settledAtMs, taskId: event.outcome.taskId }
     case "tool.failed":
+    case "task.failed":
       return { status: "failed", settledAtMs, code: event.code, error: event.error }
     case "tool.denied":
       return { status: "denied", settledAtMs, error: event.reason }
     case "tool.cancelled":
+    case "task.cancelled":
       return { status: "cancelled", settledAtMs, error: event.reason }
     case "tool.delivered":
       return { delivered: true, deliveryError: undefined }
     case "tool.delivery_failed":
       return { delivered: false, deliveryError: event.error }
-  }
-}
-
-const taskChange = (event: TaskEvent): Partial<TaskState> => {
-  const settledAtMs = event.sessionTimeMs
-  switch (event.type) {
     case "task.accepted":
       return {}
-    case "task.started":
-      return { status: "running", startedAtMs: event.sessionTimeMs }
-    case "task.progress":
-      return { update: event.update }
     case "task.completed":
       return { status: "completed", settledAtMs, result: event.result }
-    case "task.failed":
-      return { status: "failed", settledAtMs, code: event.code, error: event.error }
-    case "task.cancelled":
-      return { status: "cancelled", settledAtMs, error: event.reason }
     case "task.delivery_failed":
       return { deliveryError: event.error }
   }
@@ -75,10 +66,10 @@ export const makeToolCalls = (remember: number): ToolCalls => {
       } else if (isTaskEvent(event)) {
         const { taskId, callId } = event
         const task = tasks.get(taskId) ?? { taskId, callId, status: "accepted", acceptedAtMs: at }
-        tasks.set(taskId, Object.assign(task, taskChange(event)))
+        tasks.set(taskId, Object.assign(task, changeOf(event)))
       } else if (isCallEvent(event)) {
         const call = calls.get(event.callId)
-        if (call !== undefined) Object.assign(call, callChange(event))
+        if (call !== undefined) Object.assign(call, changeOf(event))
       }
     },
     snapshot: () => structuredClone({ calls: [...calls.values()], tasks: [...tasks.values()] }),

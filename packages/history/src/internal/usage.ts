@@ -49,15 +49,6 @@ const buckets = (usage: Usage): Tokens => {
   }
 }
 
-const sum = (a: Tokens, b: Tokens): Tokens => ({
-  inputText: a.inputText + b.inputText,
-  inputAudio: a.inputAudio + b.inputAudio,
-  cachedText: a.cachedText + b.cachedText,
-  cachedAudio: a.cachedAudio + b.cachedAudio,
-  outputText: a.outputText + b.outputText,
-  outputAudio: a.outputAudio + b.outputAudio
-})
-
 /** A vendor that reports both tokens and time bills for those that its price has a rate for. */
 const costOf = (usage: Omit<UsageLine, "costUsd">, price: Cost.Price | undefined): number | null => {
   if (price === undefined) return null
@@ -89,7 +80,7 @@ export const makeUsage = (
     lines.set(key, {
       source,
       model,
-      tokens: sum(line.tokens, buckets(usage)),
+      tokens: Record.map(buckets(usage), (count, kind) => line.tokens[kind] + count),
       totalTokens: line.totalTokens + usage.totalTokens,
       seconds: line.seconds + seconds,
       ...(textItems > 0 && { textItems })

@@ -2,14 +2,9 @@
  * An engine in a worker thread, which answers one request at a time. `serve.ts` is the worker's side.
  */
 import { Worker } from "node:worker_threads"
-import { Duration, Effect, Fiber, type Scope, Semaphore } from "effect"
+import { Duration, Effect, Fiber, Semaphore } from "effect"
 import { ProviderError } from "effect-duplex/protocol"
 import { type Peer, requirePeers } from "./peers.ts"
-
-export interface EngineThread<Request, Reply> {
-  /** Waits for its turn, then for the reply. If it is interrupted before its turn, the worker never sees it. */
-  readonly request: (request: Request) => Effect.Effect<Reply, ProviderError>
-}
 
 interface Options {
   readonly name: string
@@ -31,13 +26,8 @@ const failure = (reason: ProviderError["reason"]["_tag"], message: string, more?
   new ProviderError({ reason: { _tag: reason }, message, ...more })
 
 /** Starts the worker and waits until its engine has loaded. The worker ends with the scope. */
-export const make = Effect.fnUntraced(function* <Request, Reply>({
-  name,
-  script,
-  peer,
-  deadline,
-  queueLimit
-}: Options): Effect.fn.Return<EngineThread<Request, Reply>, ProviderError, Scope.Scope> {
+export const make = Effect.fnUntraced(function* <Request, Reply>(engine: Options) {
+  const { deadline, name, peer, queueLimit, script } = engine
   yield* requirePeers(name, [peer])
   const turn = yield* Semaphore.make(1)
   // Shared memory, because a busy worker reads no messages. It is 1 when nobody waits for the current request.
@@ -96,10 +86,8 @@ export const make = Effect.fnUntraced(function* <Request, Reply>({
     catch: (cause) => failure("ConnectFailed", `${name}'s thread could not start: ${String(cause)}`, { cause })
   }).pipe(Effect.tap((worker) => receive(worker, loadDeadline)))
 
-  const closedError = () => failure("Closed", `${name} has been shut down.`)
-
-  const exchange = Effect.fnUntraced(function* (request: Request) {
-    if (closed) return yield* closedError()
+  const roundTrip = Effect.fnUntraced(function* (request: Request) {
+    if (closed) return yield* failure("Closed", `${name} has been shut down.`)
     const worker = current ?? (yield* start)
     worker.postMessage(request)
     return yield* receive<Reply>(worker, deadline)
@@ -116,7 +104,7 @@ export const make = Effect.fnUntraced(function* <Request, Reply>({
           running = false
           return turn.release(1)
         })
-        const fiber = yield* Effect.forkDetach(Effect.ensuring(exchange(request), finish), { startImmediately: true })
+        const fiber = yield* Effect.forkDetach(Effect.ensuring(roundTrip(request), finish), { startImmediately: true })
         const abandon = Effect.sync(() => running && Atomics.store(abandoned, 0, 1))
         return yield* Effect.onInterrupt(restore(Fiber.join(fiber)), () => abandon)
       })
@@ -135,7 +123,8 @@ export const make = Effect.fnUntraced(function* <Request, Reply>({
   )
 
   return {
-    request: (request) =>
+    /** Waits for its turn, then for the reply. If it is interrupted before its turn, the worker never sees it. */
+    request: (request: Request): Effect.Effect<Reply, ProviderError> =>
       Effect.acquireUseRelease(
         Effect.sync(() => ++unanswered),
         (position) =>

@@ -1,6 +1,6 @@
 import { readFileSync, readlinkSync } from "node:fs"
 import { hostname } from "node:os"
-import { Effect, Predicate, Result } from "effect"
+import { Effect, Result } from "effect"
 import type { Processes } from "#stores/jsonl/lock"
 
 const orBlank = (read: () => string) => Result.getOrElse(Result.try(read), () => "")
@@ -13,14 +13,10 @@ const startOf = (pid: number) =>
     return fields[0] === "Z" ? "zombie" : (fields[19] ?? "")
   })
 
-const exists = (pid: number) =>
-  Result.match(
-    Result.try(() => process.kill(pid, 0)),
-    {
-      onSuccess: () => true,
-      onFailure: (error) => !(Predicate.hasProperty(error, "code") && error.code === "ESRCH")
-    }
-  )
+const exists = (pid: number) => {
+  const signalled = Result.try(() => process.kill(pid, 0))
+  return Result.isSuccess(signalled) || (signalled.failure as NodeJS.ErrnoException).code !== "ESRCH"
+}
 
 /** Only a process in this container, and since this machine started, can be seen. */
 export const makeProcesses = (): Processes => {

@@ -7,13 +7,11 @@ import { keepPrivate, withPrivateSpans } from "#common/spans"
  */
 export const asPrivateRequest = <A, E, R>(route: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.flatMap(Effect.option(Effect.currentSpan), (current) => {
+    let span = Option.getOrUndefined(current)
     // Middleware may have put spans of its own in between.
-    for (let span = Option.getOrUndefined(current); span !== undefined;) {
-      if (span.kind === "server") {
-        keepPrivate(span)
-        break
-      }
+    while (span !== undefined && span.kind !== "server") {
       span = Option.getOrUndefined(Option.filter(span.parent, (parent) => parent._tag === "Span"))
     }
+    if (span !== undefined) keepPrivate(span)
     return withPrivateSpans(route)
   })

@@ -7,6 +7,7 @@ import type { ProviderError } from "effect-duplex/protocol"
 import { Chunker, type Pcm } from "#audio/core"
 import { decodeBase64 } from "#common/base64"
 import { maybe } from "#providers/wire"
+import type { Options } from "../Cartesia.ts"
 import type { Connection } from "./connection.ts"
 import { failure, vendorError } from "./failures.ts"
 import { maxSpeechBytes, tooMuchSpeech } from "./voices.ts"
@@ -31,12 +32,7 @@ const decodeFrame = Schema.decodeUnknownOption(
   )
 )
 
-interface Settings {
-  readonly model: string
-  readonly voice: string
-  readonly language: string | undefined
-  readonly speed: number | undefined
-}
+type Settings = Pick<Options, "model" | "voice" | "language" | "speed">
 
 const requestFor = (contextId: string, transcript: string, { language, model, speed, voice }: Settings) => ({
   context_id: contextId,

@@ -2,7 +2,7 @@
  * One call's WebSocket to a vendor. It serves one use at a time, and is opened again when a use finds it gone.
  */
 import { Effect, Exit, Latch, Redacted, Scope, Semaphore } from "effect"
-import type { OpenSocket, RealtimeSocket, SocketClose, SocketListener, SocketRequest } from "effect-duplex"
+import type { RealtimeSocket, SocketClose, SocketListener, SocketRequest } from "effect-duplex"
 import type { ProviderError, SocketError } from "effect-duplex/protocol"
 import { connectError, describeClose } from "#providers/failures"
 import type { Scrubber } from "#providers/secrets"
@@ -11,16 +11,7 @@ import { failure, scrubberFor, vendorError } from "./failures.ts"
 /** What one use hears. Frames that come between uses are dropped. */
 type UseListener = Pick<SocketListener, "onMessage" | "onClose">
 
-export interface Connection {
-  readonly socket: OpenSocket
-  readonly scrub: Scrubber
-  /** Listens until the scope closes. If the socket has closed already, the listener is told at once. */
-  readonly listen: (listener: UseListener) => Effect.Effect<void, never, Scope.Scope>
-  /** Ends the connection, so that the next use opens another. */
-  readonly drop: () => void
-  /** The error for a use during which the socket closed. */
-  readonly lost: (close: SocketClose) => ProviderError
-}
+export type Connection = Effect.Success<ReturnType<typeof connect>>["connection"]
 
 const handshakeError = (error: SocketError, scrub: Scrubber) =>
   error.status === undefined
@@ -45,10 +36,11 @@ const connect = Effect.fnUntraced(function* (sockets: RealtimeSocket["Service"],
     handshakeError(error, scrub)
   )
 
-  const connection: Connection = {
+  const connection = {
     socket,
     scrub,
-    listen: (listener) =>
+    /** Listens until the scope closes. If the socket has closed already, the listener is told at once. */
+    listen: (listener: UseListener) =>
       Effect.acquireRelease(
         Effect.sync(() => {
           user = listener
@@ -56,12 +48,14 @@ const connect = Effect.fnUntraced(function* (sockets: RealtimeSocket["Service"],
         }),
         () => Effect.sync(() => (user = undefined))
       ),
+    /** Ends the connection, so that the next use opens another. */
     drop() {
       // A socket reports its close later, and the next use may come first.
       onClose({ code: 1006, reason: "" })
       socket.terminate()
     },
-    lost: (close) =>
+    /** The error for a use during which the socket closed. */
+    lost: (close: SocketClose) =>
       failure("Closed", `close_${close.code}`, scrub(`The connection to ${host} ended: ${describeClose(close)}`))
   }
   return { connection, gone }

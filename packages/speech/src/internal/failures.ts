@@ -1,7 +1,7 @@
 /**
  * The engines' errors. None keeps a cause, since the causes of HTTP and socket errors hold the request and its key.
  */
-import { Option, Predicate, Redacted, Result, Schema } from "effect"
+import { Predicate, Redacted, Result } from "effect"
 import type { SocketRequest } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
 import { parseJson } from "#common/json"
@@ -32,19 +32,16 @@ export const failure = (_tag: ProviderError["reason"]["_tag"], code: string, mes
     message: oneLine(excerpt(message, maxMessageBytes))
   })
 
-const decodeObject = Schema.decodeUnknownOption(Schema.Record(Schema.String, Schema.Unknown))
-
 /** Where OpenAI, Deepgram, Cartesia and FastAPI servers put the parts of an error, in order of preference. */
 const codeFields = ["code", "err_code", "error_code", "variant"]
 const messageFields = ["err_msg", "description", "message", "error", "detail"]
 
 /** The code and message in an error body. They are at its top, or inside `error` or `detail`. */
 const readBody = (body: string) => {
-  const top = Option.getOrElse(
-    decodeObject(Result.getOrUndefined(parseJson(body))),
-    (): Readonly<Record<string, unknown>> => ({})
-  )
-  const fields = Option.getOrElse(decodeObject(top.error ?? top.detail), () => top)
+  const parsed = Result.getOrUndefined(parseJson(body))
+  const top = Predicate.isObject(parsed) ? parsed : {}
+  const inner = top.error ?? top.detail
+  const fields = Predicate.isObject(inner) ? inner : top
   const first = (names: ReadonlyArray<string>) =>
     names
       .map((name) => fields[name])

@@ -3,7 +3,7 @@ import type { Prompt, Response } from "effect/ai"
 import { heardText } from "#history/heardText"
 
 /** A tool call of the model's, and what is known of its outcome. */
-export interface Call {
+export interface ToolUse {
   /** Its id in the log. A model's own ids may repeat. */
   readonly callId: string
   readonly part: Prompt.ToolCallPart
@@ -18,7 +18,7 @@ export interface Call {
 export class Reply {
   readonly role = "assistant"
   readonly streamId: string
-  readonly calls: Array<Call> = []
+  readonly calls: Array<ToolUse> = []
   readonly reasoning: Array<Response.AnyPart> = []
   isOver = false
   /** Each piece of its text, with the time in its audio at which that ends. */

@@ -8,23 +8,15 @@ import { frameMs } from "./segmenter.ts"
 import { wordsOf } from "./words.ts"
 
 /** Up to 15 seconds of speech, which can be recognised while it is still being spoken. */
-export interface Piece {
-  readonly frames: ReadonlyArray<Uint8Array>
-  /** The frames as they come. It can be read once. */
-  readonly live: Stream.Stream<Uint8Array>
-  readonly ended: Effect.Effect<void>
-  readonly add: (frame: Uint8Array) => void
-  readonly end: () => void
-}
-
-export const makePiece = Effect.map(Queue.unbounded<Uint8Array, Cause.Done>(), (queue): Piece => {
+export const makePiece = Effect.map(Queue.unbounded<Uint8Array, Cause.Done>(), (queue) => {
   const frames: Array<Uint8Array> = []
   const ended = Latch.makeUnsafe()
   return {
     frames,
+    /** The frames as they come. It can be read once. */
     live: Stream.fromQueue(queue),
     ended: ended.await,
-    add(frame) {
+    add(frame: Uint8Array) {
       frames.push(frame)
       Queue.offerUnsafe(queue, frame)
     },
@@ -34,6 +26,8 @@ export const makePiece = Effect.map(Queue.unbounded<Uint8Array, Cause.Done>(), (
     }
   }
 })
+
+export type Piece = Effect.Success<typeof makePiece>
 
 /** Gives what finds the words of a piece. `onPartial` learns of them as they come. */
 export const openRecognizer = Effect.fnUntraced(function* (

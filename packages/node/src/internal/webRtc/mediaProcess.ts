@@ -8,7 +8,7 @@ import { Converter, givenResampler } from "#audio/converter"
 import { messageOf } from "#common/text"
 import { type Library, loadLibrary } from "./library.ts"
 import type { FromPeer, FromProcess, ToProcess } from "./messages.ts"
-import { openPeer, type Peer } from "./peer.ts"
+import { openPeer } from "./peer.ts"
 
 /** One Opus packet. */
 const tickMs = 20
@@ -28,7 +28,7 @@ const post = (message: FromProcess, onSent = () => {}) => void process.send?.(me
 
 const serve = async (library: Library) => {
   const resampler = await Effect.runPromise(givenResampler)
-  const peers = new Map<number, Peer>()
+  const peers = new Map<number, ReturnType<typeof openPeer>>()
   let batch: Array<readonly [number, FromPeer]> = []
   let batchBytes = 0
   let unreadBytes = 0

@@ -1,13 +1,8 @@
 /** What the server and a media process say to each other. Each message is about one peer. */
+import type { ResolvedOptions } from "./options.ts"
 
 /** The same for every peer. */
-export interface Settings {
-  readonly iceServers: ReadonlyArray<{
-    readonly urls: string | ReadonlyArray<string>
-    readonly username?: string | undefined
-    readonly credential?: string | undefined
-  }>
-  readonly portRange: { readonly min: number; readonly max: number } | undefined
+export interface Settings extends Pick<ResolvedOptions, "iceServers" | "portRange"> {
   readonly inputSampleRate: number
   readonly maxFrameBytes: number
 }

@@ -63,3 +63,5 @@ export const resolveOptions = (given: WebRtcOptions) =>
       credential && username ? { urls, username, credential: Redacted.value(credential) } : { urls }
     )
   }))
+
+export type ResolvedOptions = Effect.Success<ReturnType<typeof resolveOptions>>

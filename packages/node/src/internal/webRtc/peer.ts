@@ -22,22 +22,12 @@ const partingMs = 2000
 /** Above what the bridge lets a client fall behind, which a client could hide by sending reports of its own. */
 const maxQueuedMs = 15 * 60_000
 
-export interface Peer {
-  readonly send: (frame: string | Uint8Array) => void
-  /** Plays the next 10 ms. */
-  readonly play: () => void
-  /** Is called about once a second. */
-  readonly check: () => void
-  readonly close: () => void
-  readonly destroy: (reason?: string) => void
-}
-
 export const openPeer = (
   { nonstandard, RTCPeerConnection }: Library,
   { offer, settings }: { readonly offer: string; readonly settings: Settings },
   converter: Converter,
   tell: (message: FromPeer) => void
-): Peer => {
+) => {
   const { iceServers, inputSampleRate, maxFrameBytes, portRange } = settings
   const connection = new RTCPeerConnection({ iceServers, bundlePolicy: "max-bundle", ...(portRange && { portRange }) })
   const channel = connection.createDataChannel("frames", { negotiated: true, id: 0 })
@@ -123,7 +113,7 @@ export const openPeer = (
   return {
     destroy,
 
-    send(frame) {
+    send(frame: string | Uint8Array) {
       const order = toPlayer(typeof frame === "string" ? JSON.parse(frame) : frame)
       if (order !== undefined) player.tell(order)
       if (typeof frame !== "string" || isGone) return
@@ -132,6 +122,7 @@ export const openPeer = (
       else early.push(frame)
     },
 
+    /** Plays the next 10 ms. */
     play() {
       if (!isConnected) return
       if (early.length > 0 && channel.readyState === "open") early.splice(0).forEach(write)
@@ -139,6 +130,7 @@ export const openPeer = (
       source.onData(sound)
     },
 
+    /** Is called about once a second. */
     check() {
       if (player.queuedMs() > maxQueuedMs) destroy("client_too_slow")
       else tell({ unsentBytes: channel.bufferedAmount })

@@ -1,4 +1,4 @@
-import { ByteSize, Effect, FiberSet, Result } from "effect"
+import { ByteSize, Effect, FiberSet } from "effect"
 import type { Bridge } from "effect-duplex/bridge"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
@@ -16,15 +16,6 @@ const addressFull = new OfferRefused({ status: 429, message: "There are too many
 /** A body is read up to this, so that its sender is still there to be told. A larger one loses its connection. */
 const maxReadBytes = ByteSize.mebibytes(4)
 
-const readOffer = Effect.fnUntraced(function* (request: HttpServerRequest.HttpServerRequest) {
-  if (Number(request.headers["content-length"]) > maxOfferBytes) return yield* oversized
-  const body = yield* Effect.result(
-    Effect.provideService(request.arrayBuffer, HttpServerRequest.MaxBodySize, maxReadBytes)
-  )
-  if (Result.isFailure(body) || body.success.byteLength > maxOfferBytes) return yield* oversized
-  return new TextDecoder().decode(body.success)
-})
-
 /** Gives what answers an authorized request's offer, and serves the peer. One that never connects meets `startTimeout`. */
 export const makeOfferRoute = Effect.fnUntraced(function* <Client>(
   server: Bridge.Server<Client>,
@@ -33,15 +24,19 @@ export const makeOfferRoute = Effect.fnUntraced(function* <Client>(
 ) {
   const accept = yield* makeWebRtc(options, { inputSampleRate, maxFrameBytes: server.maxFrameBytes })
   const fork = yield* FiberSet.makeRuntime()
-  const answer = Effect.fnUntraced(function* (offer: string, client: Client, address: string) {
-    if (!server.admits(address)) return yield* addressFull
-    const { sdp, socket } = yield* accept(offer)
-    fork(server.serve({ ...socket, address }, client))
-    return HttpServerResponse.text(sdp, { status: 201, contentType: "application/sdp" })
-  })
-  return (request: HttpServerRequest.HttpServerRequest, client: Client, address: string) =>
-    readOffer(request).pipe(
-      Effect.flatMap((offer) => Effect.uninterruptible(answer(offer, client, address))),
-      Effect.catch(({ message, status }) => Effect.succeed(HttpServerResponse.text(`${message}\n`, { status })))
-    )
+  return Effect.fnUntraced(
+    function* (request: HttpServerRequest.HttpServerRequest, client: Client, address: string) {
+      if (Number(request.headers["content-length"]) > maxOfferBytes) return yield* oversized
+      const body = yield* Effect.mapError(request.arrayBuffer, () => oversized)
+      if (body.byteLength > maxOfferBytes) return yield* oversized
+      if (!server.admits(address)) return yield* addressFull
+      const { sdp } = yield* accept(new TextDecoder().decode(body)).pipe(
+        Effect.tap(({ socket }) => Effect.sync(() => fork(server.serve({ ...socket, address }, client)))),
+        Effect.uninterruptible
+      )
+      return HttpServerResponse.text(sdp, { status: 201, contentType: "application/sdp" })
+    },
+    Effect.provideService(HttpServerRequest.MaxBodySize, maxReadBytes),
+    Effect.catch(({ message, status }) => Effect.succeed(HttpServerResponse.text(`${message}\n`, { status })))
+  )
 })
