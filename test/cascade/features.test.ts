@@ -19,7 +19,7 @@ const after = (ms, value) => Effect.delay(Effect.succeed(value), ms)
 const { capabilities } = started
 
 describe("a cascade conforms", () => {
-  for (const { name, run, scenario } of providerConformance(capabilities)) {
+  for (const { name, run, scenario } of providerConformance({ ...capabilities, reconfigures: true })) {
     const answers = scenario.turns.map(({ steps }) =>
       steps.map((step) => ("say" in step ? `${step.say} `.repeat(Math.ceil(step.durationMs / 1500)) : step))
     )

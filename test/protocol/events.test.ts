@@ -82,6 +82,8 @@ const samples = {
   ],
   "tool.requested": [{ call: { ...call, name: "n", arguments: { a: 1 } } }],
   "agent.changed": [{}, { agent: "a", instructions: "i", tools: ["n"] }],
+  "plugin.recorded": [{ name: "n", data: { a: 1 } }],
+  "plugin.failed": [{ name: "n", error: "e", action: "skip" }],
   "guardrail.tripped": [{ name: "n", role: "user", action: "steer", reason: "r" }],
   "phone.connected": [
     { carrier: "c", carrierCallId: "i", direction: "inbound", from: "1", to: "2" },

@@ -1,79 +1,23 @@
 /**
  * Google's Gemini Live API.
  */
-import { type Duration, Effect, Layer, Result, Schema } from "effect"
-import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceProvider } from "effect-duplex"
-import type { ProviderError } from "effect-duplex/protocol"
+import { Result, Schema } from "effect"
+import type { ConnectOptions } from "effect-duplex"
 import { turnBased } from "#protocol/capabilities"
-import { type Adapter, makeAdapter } from "./internal/adapter.ts"
-import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
+import { type AdapterOptions, exportsOf } from "./internal/adapter.ts"
 import { inputRate, makeGeminiWire } from "./internal/gemini/wire.ts"
-import {
-  atLeast,
-  between,
-  commonSettings,
-  type Configure,
-  HostedTools,
-  type LayerOnly,
-  Words
-} from "./internal/settings.ts"
-
-type Sensitivity = "low" | "high"
-
-export interface Options extends EndpointOptions {
-  /** Default `gemini-3.8-live`. A name with a slash, as Vertex AI's have, is sent as it is. */
-  readonly model?: string | undefined
-  /** The voice for sessions that set none. Default: the vendor's. */
-  readonly voice?: string | undefined
-  /** Whether the vendor keeps the conversation, so that a new connection can resume it. Default true. */
-  readonly resumption?: boolean | undefined
-  /** The version in the default URL. Default `v1beta`. */
-  readonly apiVersion?: "v1" | "v1beta" | "v1alpha" | undefined
-  /** For 3.1 and the extended-thinking models, where the default is `low`. */
-  readonly thinkingLevel?: "minimal" | "low" | "medium" | "high" | undefined
-  /** Settings that are left out are the vendor's. */
-  readonly turnDetection?:
-    | {
-        readonly startSensitivity?: Sensitivity
-        readonly endSensitivity?: Sensitivity
-        readonly prefixPaddingMs?: number
-        readonly silenceDurationMs?: number
-        /** Whether the caller's speech cuts the agent off. Default true. */
-        readonly interruptResponse?: boolean
-      }
-    | undefined
-  /** In tokens, for the 2.5 models. 0 turns thinking off. */
-  readonly thinkingBudget?: number | undefined
-  /** From 0 to 2. */
-  readonly temperature?: number | undefined
-  readonly topP?: number | undefined
-  readonly maxOutputTokens?: number | undefined
-  /** The language that the agent speaks, such as `de-DE`. */
-  readonly language?: string | undefined
-  /** The languages that the caller may speak, and names and terms to listen for. */
-  readonly transcription?:
-    | { readonly languages?: ReadonlyArray<string>; readonly keywords?: ReadonlyArray<string> }
-    | undefined
-  /** When the conversation has `triggerTokens`, the vendor cuts it down to `targetTokens`. */
-  readonly truncation?: { readonly triggerTokens?: number; readonly targetTokens?: number } | undefined
-  /** Tools that the vendor runs, in its own form, such as `{ googleSearch: {} }`. */
-  readonly hostedTools?: ReadonlyArray<Schema.JsonObject> | undefined
-  /** Lets the model ignore speech that is not meant for it. It needs `apiVersion: "v1alpha"`. */
-  readonly proactiveAudio?: boolean | undefined
-  /** How long the vendor may take to answer a ping. Default 35 seconds. */
-  readonly pingTimeout?: Duration.Input | undefined
-  /** Changes the `setup` frame, for a setting that has no option here. */
-  readonly configure?: Configure | undefined
-}
+import { atLeast, between, HostedTools, Words, type Settings } from "./internal/settings.ts"
 
 const { Boolean, Literals, Struct, optional } = Schema
 
 const sensitivity = optional(Literals(["low", "high"]))
 
 const settingSchemas = {
-  ...commonSettings,
+  /** Whether the vendor keeps the conversation, so that a new connection can resume it. Default true. */
   resumption: optional(Boolean),
+  /** For 3.1 and the extended-thinking models, where the default is `low`. */
   thinkingLevel: optional(Literals(["minimal", "low", "medium", "high"])),
+  /** Settings that are left out are the vendor's. */
   turnDetection: optional(
     Struct({
       // Gemini has only server detection. The field is accepted so that settings can be shared with other adapters.
@@ -82,18 +26,33 @@ const settingSchemas = {
       endSensitivity: sensitivity,
       prefixPaddingMs: optional(atLeast(0)),
       silenceDurationMs: optional(atLeast(0)),
+      /** Whether the caller's speech cuts the agent off. Default true. */
       interruptResponse: optional(Boolean)
     })
   ),
+  /** In tokens, for the 2.5 models. 0 turns thinking off. */
   thinkingBudget: optional(atLeast(-1)),
+  /** From 0 to 2. */
   temperature: optional(between(0, 2)),
   topP: optional(between(0, 1)),
   maxOutputTokens: optional(atLeast(1)),
+  /** The language that the agent speaks, such as `de-DE`. */
   language: optional(Schema.String),
+  /** The languages that the caller may speak, and names and terms to listen for. */
   transcription: optional(Struct({ languages: optional(Words), keywords: optional(Words) })),
+  /** When the conversation has `triggerTokens`, the vendor cuts it down to `targetTokens`. */
   truncation: optional(Struct({ triggerTokens: optional(atLeast(1)), targetTokens: optional(atLeast(1)) })),
+  /** Tools that the vendor runs, in its own form, such as `{ googleSearch: {} }`. */
   hostedTools: optional(HostedTools),
+  /** Lets the model ignore speech that is not meant for it. It needs `apiVersion: "v1alpha"`. */
   proactiveAudio: optional(Boolean)
+}
+
+export interface Options extends AdapterOptions, Settings<typeof settingSchemas> {
+  /** Default `gemini-3.8-live`. A name with a slash, as Vertex AI's have, is sent as it is. */
+  readonly model?: string | undefined
+  /** The version in the default URL. Default `v1beta`. */
+  readonly apiVersion?: "v1" | "v1beta" | "v1alpha" | undefined
 }
 
 const modelOf = (options: Options) => options.model ?? "gemini-3.8-live"
@@ -167,7 +126,7 @@ const setupOf = (options: Options, model: string, session: ConnectOptions) => {
   }
 }
 
-const adapter: Adapter<Options> = {
+const adapter = exportsOf<Options>({
   id: "gemini-live",
   url: urlOf("v1beta", "BidiGenerateContent"),
   keyVariable: "GEMINI_API_KEY",
@@ -198,21 +157,16 @@ const adapter: Adapter<Options> = {
       isKeyInUrl: true
     })
   }
-}
-
-/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
-export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
-  provider: adapter.id,
-  settings: given
 })
 
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = adapter.settings
+
 /** Gemini Live, with no setting but `options`. */
-export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
+export const layer = adapter.layer
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `GEMINI_API_KEY`, `GEMINI_LIVE_URL`, `GEMINI_LIVE_MODEL`
  * and `GEMINI_LIVE_VOICE`.
  */
-export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))
+export const layerConfig = adapter.layerConfig

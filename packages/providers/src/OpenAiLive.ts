@@ -1,72 +1,36 @@
 /**
  * OpenAI Live: a voice model that listens and speaks at once, and delegates its work to a backend.
  */
-import { type Duration, Effect, Layer, Result, Schema, type Scope } from "effect"
-import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, Tool, VoiceProvider } from "effect-duplex"
+import { type Duration, Effect, Result, Schema, type Scope } from "effect"
+import { type ConnectOptions, Tool } from "effect-duplex"
 import { type Capabilities, ProviderError } from "effect-duplex/protocol"
-import { type Adapter, makeAdapter } from "./internal/adapter.ts"
-import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
+import { type AdapterOptions, exportsOf } from "./internal/adapter.ts"
 import { delegateName } from "./internal/live/clientDelegation.ts"
 import { inputOf, voiceInstructions } from "./internal/live/startingText.ts"
 import { sampleRate } from "./internal/live/voice.ts"
 import { makeLiveWire } from "./internal/live/wire.ts"
-import {
-  atLeast,
-  choiceOf,
-  commonSettings,
-  type Configure,
-  HostedTools,
-  type LayerOnly,
-  ToolChoice
-} from "./internal/settings.ts"
-
-export interface Options extends EndpointOptions {
-  /** Default `gpt-live-1.1`. */
-  readonly model?: string | undefined
-  /** The voice for sessions that set none. Default: the vendor's. */
-  readonly voice?: string | undefined
-  /** How readily the model takes the floor. Default: the vendor's. */
-  readonly speechEagerness?: "low" | "medium" | "high" | undefined
-  /** The Responses model that calls the session's tools. */
-  readonly backend?:
-    | {
-        /** Default `gpt-5.6-sol`. */
-        readonly model?: string
-        /** Default: the session's. */
-        readonly instructions?: string
-        readonly reasoningEffort?: string
-        /** Tools that the vendor runs, in its own form, such as `{ type: "web_search" }`. */
-        readonly hostedTools?: ReadonlyArray<Schema.JsonObject>
-        /** Applies to every response, so a forced tool call is forced again after its own result. */
-        readonly toolChoice?: ToolChoice
-        readonly parallelToolCalls?: boolean
-        readonly maxOutputTokens?: number
-        readonly serviceTier?: "auto" | "default" | "flex" | "priority"
-        readonly verbosity?: "low" | "medium" | "high"
-      }
-    | undefined
-  /** A stable id of the end user, for the vendor's abuse detection. */
-  readonly safetyIdentifier?: string | undefined
-  /** How long the vendor may take to answer a ping. Default 10 seconds. */
-  readonly pingTimeout?: Duration.Input | undefined
-  /** Changes the `session.start` frame, for a setting that has no option here. */
-  readonly configure?: Configure | undefined
-}
+import { atLeast, choiceOf, HostedTools, ToolChoice, type Settings } from "./internal/settings.ts"
 
 const { Boolean, Literals, String, Struct, optional } = Schema
 
 const level = optional(Literals(["low", "medium", "high"]))
 
 const settingSchemas = {
-  ...commonSettings,
+  /** How readily the model takes the floor. Default: the vendor's. */
   speechEagerness: level,
+  /** A stable id of the end user, for the vendor's abuse detection. */
   safetyIdentifier: optional(String),
+  /** The Responses model that calls the session's tools. */
   backend: optional(
     Struct({
+      /** Default `gpt-5.6-sol`. */
       model: optional(String),
+      /** Default: the session's. */
       instructions: optional(String),
       reasoningEffort: optional(String),
+      /** Tools that the vendor runs, in its own form, such as `{ type: "web_search" }`. */
       hostedTools: optional(HostedTools),
+      /** Applies to every response, so a forced tool call is forced again after its own result. */
       toolChoice: optional(ToolChoice),
       parallelToolCalls: optional(Boolean),
       maxOutputTokens: optional(atLeast(1)),
@@ -74,6 +38,11 @@ const settingSchemas = {
       verbosity: level
     })
   )
+}
+
+export interface Options extends AdapterOptions, Settings<typeof settingSchemas> {
+  /** Default `gpt-live-1.1`. */
+  readonly model?: string | undefined
 }
 
 const capabilities: Capabilities = {
@@ -122,7 +91,7 @@ const responsesOf = ({ backend = {} }: Options, session: ConnectOptions) => ({
   text: backend.verbosity && { verbosity: backend.verbosity }
 })
 
-const adapter: Adapter<Options> = {
+const adapter = exportsOf<Options>({
   id: "openai-live",
   url: "wss://api.openai.com/v1/live/sessions",
   keyVariable: "OPENAI_API_KEY",
@@ -154,20 +123,15 @@ const adapter: Adapter<Options> = {
       makeWire: (frame, out) => makeLiveWire({ frame, model, connection: session.connection, delegatesToClient }, out)
     })
   }
-}
-
-/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
-export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
-  provider: adapter.id,
-  settings: given
 })
 
-export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = adapter.settings
+
+export const layer = adapter.layer
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `OPENAI_API_KEY`, `OPENAI_LIVE_URL`, `OPENAI_LIVE_MODEL`
  * and `OPENAI_LIVE_VOICE`.
  */
-export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))
+export const layerConfig = adapter.layerConfig

@@ -1,109 +1,45 @@
 /**
  * OpenAI's Realtime API, and servers that speak its protocol, such as Azure OpenAI and the simulator.
  */
-import { type Duration, Effect, Layer, Predicate, Redacted, Schema } from "effect"
-import { type ConnectOptions, type ProviderSettings, type RealtimeSocket, VoiceProvider } from "effect-duplex"
-import type { ProviderError } from "effect-duplex/protocol"
+import { Predicate, Redacted, Schema } from "effect"
+import type { ConnectOptions } from "effect-duplex"
 import { turnBased } from "#protocol/capabilities"
-import { type Adapter, makeAdapter } from "./internal/adapter.ts"
-import { type EndpointOptions, withEnvironment } from "./internal/endpoint.ts"
-import { type Dialect, format as pcm, toolsOf } from "./internal/realtime/dialect.ts"
+import { type AdapterOptions, exportsOf } from "./internal/adapter.ts"
+import { type Dialect, format as pcm, serverVadOf, toolsOf } from "./internal/realtime/dialect.ts"
 import { modelOf, realtimeAdapter } from "./internal/realtime/provider.ts"
 import {
   atLeast,
   between,
   choiceOf,
-  commonSettings,
-  type Configure,
   HostedTools,
-  type LayerOnly,
   serverDetection,
   ToolChoice,
-  Words
+  Words,
+  type Settings
 } from "./internal/settings.ts"
-
-interface Detection {
-  /** Whether the model answers by itself when the caller stops. Default true. */
-  readonly createResponse?: boolean
-  /** Whether the caller's speech cuts the agent off. Default true. */
-  readonly interruptResponse?: boolean
-}
-
-export type TurnDetection =
-  | (Detection & {
-      readonly type: "server"
-      readonly threshold?: number
-      readonly prefixPaddingMs?: number
-      /** Default 500. */
-      readonly silenceDurationMs?: number
-    })
-  | (Detection & { readonly type: "semantic"; readonly eagerness?: "low" | "medium" | "high" | "auto" })
-  /** The vendor detects nothing. `session.requestTurn` ends the caller's turn. */
-  | { readonly type: "manual" }
-
-export interface Options extends EndpointOptions {
-  /** Default `gpt-realtime-2.1`. With `url`, it is added only if it is set and the URL names no model or deployment. */
-  readonly model?: string | undefined
-  /** The voice for sessions that set none. Default: the vendor's. */
-  readonly voice?: string | undefined
-  /** Default `{ type: "server" }`. */
-  readonly turnDetection?: TurnDetection | undefined
-  /** How the caller's speech is transcribed, or `false` for not at all. Default model: `gpt-transcribe`. */
-  readonly transcription?:
-    | false
-    | {
-        readonly model?: string
-        readonly language?: string
-        readonly prompt?: string
-        /** In place of `language`, if the caller may speak one of several. */
-        readonly languages?: ReadonlyArray<string>
-        /** Names and terms to listen for. */
-        readonly keywords?: ReadonlyArray<string>
-      }
-    | undefined
-  /** For the reasoning models, from `gpt-realtime-2`. */
-  readonly reasoningEffort?: "minimal" | "low" | "medium" | "high" | "xhigh" | undefined
-  /** `near_field` suits a phone or a headset, and `far_field` a laptop or a room. */
-  readonly noiseReduction?: "near_field" | "far_field" | undefined
-  /** From 0.25 to 1.5. */
-  readonly speed?: number | undefined
-  /** Whether the model must call a tool. A forced call is not forced again in the response to its result. */
-  readonly toolChoice?: ToolChoice | undefined
-  /** For the reasoning models. */
-  readonly parallelToolCalls?: boolean | undefined
-  /** For one response, up to 4,096. */
-  readonly maxOutputTokens?: number | undefined
-  /** What the vendor does with a conversation that outgrows the model, or `maxTokens`. */
-  readonly truncation?:
-    | "auto"
-    | "disabled"
-    | { readonly retentionRatio: number; readonly maxTokens?: number }
-    | undefined
-  /** MCP servers that the vendor calls, in its own form. Each needs `require_approval: "never"`. */
-  readonly hostedTools?: ReadonlyArray<Schema.JsonObject> | undefined
-  /** How long the vendor may take to answer a ping. Default 10 seconds. */
-  readonly pingTimeout?: Duration.Input | undefined
-  /** Changes the `session.update` frame, for a setting that has no option here. */
-  readonly configure?: Configure | undefined
-}
 
 const { Boolean, Literal, Literals, String, Struct, Union, optional } = Schema
 
-const detection = { createResponse: optional(Boolean), interruptResponse: optional(Boolean) }
+const detection = {
+  /** Whether the model answers by itself when the caller stops. Default true. */
+  createResponse: optional(Boolean),
+  /** Whether the caller's speech cuts the agent off. Default true. */
+  interruptResponse: optional(Boolean)
+}
+
+const turnDetection = Union([
+  Struct({ ...serverDetection, ...detection }),
+  Struct({ type: Literal("semantic"), eagerness: optional(Literals(["low", "medium", "high", "auto"])), ...detection }),
+  Struct({ type: Literal("manual") })
+])
+
+/** What ends the caller's turn: silence (500 ms by default), its meaning or, with `manual`, `session.requestTurn`. */
+export type TurnDetection = typeof turnDetection.Type
 
 const settingSchemas = {
-  ...commonSettings,
-  turnDetection: optional(
-    Union([
-      Struct({ ...serverDetection, ...detection }),
-      Struct({
-        type: Literal("semantic"),
-        eagerness: optional(Literals(["low", "medium", "high", "auto"])),
-        ...detection
-      }),
-      Struct({ type: Literal("manual") })
-    ])
-  ),
+  /** Default `{ type: "server" }`. */
+  turnDetection: optional(turnDetection),
+  /** How the caller's speech is transcribed, or `false` for not at all. Default model: `gpt-transcribe`. */
   transcription: optional(
     Union([
       Literal(false),
@@ -111,21 +47,36 @@ const settingSchemas = {
         model: optional(String),
         language: optional(String),
         prompt: optional(String),
+        /** In place of `language`, if the caller may speak one of several. */
         languages: optional(Words),
+        /** Names and terms to listen for. */
         keywords: optional(Words)
       })
     ])
   ),
+  /** For the reasoning models, from `gpt-realtime-2`. */
   reasoningEffort: optional(Literals(["minimal", "low", "medium", "high", "xhigh"])),
+  /** `near_field` suits a phone or a headset, and `far_field` a laptop or a room. */
   noiseReduction: optional(Literals(["near_field", "far_field"])),
+  /** From 0.25 to 1.5. */
   speed: optional(between(0.25, 1.5)),
+  /** Whether the model must call a tool. A forced call is not forced again in the response to its result. */
   toolChoice: optional(ToolChoice),
+  /** For the reasoning models. */
   parallelToolCalls: optional(Boolean),
+  /** For one response, up to 4,096. */
   maxOutputTokens: optional(atLeast(1).check(Schema.isLessThanOrEqualTo(4096))),
+  /** What the vendor does with a conversation that outgrows the model, or `maxTokens`. */
   truncation: optional(
     Union([Literals(["auto", "disabled"]), Struct({ retentionRatio: between(0, 1), maxTokens: optional(atLeast(1)) })])
   ),
+  /** MCP servers that the vendor calls, in its own form. Each needs `require_approval: "never"`. */
   hostedTools: optional(HostedTools)
+}
+
+export interface Options extends AdapterOptions, Settings<typeof settingSchemas> {
+  /** Default `gpt-realtime-2.1`. With `url`, it is added only if it is set and the URL names no model or deployment. */
+  readonly model?: string | undefined
 }
 
 const defaultModel = "gpt-realtime-2.1"
@@ -177,14 +128,7 @@ const detectionOf = (turns: TurnDetection, isAttached: boolean) => {
   // A SIP call refuses the detector's own settings, and a call's id does not tell SIP from WebRTC.
   if (isAttached) return { type: "server_vad", ...shared }
   // The vendor's documented and actual defaults for the silence differ, so it is always sent.
-  const { prefixPaddingMs, silenceDurationMs = 500, threshold } = turns
-  return {
-    type: "server_vad",
-    threshold,
-    prefix_padding_ms: prefixPaddingMs,
-    silence_duration_ms: silenceDurationMs,
-    ...shared
-  }
+  return { ...serverVadOf({ ...turns, silenceDurationMs: turns.silenceDurationMs ?? 500 }), ...shared }
 }
 
 const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
@@ -233,7 +177,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
   }
 }
 
-const adapter: Adapter<Options> = {
+const adapter = exportsOf<Options>({
   ...realtimeAdapter(defaultModel, dialectOf),
   id: "openai-realtime",
   capabilities: { ...turnBased, reconfigures: true, attaches: true },
@@ -243,20 +187,15 @@ const adapter: Adapter<Options> = {
   protocols: (key: string) => ["realtime", Redacted.make(`openai-insecure-api-key.${key}`)],
   settings: settingSchemas,
   problemWith
-}
-
-/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
-export const settings = (given: Omit<Options, LayerOnly>): ProviderSettings => ({
-  provider: adapter.id,
-  settings: given
 })
 
-export const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.effect(VoiceProvider, makeAdapter(adapter, options))
+/** Options for one session, to give in its `providerSettings`. Other providers ignore them. */
+export const settings = adapter.settings
+
+export const layer = adapter.layer
 
 /**
  * `layer`, with what `options` leaves out taken from `Config`: `OPENAI_API_KEY`, `OPENAI_REALTIME_URL`,
  * `OPENAI_REALTIME_MODEL` and `OPENAI_REALTIME_VOICE`.
  */
-export const layerConfig = (options: Options = {}): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
-  Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer))
+export const layerConfig = adapter.layerConfig

@@ -30,31 +30,26 @@ export class FakeSocket extends Context.Service<
 >()("effect-duplex/testkit/FakeSocket") {
   static readonly layer: Layer.Layer<FakeSocket | RealtimeSocket> = Layer.syncContext(() => {
     const peers: Array<FakePeer> = []
-    const connect: RealtimeSocket["Service"]["connect"] = (request, listener) =>
-      Effect.suspend(() => {
-        const sentBinary: Array<Uint8Array> = []
-        return openMemorySocket(
-          listener,
-          (client) =>
-            Effect.sync(() => {
-              const sent: Array<string> = []
-              peers.push({
-                request,
-                sent,
-                sentBinary,
-                clientClose: client.clientClose,
-                push: (...frames) =>
-                  Effect.sync(() =>
-                    frames.forEach((frame) => client.send(Predicate.isString(frame) ? frame : JSON.stringify(frame)))
-                  ),
-                close: (code, reason = "") => Effect.sync(() => client.close(code, reason)),
-                stall: Effect.sync(client.stall)
-              })
-              return (frame) => sent.push(frame)
-            }),
-          (frame) => sentBinary.push(frame)
-        )
-      })
+    const connect: RealtimeSocket["Service"]["connect"] = Effect.fnUntraced(function* (request, listener) {
+      const sent: Array<string> = []
+      const sentBinary: Array<Uint8Array> = []
+      const serve: Parameters<typeof openMemorySocket>[1] = ({ clientClose, close, send, stall }) => {
+        peers.push({
+          request,
+          sent,
+          sentBinary,
+          clientClose,
+          push: (...frames) =>
+            Effect.sync(() =>
+              frames.forEach((frame) => send(Predicate.isString(frame) ? frame : JSON.stringify(frame)))
+            ),
+          close: (code, reason = "") => Effect.sync(() => close(code, reason)),
+          stall: Effect.sync(stall)
+        })
+        return Effect.succeed((frame) => sent.push(frame))
+      }
+      return yield* openMemorySocket(listener, serve, (frame) => sentBinary.push(frame))
+    })
     const latest = Effect.suspend(() => Effect.orDie(Effect.fromNullishOr(peers.at(-1))))
     return Context.make(FakeSocket, { peers, latest }).pipe(Context.add(RealtimeSocket, { connect }))
   })

@@ -64,12 +64,7 @@ interface VendorCall {
 }
 
 /** Leaves out the simulator's own options and those that this wire lacks, so that one object can serve every wire. */
-const adapterOptionsIn = ({
-  wire = "openai-realtime",
-  ...options
-}: {
-  readonly wire?: SimulatorWire | undefined
-}): object => {
+const adapterOptionsIn = ({ wire = "openai-realtime", ...options }: Pick<SimulatorOptions, "wire">): object => {
   const lacks =
     { "openai-realtime": ["resumption"], "openai-live": ["resumption", "turnDetection"] }[wire as string] ?? []
   const others = ["scenario", "connectionLimitMs", "clips", ...lacks]
@@ -107,6 +102,11 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
   // A call may go on with another simulator, after a restart, whose ids must differ.
   const run = clock.currentTimeMillisUnsafe().toString(36).replace(/^0$/, "")
   let ids = 0
+
+  const notes: Pick<Backstage, "received" | "refused"> = {
+    received: (frame) => keep(received, frame),
+    refused: (code, message) => keep(refusals, { code, message })
+  }
 
   const inject = (fault: Fault, targets: Iterable<SimulatorClient>) => {
     if (fault === "failed_response" || fault === "refused_configuration") return void armed.add(fault)
@@ -146,12 +146,7 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
       limit(vendorMs, expire, earlyMs = 0) {
         const ms = options.connectionLimitMs ?? vendorMs
         const leftMs = Math.min(earlyMs, ms / 2)
-        fork(
-          Effect.delay(
-            Effect.sync(() => expire(leftMs)),
-            ms - leftMs
-          )
-        )
+        fork(Effect.map(Effect.sleep(ms - leftMs), () => expire(leftMs)))
         return (clock.currentTimeMillisUnsafe() + ms) / 1000
       },
       fork,
@@ -159,16 +154,12 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
         makeActor(Predicate.isFunction(given) ? given(tools) : given, options.clips ?? new Map(), firedFaults),
       inject: (fault) => inject(fault, targets),
       isArmed: (fault) => armed.delete(fault),
-      received: (frame) => keep(received, frame),
-      refused: (code, message) => keep(refusals, { code, message })
+      ...notes
     })
     return (frame: string) => exclusively(() => receive(frame))
   })
 
-  const calls = makeVendorCalls(serve, {
-    received: (frame) => keep(received, frame),
-    refused: (code, message) => keep(refusals, { code, message })
-  })
+  const calls = makeVendorCalls(serve, notes)
 
   const accept = Effect.fnUntraced(function* (client: SimulatorClient) {
     yield* Effect.acquireRelease(

@@ -1,15 +1,15 @@
-import { Effect, Schema } from "effect"
+import { Array as Arr, Effect, Schema } from "effect"
 import { type Session, Task, Tool, VoiceProvider } from "effect-duplex"
 import { Pcm } from "effect-duplex/audio"
-import type { Capabilities, EventReplayUnavailable, SessionEvent } from "effect-duplex/protocol"
+import type { Capabilities, SessionEvent } from "effect-duplex/protocol"
 import { isAudible } from "#history/audible"
 import { check, type ConformanceCheck, same } from "./internal/conformance.ts"
-import { expectRecord, observedCall } from "./internal/observedCall.ts"
+import { type CheckError, type Drive, expectRecord, observedCall } from "./internal/observedCall.ts"
 import { tone } from "./internal/tone.ts"
 import type { Scenario } from "./Scenario.ts"
 
 /** A check asks a real model in plain words. `scenario` is the same request for a stand-in, such as the simulator. */
-export interface ProviderCheck extends ConformanceCheck<VoiceProvider, Session.StartError | EventReplayUnavailable> {
+export interface ProviderCheck extends ConformanceCheck<VoiceProvider, CheckError> {
   readonly scenario: Scenario
 }
 
@@ -35,6 +35,8 @@ const is = (type: SessionEvent["type"]) => (event: SessionEvent) => event.type =
 const isSpeech = (event: SessionEvent) => event.type === "audio.output" && isAudible(event.chunk)
 const isWords = (event: SessionEvent) =>
   (event.type === "transcript" || event.type === "transcript.fragment") && event.role === "assistant"
+const stepOf = (event: SessionEvent) =>
+  event.type === "response.state" ? event.state : isSpeech(event) ? "speech" : null
 
 const position = (session: Session.Session) => Effect.map(session.stats, (stats) => stats.recorded)
 
@@ -49,8 +51,10 @@ const expectSilence = Effect.fnUntraced(function* (session: Session.Session, whe
   yield* same(`the chunks of speech ${when}`, (yield* session.history({ afterSequence })).filter(isSpeech).length, 0)
 })
 
-const greet = (session: Session.Session) =>
-  Effect.andThen(session.sendText(ask.hello), expectAnswer(session, "a typed message"))
+const greet = function* (session: Session.Session) {
+  yield* session.sendText(ask.hello)
+  yield* expectAnswer(session, "a typed message")
+}
 
 /** Has the model start on a long answer, and waits until a second of it has played. */
 const talkAtLength = (session: Session.Session) =>
@@ -68,11 +72,17 @@ const speak = Effect.fnUntraced(function* (session: Session.Session, clip: Pcm.C
   }
 })
 
-const useTool = Effect.fnUntraced(function* (session: Session.Session) {
+const useTool = function* (session: Session.Session) {
   yield* session.sendText(ask.tool)
   const delivered = yield* expectRecord(session, "a tool call and its delivery", is("tool.delivered"))
   yield* expectAnswer(session, "a tool's outcome", delivered.sequence)
-})
+}
+
+const useTask = function* (session: Session.Session) {
+  yield* session.sendText(ask.tool)
+  const completed = yield* expectRecord(session, "a task's result", is("task.completed"))
+  yield* expectAnswer(session, "a task's result", completed.sequence)
+}
 
 /**
  * What a `VoiceProvider` with these capabilities must do. Run each check on a provider of its own, with any test
@@ -84,6 +94,7 @@ export const providerConformance = (
 ): ReadonlyArray<ProviderCheck> => {
   const speech = options?.speech ?? { sampleRate: 24_000, channels: 1, data: tone(1000) }
   const { supportsAsyncContext: hasContext, supportsToolCalls: hasTools } = capabilities
+  const isContinuous = capabilities.outputLifecycle === "continuous"
   const checks: Array<ProviderCheck> = []
   const add = (
     applies: boolean,
@@ -92,102 +103,84 @@ export const providerConformance = (
     body: () => Effect.fn.Return<void, Effect.Error<ProviderCheck["run"]>, VoiceProvider>
   ) => applies && checks.push({ ...check(name, body), scenario: { turns } })
 
+  /** A check that is all in what happens during one call. */
+  const addCall = (
+    applies: boolean,
+    name: string,
+    turns: ReadonlyArray<Turn>,
+    drive: Drive,
+    tools?: Array<Tool.Tool>
+  ) =>
+    add(applies, name, turns, function* () {
+      yield* observedCall({ tools }, drive)
+    })
+
   add(true, "has the capabilities that it is checked for", [], function* () {
     yield* same("the capabilities", (yield* VoiceProvider).capabilities, capabilities)
   })
 
   add(true, "gets ready, says nothing unasked, closes once, and then refuses commands", [], function* () {
-    const { raw } = yield* observedCall({}, (session) => expectSilence(session, "before anything was asked"))
+    const { raw } = yield* observedCall({}, function* (session) {
+      yield* expectSilence(session, "before anything was asked")
+    })
     const sent = yield* Effect.result(raw.connection?.send({ type: "turn" }) ?? Effect.void)
     yield* same("a command after the close", sent._tag === "Failure" ? sent.failure.reason._tag : "success", "Closed")
   })
 
-  add(true, "answers a typed message in speech and words", [hello], function* () {
-    yield* observedCall({}, greet)
-  })
+  addCall(true, "answers a typed message in speech and words", [hello], greet)
 
   add(true, "speaks when asked for a turn, and puts no words in the caller's mouth", [hello], function* () {
-    const { report } = yield* observedCall({}, (session) =>
-      Effect.andThen(session.requestTurn({ guidance: ask.hello }), expectAnswer(session, "a request for a turn"))
-    )
-    const roles = report.messages.map((message) => message.role)
-    yield* same("who spoke", [...new Set(roles)], ["assistant"])
+    const { report } = yield* observedCall({}, function* (session) {
+      yield* Effect.andThen(session.requestTurn({ guidance: ask.hello }), expectAnswer(session, "a request for a turn"))
+    })
+    yield* same("who spoke", [...new Set(report.messages.map((message) => message.role))], ["assistant"])
   })
 
-  add(true, "answers the caller's speech", [hello], function* () {
-    yield* observedCall({}, (session) => Effect.andThen(speak(session, speech), expectAnswer(session, "speech")))
+  addCall(true, "answers the caller's speech", [hello], function* (session) {
+    yield* Effect.andThen(speak(session, speech), expectAnswer(session, "speech"))
   })
 
   add(true, "does not use a stream id again on a later connection", [hello], function* () {
     const first = yield* observedCall({ connection: 1 }, greet)
     const second = yield* observedCall({ connection: 2 }, greet)
     const used = new Set(first.raw.chunks.map((chunk) => chunk.streamId))
-    yield* same(
-      "a repeated stream id",
-      second.raw.chunks.find((chunk) => used.has(chunk.streamId))?.streamId,
-      undefined
-    )
+    const repeated = second.raw.chunks.find((chunk) => used.has(chunk.streamId))
+    yield* same("a repeated stream id", repeated?.streamId, undefined)
   })
 
-  add(true, "stops when it is interrupted, and answers again afterwards", [counting, hello], function* () {
-    yield* observedCall(
-      {},
-      Effect.fnUntraced(function* (session) {
-        yield* Effect.andThen(talkAtLength(session), session.interrupt)
-        yield* expectSilence(session, "after the interruption")
-        const before = yield* position(session)
-        yield* Effect.andThen(session.sendText(ask.hello), expectAnswer(session, "the next message", before))
-      })
-    )
+  addCall(true, "stops when it is interrupted, and answers again afterwards", [counting, hello], function* (session) {
+    yield* Effect.andThen(talkAtLength(session), session.interrupt)
+    yield* expectSilence(session, "after the interruption")
+    const before = yield* position(session)
+    yield* Effect.andThen(session.sendText(ask.hello), expectAnswer(session, "the next message", before))
   })
 
-  add(capabilities.outputLifecycle === "response", "says when a response starts and ends", [hello], function* () {
-    const { history } = yield* observedCall({}, (session) =>
-      Effect.andThen(
-        greet(session),
-        expectRecord(
-          session,
-          "the response's end",
-          (event) => event.type === "response.state" && event.state === "idle"
-        )
-      )
-    )
-    const order = history.flatMap((event) =>
-      event.type === "response.state" ? event.state : isSpeech(event) ? "speech" : []
-    )
-    yield* same(
-      "the order",
-      order.filter((step, index) => step !== order[index - 1]),
-      ["active", "speech", "idle"]
-    )
+  add(!isContinuous, "says when a response starts and ends", [hello], function* () {
+    const { history } = yield* observedCall({}, function* (session) {
+      yield* greet(session)
+      yield* expectRecord(session, "the response's end", (event) => stepOf(event) === "idle")
+    })
+    const order = history.flatMap((event) => stepOf(event) ?? [])
+    yield* same("the order", Arr.dedupeAdjacent(order), ["active", "speech", "idle"])
   })
 
-  add(capabilities.outputLifecycle === "continuous", "sends audio also while it says nothing", [], function* () {
-    yield* observedCall({}, (session) => expectRecord(session, "silence as audio", is("audio.output")))
+  addCall(isContinuous, "sends audio also while it says nothing", [], function* (session) {
+    yield* expectRecord(session, "silence as audio", is("audio.output"))
   })
 
   const detectsBargeIn = capabilities.continuousInputDuringOutput && !capabilities.modelManagedFloor
-  add(detectsBargeIn, "lets the caller cut it off", [counting, hello], function* () {
-    yield* observedCall(
-      {},
-      Effect.fnUntraced(function* (session) {
-        yield* Effect.andThen(talkAtLength(session), speak(session, speech))
-        const cut = yield* expectRecord(session, "a barge-in", is("audio.interrupted"))
-        yield* expectAnswer(session, "the barge-in", cut.sequence)
-      })
-    )
+  addCall(detectsBargeIn, "lets the caller cut it off", [counting, hello], function* (session) {
+    yield* Effect.andThen(talkAtLength(session), speak(session, speech))
+    const cut = yield* expectRecord(session, "a barge-in", is("audio.interrupted"))
+    yield* expectAnswer(session, "the barge-in", cut.sequence)
   })
 
-  add(capabilities.supportsPlayoutAcknowledgements, "takes playout reports and a truncation", [counting], function* () {
-    yield* observedCall(
-      {},
-      Effect.fnUntraced(function* (session) {
-        const first = yield* talkAtLength(session)
-        const streamId = "chunk" in first ? first.chunk.streamId : ""
-        yield* Effect.andThen(session.reportPlayout({ streamId, playedThroughSample: 4000 }), session.interrupt)
-        yield* expectSilence(session, "after the truncation")
-      })
-    )
+  const takesReports = capabilities.supportsPlayoutAcknowledgements
+  addCall(takesReports, "takes playout reports and a truncation", [counting], function* (session) {
+    const first = yield* talkAtLength(session)
+    const streamId = "chunk" in first ? first.chunk.streamId : ""
+    yield* Effect.andThen(session.reportPlayout({ streamId, playedThroughSample: 4000 }), session.interrupt)
+    yield* expectSilence(session, "after the truncation")
   })
 
   add(hasTools, "asks for a tool once, and speaks about its result", [calls, done], function* () {
@@ -198,21 +191,17 @@ export const providerConformance = (
     yield* same("the calls", asked, [["look_up", { word: "zebra" }]])
   })
 
-  add(hasTools, "goes on after a tool fails", [calls, done], function* () {
-    yield* observedCall({ tools: [lookUp(Effect.fail("The dictionary is closed. Do not try again."))] }, useTool)
-  })
+  const failing = lookUp(Effect.fail("The dictionary is closed. Do not try again."))
+  addCall(hasTools, "goes on after a tool fails", [calls, done], useTool, [failing])
 
   add(hasContext, "takes context in silence, speaks what it is to say, and confirms each", [hello], function* () {
-    const { history } = yield* observedCall(
-      {},
-      Effect.fnUntraced(function* (session) {
-        yield* session.appendContext({ kind: "instructions", text: "Speak softly." })
-        yield* session.appendContext({ kind: "background", text: "The caller's name is Sam." })
-        yield* expectSilence(session, "after silent context")
-        yield* session.appendContext({ kind: "say", text: "The parcel has arrived." })
-        yield* expectAnswer(session, "context to say")
-      })
-    )
+    const { history } = yield* observedCall({}, function* (session) {
+      yield* session.appendContext({ kind: "instructions", text: "Speak softly." })
+      yield* session.appendContext({ kind: "background", text: "The caller's name is Sam." })
+      yield* expectSilence(session, "after silent context")
+      yield* session.appendContext({ kind: "say", text: "The parcel has arrived." })
+      yield* expectAnswer(session, "context to say")
+    })
     const verdicts = history.flatMap((event) =>
       event.type === "context.delivery" ? `${event.contextId} ${event.status}` : []
     )
@@ -222,22 +211,9 @@ export const providerConformance = (
     yield* same("the verdicts on context", verdicts.toSorted(), wanted)
   })
 
-  add(
-    hasTools && hasContext,
-    "speaks when a background task reports back",
-    [calls, says("Working."), done],
-    function* () {
-      const slow = lookUp(Task.start(Effect.as(Effect.sleep("8 seconds"), "a striped horse")))
-      yield* observedCall(
-        { tools: [slow] },
-        Effect.fnUntraced(function* (session) {
-          yield* session.sendText(ask.tool)
-          const completed = yield* expectRecord(session, "a task's result", is("task.completed"))
-          yield* expectAnswer(session, "a task's result", completed.sequence)
-        })
-      )
-    }
-  )
+  const slow = lookUp(Task.start(Effect.as(Effect.sleep("8 seconds"), "a striped horse")))
+  const reportsBack = [calls, says("Working."), done]
+  addCall(hasTools && hasContext, "speaks when a background task reports back", reportsBack, useTask, [slow])
 
   return checks
 }

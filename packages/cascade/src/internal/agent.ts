@@ -3,8 +3,8 @@
  */
 import { Effect, type Fiber, FiberSet, Latch } from "effect"
 import type { ConnectOptions, ProviderCommand } from "effect-duplex"
-import type { ProviderError } from "effect-duplex/protocol"
-import type { Prompt } from "effect/ai"
+import type { MessagePart, ProviderError } from "effect-duplex/protocol"
+import { Prompt } from "effect/ai"
 import { Pcm } from "#audio/core"
 import { parseStatusNote } from "#harness/tools/statusNote"
 import { answerText, framed } from "#providers/wire"
@@ -28,6 +28,11 @@ const resultsWaitMs = 3000
 /** A model that has called tools this many times in a row, with nothing new from the caller, is made to speak. */
 const roundsBeforeSpeaking = 16
 const maxAddedInstructions = 64
+
+const imagesOf = (parts: ReadonlyArray<MessagePart>) =>
+  parts.flatMap((part) =>
+    part.type === "image" ? Prompt.filePart({ mediaType: part.mediaType, data: part.data, fileName: part.name }) : []
+  )
 
 export const makeAgent = Effect.fnUntraced(function* (
   answerer: Answerer,
@@ -115,8 +120,41 @@ export const makeAgent = Effect.fnUntraced(function* (
 
   const note = (text: string) => history.add({ role: "system", text })
 
+  const onCaller = (text: string, images: ReadonlyArray<Prompt.FilePart> = []) => {
+    reconsider()
+    toolRounds = 0
+    history.add({ role: "user", text, images })
+    ask()
+  }
+
+  const onResult = ({ answer: result, callId, name, noReply = false }: Command<"tool_result">) => {
+    const found = history.findCall(callId)
+    if (found?.isLatest === true) {
+      Object.assign(found.call, { answer: result, noReply })
+      if (!noReply) reconsider()
+      return noReply && awaitingResults === undefined ? undefined : answerResults(found.reply)
+    }
+    // The conversation has moved on, so the result comes as news.
+    const text = `The tool ${name} has answered: ${answerText(result)}`
+    note(framed({ kind: noReply ? "background" : "say", text }))
+    if (!noReply) ask()
+  }
+
+  const onContext = (context: Command<"context">) => {
+    const status = context.kind === "background" ? parseStatusNote(context.text) : undefined
+    if (status !== undefined) {
+      const found = history.findCall(status.callId)
+      if (found !== undefined) found.call.status = status.status
+    } else if (context.kind === "instructions") {
+      addedInstructions = [...addedInstructions, context.text].slice(-maxAddedInstructions)
+    } else note(framed(context))
+    emit({ type: "context.delivery", contextId: context.contextId, status: "acknowledged" })
+    if (context.kind === "say") ask()
+  }
+
   return {
     ask,
+    onCaller,
     stop: () => stop(),
     reconsider,
     /** The call closes. A reply that is under way does not end, so that it is still owed if the call is resumed. */
@@ -139,48 +177,28 @@ export const makeAgent = Effect.fnUntraced(function* (
       }
     },
 
-    onCaller(text: string, images: ReadonlyArray<Prompt.FilePart> = []) {
-      reconsider()
-      toolRounds = 0
-      history.add({ role: "user", text, images })
-      ask()
-    },
-
-    onResult({ answer: result, callId, name, noReply = false }: Command<"tool_result">) {
-      const found = history.findCall(callId)
-      if (found?.isLatest === true) {
-        Object.assign(found.call, { answer: result, noReply })
-        if (!noReply) reconsider()
-        return noReply && awaitingResults === undefined ? undefined : answerResults(found.reply)
+    take(command: ProviderCommand): void {
+      switch (command.type) {
+        case "message":
+          return onCaller(command.text, settings.images ? imagesOf(command.parts) : [])
+        case "turn":
+          if (command.again === true) stop()
+          return ask(command.guidance)
+        case "tool_result":
+          return onResult(command)
+        case "context":
+          return onContext(command)
+        case "configure":
+          // A handoff's instructions already include any that were added during the call.
+          addedInstructions = []
+          return void (configuration = command)
+        case "interrupt":
+          return stop()
+        case "truncate":
+          if (current?.reply.streamId === command.streamId) stop()
+          voice?.stopped()
+          return history.findReply(command.streamId)?.cut(Pcm.durationMs(command.heardThroughSample * 2, outputFormat))
       }
-      // The conversation has moved on, so the result comes as news.
-      const text = `The tool ${name} has answered: ${answerText(result)}`
-      note(framed({ kind: noReply ? "background" : "say", text }))
-      if (!noReply) ask()
-    },
-
-    onContext(context: Command<"context">) {
-      const status = context.kind === "background" ? parseStatusNote(context.text) : undefined
-      if (status !== undefined) {
-        const found = history.findCall(status.callId)
-        if (found !== undefined) found.call.status = status.status
-      } else if (context.kind === "instructions") {
-        addedInstructions = [...addedInstructions, context.text].slice(-maxAddedInstructions)
-      } else note(framed(context))
-      emit({ type: "context.delivery", contextId: context.contextId, status: "acknowledged" })
-      if (context.kind === "say") ask()
-    },
-
-    /** Applies a handoff. The new instructions already include any that were added during the call. */
-    configure(next: Command<"configure">) {
-      configuration = next
-      addedInstructions = []
-    },
-
-    truncate({ heardThroughSample, streamId }: Command<"truncate">) {
-      if (current?.reply.streamId === streamId) stop()
-      voice?.stopped()
-      history.findReply(streamId)?.cut(Pcm.durationMs(heardThroughSample * 2, outputFormat))
     }
   }
 })

@@ -2,10 +2,10 @@
  * One call on a cascade: it opens the stages, joins them, and takes the session's commands.
  */
 import { Effect, Exit, Scope } from "effect"
-import type { ConnectOptions, ProviderCommand, ProviderConnection, ProviderListener } from "effect-duplex"
+import type { ConnectOptions, ProviderConnection, ProviderListener } from "effect-duplex"
 import { SpeechToText, TextToSpeech, VoiceActivity } from "effect-duplex"
-import { type MessagePart, ProviderError } from "effect-duplex/protocol"
-import { LanguageModel, Prompt } from "effect/ai"
+import { ProviderError } from "effect-duplex/protocol"
+import { LanguageModel } from "effect/ai"
 import { givenResampler } from "#audio/converter"
 import { stopwatch } from "#audio/time"
 import { makeAgent } from "./agent.ts"
@@ -25,11 +25,6 @@ export const findEngines = Effect.all({
 
 /** After this many pieces in a row could not be recognised, asking the caller to repeat is of no use. */
 const maxMissedPieces = 3
-
-const imagesOf = (parts: ReadonlyArray<MessagePart>) =>
-  parts.flatMap((part) =>
-    part.type === "image" ? Prompt.filePart({ mediaType: part.mediaType, data: part.data, fileName: part.name }) : []
-  )
 
 export const connect = Effect.fnUntraced(function* (
   engines: Effect.Success<typeof findEngines>,
@@ -85,28 +80,6 @@ export const connect = Effect.fnUntraced(function* (
     return { agent, hearing }
   }).pipe(Scope.provide(stages))
 
-  const take = (command: ProviderCommand): void => {
-    switch (command.type) {
-      case "message":
-        return agent.onCaller(command.text, settings.images ? imagesOf(command.parts) : [])
-      case "turn":
-        if (command.again === true) agent.stop()
-        return agent.ask(command.guidance)
-      case "tool_result":
-        return agent.onResult(command)
-      case "context":
-        return agent.onContext(command)
-      case "configure":
-        return agent.configure(command)
-      case "interrupt":
-        return agent.stop()
-      case "truncate":
-        return agent.truncate(command)
-      case "playout":
-        return
-    }
-  }
-
   emit({ type: "provider.ready", model: settings.model })
   return {
     sendAudio: (pcm) => void (isClosed || hearing.push(pcm)),
@@ -114,7 +87,7 @@ export const connect = Effect.fnUntraced(function* (
       Effect.suspend(() =>
         isClosed
           ? Effect.fail(new ProviderError({ reason: { _tag: "Closed" }, message: "The cascade's call has closed" }))
-          : Effect.sync(() => take(command))
+          : Effect.sync(() => agent.take(command))
       ),
     close: (reason) =>
       Effect.sync(agent.breakOff).pipe(

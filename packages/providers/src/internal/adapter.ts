@@ -1,19 +1,34 @@
-import { Effect, Redacted, Result, type Schema } from "effect"
-import { type ConnectOptions, type Provider, RealtimeSocket, type SocketRequest, VoiceProvider } from "effect-duplex"
+import { Effect, Layer, Redacted, Result, type Schema } from "effect"
+import {
+  type ConnectOptions,
+  type Provider,
+  type ProviderSettings,
+  RealtimeSocket,
+  type SocketRequest,
+  VoiceProvider
+} from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import { attach } from "./attachedCall.ts"
 import { drive } from "./driver.ts"
-import { checkMillis, type EndpointOptions, invalidConfig, resolveEndpoint, type Vendor } from "./endpoint.ts"
+import {
+  checkMillis,
+  type EndpointOptions,
+  invalidConfig,
+  resolveEndpoint,
+  type Vendor,
+  withEnvironment
+} from "./endpoint.ts"
 import { makeScrubber, scrubError, secretsIn } from "./secrets.ts"
-import { type Configure, configured, type Frame, layerOnly, merged, problemWith, settingsFor } from "./settings.ts"
+import { commonSettings, configured, layerOnly, merged, problemWith, settingsFor } from "./settings.ts"
+import type { Frame, LayerOnly, Settings } from "./settings.ts"
 import type { ToolForm } from "./tools/fitSchema.ts"
 import { withFittedTools } from "./tools/fittedTools.ts"
 import type { Outbox, Wire } from "./wire.ts"
 
-export interface AdapterOptions extends EndpointOptions {
+export interface AdapterOptions extends EndpointOptions, Settings<typeof commonSettings> {
   readonly model?: string | undefined
+  /** How long the vendor may take to answer a ping. Default 10 seconds, or 35 for Gemini. */
   readonly pingTimeout?: EndpointOptions["handshakeTimeout"]
-  readonly configure?: Configure | undefined
 }
 
 /** What is particular to one vendor. */
@@ -48,15 +63,16 @@ interface Plan {
 }
 
 /** A provider for a vendor's WebSocket API. */
-export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterOptions>(
+const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterOptions>(
   adapter: Adapter<Options>,
   options: Options
 ) {
   const { capabilities, id, inputSampleRate } = adapter
+  const schemas = { ...commonSettings, ...adapter.settings }
   const sockets = yield* RealtimeSocket
   const refuse = (problem: string | undefined) =>
     problem ? Effect.fail(invalidConfig(`${id} ${problem}`)) : Effect.void
-  yield* refuse(problemWith({ ...layerOnly, ...adapter.layerOnly, ...adapter.settings }, options))
+  yield* refuse(problemWith({ ...layerOnly, ...adapter.layerOnly, ...schemas }, options))
   const { request: credentials, url } = yield* resolveEndpoint(options, adapter)
   yield* refuse(adapter.problemWith?.(options, url))
   const { pingTimeout } = options
@@ -64,7 +80,7 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
 
   const optionsFor = Effect.fnUntraced(function* (session: Pick<ConnectOptions, "providerSettings">) {
     const own = settingsFor(id, session.providerSettings)
-    for (const settings of own) yield* refuse(problemWith(adapter.settings, settings))
+    for (const settings of own) yield* refuse(problemWith(schemas, settings))
     const all = own.reduce<Options>(merged, options)
     return yield* Effect.as(refuse(adapter.problemWith?.(all, url)), all)
   })
@@ -96,3 +112,14 @@ export const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterO
   })
   return withFittedTools(provider, adapter.toolForm?.(options) ?? "openai")
 })
+
+/** What each vendor's module exports. */
+export const exportsOf = <Options extends AdapterOptions>(adapter: Adapter<Options>) => {
+  const layer = (options: Options): Layer.Layer<VoiceProvider, ProviderError, RealtimeSocket> =>
+    Layer.effect(VoiceProvider, makeAdapter(adapter, options))
+  return {
+    layer,
+    layerConfig: (options = {} as Options) => Layer.unwrap(Effect.map(withEnvironment(options, adapter), layer)),
+    settings: (given: Omit<Options, LayerOnly>): ProviderSettings => ({ provider: adapter.id, settings: given })
+  }
+}

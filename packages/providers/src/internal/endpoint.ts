@@ -1,7 +1,7 @@
 import { Cause, Config, Duration, Effect, Option, Predicate, Redacted } from "effect"
 import type { SocketRequest } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
-import { oneLine } from "#common/text"
+import { oneLine, reveal } from "#common/text"
 
 type Headers = Readonly<Record<string, string | Redacted.Redacted>>
 
@@ -66,7 +66,7 @@ export const resolveEndpoint = Effect.fnUntraced(function* (options: EndpointOpt
       : Effect.succeed(key)
   }
   if (!Effect.isEffect(options.apiKey)) yield* checkKey(options.apiKey)
-  const given = Redacted.isRedacted(options.url) ? Redacted.value(options.url) : (options.url ?? vendor.url)
+  const given = reveal(options.url ?? vendor.url)
   const url = URL.canParse(given) ? new URL(given) : undefined
   const scheme = vendor.url.startsWith("http") ? "http" : "ws"
   if (url === undefined || ![`${scheme}:`, `${scheme}s:`].includes(url.protocol)) {

@@ -1,5 +1,7 @@
 import type { HistoryItem } from "effect-duplex"
 import { oneLine, utf8Length } from "#common/text"
+import type { MessagePart } from "effect-duplex/protocol"
+import { collapsePart } from "#protocol/parts"
 
 /**
  * The latest of a history that fits a vendor's limits. Notes, which hold the tool calls, get up to half the room
@@ -35,6 +37,14 @@ export const messageOf = ({ role, text }: HistoryItem, systemRole: string) => ({
   role: role === "system" ? systemRole : role,
   content: [{ type: role === "assistant" ? "output_text" : "input_text", text }]
 })
+
+/** A typed message in that form. An image that the vendor does not take is described. */
+export const contentOf = (parts: ReadonlyArray<MessagePart>, takesImage = (_mediaType: string) => true) =>
+  parts.map((part) =>
+    part.type === "image" && takesImage(part.mediaType)
+      ? { type: "input_image", image_url: `data:${part.mediaType};base64,${part.data}` }
+      : { type: "input_text", text: collapsePart(part) }
+  )
 
 const speakers = { user: "Caller", assistant: "You", system: "Note" }
 

@@ -2,6 +2,7 @@ import { Predicate, Redacted, Result, type Schema } from "effect"
 import type { ProviderEvent, SocketRequest } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
 import { parseJson } from "#common/json"
+import { reveal } from "#common/text"
 
 /** Shorter values would match ordinary words. */
 const shortest = 8
@@ -17,17 +18,9 @@ export const makeScrubber = (request: SocketRequest, others: ReadonlyArray<strin
   const inHeaders = Object.entries(request.headers ?? {}).flatMap(([name, value]) =>
     Redacted.isRedacted(value) || /key|token|secret|auth|cookie/i.test(name) ? [value] : []
   )
-  const secrets = [
-    request.apiKey,
-    url.password,
-    ...inQuery,
-    ...inHeaders,
-    ...others,
-    ...(request.protocols ?? []).filter(Redacted.isRedacted)
-  ]
-    .map((secret) =>
-      Predicate.isString(secret) || secret === undefined ? (secret ?? "") : String(Redacted.value(secret))
-    )
+  const inProtocols = (request.protocols ?? []).filter(Redacted.isRedacted)
+  const secrets = [request.apiKey ?? "", url.password, ...inQuery, ...inHeaders, ...others, ...inProtocols]
+    .map((secret) => String(reveal(secret)))
     .flatMap((secret) => [secret, secret.replace(/^\w+ /, ""), encodeURIComponent(secret)])
     .filter((secret) => secret.length >= shortest)
 

@@ -15,8 +15,8 @@ export type Frame = Record<string, any>
 /** Changes the frame that configures a connection. It gets a copy, and gives the frame to send. */
 export type Configure = (frame: Frame) => Frame
 
-/** `auto` leaves it to the model. */
-export type ToolChoice = "auto" | "none" | "required" | { readonly name: string }
+/** The options that some schemas check, as a type. */
+export type Settings<Fields extends Schema.Struct.Fields> = Schema.Struct.Type<Fields>
 
 /** The options that belong to a layer, and that one session cannot change. */
 export type LayerOnly = "apiKey" | "url" | "headers" | "handshakeTimeout" | "pingTimeout" | "model" | "apiVersion"
@@ -27,10 +27,14 @@ export const between = (minimum: number, maximum: number) => Finite.check(Schema
 export const atLeast = (least: number) => Int.check(Schema.isGreaterThanOrEqualTo(least))
 export const Words = Schema.Array(Schema.NonEmptyString).check(Schema.isMaxLength(1000))
 export const HostedTools = Schema.Array(Schema.Record(String, Unknown)).check(Schema.isMaxLength(128))
+/** `auto` leaves it to the model. */
 export const ToolChoice = Union([Literals(["auto", "none", "required"]), Struct({ name: String })])
 
 /** A tool choice in the form that OpenAI's protocols take. After a handoff, a tool that was forced may be gone. */
-export const choiceOf = (choice: ToolChoice | undefined, tools: ReadonlyArray<{ readonly name: string }>) => {
+export const choiceOf = (
+  choice: typeof ToolChoice.Type | undefined,
+  tools: ReadonlyArray<{ readonly name: string }>
+) => {
   if (!Predicate.isObject(choice)) return choice
   return tools.some(({ name }) => name === choice.name) ? { type: "function", name: choice.name } : "auto"
 }
@@ -44,8 +48,10 @@ export const serverDetection = {
 }
 
 export const commonSettings = {
+  /** The voice for sessions that set none. Default: the vendor's. */
   voice: optional(String),
-  configure: optional(Schema.declare(Predicate.isFunction, { expected: "a function" }))
+  /** Changes the frame that configures a connection, for a setting that has no option here. */
+  configure: optional(Schema.declare((f): f is Configure => Predicate.isFunction(f), { expected: "a function" }))
 }
 
 /** `endpoint.ts` checks the values of most of these, without quoting them. */

@@ -15,7 +15,7 @@ export interface Outbox extends Pick<ProviderListener, "emit" | "emitAudio"> {
   readonly wakeAt: (at: number) => void
 }
 
-export type Verdict = Pick<Extract<ProviderEvent, { type: "provider.closed" }>, "kind" | "finalized">
+type Verdict = Pick<Extract<ProviderEvent, { type: "provider.closed" }>, "kind" | "finalized">
 
 /**
  * A vendor's protocol as a state machine with no socket, clock or fiber: the same inputs always fill the outbox in the

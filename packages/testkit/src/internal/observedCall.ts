@@ -1,7 +1,6 @@
 import { Effect, Stream } from "effect"
 import { type ProviderConnection, type ProviderEvent, type Session, type Tool, VoiceProvider } from "effect-duplex"
-import { Pcm } from "effect-duplex/audio"
-import type { AudioChunk, SessionEvent } from "effect-duplex/protocol"
+import type { AudioChunk, EventReplayUnavailable, SessionEvent } from "effect-duplex/protocol"
 import { TestkitError } from "../TestkitError.ts"
 import { runTrajectory } from "../trajectory.ts"
 import { same } from "./conformance.ts"
@@ -38,31 +37,22 @@ interface Raw {
 
 const observe = (provider: VoiceProvider["Service"], raw: Raw, connection: number): VoiceProvider["Service"] => ({
   ...provider,
-  connect: (options, listener) =>
-    provider
-      .connect(
-        { ...options, connection },
-        {
-          ...listener,
-          emit: (event) => (raw.events.push(event), listener.emit(event)),
-          emitAudio(chunk, base64) {
-            const { data, ...position } = chunk
-            raw.chunks.push({ ...position, samples: Pcm.toMono(data, chunk.channels).length / 2 })
-            listener.emitAudio(chunk, base64)
-          }
-        }
-      )
-      .pipe(Effect.tap((opened) => Effect.sync(() => (raw.connection = opened))))
+  connect: Effect.fnUntraced(function* (options, listener) {
+    const emit: typeof listener.emit = (event) => (raw.events.push(event), listener.emit(event))
+    const emitAudio: typeof listener.emitAudio = (chunk, base64) => {
+      const { data, ...position } = chunk
+      raw.chunks.push({ ...position, samples: data.length / (2 * chunk.channels) })
+      listener.emitAudio(chunk, base64)
+    }
+    return (raw.connection = yield* provider.connect({ ...options, connection }, { ...listener, emit, emitAudio }))
+  })
 })
 
 const checkNumbering = Effect.fnUntraced(function* (chunks: Raw["chunks"]) {
   const next = new Map<string, readonly [number, number]>()
   for (const { samples, sequence, startSample, streamId } of chunks) {
-    yield* same(
-      `the sequence and start of a chunk of ${streamId}`,
-      [sequence, startSample],
-      next.get(streamId) ?? [0, 0]
-    )
+    const due = next.get(streamId) ?? [0, 0]
+    yield* same(`the sequence and start of a chunk of ${streamId}`, [sequence, startSample], due)
     next.set(streamId, [sequence + 1, startSample + samples])
   }
 })
@@ -73,10 +63,14 @@ const isFault = (event: SessionEvent) =>
   (event.type === "provider.diagnostic" &&
     /invalid_provider_event|unclean_close/.test(JSON.stringify(event.diagnostic)))
 
+export type CheckError = Session.StartError | EventReplayUnavailable
+
+export type Drive = (session: Session.Session) => Effect.fn.Return<void, CheckError | TestkitError>
+
 /** Holds a call with the provider in context, and then checks what must be true of every call. */
-export const observedCall = Effect.fnUntraced(function* <E>(
-  options: { readonly tools?: ReadonlyArray<Tool.Tool>; readonly connection?: number },
-  drive: (session: Session.Session) => Effect.Effect<unknown, E>
+export const observedCall = Effect.fnUntraced(function* (
+  options: { readonly tools?: ReadonlyArray<Tool.Tool> | undefined; readonly connection?: number },
+  drive: Drive
 ) {
   const raw: Raw = { events: [], chunks: [] }
   const { history, report } = yield* runTrajectory({
@@ -85,7 +79,7 @@ export const observedCall = Effect.fnUntraced(function* <E>(
     timeout: "2 minutes",
     // Asking again would hide an answer that the provider lost.
     limits: { answerTimeout: Infinity },
-    drive: (session) => Effect.andThen(session.ready, drive(session))
+    drive: (session) => Effect.andThen(session.ready, Effect.fnUntraced(drive)(session))
   }).pipe(Effect.updateService(VoiceProvider, (provider) => observe(provider, raw, options.connection ?? 1)))
 
   yield* same("the errors and invalid events", history.filter(isFault), [])

@@ -1,6 +1,7 @@
 import { Effect, Exit, Record, Redacted, Scope, Stream } from "effect"
 import type { OpenSocket, SocketListener, SocketRequest } from "effect-duplex"
 import type { SocketError } from "effect-duplex/protocol"
+import { readText } from "#common/http"
 import { reveal } from "#common/text"
 import * as Sockets from "#harness/base/sockets"
 import { attach, causeOf, hangUp, type WorkerSocket } from "./socket.ts"
@@ -32,16 +33,11 @@ const discard = ({ body, webSocket }: Upgrade) => {
 }
 
 /** As much of the start of a body as can be read. */
-const startOf = Effect.fnUntraced(function* ({ body }: Response) {
-  let text = ""
-  if (body === null) return text
-  yield* Stream.fromReadableStream<Uint8Array, unknown>({ evaluate: () => body, onError: (cause) => cause }).pipe(
-    Stream.decodeText(),
-    Stream.runForEachWhile((more) => Effect.sync(() => (text += more).length < Sockets.maxBodyBytes)),
-    Effect.ignore
-  )
-  return text
-})
+const startOf = ({ body }: Response) => {
+  if (body === null) return Effect.succeed("")
+  const bytes = Stream.fromReadableStream<Uint8Array, unknown>({ evaluate: () => body, onError: (cause) => cause })
+  return readText(Stream.ignore(bytes), Sockets.maxBodyBytes)
+}
 
 const byFetch = Effect.fnUntraced(function* (url: URL, headers: Record<string, string>, listener: SocketListener) {
   // An abort signal would outlive the handshake and kill the live socket, so a late answer is closed when it comes.

@@ -3,7 +3,8 @@
  */
 import { Effect, type Schema, Stream } from "effect"
 import type { ProviderListener } from "effect-duplex"
-import { type LanguageModel, Prompt } from "effect/ai"
+import type { Usage } from "effect-duplex/protocol"
+import { type LanguageModel, Prompt, type Response } from "effect/ai"
 import { makeWorkSignal } from "#providers/wire"
 import type { Settings } from "../settings.ts"
 import { stageFailure } from "../stages.ts"
@@ -20,6 +21,14 @@ export interface Answerer {
   readonly now: () => number
 }
 
+const usageOf = ({ inputTokens: input, outputTokens: output }: Response.Usage): Usage => ({
+  inputTokens: input.total ?? 0,
+  outputTokens: output.total ?? 0,
+  totalTokens: (input.total ?? 0) + (output.total ?? 0),
+  ...(input.cacheRead !== undefined && { cachedInputTokens: input.cacheRead }),
+  ...(output.reasoning !== undefined && { reasoningTokens: output.reasoning })
+})
+
 /** Produces one reply. No text, audio or tool call is emitted until `mayBegin` has completed. */
 export const answer = Effect.fnUntraced(function* (
   { emit, languageModel, now, settings, voice }: Answerer,
@@ -33,6 +42,7 @@ export const answer = Effect.fnUntraced(function* (
   const askedAtMs = now()
   const signal = makeWorkSignal({ emit })
   signal.restart(askedAtMs)
+  let { model } = settings
   let [steps, clauses] = [0, 0]
 
   const took = (stage: string, sinceMs: number, model: string | undefined) =>
@@ -67,16 +77,15 @@ export const answer = Effect.fnUntraced(function* (
     return speak(step.text, onSound)
   }
 
-  yield* Stream.runForEach(
-    write(languageModel, {
-      ...request,
-      spoken: speak !== undefined,
-      timeoutMs: settings.stageTimeoutMs,
-      onPart: () => signal.working(now()),
-      onReasoning: (part) => reply.reasoning.push(part),
-      onUsage: (usage, model = settings.model) => emit({ type: "usage", source: "response", model, usage })
-    }),
-    take
-  )
+  const onPart = (part: Response.AnyPart) => {
+    signal.working(now())
+    if (part.type === "response-metadata") model = part.modelId ?? model
+    if (part.type === "finish") emit({ type: "usage", source: "response", model, usage: usageOf(part.usage) })
+    // Some models want their reasoning back beside their tool calls.
+    if (part.type.startsWith("reasoning")) reply.reasoning.push(part)
+  }
+
+  const asked = { ...request, spoken: speak !== undefined, timeoutMs: settings.stageTimeoutMs, onPart }
+  yield* Stream.runForEach(write(languageModel, asked), take)
   if (clauses > 0 && reply.isEmpty) return yield* stageFailure("text_to_speech", "Closed", "it gave no audio")
 }, Effect.scoped)

@@ -2,7 +2,7 @@
  * Asks the language model, and turns what it writes into the steps of an answer.
  */
 import { Effect, FiberHandle, Queue, Stream } from "effect"
-import type { ProviderError, ToolSpec, Usage } from "effect-duplex/protocol"
+import type { ProviderError, ToolSpec } from "effect-duplex/protocol"
 import { type LanguageModel, type Prompt, type Response, Tool, Toolkit } from "effect/ai"
 import { stageFailure, streamStage } from "../stages.ts"
 import { ClauseSplitter } from "./clauses.ts"
@@ -18,11 +18,8 @@ export interface Request {
   readonly mayCallTools: boolean
   readonly spoken: boolean
   readonly timeoutMs: number
-  /** Called for each part, whatever it holds. */
-  readonly onPart: () => void
-  /** Gets every part of the model's reasoning, which some models want back beside their tool calls. */
-  readonly onReasoning: (part: Response.AnyPart) => void
-  readonly onUsage: (usage: Usage, model: string | undefined) => void
+  /** Sees each part, whatever it holds. */
+  readonly onPart: (part: Response.AnyPart) => void
 }
 
 /** An answer is ended here. It would take 20 minutes to say. */
@@ -30,14 +27,6 @@ const maxAnswerLength = 20_000
 const maxCalls = 64
 /** A model that has written "Hello." and nothing since is not waited for any longer than this. */
 const fullStopWaitMs = 250
-
-const usageOf = ({ inputTokens: input, outputTokens: output }: Response.Usage): Usage => ({
-  inputTokens: input.total ?? 0,
-  outputTokens: output.total ?? 0,
-  totalTokens: (input.total ?? 0) + (output.total ?? 0),
-  ...(input.cacheRead !== undefined && { cachedInputTokens: input.cacheRead }),
-  ...(output.reasoning !== undefined && { reasoningTokens: output.reasoning })
-})
 
 const ask = (model: LanguageModel.LanguageModel, { mayCallTools, prompt, tools }: Request) =>
   model.streamText({
@@ -56,12 +45,8 @@ export const write = (model: LanguageModel.LanguageModel, request: Request): Str
       const splitter = new ClauseSplitter()
       const fullStop = yield* FiberHandle.make()
       let [length, calls] = [0, 0]
-      let modelId: string | undefined
       const say = (texts: ReadonlyArray<string>) =>
-        Queue.offerAllUnsafe(
-          steps,
-          texts.map((text): Step => ({ type: "text", text }))
-        )
+        texts.forEach((text) => Queue.offerUnsafe(steps, { type: "text", text }))
       const flush = Effect.sync(() => say(splitter.flush()))
 
       const onText = (delta: string) => {
@@ -74,16 +59,13 @@ export const write = (model: LanguageModel.LanguageModel, request: Request): Str
       }
 
       const onPart = (part: Response.AnyPart): Effect.Effect<unknown, ProviderError> => {
-        request.onPart()
+        request.onPart(part)
         if (part.type === "text-delta") return onText(part.delta)
         if (part.type === "tool-params-start") return flush
         if (part.type === "tool-call" && !part.providerExecuted) {
           calls++
           return Effect.andThen(flush, Queue.offer(steps, { type: "call", call: part }))
         }
-        if (part.type === "response-metadata") modelId = part.modelId ?? modelId
-        if (part.type === "finish") request.onUsage(usageOf(part.usage), modelId)
-        if (part.type.startsWith("reasoning")) request.onReasoning(part)
         return part.type === "finish" && part.reason === "error"
           ? Effect.fail(stageFailure("language_model", "Closed", "its answer ended with an error"))
           : Effect.void

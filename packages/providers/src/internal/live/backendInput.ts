@@ -1,8 +1,8 @@
 import type { ProviderCommand } from "effect-duplex"
 import { ProviderError } from "effect-duplex/protocol"
-import { collapsePart } from "#protocol/parts"
 import { Recent } from "#common/recent"
 import { cutUtf8, utf8Length } from "#common/text"
+import { contentOf } from "../history.ts"
 import type { Outbox } from "../wire.ts"
 
 /** The vendor holds 32,768 bytes of items for the next response. A result past that leaves its call open for good. */
@@ -68,11 +68,7 @@ export const makeBackendInput = (out: Outbox, send: (type: string, fields: objec
     },
     /** Images go along if there is room for them, and are otherwise described. */
     message({ parts, text }: Extract<ProviderCommand, { type: "message" }>): ProviderError | undefined {
-      const whole = parts.map((part) =>
-        part.type === "image"
-          ? { type: "input_image", image_url: `data:${part.mediaType};base64,${part.data}` }
-          : { type: "input_text", text: collapsePart(part) }
-      )
+      const whole = contentOf(parts)
       const item = [whole, [{ type: "input_text", text }]]
         .map((content) => ({ type: "message", role: "user", content }))
         .find((candidate) => bufferedBytes + sizeOf(candidate) <= bufferBytes)

@@ -8,7 +8,6 @@ import { maybe } from "../wire.ts"
 
 const { String, Struct, Unknown } = Schema
 
-export const Started = Struct({ session: maybe(Struct({ model: maybe(Unknown), expires_at: maybe(Unknown) })) })
 export const Fragment = Struct({ delta: String, start_ms: maybe(Elapsed), end_ms: maybe(Elapsed) })
 export const Appended = Struct({ client_event_id: maybe(String) })
 export const Billed = Struct({ usage: Struct({ seconds: Elapsed }) })

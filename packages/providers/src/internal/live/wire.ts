@@ -3,17 +3,8 @@ import type { ProviderCommand } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
 import { excerpt } from "#common/text"
 import { describe, isFinal } from "../realtime/errors.ts"
-import {
-  announceExpiry,
-  answerText,
-  makeMeter,
-  malformed,
-  on,
-  type Outbox,
-  route,
-  type Verdict,
-  type Wire
-} from "../wire.ts"
+import { SessionEvent } from "../realtime/frames.ts"
+import { announceExpiry, answerText, makeMeter, malformed, on, type Outbox, route, type Wire } from "../wire.ts"
 import { TypedFrames } from "../typedFrames.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
 import { channels, makeAppends } from "./appends.ts"
@@ -33,7 +24,7 @@ export interface LiveSetup {
 }
 
 /** What the vendor's reason for ending a session means for another connection. */
-const kindOf = (reason: string): Verdict["kind"] =>
+const kindOf = (reason: string) =>
   reason === "content" ? "fatal" : reason === "close_requested" || reason === "remote_hangup" ? "final" : "retryable"
 
 /** Events that the vendor documents, and that a session has no use for. */
@@ -104,7 +95,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
   })
 
   const handlers = {
-    "session.started": on(Frames.Started, ({ session }) => {
+    "session.started": on(SessionEvent, ({ session }) => {
       if (Predicate.isString(session?.model)) model = session.model
       announceExpiry(out, session?.expires_at)
       if (!ready) out.emit({ type: "provider.ready", model })

@@ -1,9 +1,7 @@
 import { Equal, Predicate } from "effect"
 import type { HistoryItem, ProviderCommand } from "effect-duplex"
-import type { MessagePart } from "effect-duplex/protocol"
-import { collapsePart } from "#protocol/parts"
 import { Recent } from "#common/recent"
-import { messageOf } from "../history.ts"
+import { contentOf, messageOf } from "../history.ts"
 import { answerText, framed, type Outbox } from "../wire.ts"
 import type { Frame } from "../settings.ts"
 import type { Dialect } from "./dialect.ts"
@@ -15,11 +13,6 @@ export type Purpose =
   | { readonly for: "result"; readonly callId: string }
   | { readonly for: "context"; readonly contextId: string }
   | { readonly for: "tidying" | "history" }
-
-const contentOf = (part: MessagePart, takesImages: boolean) =>
-  part.type === "image" && takesImages && /^image\/(png|jpeg)$/i.test(part.mediaType)
-    ? { type: "input_image", image_url: `data:${part.mediaType};base64,${part.data}` }
-    : { type: "input_text", text: collapsePart(part) }
 
 const idPrefix = "duplex_"
 
@@ -51,6 +44,13 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
     return purpose
   }
 
+  /** Adds a message that has its event's id, and gives that. */
+  const addMessage = (message: HistoryItem, purpose: Purpose | undefined) => {
+    const id = nextEventId()
+    send("conversation.item.create", { item: { id, ...messageOf(message, "system") } }, purpose, id)
+    return id
+  }
+
   return {
     nextEventId,
     purposeOf,
@@ -79,16 +79,11 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
     clear: () => send("input_audio_buffer.clear", {}, { for: "tidying" }),
     clearOutput: () => send("output_audio_buffer.clear", {}, { for: "tidying" }),
     /** Adds an empty note, and gives its id. The vendor's answer names the item before it. */
-    bookmark() {
-      const id = nextEventId()
-      const item = { id, type: "message", role: "system", content: [{ type: "input_text", text: "." }] }
-      send("conversation.item.create", { item }, { for: "tidying" }, id)
-      return id
-    },
+    bookmark: () => addMessage({ role: "system", text: "." }, { for: "tidying" }),
     retrieve: (itemId: string) => send("conversation.item.retrieve", { item_id: itemId }, { for: "tidying" }),
     remove: (itemId: string) => send("conversation.item.delete", { item_id: itemId }, { for: "tidying" }),
     message({ parts }: Command<"message">) {
-      const content = parts.map((part) => contentOf(part, options.takesImages))
+      const content = contentOf(parts, (mediaType) => options.takesImages && /^image\/(png|jpeg)$/i.test(mediaType))
       send("conversation.item.create", { item: { type: "message", role: "user", content } })
       hasNews = false
       onTextItem()
@@ -99,21 +94,12 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
       hasNews = true
     },
     context({ contextId, kind, text }: Command<"context">) {
-      const id = nextEventId()
-      const item = {
-        id,
-        type: "message",
-        role: "system",
-        content: [{ type: "input_text", text: framed({ kind, text }) }]
-      }
-      send("conversation.item.create", { item }, { for: "context", contextId }, id)
+      addMessage({ role: "system", text: framed({ kind, text }) }, { for: "context", contextId })
       hasNews ||= kind === "say"
       onTextItem()
     },
     recall(this: void, earlier: HistoryItem) {
-      const id = nextEventId()
-      const item = { id, ...messageOf(earlier, "system") }
-      send("conversation.item.create", { item }, earlier.role === "system" ? { for: "history" } : undefined, id)
+      addMessage(earlier, earlier.role === "system" ? { for: "history" } : undefined)
       hasNews = true
       onTextItem()
     },

@@ -1,4 +1,5 @@
 import type { ConnectOptions } from "effect-duplex"
+import type { serverDetection, Settings } from "../settings.ts"
 
 export const sampleRate = 24_000
 export const format = { type: "audio/pcm", rate: sampleRate }
@@ -36,3 +37,10 @@ export const toolsOf = (session: Pick<ConnectOptions, "tools">, hosted: Readonly
   ...session.tools.map((tool) => ({ type: "function", ...tool })),
   ...hosted
 ]
+
+export const serverVadOf = (turns?: Settings<typeof serverDetection>) => ({
+  type: "server_vad",
+  threshold: turns?.threshold,
+  prefix_padding_ms: turns?.prefixPaddingMs,
+  silence_duration_ms: turns?.silenceDurationMs
+})

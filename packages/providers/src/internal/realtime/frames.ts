@@ -67,9 +67,7 @@ export type Item = typeof Item.Type
 
 export const StatusDetails = Struct({ reason: maybe(String), error: maybe(VendorError) })
 
-export const Configured = Struct({ session: maybe(Struct({ model: Unknown.pipe(Schema.optional) })) })
-export const Created = Struct({ session: maybe(Struct({ expires_at: maybe(Unknown) })) })
-
+export const SessionEvent = Struct({ session: maybe(Struct({ model: maybe(Unknown), expires_at: maybe(Unknown) })) })
 export const Conversation = Struct({ conversation: Struct({ id: String }) })
 
 export const Failure = Struct({ error: VendorError })

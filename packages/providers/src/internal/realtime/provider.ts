@@ -5,7 +5,7 @@ import type { Adapter, AdapterOptions } from "../adapter.ts"
 import { configured } from "../settings.ts"
 import { parseHandle } from "./continuity.ts"
 import { type Dialect, sampleRate } from "./dialect.ts"
-import { makeRealtimeWire } from "./wire.ts"
+import { makeRealtimeWire, type Setup } from "./wire.ts"
 
 /** The model that the URL names, if any, or else that of the options. Another endpoint may have a default of its own. */
 export const modelOf = (options: AdapterOptions, url: URL, defaultModel: string) =>
@@ -31,21 +31,12 @@ export const realtimeAdapter = <Options extends AdapterOptions>(
     if (resumed !== undefined) url.searchParams.set("conversation_id", resumed.conversationId)
     const dialect = dialectOf(options, session)
     const frameOf = (given: Dialect) => ({ type: "session.update", session: given.session })
+    const frameAfter: Setup["frameAfter"] = (change) =>
+      configured(frameOf(dialectOf(options, { ...session, ...change })), options.configure)
     return Result.succeed({
       frame: frameOf(dialect),
       model,
-      makeWire: (frame, out) =>
-        makeRealtimeWire(
-          dialect,
-          {
-            session,
-            model,
-            frame,
-            frameAfter: (change) =>
-              configured(frameOf(dialectOf(options, { ...session, ...change })), options.configure)
-          },
-          out
-        )
+      makeWire: (frame, out) => makeRealtimeWire(dialect, { session, model, frame, frameAfter }, out)
     })
   }
 })

@@ -143,12 +143,8 @@ export class Responses {
       this.#out.emit({ type: "provider.error", code, message, recoverable: !final, failedAnswer: true })
     } else if (status === "incomplete") {
       const code = details?.reason ?? "response_incomplete"
-      this.#out.emit({
-        type: "provider.error",
-        code,
-        message: `The response was cut short: ${code}`,
-        recoverable: true
-      })
+      const message = `The response was cut short: ${code}`
+      this.#out.emit({ type: "provider.error", code, message, recoverable: true })
     }
   }
 

@@ -6,7 +6,7 @@ import type { Commands } from "./commands.ts"
 import type { Floor } from "./floor.ts"
 import * as Frames from "./frames.ts"
 import { findMissedCall } from "./missedCall.ts"
-import { Playback } from "./playback.ts"
+import { makePlayback } from "./playback.ts"
 import type { Responses } from "./responses.ts"
 
 const decodeUsage = Schema.decodeUnknownOption(Frames.TokenUsage)
@@ -25,7 +25,7 @@ export const makeSideband = (
 ) => {
   if (session.vendorCallId === undefined) return undefined
   const { commands, floor, responses } = parts
-  const playback = new Playback(out)
+  const playback = makePlayback(out)
   const hooks = hooksOf(session)
   let hasSeenResponse = false
 

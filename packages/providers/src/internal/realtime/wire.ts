@@ -22,7 +22,7 @@ import { makeSideband } from "./sideband.ts"
 import { makeSideResponses } from "./sideResponses.ts"
 import { makeStatusNotes } from "./statusNotes.ts"
 
-interface Setup {
+export interface Setup {
   readonly session: ConnectOptions
   readonly model: string | undefined
   /** The `session.update` that opens the connection, and the one for a handoff. */
@@ -182,9 +182,9 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
         out.emit({ type: "context.delivery", contextId: purpose.contextId, status: "acknowledged" })
       }
     }),
-    "session.created": on(Frames.Created, (frame) => announceExpiry(out, frame.session?.expires_at)),
+    "session.created": on(Frames.SessionEvent, (frame) => announceExpiry(out, frame.session?.expires_at)),
     "conversation.created": on(Frames.Conversation, ({ conversation }) => continuity.conversationIs(conversation.id)),
-    "session.updated": on(Frames.Configured, (frame) => {
+    "session.updated": on(Frames.SessionEvent, (frame) => {
       if (Predicate.isString(frame.session?.model)) model = frame.session.model
       if (!ready) {
         continuity.configured()

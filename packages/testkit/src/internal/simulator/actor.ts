@@ -77,12 +77,8 @@ export const makeActor = (scenario: Scenario, clips: ReadonlyMap<string, Uint8Ar
     const pieceBytes = Pcm.byteLength(pieceMs, { sampleRate, channels: 1 })
     let said = 0
     for (let at = 0; at < pcm.length && utterance.isHeard?.() !== false; at += pieceBytes) {
-      for (
-        const due = Math.ceil((words.length * (at + pieceBytes)) / pcm.length);
-        said < Math.min(due, words.length);
-      ) {
-        utterance.words(words[said++] ?? "")
-      }
+      const due = Math.ceil((words.length * (at + pieceBytes)) / pcm.length)
+      for (const word of words.slice(said, (said = due))) utterance.words(word)
       utterance.audio(pcm.subarray(at, at + pieceBytes))
       yield* Effect.sleep(pieceMs / (scenario.speed ?? 5))
     }
