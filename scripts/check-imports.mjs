@@ -37,8 +37,8 @@ const shared = {
   stores:
     "address filters jsonl/lock party retention/copies retention/onEach retention/options sql/claims sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
-  bridge: "calls host markedPlayout mediaStream nativeWire server twilioWire wire",
-  phone: "carrier dialsFor keysMessage",
+  bridge: "calls host markedPlayout nativeWire server wire",
+  phone: "dialsFor keysMessage",
   evals: "definition fromRecording results wording",
   replay: "caller lines microphone recordedTools rerun sideBySide stereo survey timeline track wav",
   cascade: "history",
@@ -52,18 +52,28 @@ const shared = {
 /** These build on the harness as a user would, so its public names have to be enough. */
 const publicOnly = new Set(["agent", "bridge", "phone", "evals", "console", "server", "cli"])
 
+/** Carriers are written as a user's would be: on public names, and each other's parts. */
+const isCarrier = (file) =>
+  /^(phone\/src\/(\w+Carrier\.ts|internal\/carriers\/)|testkit\/src\/(FakeCarrier|internal\/fakeCall)\.ts)/.test(pathOf(file))
+
 const mayUseNode = new Set(["node", "local", "console", "server", "cli"])
 
 const root = process.argv[2] ?? "packages"
+const pathOf = (file) => relative(root, file).replaceAll(sep, "/")
 const rowOf = (name) => rows.findIndex((row) => row.includes(name))
 const packageOf = (file) => relative(root, file).split(sep)[0]
 
-const folderOf = (file) => /^harness\/src\/internal\/([^/]+)/.exec(relative(root, file).replaceAll(sep, "/"))?.[1]
+const folderOf = (file) => /^harness\/src\/internal\/([^/]+)/.exec(pathOf(file))?.[1]
 
 function problem(file, specifier) {
   const own = packageOf(file)
   const folder = folderOf(file)
   if (folder === "state" && specifier === "effect") return "is not for the state, which is pure"
+  if (isCarrier(file)) {
+    const target = join(dirname(file), specifier)
+    const isPrivate = specifier.startsWith(".") && pathOf(target).includes("/internal/") && !isCarrier(target)
+    if (isPrivate || specifier.startsWith("#")) return "is not public, as all that a carrier uses must be"
+  }
   if (specifier.startsWith(".")) {
     const target = join(dirname(file), specifier)
     if (packageOf(target) !== own) return "crosses packages by a relative path"
@@ -117,7 +127,8 @@ const problems = [...sources].flatMap(([file, text]) => {
     ...(circle === undefined ? [] : [`${file}: it is in a circle: ${circle.slice(1).join(", ")}`]),
     ...(own !== "harness" && /\["~(parts|start|startTask)"\]/.test(text)
       ? [`${file}: it uses a member that is not public`]
-      : [])
+      : []),
+    ...((own === "phone" || isCarrier(file)) && /"~\w/.test(text) ? [`${file}: it has a member that is not public`] : [])
   ]
 })
 

@@ -1,24 +1,16 @@
 /**
  * Phone calls through an Asterisk of your own, and so through any SIP trunk. It needs `examples/asterisk/duplex.conf`.
  */
-import { Config, type Duration, Effect, Layer, Option, type Redacted } from "effect"
+import { type Duration, Effect, Option, Redacted } from "effect"
 import { TextToSpeech } from "effect-duplex"
+import { Resampler } from "effect-duplex/audio"
 import type { ClientSocket } from "effect-duplex/bridge"
-import type { HttpClient } from "effect/http"
-import { givenResampler } from "#audio/converter"
 import { Carrier } from "./Carrier.ts"
-import { makeControl } from "./internal/asterisk/control.ts"
-import { peek } from "./internal/asterisk/sockets.ts"
-import { speakSummary } from "./internal/asterisk/summary.ts"
-import { makeAsteriskWire } from "./internal/asterisk/wire.ts"
-import type { CarrierParts } from "./internal/carrier.ts"
-import { fromConfig, optional } from "./internal/config.ts"
-import { checkNumber } from "./internal/destinations.ts"
-import { phoneError } from "./internal/errors.ts"
-import { refuse } from "./internal/responses.ts"
-import { basic, checkSecret, makeRestApi } from "./internal/restApi.ts"
-import { isSecret } from "./internal/secrets.ts"
-import type { PhoneError } from "./PhoneError.ts"
+import { define, isSecret, reply, restApi } from "./CarrierKit.ts"
+import { makeControl } from "./internal/carriers/asterisk/control.ts"
+import { asteriskProtocol } from "./internal/carriers/asterisk/stream.ts"
+import { peek, speakSummary } from "./internal/carriers/asterisk/summary.ts"
+import { phoneError } from "./PhoneError.ts"
 
 export interface Options {
   /** ARI, such as `http://127.0.0.1:8088/ari`. */
@@ -35,53 +27,43 @@ export interface Options {
 }
 
 const make = Effect.fnUntraced(function* (options: Options) {
-  const { password, timeout, trunk = "trunk", url, username = "duplex" } = options
+  const { from, password, timeout, trunk = "trunk", url, username = "duplex" } = options
   if (![trunk, username].every((name) => /^[\w.-]{1,80}$/.test(name))) {
     return yield* phoneError("InvalidConfig", "A trunk's or a user's name has letters, digits, dots, hyphens or _")
   }
-  yield* checkSecret("password", password)
-  const from = options.from === undefined ? undefined : yield* checkNumber("from", options.from)
-  const authorization = basic(username, password)
-  const api = yield* makeRestApi({ name: "Asterisk", url, authorization, secrets: [password], timeout })
+  const api = yield* restApi({ name: "Asterisk", url, username, secret: password, timeout })
+  const authorization = `Basic ${btoa(`${username}:${Redacted.value(password)}`)}`
   const voice = Option.getOrUndefined(yield* Effect.serviceOption(TextToSpeech))
-  const resampler = yield* givenResampler
+  const resampler = yield* Effect.catch(Effect.flatMap(Effect.serviceOption(Resampler), Effect.fromOption), () =>
+    Effect.provide(Effect.service(Resampler), Resampler.layer)
+  )
 
-  const connect: CarrierParts["connect"] = (exchange) => {
-    const serve = Effect.fnUntraced(function* (opened: ClientSocket) {
-      const { socket, summary: reference } = yield* peek(opened)
-      if (reference === undefined) return void (yield* exchange.serve(socket))
-      const summary = yield* exchange.summaryOf(reference)
-      if (summary === undefined || voice === undefined) return socket.close(1000, "There is no such summary")
-      return yield* speakSummary(socket, summary, voice, resampler)
-    })
-    return (request, upgrade) =>
-      Effect.flatMap(isSecret(authorization, request.headers.authorization), (isKnown) =>
-        isKnown ? upgrade(serve) : Effect.succeed(refuse(401, "Not authorised"))
-      )
-  }
+  const serve = Effect.fnUntraced(function* (host: Carrier.Host, opened: ClientSocket) {
+    const { reference, socket } = yield* peek(opened)
+    if (reference === undefined) return yield* host.serve(socket, asteriskProtocol)
+    const summary = yield* host.summaryOf(reference)
+    if (summary === undefined || voice === undefined) return socket.close(1000, "There is no such summary")
+    return yield* speakSummary(socket, summary, voice, resampler)
+  })
 
-  const control = makeControl(api, { trunk, from, hasVoice: voice !== undefined })
-  return Carrier.of({ id: "asterisk", "~parts": { ...control, connect, makeWire: makeAsteriskWire } })
+  return Carrier.of({
+    id: "asterisk",
+    route: (host) => (request, upgrade) =>
+      isSecret(authorization, request.headers.authorization)
+        ? upgrade((socket) => serve(host, socket))
+        : Effect.succeed(reply(401, "Not authorised")),
+    ...makeControl(api, { trunk, from, hasVoice: voice !== undefined })
+  })
 })
 
-/** If it is given a `TextToSpeech` service, that speaks the summaries of transfers. */
-export const layer = (options: Options): Layer.Layer<Carrier, PhoneError, HttpClient.HttpClient> =>
-  Layer.effect(Carrier, make(options))
-
 /**
- * `layer`, with what `options` leaves out taken from `Config`: `ASTERISK_URL`, `ASTERISK_USERNAME`,
- * `ASTERISK_PASSWORD`, `ASTERISK_TRUNK` and `ASTERISK_FROM`.
+ * `channel` is for `Server.layer`, and `layer` for `Phone.layer`. With `Config`, the options default to these variables.
+ * If there is a `TextToSpeech` service, it speaks the summaries of transfers.
  */
-export const layerConfig = (options: Partial<Options> = {}): Layer.Layer<Carrier, PhoneError, HttpClient.HttpClient> =>
-  Layer.unwrap(
-    Effect.map(
-      fromConfig(options, {
-        url: Config.String("ASTERISK_URL"),
-        username: optional(Config.String("ASTERISK_USERNAME")),
-        password: Config.Redacted("ASTERISK_PASSWORD"),
-        trunk: optional(Config.String("ASTERISK_TRUNK")),
-        from: optional(Config.String("ASTERISK_FROM"))
-      }),
-      layer
-    )
-  )
+export const { channel, channelConfig, layer, layerConfig } = define(make, {
+  url: { env: "ASTERISK_URL", is: "url" },
+  username: { env: "ASTERISK_USERNAME", optional: true },
+  password: { env: "ASTERISK_PASSWORD", is: "secret" },
+  trunk: { env: "ASTERISK_TRUNK", optional: true },
+  from: { env: "ASTERISK_FROM", is: "number", optional: true }
+})

@@ -1,6 +1,5 @@
 import { Context, type Duration, Effect, Layer, type Redacted } from "effect"
-import { phoneError } from "./internal/errors.ts"
-import type { PhoneError } from "./PhoneError.ts"
+import { type PhoneError, phoneError } from "./PhoneError.ts"
 
 /** Who called whom. A caller can fake `from`, so it proves nothing. */
 export interface PhoneCall {

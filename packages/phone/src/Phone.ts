@@ -3,7 +3,6 @@ import type { Agent, Harness, HookResult, Session, VoiceProvider } from "effect-
 import type { Bridge, Channel } from "effect-duplex/bridge"
 import type { SessionError } from "effect-duplex/protocol"
 import type { Carrier } from "./Carrier.ts"
-import type { Exchange } from "./internal/carrier.ts"
 import { makePhone } from "./internal/makePhone.ts"
 import type { Line, PhoneCall } from "./Line.ts"
 import type { PhoneError } from "./PhoneError.ts"
@@ -62,7 +61,7 @@ export interface DialResult {
   readonly carrierCallId: string
 }
 
-/** Takes a carrier's calls, and makes calls. `BridgeRoutes.phone` is where the carrier reaches it. */
+/** Takes a carrier's calls, and makes calls. A carrier's channel gives a server one. */
 export class Phone extends Context.Service<
   Phone,
   {
@@ -70,8 +69,8 @@ export class Phone extends Context.Service<
     readonly dial: (to: string, options?: DialOptions) => Effect.Effect<DialResult, PhoneError>
     /** Answers the carrier's webhooks and sockets. */
     readonly route: Channel.Route
-    /** Not public: use `OpenAiCarrier.attach`. */
-    readonly "~attach": Exchange["attach"]
+    /** Puts the agent on a call that is under way and whose audio the vendor has, as `OpenAiCarrier.attach` does. */
+    readonly attach: (call: PhoneCall) => Effect.Effect<Session.Session, PhoneError>
   }
 >()("effect-duplex/phone/Phone") {
   /** Calls that are live when it is released are suspended, for the carrier to take to another node. */
@@ -91,9 +90,9 @@ export class Phone extends Context.Service<
   /** A carrier as a channel of a server, which then has a `Phone`. The carrier checks its own requests. */
   static readonly channel = <R>(
     carrier: Layer.Layer<Carrier, unknown, R>,
-    options: PhoneChannelOptions = {}
+    { path = "/phone", ...options }: PhoneChannelOptions = {}
   ): Channel.Channel<R, Phone> => ({
-    path: options.path ?? "/phone",
+    path,
     access: "own",
     open: ({ agent }) =>
       Effect.map(Layer.build(Layer.provide(Phone.layer({ ...options, agent }), carrier)), (services) => ({

@@ -19,4 +19,13 @@ export class PhoneError extends Schema.TaggedError<PhoneError>()("PhoneError", {
   ]),
   message: Schema.String,
   status: Schema.optional(Schema.Int)
-}) {}
+}) {
+  /** Whether the carrier may have acted all the same. */
+  get isInDoubt(): boolean {
+    return ["Timeout", "Unreachable", "OutcomeUnknown"].includes(this.reason._tag)
+  }
+}
+
+/** Makes a `PhoneError` from the name of its reason. */
+export const phoneError = (_tag: PhoneError["reason"]["_tag"], message: string, status?: number) =>
+  new PhoneError({ reason: { _tag } as PhoneError["reason"], message, status })

@@ -1,19 +1,11 @@
 /**
  * Phone calls through Telnyx's media stream. The host answers or dials with Telnyx's own API, and starts the stream.
  */
-import { Config, type Duration, Effect, Layer, Predicate, Redacted, Result, Schema } from "effect"
-import { HttpBody, type HttpClient } from "effect/http"
-import { phoneSampleRate } from "#bridge/markedPlayout"
-import { Id, makeMediaStream, refuseFormat } from "#bridge/mediaStream"
+import { type Duration, Effect, type Redacted, Schema } from "effect"
 import { Carrier } from "./Carrier.ts"
-import { sorry } from "./internal/apology.ts"
-import type { CarrierParts, Port } from "./internal/carrier.ts"
-import { fromConfig, optional } from "./internal/config.ts"
-import { makeOrder } from "./internal/inOrder.ts"
-import { refuse } from "./internal/responses.ts"
-import { checkSecret, makeRestApi, orOnStatus, reader, retried } from "./internal/restApi.ts"
-import { isSecret } from "./internal/secrets.ts"
-import type { PhoneError } from "./PhoneError.ts"
+import { apology, define, isSecret, jsonFrames, orOnStatus, reply, restApi } from "./CarrierKit.ts"
+import { makeOrder } from "./internal/carriers/inOrder.ts"
+import { events, Id, playerOn, wrongFormat } from "./internal/carriers/twilioFrames.ts"
 
 export interface Options {
   /** For apologising, hanging up and sending keys. */
@@ -26,111 +18,96 @@ export interface Options {
   readonly timeout?: Duration.Input | undefined
 }
 
-const { Struct } = Schema
+const { String, Struct, optional } = Schema
 
-const decodeStart = Schema.decodeUnknownResult(
-  Struct({
+const tokenField = "x-telnyx-streaming-auth-token"
+const Token = { [tokenField]: optional(String) }
+
+const readFrame = jsonFrames({
+  ...events,
+  // Sources differ on where the token is.
+  connected: { ...Token, connected: optional(Struct(Token)) },
+  error: {},
+  start: {
     start: Struct({
       call_control_id: Id,
-      from: Schema.optional(Id),
-      to: Schema.optional(Id),
-      client_state: Schema.optional(Schema.NullOr(Schema.String.check(Schema.isMaxLength(4000)))),
-      media_format: Schema.optional(Struct({ encoding: Schema.String, sample_rate: Schema.Finite }))
+      from: optional(Id),
+      to: optional(Id),
+      client_state: optional(Schema.NullOr(String.check(Schema.isMaxLength(4000)))),
+      media_format: optional(Struct({ encoding: String, sample_rate: Schema.Finite }))
     })
-  })
-)
-const readCall = reader("Telnyx", Struct({ data: Struct({ is_alive: Schema.Boolean }) }))
+  }
+})
+
+const Status = Struct({ data: Struct({ is_alive: Schema.Boolean }) })
 
 /** Telnyx tells only a webhook of the host's when it has finished speaking. */
 const apologyMs = 5000
 
-const tokenField = "x-telnyx-streaming-auth-token"
+/** What Telnyx answers for a call that has ended. */
+const gone = [404, 422]
 
-/** Finds the stream token. Sources differ on whether it is a field of the frame, or of its `connected` object. */
-const tokenIn = (frame: object) => {
-  const holder = Predicate.hasProperty(frame, "connected") ? frame.connected : frame
-  return Predicate.hasProperty(holder, tokenField) ? String(holder[tokenField]) : undefined
-}
-
-const make = Effect.fnUntraced(function* ({ apiKey, streamToken, timeout, url }: Options) {
-  yield* Effect.andThen(checkSecret("apiKey", apiKey), checkSecret("streamToken", streamToken))
-  const api = yield* makeRestApi({
-    name: "Telnyx",
-    url: url ?? "https://api.telnyx.com/v2",
-    authorization: Redacted.make(`Bearer ${Redacted.value(apiKey)}`),
-    secrets: [streamToken],
-    timeout
-  })
+const make = Effect.fnUntraced(function* ({
+  apiKey,
+  streamToken,
+  timeout,
+  url = "https://api.telnyx.com/v2"
+}: Options) {
+  const api = yield* restApi({ name: "Telnyx", url, secret: apiKey, otherSecret: streamToken, timeout })
   const pathOf = (id: string) => `/calls/${encodeURIComponent(id).replaceAll("%3A", ":")}`
-  const act = (id: string, action: string, fields: object = {}) =>
-    Effect.asVoid(
-      api("POST", `${pathOf(id)}/actions/${action}`, {
-        body: HttpBody.jsonUnsafe(fields),
-        isSecret: "digits" in fields
-      })
-    )
+  const act = (id: string, action: string, json: object) =>
+    api("POST", `${pathOf(id)}/actions/${action}`, { json, isSecret: "digits" in json, retry: action === "hangup" })
 
-  const makeWire = ({ connection, onKey, onStop, open, resampler }: Port) => {
+  const protocol = (stream: Carrier.Stream): Carrier.Protocol => {
+    const inOrder = makeOrder()
     let token: string | undefined
-    const onStart = (frame: object) => {
-      const decoded = decodeStart(frame)
-      if (Result.isFailure(decoded)) return decoded.failure.message
-      const { call_control_id: carrierCallId, client_state: state, from = "", to = "" } = decoded.success.start
-      const { encoding = "PCMU", sample_rate: rate = phoneSampleRate } = decoded.success.start.media_format ?? {}
-      if (encoding !== "PCMU" || rate !== phoneSampleRate) return refuseFormat(connection)
-      const parameters: Record<string, string> = state ? { client_state: state } : {}
-      const call = { carrier: "telnyx", carrierCallId, direction: "inbound", from, to, parameters } as const
-      return void open({ call, isGenuine: isSecret(streamToken, token) })
-    }
-    return makeMediaStream(connection, resampler, {
-      name: "Telnyx",
-      address: () => undefined,
-      order: makeOrder(),
-      onKey,
-      onStop,
-      onOther(event, frame) {
-        if (event === "connected") token = tokenIn(frame)
-        if (event === "error") return `it tells of an error: ${JSON.stringify(frame)}`
-        return event === "start" ? onStart(frame) : undefined
+    return {
+      ...playerOn(stream),
+      receive(data) {
+        const frame = readFrame(data, stream.report)
+        if (frame?.event === "media" && frame.media.track !== "outbound") {
+          return inOrder(Number(frame.media.chunk), () => stream.audio(frame.media.payload))
+        }
+        if (frame?.event === "mark") return stream.played(frame.mark.name)
+        if (frame?.event === "dtmf") return stream.key(frame.dtmf.digit)
+        if (frame?.event === "stop") return stream.stop()
+        if (frame?.event === "error") return stream.report(`it tells of an error: ${JSON.stringify(frame)}`)
+        if (frame?.event === "connected") token = (frame.connected ?? frame)[tokenField]
+        if (frame?.event !== "start") return
+        const { call_control_id: carrierCallId, client_state, from = "", media_format: format, to = "" } = frame.start
+        if (format && (format.encoding !== "PCMU" || format.sample_rate !== 8000)) return stream.refuse(wrongFormat)
+        const parameters: Record<string, string> = client_state ? { client_state } : {}
+        const call = { carrier: "telnyx", carrierCallId, direction: "inbound", from, to, parameters } as const
+        stream.start(call, isSecret(streamToken, token))
       }
-    })
+    }
   }
 
-  const parts: CarrierParts = {
-    makeWire,
-    connect: (exchange) => (request, upgrade) =>
-      request.method === "GET" ? upgrade(exchange.serve) : Effect.succeed(refuse(405, "Connect with a WebSocket")),
-    returnsWithinMs: 5000,
+  return Carrier.of({
+    id: "telnyx",
+    route: (host) => (request, upgrade) =>
+      request.method === "GET"
+        ? upgrade((socket) => host.serve(socket, protocol))
+        : Effect.succeed(reply(405, "Connect with a WebSocket")),
+    reconnectsWithinMs: 5000,
     connectsOnce: true,
     isLive: (id) =>
-      orOnStatus(
-        Effect.map(Effect.flatMap(api("GET", pathOf(id)), readCall), ({ data }) => data.is_alive),
-        [404, 422],
-        false
+      api("GET", pathOf(id), { schema: Status }).pipe(
+        Effect.map(({ data }) => data.is_alive),
+        orOnStatus(gone, false)
       ),
     hangUp: Effect.fnUntraced(function* (id, apologises) {
-      const apology = act(id, "speak", { payload: sorry, voice: "female", language: "en-US" })
-      if (apologises) yield* Effect.ignore(Effect.andThen(apology, Effect.sleep(apologyMs)))
-      // Telnyx answers 422 for a call that has ended.
-      yield* orOnStatus(retried(act(id, "hangup")), [404, 422], undefined)
+      const speak = act(id, "speak", { payload: apology, voice: "female", language: "en-US" })
+      if (apologises) yield* Effect.ignore(Effect.andThen(speak, Effect.sleep(apologyMs)))
+      yield* act(id, "hangup", {}).pipe(orOnStatus(gone, null))
     }),
-    keys: { leaveStream: false, send: ({ call }, digits) => act(call.carrierCallId, "send_dtmf", { digits }) }
-  }
-  return Carrier.of({ id: "telnyx", "~parts": parts })
+    keys: { send: ({ carrierCallId }, digits) => act(carrierCallId, "send_dtmf", { digits }) }
+  })
 })
 
-export const layer = (options: Options): Layer.Layer<Carrier, PhoneError, HttpClient.HttpClient> =>
-  Layer.effect(Carrier, make(options))
-
-/** `layer`, with what `options` leaves out taken from `Config`: `TELNYX_API_KEY`, `TELNYX_STREAM_TOKEN` and `TELNYX_URL`. */
-export const layerConfig = (options: Partial<Options> = {}): Layer.Layer<Carrier, PhoneError, HttpClient.HttpClient> =>
-  Layer.unwrap(
-    Effect.map(
-      fromConfig(options, {
-        apiKey: Config.Redacted("TELNYX_API_KEY"),
-        streamToken: Config.Redacted("TELNYX_STREAM_TOKEN"),
-        url: optional(Config.String("TELNYX_URL"))
-      }),
-      layer
-    )
-  )
+/** `channel` is for `Server.layer`, and `layer` for `Phone.layer`. With `Config`, the options default to these variables. */
+export const { channel, channelConfig, layer, layerConfig } = define(make, {
+  apiKey: { env: "TELNYX_API_KEY", is: "secret" },
+  streamToken: { env: "TELNYX_STREAM_TOKEN", is: "secret" },
+  url: { env: "TELNYX_URL", is: "url", optional: true }
+})

@@ -1,5 +1,6 @@
 export * as AsteriskCarrier from "./AsteriskCarrier.ts"
 export * from "./Carrier.ts"
+export * as CarrierKit from "./CarrierKit.ts"
 export * from "./Line.ts"
 export * as OpenAiCarrier from "./OpenAiCarrier.ts"
 export * from "./Phone.ts"

@@ -1,14 +1,11 @@
 /**
  * A carrier in memory, with callers for a test to play. It follows `TestClock`, and needs no server.
  */
-import { Bytes, Context, Deferred, Effect, FiberSet, Layer, Option } from "effect"
+import { Bytes, Context, Deferred, Effect, FiberSet, Layer } from "effect"
 import type { Session } from "effect-duplex"
-import { G711, Pcm } from "effect-duplex/audio"
+import { G711, Pcm, Resampler } from "effect-duplex/audio"
 import { Carrier, type DialResult, type PhoneCall, type PhoneError, type TransferResult } from "effect-duplex/phone"
-import { Converter, givenResampler } from "#audio/converter"
-import { phoneSampleRate } from "#bridge/markedPlayout"
-import type { CarrierParts, Exchange } from "#phone/carrier"
-import { FakeLine } from "./internal/fakeLine.ts"
+import { FakeCall } from "./internal/fakeCall.ts"
 import { TestkitError } from "./TestkitError.ts"
 
 /** Something that the carrier was asked to do. */
@@ -23,8 +20,8 @@ export interface FakeCarrierOptions {
   readonly numbers?: Readonly<Record<string, DialResult["outcome"]>> | undefined
   /** Runs inside each request, and can fail it or hold it up. */
   readonly onRequest?: ((request: CarrierRequest) => Effect.Effect<void, PhoneError>) | undefined
-  /** Not public. */
-  readonly "~idPrefix"?: string
+  /** Calls are numbered from 1 after this. Default `call`. Runs that share a store need one each. */
+  readonly idPrefix?: string | undefined
 }
 
 /** Whoever is on the phone with the agent. */
@@ -61,29 +58,24 @@ export class FakeCarrier extends Context.Service<
     Layer.effectContext(make(options))
 }
 
-const format = { sampleRate: phoneSampleRate, channels: 1 } as const
+const format = { sampleRate: 8000, channels: 1 } as const
 const keyMs = 200
 const answerMs = 1000
 
-const make = Effect.fnUntraced(function* ({
-  numbers = {},
-  onRequest,
-  "~idPrefix": idPrefix = "call"
-}: FakeCarrierOptions) {
-  const resampler = yield* givenResampler
+const make = Effect.fnUntraced(function* ({ idPrefix = "call", numbers = {}, onRequest }: FakeCarrierOptions) {
+  const resampler = yield* Layer.build(Resampler.layer)
   const runFork = yield* FiberSet.makeRuntime()
   const fork = (effect: Effect.Effect<unknown>) => void runFork(effect)
-  const lines = new Map<string, FakeLine>()
+  const calls = new Map<string, FakeCall>()
   const outcomes = new Map<string, Deferred.Deferred<DialResult["outcome"]>>()
   const requests: Array<CarrierRequest> = []
-  let exchange: Exchange | undefined
-  let calls = 0
+  let host: Carrier.Host | undefined
+  let count = 0
 
-  const ask = (request: CarrierRequest) =>
-    Effect.map(
-      Effect.suspend(() => onRequest?.(request) ?? Effect.void),
-      () => void requests.push(request)
-    )
+  const ask = Effect.fnUntraced(function* (request: CarrierRequest) {
+    yield* onRequest?.(request) ?? Effect.void
+    requests.push(request)
+  })
   const outcomeOf = (key: string) => {
     if (!outcomes.has(key)) outcomes.set(key, Deferred.makeUnsafe())
     return outcomes.get(key) as Deferred.Deferred<DialResult["outcome"]>
@@ -92,76 +84,68 @@ const make = Effect.fnUntraced(function* ({
     const outcome = numbers[to] ?? "answered"
     return Effect.as(Effect.sleep(outcome === "no_answer" ? ringMs : answerMs), outcome)
   }
-  const connect = (line: FakeLine) => {
-    lines.set(line.call.carrierCallId, line)
-    fork(line.run(() => exchange, fork))
-    return line
+  const connect = (fake: FakeCall) => {
+    calls.set(fake.call.carrierCallId, fake)
+    fork(fake.run(() => host, fork))
+    return fake
   }
-  /** Takes a call from the agent for as long as `errand` runs. */
-  const sendAway = (id: string, errand: (line: FakeLine) => Effect.Effect<unknown>) => {
-    const line = lines.get(id)
-    if (line === undefined) return
-    line.withAgent.closeUnsafe()
-    line.dropStream()
-    fork(Effect.andThen(errand(line), line.withAgent.open))
+  /** Takes a call from the agent for as long as `meanwhile` runs. */
+  const sendAway = (id: string, meanwhile: (fake: FakeCall) => Effect.Effect<unknown>) => {
+    const fake = calls.get(id)
+    if (fake === undefined) return
+    fake.withAgent.closeUnsafe()
+    fake.dropStream()
+    fork(Effect.andThen(meanwhile(fake), fake.withAgent.open))
   }
 
-  const callerOf = Effect.fnUntraced(function* (
-    line: FakeLine | undefined
-  ): Effect.fn.Return<FakeCaller, TestkitError> {
-    if (line !== undefined) yield* Effect.raceFirst(Deferred.await(line.connected), Deferred.await(line.ended))
-    const first = line?.session
-    if (line === undefined || first === undefined) {
+  const callerOf = Effect.fnUntraced(function* (fake?: FakeCall): Effect.fn.Return<FakeCaller, TestkitError> {
+    if (fake !== undefined) yield* Effect.raceFirst(Deferred.await(fake.connected), Deferred.await(fake.ended))
+    const first = fake?.session
+    if (fake === undefined || first === undefined) {
       return yield* new TestkitError({ reason: { _tag: "Ended" }, message: "The call was not answered" })
     }
     return {
-      call: line.call,
+      call: fake.call,
       get session() {
-        return line.session ?? first
+        return fake.session ?? first
       },
       say: Effect.fnUntraced(function* (clip) {
-        const converter = yield* Converter.make(resampler, phoneSampleRate)
-        line.toSay = Bytes.concat([line.toSay, G711.encode("mulaw", converter.push(clip))])
+        const { data } = yield* Effect.provideContext(Resampler.convert(clip, format.sampleRate), resampler)
+        fake.toSay = Bytes.concat([fake.toSay, G711.encode("mulaw", data)])
         yield* Effect.sleep(Pcm.durationMs(clip.data.length, clip))
-      }, Effect.scoped),
+      }),
       press: (keys) =>
-        Effect.forEach(keys, (key) => Effect.map(Effect.sleep(keyMs), () => line.port?.onKey(key)), { discard: true }),
-      heard: Effect.sync(() => ({ ...format, data: Bytes.concat(line.heard) })),
-      dropStream: Effect.sync(() => line.dropStream()),
-      hangUp: Effect.sync(() => line.end("caller")),
-      awaitEnd: Deferred.await(line.ended)
+        Effect.forEach(keys, (key) => Effect.map(Effect.sleep(keyMs), () => fake.stream?.key(key)), { discard: true }),
+      heard: Effect.sync(() => ({ ...format, data: Bytes.concat(fake.heard) })),
+      dropStream: Effect.sync(() => fake.dropStream()),
+      hangUp: Effect.sync(() => fake.end("caller")),
+      awaitEnd: Deferred.await(fake.ended)
     }
   })
 
-  const parts: CarrierParts = {
-    makeWire: (port) => FakeLine.makeWire(port, (id) => lines.get(id)),
-    connect: (given) => ((exchange = given), () => Effect.die("The fake carrier has no routes")),
-    isLive: (id) => Effect.sync(() => lines.get(id)?.isLive() === true),
+  const carrier = Carrier.of({
+    id: "fake",
+    route: (given) => ((host = given), () => Effect.die("The fake carrier has no routes")),
+    isLive: (id) => Effect.sync(() => calls.get(id)?.isLive() === true),
     hangUp: (id, apologises) =>
-      Effect.map(ask({ type: "hang_up" }), () => lines.get(id)?.end(apologises ? "apology" : "agent")),
+      Effect.map(ask({ type: "hang_up" }), () => calls.get(id)?.end(apologises ? "apology" : "agent")),
     keys: {
       leaveStream: true,
-      send: ({ call }, keys) =>
+      send: ({ carrierCallId }, keys) =>
         Effect.map(ask({ type: "send_keys", keys }), () =>
-          sendAway(call.carrierCallId, () => Effect.sleep(keys.length * keyMs))
+          sendAway(carrierCallId, () => Effect.sleep(keys.length * keyMs))
         )
     },
     transfer: {
-      begin: ({ call }, { reference, ringMs, summary, to }) =>
-        Effect.map(ask({ type: "transfer", to, summary }), () =>
-          sendAway(
-            call.carrierCallId,
-            Effect.fnUntraced(function* (line) {
-              const outcome = yield* Effect.raceFirst(
-                Effect.asSome(ringing(to, ringMs)),
-                Effect.as(Deferred.await(line.ended), Option.none())
-              )
-              if (Option.isNone(outcome)) return
-              yield* Deferred.succeed(outcomeOf(reference), outcome.value)
-              if (outcome.value === "answered" || outcome.value === "machine") line.end("transferred")
-            })
-          )
-        ),
+      begin: Effect.fnUntraced(function* ({ carrierCallId }, { reference, ringMs, summary, to }) {
+        yield* ask({ type: "transfer", to, summary })
+        const ring = Effect.fnUntraced(function* (fake: FakeCall) {
+          const outcome = yield* ringing(to, ringMs)
+          yield* Deferred.succeed(outcomeOf(reference), outcome)
+          if (outcome === "answered" || outcome === "machine") fake.end("transferred")
+        })
+        sendAway(carrierCallId, (fake) => Effect.raceFirst(ring(fake), Deferred.await(fake.ended)))
+      }),
       outcome: (_, { reference }) =>
         Effect.map(Deferred.await(outcomeOf(reference)), (outcome): TransferResult => ({
           outcome: outcome === "machine" ? "answered" : outcome
@@ -170,42 +154,34 @@ const make = Effect.fnUntraced(function* ({
     dial: {
       begin: Effect.fnUntraced(function* ({ detectsMachine, from = "+15550100", message, parameters, ringMs, to }) {
         yield* ask({ type: "dial", to })
-        const carrierCallId = `${idPrefix}-${++calls}`
+        const carrierCallId = `${idPrefix}-${++count}`
         const answer = Effect.map(ringing(to, ringMs), (found) => {
           const isMachine = found === "machine" && detectsMachine
           const answeredBy = detectsMachine ? (isMachine ? "machine" : "human") : undefined
           if (found !== "answered" && found !== "machine") return found
-          const call = {
-            carrier: "fake",
-            carrierCallId,
-            direction: "outbound",
-            from,
-            to,
-            parameters,
-            answeredBy
-          } as const
-          if (!Deferred.isDoneUnsafe(outcomeOf(carrierCallId))) connect(new FakeLine(call, message))
+          const call = { carrier: "fake", carrierCallId, direction: "outbound", from, to, parameters } as const
+          if (!Deferred.isDoneUnsafe(outcomeOf(carrierCallId))) connect(new FakeCall({ ...call, answeredBy }, message))
           return isMachine ? "machine" : "answered"
         })
         fork(Deferred.complete(outcomeOf(carrierCallId), answer))
         return { carrierCallId, from }
       }),
       outcome: (id) => Deferred.await(outcomeOf(id)),
-      cancel: (id) => Effect.andThen(ask({ type: "hang_up" }), Effect.asVoid(Deferred.succeed(outcomeOf(id), "failed")))
+      cancel: (id) => Effect.andThen(ask({ type: "hang_up" }), Deferred.succeed(outcomeOf(id), "failed"))
     }
-  }
+  })
 
-  return Context.make(Carrier, { id: "fake", "~parts": parts }).pipe(
+  return Context.make(Carrier, carrier).pipe(
     Context.add(FakeCarrier, {
       requests,
       ring: ({ from = "+15550199", parameters = {}, to = "+15550100" } = {}) =>
         Effect.suspend(() => {
-          const carrierCallId = `${idPrefix}-${++calls}`
+          const carrierCallId = `${idPrefix}-${++count}`
           return callerOf(
-            connect(new FakeLine({ carrier: "fake", carrierCallId, direction: "inbound", from, to, parameters }))
+            connect(new FakeCall({ carrier: "fake", carrierCallId, direction: "inbound", from, to, parameters }))
           )
         }),
-      answerer: ({ carrierCallId }) => Effect.suspend(() => callerOf(lines.get(carrierCallId)))
+      answerer: ({ carrierCallId }) => Effect.suspend(() => callerOf(calls.get(carrierCallId)))
     })
   )
 })

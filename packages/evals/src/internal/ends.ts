@@ -73,7 +73,7 @@ export const openPhone: Open = Effect.fnUntraced(function* (agent, definition, s
     agent,
     limits: { handoverTimeout: 0 },
     onError: (error) => Effect.sync(() => (problem ??= error))
-  }).pipe(Layer.provideMerge(FakeCarrier.layer({ numbers, "~idPrefix": unique })))
+  }).pipe(Layer.provideMerge(FakeCarrier.layer({ numbers, idPrefix: unique })))
   const carrier = Context.get(yield* Layer.build(Layer.fresh(layer)), FakeCarrier)
   const caller = yield* Effect.mapError(carrier.ring(call), (error) => problem ?? error)
   const sampleRate = 8000

@@ -1,8 +1,5 @@
 import { isFailure } from "#history/failed"
 
-/** What a carrier that has a voice says before an unexpected hang-up. */
-export const sorry = "Sorry, we cannot take your call now. Please try again later."
-
 const limits = new Set([
   "cost_budget_exceeded",
   "cost_unknown",
@@ -15,11 +12,7 @@ const limits = new Set([
 export const isLimit = (reason: string): boolean => limits.has(reason)
 
 /** Whether a call has ended with no goodbye, so that the caller is owed an apology. */
-export const isUnexpected = (end: {
-  readonly reason: string
-  readonly by?: string
-  readonly error?: unknown
-}): boolean =>
+export const isUnexpected = (end: { reason: string; by?: string; error?: unknown }): boolean =>
   end.error !== undefined ||
   end.by === "harness" ||
   isFailure(end.reason) ||

@@ -4,30 +4,9 @@ import { stopwatch } from "#audio/time"
 import { Recent } from "#common/recent"
 import { checkCount } from "#protocol/checks"
 import type { PhoneLimits } from "../Phone.ts"
-import { checker, phoneError } from "./errors.ts"
+import { phoneError } from "../PhoneError.ts"
+import { checker, checkNumber, tidy } from "./checks.ts"
 import { requestsOf } from "./requests.ts"
-
-const number = /^\+?\d{2,20}$/
-
-/** No character here means anything in TwiML, a URL's query, a SIP header or a dial string. */
-const sipAddress = /^sips?:[\w.+-]{1,64}@[A-Za-z\d.-]{1,253}(:\d{1,5})?(;transport=(tcp|tls|udp))?$/
-
-export const isSipAddress = (destination: string): boolean => sipAddress.test(destination)
-
-/** A number as people write it loses its spaces, brackets, dots and hyphens. */
-const tidy = (given: string) => (/^sips?:/.test(given) ? given : given.replace(/^tel:|[ ().-]/g, ""))
-
-export const checkNumber = (what: string, given: unknown) => {
-  const tidied = typeof given === "string" ? tidy(given) : ""
-  return number.test(tidied) || isSipAddress(tidied)
-    ? Effect.succeed(tidied)
-    : Effect.fail(
-        phoneError(
-          "InvalidInput",
-          `${what} must be a number such as +15550100, or an address such as sip:desk@example.com`
-        )
-      )
-}
 
 const checkAllow = checker("allow", Schema.Array(Schema.String.check(Schema.isBetweenLength(1, 400))), "InvalidConfig")
 

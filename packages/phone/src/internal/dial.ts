@@ -5,13 +5,11 @@ import { Redaction } from "effect-duplex/stores"
 import { Carrier } from "../Carrier.ts"
 import type { PhoneCall } from "../Line.ts"
 import type { DialOptions, DialResult } from "../Phone.ts"
-import type { PhoneError } from "../PhoneError.ts"
-import { type Dial, sessionIdOf } from "./carrier.ts"
-import { checkNumber, type Destinations } from "./destinations.ts"
+import { type PhoneError, phoneError } from "../PhoneError.ts"
+import { metadataOf, sessionIdOf } from "./callLog.ts"
+import { checker, checkNumber, checkWait, Parameters, Words } from "./checks.ts"
+import type { Destinations } from "./destinations.ts"
 import { DialsFor } from "./dialsFor.ts"
-import { checker, checkWait, phoneError, Words } from "./errors.ts"
-import { metadataOf } from "./metadata.ts"
-import { Parameters } from "./parameters.ts"
 import { durable, nextRequest, outcomeOf, record, settle, settling } from "./requests.ts"
 
 const checkOptions = checker(
@@ -58,7 +56,12 @@ export const makeDial = Effect.fnUntraced(function* (
   onError: (error: unknown) => void,
   redact: Redaction.Redact | undefined
 ) {
-  const { id, "~parts": control } = yield* Carrier
+  const { dial: dialling, id } = yield* Carrier
+  const resultOf = (outcome: DialResult["outcome"], carrierCallId: string) => ({
+    outcome,
+    carrierCallId,
+    sessionId: sessionIdOf({ carrier: id, carrierCallId })
+  })
   const { hasRoom, sessions } = yield* Harness
   const services = yield* Effect.context<Harness | VoiceProvider>()
   const reported = (effect: Effect.Effect<unknown, unknown, Harness | VoiceProvider>) =>
@@ -66,14 +69,14 @@ export const makeDial = Effect.fnUntraced(function* (
       Effect.sync(() => onError(error))
     )
 
-  const ring = Effect.fnUntraced(function* (carrier: NonNullable<typeof control.dial>, dial: Dial) {
+  const ring = Effect.fnUntraced(function* (carrier: NonNullable<typeof dialling>, dial: Carrier.Dial) {
     const startedAtMs = yield* Clock.currentTimeMillis
     const limitMs = dial.ringMs + (dial.detectsMachine ? slackMs.detecting : slackMs.plain)
-    const { from, ...result } = yield* Effect.acquireUseRelease(
+    const { result, ...made } = yield* Effect.acquireUseRelease(
       carrier.begin(dial),
       ({ carrierCallId, from }) =>
         carrier.outcome(carrierCallId, dial).pipe(
-          Effect.map((outcome) => ({ outcome, carrierCallId, from, sessionId: sessionIdOf(id, carrierCallId) })),
+          Effect.map((outcome) => ({ carrierCallId, from, result: resultOf(outcome, carrierCallId) })),
           Effect.timeoutOrElse({
             duration: limitMs,
             orElse: () => phoneError("Timeout", `The carrier did not say how the call went within ${limitMs} ms`)
@@ -82,15 +85,7 @@ export const makeDial = Effect.fnUntraced(function* (
       ({ carrierCallId }, exit) => (exit._tag === "Success" ? Effect.void : reported(carrier.cancel(carrierCallId)))
     )
     if (result.outcome !== "answered" && result.outcome !== "machine") {
-      const { parameters, to } = dial
-      const call = {
-        carrier: id,
-        carrierCallId: result.carrierCallId,
-        direction: "outbound",
-        from,
-        to,
-        parameters
-      } as const
+      const call = { carrier: id, ...made, direction: "outbound", to: dial.to, parameters: dial.parameters } as const
       yield* reported(logUnanswered(call, result, startedAtMs, redact))
     }
     return result
@@ -100,8 +95,7 @@ export const makeDial = Effect.fnUntraced(function* (
     given: string,
     options: DialOptions = {}
   ): Effect.fn.Return<DialResult, PhoneError> {
-    const carrier = control.dial
-    if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${id} cannot dial`)
+    if (dialling === undefined) return yield* phoneError("Unsupported", `The carrier ${id} cannot dial`)
     const { detectMachine = false, message, parameters = {} } = yield* checkOptions(options)
     const dial = {
       to: yield* destinations.check(given, options.anywhere),
@@ -121,16 +115,16 @@ export const makeDial = Effect.fnUntraced(function* (
       const live = (yield* sessions).find((each) => each.id === sessionId)
       return yield* destinations.takeUnlogged(sessionId, live)
     })
-    if (session === undefined) return yield* Effect.andThen(admit, ring(carrier, dial))
+    if (session === undefined) return yield* Effect.andThen(admit, ring(dialling, dial))
 
     // A tool's dial is also in the log of the call that asked for it.
     const { earlier, ...ids } = yield* nextRequest(session, "dial")
     if (earlier !== undefined) {
       settle(session, earlier.asked, { outcome: "unknown" })
       const { carrierCallId = "", outcome } = yield* outcomeOf(session, earlier)
-      return { outcome: outcome as DialResult["outcome"], carrierCallId, sessionId: sessionIdOf(id, carrierCallId) }
+      return resultOf(outcome as DialResult["outcome"], carrierCallId)
     }
     const asked = yield* Effect.andThen(admit, record(session, { action: "dial", to: dial.to }, ids))
-    return yield* settling(session, asked, Effect.andThen(durable(session), ring(carrier, dial)))
+    return yield* settling(session, asked, Effect.andThen(durable(session), ring(dialling, dial)))
   })
 })

@@ -1,27 +1,35 @@
 import { Cause, Context, Deferred, Effect, Option, Predicate, Scope, Stream } from "effect"
 import { Agent, Budget, Harness, type Session, type VoiceProvider } from "effect-duplex"
 import { givenResampler } from "#audio/converter"
-import { KeyToneFilter } from "#audio/keyTones"
 import { resolveLimits } from "#bridge/host"
 import { makeServer } from "#bridge/server"
 import { withPrivateSpans } from "#common/spans"
 import { messageOf } from "#common/text"
+import { checkKeys } from "#protocol/checks"
 import { Carrier } from "../Carrier.ts"
+import type { PhoneCall } from "../Line.ts"
 import type { Phone } from "../Phone.ts"
-import { type CallStream, sessionIdOf } from "./carrier.ts"
+import { phoneError } from "../PhoneError.ts"
+import { makeAttachedCalls } from "./attachedCalls.ts"
+import { sessionIdOf } from "./callLog.ts"
 import { makeDestinations } from "./destinations.ts"
 import { makeDial } from "./dial.ts"
-import { phoneError } from "./errors.ts"
-import type { BoundLine, LineSettings } from "./line/makeLine.ts"
-import { makeAttachedCalls } from "./openAi/attachedCalls.ts"
+import type { ActiveLine, LineSettings } from "./line/makeLine.ts"
+import { makeMediaStream } from "./mediaStream.ts"
 import { type HostOptions, openCall } from "./openCall.ts"
 import { requestsOf } from "./requests.ts"
-import { withWaitingTone } from "./waitingTone.ts"
+
+interface StreamStart extends Pick<Carrier.LiveCall, "closeStream"> {
+  readonly call: PhoneCall
+  readonly isGenuine: boolean | Effect.Effect<boolean>
+  readonly message: string | undefined
+}
 
 const logError = (error: unknown) =>
   Effect.annotateLogs(Effect.logWarning("A phone call met an error"), { cause: messageOf(error) })
 
-const noWire = () => Effect.die("A carrier that has no audio takes no socket")
+/** The protocol of the socket that is being served. */
+const CurrentProtocol = Context.Service<Parameters<Carrier.Host["serve"]>[1]>("effect-duplex/phone/CurrentProtocol")
 
 /** A live session has the summary as it was given, and the store has it as it was redacted. */
 const summaryOf = Effect.fnUntraced(function* ({ sessions, store }: Harness["Service"], reference: string) {
@@ -40,24 +48,20 @@ const summaryOf = Effect.fnUntraced(function* ({ sessions, store }: Harness["Ser
 export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: typeof Phone) {
   // An agent's layer and its after-call hook may dial, once the phone is there.
   const made = Deferred.makeUnsafe<Phone["Service"]>()
-  const dialLater: Phone["Service"]["dial"] = (...given) =>
-    Effect.flatMap(Deferred.await(made), ({ dial }) => dial(...given))
+  const later = {
+    dial: (...given) => Effect.flatMap(Deferred.await(made), ({ dial }) => dial(...given)),
+    attach: (call) => Effect.flatMap(Deferred.await(made), ({ attach }) => attach(call))
+  } as Phone["Service"]
   const agent = Predicate.isFunction(asked.agent)
     ? asked.agent
-    : yield* Effect.provideService(Agent.open(asked.agent), key, { dial: dialLater } as Phone["Service"])
+    : yield* Effect.provideService(Agent.open(asked.agent), key, later)
   const own = Predicate.isFunction(agent) ? undefined : agent.phone
-  const options: HostOptions = {
-    ...asked,
-    agent,
-    allow: asked.allow ?? own?.allow,
-    tellKeys: asked.tellKeys ?? own?.tellKeys,
-    limits: { ...own?.limits, ...asked.limits }
-  }
-  const { id, "~parts": carrier } = yield* Carrier
-  const harness = yield* Harness
-  const resampler = yield* givenResampler
-  const { idleTimeout, resumeTimeout } = yield* resolveLimits(options.limits)
-  const destinations = yield* makeDestinations(options.allow, options.limits)
+  const options = { ...asked, agent }
+  const limits = { ...own?.limits, ...asked.limits }
+  const [carrier, harness, resampler] = [yield* Carrier, yield* Harness, yield* givenResampler]
+  const bounds = yield* resolveLimits(limits)
+  yield* checkKeys(limits, [...Object.keys(bounds), "maxDialsPerMinute", "maxDialsPerCall"])
+  const destinations = yield* makeDestinations(asked.allow ?? own?.allow, limits)
   const given = Context.omit(Scope.Scope)(yield* Effect.context<Harness | VoiceProvider>())
   const withPhone = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
     Effect.suspend(() => Effect.provideService(withPrivateSpans(effect), key, phone))
@@ -65,17 +69,17 @@ export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: t
   const onError = (error: unknown) =>
     void Effect.runForkWith(given)(Effect.scoped(report(Cause.isCause(error) ? Cause.squash(error) : error)))
   const settings: LineSettings = {
-    control: carrier,
+    carrier,
     destinations,
-    tellsKeys: options.tellKeys !== false,
-    returnsWithinMs: carrier.returnsWithinMs ?? resumeTimeout,
+    tellsKeys: asked.tellKeys ?? own?.tellKeys ?? true,
+    reconnectsWithinMs: carrier.reconnectsWithinMs ?? bounds.resumeTimeout,
     onError
   }
-  const lines = new WeakMap<Session.Session, BoundLine>()
+  const lines = new WeakMap<Session.Session, ActiveLine>()
 
-  const server = yield* makeServer<CallStream, void, Harness | VoiceProvider | Scope.Scope>(
+  const server = yield* makeServer<StreamStart, void, Harness | VoiceProvider | Scope.Scope>(
     {
-      limits: options.limits,
+      limits,
       onError: report,
       start: ({ call }) =>
         Effect.map(
@@ -83,45 +87,37 @@ export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: t
           (line) => (lines.set(line.session, line), line.session)
         )
     },
-    (connection) => {
-      const close = () => connection.lose("socket_closed")
-      // A carrier tells of a key only after its tone, when it is too late to keep a secret one out of the audio.
-      const tones = new KeyToneFilter()
-      let hasPerson = false
-      const wire = (carrier.makeWire ?? noWire)({
-        connection: { ...connection, audio: (audio) => connection.audio({ ...audio, data: tones.push(audio.data) }) },
-        resampler,
-        open(stream) {
-          hasPerson = stream.call.answeredBy !== "machine"
-          return connection.open({ type: "join", request: { ...stream, close } })
-        },
-        onKey: (key) => connection.command((session) => Effect.sync(() => lines.get(session)?.press(key))),
-        onStop: close
+    Effect.fnUntraced(function* (connection) {
+      const closeStream = () => connection.lose("socket_closed")
+      const protocol = Option.getOrThrow(yield* Effect.serviceOption(CurrentProtocol))
+      return yield* makeMediaStream(connection, resampler, protocol, {
+        start: (call, isGenuine, message) =>
+          connection.open({ type: "join", request: { call, isGenuine, message, closeStream } }),
+        key: (pressed) => connection.command((session) => Effect.sync(() => lines.get(session)?.press(pressed))),
+        stop: closeStream
       })
-      return Effect.flatMap(wire, (made) => withWaitingTone(made, () => hasPerson))
-    },
+    }),
     {
-      admit: ({ call, isGenuine }) =>
-        Effect.flatMap(isGenuine, (genuine) =>
-          genuine
-            ? Effect.succeed(sessionIdOf(id, call.carrierCallId))
-            : Effect.fail(phoneError("Refused", `A stream did not have the token that ${id} was given`))
-        ),
-      onJoined: (stream, session) => lines.get(session)?.onStream(stream),
-      tetherOf: (session) => lines.get(session)?.tether
+      admit: Effect.fnUntraced(function* ({ call, isGenuine }) {
+        if (Predicate.isBoolean(isGenuine) ? isGenuine : yield* isGenuine) return sessionIdOf(call)
+        return yield* phoneError("Refused", `A stream did not have the token that ${carrier.id} was given`)
+      }),
+      onJoined: ({ call, closeStream, message }, session) =>
+        lines.get(session)?.onStream({ ...call, closeStream }, message),
+      tetherOf: (session) => lines.get(session)?.streams
     }
   )
 
   const attach = yield* makeAttachedCalls((call, sideband) =>
     withPhone(openCall(options, settings, call, sideband)).pipe(
       // The bridge does this for a call that has a stream.
-      Effect.tap(({ session }) => Budget.attach(session, { idleTimeout })),
+      Effect.tap(({ session }) => Budget.attach(session, { idleTimeout: bounds.idleTimeout })),
       Effect.provideContext(given)
     )
   )
-  const handle = carrier.connect({
+  const handle = carrier.route({
     hasRoom: server.hasRoom,
-    serve: (socket) => server.serve(socket, undefined),
+    serve: (socket, protocol) => Effect.provideService(server.serve(socket), CurrentProtocol, protocol),
     summaryOf: (reference) => summaryOf(harness, reference),
     attach,
     onError
@@ -129,7 +125,7 @@ export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: t
   const dial = yield* makeDial(destinations, onError, Predicate.isFunction(agent) ? undefined : agent.redact)
   const phone: Phone["Service"] = {
     dial: (to, dialOptions) => withPrivateSpans(dial(to, dialOptions)),
-    "~attach": attach,
+    attach: (call) => withPrivateSpans(Effect.withSpan(attach(call), "Phone.attach")),
     route: { maxFrameBytes: server.maxFrameBytes, handle }
   }
   yield* Deferred.succeed(made, phone)

@@ -6,10 +6,9 @@ import { runHook } from "#common/hook"
 import { Line, type PhoneCall } from "../Line.ts"
 import type { PhoneOptions } from "../Phone.ts"
 import { isUnexpected } from "./apology.ts"
-import { sessionIdOf } from "./carrier.ts"
+import { metadataOf, sessionIdOf } from "./callLog.ts"
 import { DialsFor } from "./dialsFor.ts"
 import { type LineSettings, makeLine } from "./line/makeLine.ts"
-import { metadataOf } from "./metadata.ts"
 
 /** The host's options, with their services already provided for. */
 export type HostOptions = PhoneOptions<Agent.Agent>
@@ -43,9 +42,9 @@ export const openCall = Effect.fnUntraced(function* (
   sideband?: Sideband
 ) {
   const { agent, onSession, onStarted } = options
-  const { control, onError } = settings
+  const { carrier, onError } = settings
   const { store } = yield* Harness
-  const id = sessionIdOf(call.carrier, call.carrierCallId)
+  const id = sessionIdOf(call)
   const log = store.read(id, { pcm: false })
   const line = makeLine(settings, call)
   /** Not known until the store has answered. */
@@ -82,7 +81,7 @@ export const openCall = Effect.fnUntraced(function* (
       vendorCallId: sideband && call.carrierCallId,
       needsCaller: line.whenUsed
     })
-    return yield* line.bound
+    return yield* line.active
   }).pipe(Effect.provideService(Line, line.service), Effect.provideService(DialsFor, id))
 
   /** The hang-up that followed the log's end has not reached the carrier, and so nor has its apology. */
@@ -103,11 +102,11 @@ export const openCall = Effect.fnUntraced(function* (
     // The host's own failure must not end a call that is under way.
     const isHopeless =
       !isTransient(error) && (resumes === false || reason === "Ended" || Predicate.isTagged(error, "ProviderError"))
-    const isLastTry = sideband === undefined && control.connectsOnce === true && !hasAnotherWriter(error)
+    const isLastTry = sideband === undefined && carrier.connectsOnce === true && !hasAnotherWriter(error)
     if ((isHopeless || isLastTry) && sideband?.isRinging !== true) {
       const apologises = reason !== "Ended" || (yield* endedUnexpectedly)
-      yield* Effect.catch(control.hangUp(call.carrierCallId, apologises), (failure) =>
-        Effect.sync(() => onError(failure))
+      yield* Effect.catch(carrier.hangUp(call.carrierCallId, apologises), (failed) =>
+        Effect.sync(() => onError(failed))
       )
     }
     return yield* Effect.fail(

@@ -4,8 +4,7 @@
 import { Effect, Option } from "effect"
 import { type LineRequest, type Session, Tool } from "effect-duplex"
 import type { EventBody, SessionEvent } from "effect-duplex/protocol"
-import type { PhoneError } from "../PhoneError.ts"
-import { phoneError } from "./errors.ts"
+import { type PhoneError, phoneError } from "../PhoneError.ts"
 
 type Asked = Omit<EventBody<"phone.requested">, "type" | "requestId">
 export type Settlement = Omit<EventBody<"phone.settled">, "type" | "requestId" | "action">
@@ -72,10 +71,6 @@ export const settle = (session: Session.Session, asked: SessionEvent<"phone.requ
 export const isTransferred = (outcome: string | undefined): boolean =>
   outcome === "answered" || outcome === "handed_over"
 
-/** A carrier that did not answer may still have acted. */
-export const isInDoubt = ({ reason }: PhoneError): boolean =>
-  reason._tag === "Timeout" || reason._tag === "Unreachable" || reason._tag === "OutcomeUnknown"
-
 /** Runs `work` for a request, and logs how it ended. */
 export const settling = <A extends Settlement, R>(
   session: Session.Session,
@@ -88,7 +83,7 @@ export const settling = <A extends Settlement, R>(
     ),
     Effect.tapError((error) =>
       Effect.sync(() =>
-        settle(session, asked, { outcome: isInDoubt(error) ? "unknown" : "error", error: error.message })
+        settle(session, asked, { outcome: error.isInDoubt ? "unknown" : "error", error: error.message })
       )
     ),
     Effect.onInterrupt(() => Effect.sync(() => settle(session, asked, { outcome: "interrupted" })))

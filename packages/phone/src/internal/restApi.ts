@@ -1,41 +1,38 @@
 import { Duration, Effect, Predicate, Redacted, Result, Schedule, Schema } from "effect"
-import { type HttpBody, HttpClient, HttpClientRequest } from "effect/http"
+import { HttpBody, HttpClient, HttpClientRequest, type UrlParams } from "effect/http"
 import { readText, reasonOf } from "#common/http"
 import { parseJson } from "#common/json"
 import { excerpt, oneLine } from "#common/text"
-import type { PhoneError } from "../PhoneError.ts"
-import { checkWait, phoneError } from "./errors.ts"
+import { type PhoneError, phoneError } from "../PhoneError.ts"
+import { checkWait } from "./checks.ts"
 
 const maxBodyBytes = 1024 * 1024
 
-interface Settings {
+export interface RestSettings {
+  /** For errors. */
   readonly name: string
   readonly url: string
-  readonly authorization: Redacted.Redacted
-  /** What must not reach an error, even if the carrier quotes it. */
-  readonly secrets: ReadonlyArray<Redacted.Redacted | undefined>
-  readonly timeout: Duration.Input | undefined
+  /** With a `username`, `secret` is its password. Without, it is a bearer token. */
+  readonly username?: string
+  readonly secret: Redacted.Redacted
+  /** Neither secret reaches an error, even if the carrier quotes it. */
+  readonly otherSecret?: Redacted.Redacted | undefined
+  /** For each request. Default 5 seconds. */
+  readonly timeout?: Duration.Input | undefined
 }
 
-export interface RestCall {
-  readonly query?: Readonly<Record<string, string>>
-  readonly body?: HttpBody.HttpBody
+export interface RestOptions<A> {
+  readonly query?: UrlParams.Input
+  /** The body is one of these two. */
+  readonly json?: object | undefined
+  readonly form?: UrlParams.Input
+  /** An answer that does not fit is `OutcomeUnknown`. */
+  readonly schema?: Schema.Decoder<A>
+  /** Tries twice more after a passing failure. Only for a request that does no harm if it is made twice. */
+  readonly retry?: boolean
   /** Set if it holds keys of the keypad, so that the carrier's own words stay out of an error. */
   readonly isSecret?: boolean
 }
-
-export const checkUrl = (name: string, url: string) =>
-  typeof url === "string" && /^https?:\/\/[^\s?#@]+$/.test(url) && URL.canParse(url)
-    ? Effect.succeed(url.replace(/\/+$/, ""))
-    : Effect.fail(phoneError("InvalidConfig", `${name} must be an http:// or https:// URL, with no query or password`))
-
-export const checkSecret = (name: string, secret: Redacted.Redacted) =>
-  Redacted.isRedacted(secret) && /^[\x21-\x7e]+$/.test(String(Redacted.value(secret)))
-    ? Effect.void
-    : Effect.fail(phoneError("InvalidConfig", `${name} must be a Redacted of printable characters, with no spaces`))
-
-export const basic = (user: string, password: Redacted.Redacted): Redacted.Redacted =>
-  Redacted.make(`Basic ${btoa(`${user}:${Redacted.value(password)}`)}`)
 
 /** What an error's body says, in the shapes that carriers use. */
 const wordsOf = (body: string): string => {
@@ -51,29 +48,34 @@ const withoutNumbers = (words: string) => words.replace(/sips?(:|%3A)\S+|(\+|%2B
 
 const isTransient = ({ reason, status = 0 }: PhoneError) => reason._tag !== "Refused" || status === 429 || status >= 500
 
-/** For a request that does no harm if it is made twice. */
-export const retried = <A>(request: Effect.Effect<A, PhoneError>) =>
-  Effect.retry(request, { while: isTransient, times: 2, schedule: Schedule.spaced(250) })
-
-/** A carrier's REST API. Every request ends within the timeout, and gives the answer's JSON, or `null`. */
-export const makeRestApi = Effect.fnUntraced(function* ({ authorization, name, ...settings }: Settings) {
+/** A client of a carrier's REST API. Every request ends within the timeout, and its errors hold no secret or number. */
+export const restApi = Effect.fnUntraced(function* ({
+  name,
+  otherSecret,
+  secret,
+  url,
+  username,
+  timeout
+}: RestSettings) {
   const client = HttpClient.withScope(yield* HttpClient.HttpClient)
-  const base = yield* checkUrl("url", settings.url)
-  const timeoutMs = yield* checkWait("timeout", settings.timeout ?? "5 seconds", 0.1)
-  const secrets = [authorization, ...settings.secrets].flatMap((secret) =>
-    secret === undefined ? [] : [Redacted.value(secret).replace(/^\w+ /, "")]
-  )
+  const timeoutMs = yield* checkWait("timeout", timeout ?? "5 seconds", 0.1)
+  const token = username === undefined ? Redacted.value(secret) : btoa(`${username}:${Redacted.value(secret)}`)
+  const headers = {
+    authorization: `${username === undefined ? "Bearer" : "Basic"} ${token}`,
+    accept: "application/json"
+  }
+  const secrets = [token, ...[secret, otherSecret ?? secret].map(Redacted.value)]
   const scrub = (text: string) =>
-    excerpt(oneLine(secrets.reduce((left, secret) => left.replaceAll(secret, "<redacted>"), text)), 500)
+    excerpt(oneLine(secrets.reduce((left, each) => left.replaceAll(each, "<redacted>"), text)), 500)
 
-  return (
+  return <A = Schema.Json>(
     method: "GET" | "POST" | "DELETE",
     path: string,
-    call: RestCall = {}
-  ): Effect.Effect<Schema.Json, PhoneError> =>
+    { form, isSecret, json, query, retry, schema }: RestOptions<A> = {}
+  ): Effect.Effect<A, PhoneError> =>
     Effect.gen(function* () {
-      const headers = { authorization: Redacted.value(authorization), accept: "application/json" }
-      const request = HttpClientRequest.make(method)(base + path, { headers, urlParams: call.query, body: call.body })
+      const sent = form ? HttpBody.urlParams(form) : json && HttpBody.jsonUnsafe(json)
+      const request = HttpClientRequest.make(method)(url + path, { headers, urlParams: query, body: sent })
       const response = yield* client.execute(request).pipe(
         // A client that was set up to fail on a bad status still has the response.
         Effect.catchReason("HttpClientError", "StatusCodeError", (reason) => Effect.succeed(reason.response))
@@ -85,9 +87,15 @@ export const makeRestApi = Effect.fnUntraced(function* ({ authorization, name, .
         "EmptyBodyError",
         () => Effect.succeed("")
       )
-      if (status >= 200 && status < 300) return Result.getOrElse(parseJson(body), () => null)
-      const words = call.isSecret === true || body === "" ? "" : `: ${withoutNumbers(scrub(wordsOf(body)))}`
-      return yield* phoneError("Refused", `${name} answered with HTTP ${status}${words}`, status)
+      if (status < 200 || status >= 300) {
+        const words = isSecret === true || body === "" ? "" : `: ${withoutNumbers(scrub(wordsOf(body)))}`
+        return yield* phoneError("Refused", `${name} answered with HTTP ${status}${words}`, status)
+      }
+      const answer = Result.getOrNull(parseJson(body))
+      if (schema === undefined) return answer as A
+      return yield* Effect.mapError(Schema.decodeUnknownEffect(schema)(answer), () =>
+        phoneError("OutcomeUnknown", `${name} gave an answer that is not of its API`)
+      )
     }).pipe(
       Effect.scoped,
       // The client's span would record the URL, which may hold numbers and keys.
@@ -99,35 +107,23 @@ export const makeRestApi = Effect.fnUntraced(function* ({ authorization, name, .
         duration: timeoutMs,
         orElse: () =>
           phoneError("Timeout", `${name} did not answer within ${Duration.format(Duration.millis(timeoutMs))}`)
-      })
+      }),
+      Effect.retry({ while: (error) => retry === true && isTransient(error), times: 2, schedule: Schedule.spaced(250) })
     )
 })
 
-export type RestApi = Effect.Success<ReturnType<typeof makeRestApi>>
+export type RestApi = Effect.Success<ReturnType<typeof restApi>>
 
 /** Gives `otherwise` if the carrier answers with one of these statuses. */
-export const orOnStatus = <A, B>(
-  request: Effect.Effect<A, PhoneError>,
-  statuses: ReadonlyArray<number>,
-  otherwise: B
-) =>
-  Effect.catch(request, (error): Effect.Effect<A | B, PhoneError> =>
-    statuses.includes(error.status ?? 0) ? Effect.succeed(otherwise) : Effect.fail(error)
-  )
+export const orOnStatus =
+  <B>(statuses: ReadonlyArray<number>, otherwise: B) =>
+  <A>(request: Effect.Effect<A, PhoneError>): Effect.Effect<A | B, PhoneError> =>
+    Effect.catch(request, (error) => (statuses.includes(error.status ?? 0) ? Effect.succeed(otherwise) : error))
 
 /** Asks until there is an answer. A failure is as no answer, so whoever waits has to set a deadline. */
-export const poll = Effect.fnUntraced(function* <A>(everyMs: number, ask: Effect.Effect<A | undefined, PhoneError>) {
+export const poll = Effect.fnUntraced(function* <A>(everyMs: number, ask: Effect.Effect<A, PhoneError>) {
   for (;;) {
     const answer = yield* Effect.orElseSucceed(Effect.delay(ask, everyMs), () => undefined)
     if (answer !== undefined) return answer
   }
 })
-
-/** Reads an answer. One that is not as it should be leaves it open whether the carrier has acted. */
-export const reader = <A>(name: string, schema: Schema.Decoder<A>) => {
-  const decode = Schema.decodeUnknownResult(schema)
-  return (json: Schema.Json): Effect.Effect<A, PhoneError> =>
-    Effect.mapError(Effect.fromResult(decode(json)), () =>
-      phoneError("OutcomeUnknown", `${name} gave an answer that is not of its API`)
-    )
-}

@@ -20,7 +20,7 @@ export interface CallHooks {
   readonly onKey: (key: string) => void
 }
 
-const owner = "~attached-call"
+const owner = "attached-call"
 
 /** The hooks, as one of a session's `providerSettings`. */
 export const asSettings = (hooks: CallHooks): ProviderSettings => ({ provider: owner, settings: hooks })

@@ -1,11 +1,13 @@
 import { Effect, Option, Redacted, Schema } from "effect"
-import { type Session, Tool } from "effect-duplex"
+import { Tool } from "effect-duplex"
 import type { CollectedKeys, CollectOptions } from "../../Line.ts"
-import { checker, checkWait, phoneError } from "../errors.ts"
+import { phoneError } from "../../PhoneError.ts"
+import { checker, checkWait } from "../checks.ts"
 import { keysMessage } from "../keysMessage.ts"
 import { durable, record, requestsOf, settling, whileOpen } from "../requests.ts"
 import { KeyBuffer, maxKeys } from "./keyBuffer.ts"
 import { lastWords } from "./lastWords.ts"
+import type { LineParts } from "./streams.ts"
 
 const Key = Schema.String.check(Schema.isPattern(/^[\d*#A-D]$/, { expected: "one of 0-9, *, # and A-D" }))
 const isKey = Schema.is(Key)
@@ -28,11 +30,7 @@ const vendorGetsKeys =
   "The vendor has this call's audio, and receives every key. To collect keys all the same, pass { shareWithVendor: true }"
 
 /** What becomes of the caller's keys: they are logged and told to the model, or collected in secret. */
-export const makeKeypad = (
-  session: Session.Session,
-  fork: (effect: Effect.Effect<unknown, unknown>) => void,
-  tells: boolean
-) => {
+export const makeKeypad = ({ fork, onError, session }: LineParts, tells: boolean) => {
   const { recheck, state, waitFor, waitUntil } = session.control
   const buffer = new KeyBuffer()
   let collect: ((key: string) => void) | undefined
@@ -79,7 +77,7 @@ export const makeKeypad = (
     fork(release)
   }
 
-  const collectKeys = Effect.fnUntraced(function* <R>(options: CollectOptions<R>, onError: (error: unknown) => void) {
+  const collectKeys = Effect.fnUntraced(function* <R>(options: CollectOptions<R>) {
     const { length = maxKeys, terminator = "#" } = yield* checkCollect(options)
     const firstMs = yield* checkWait("timeout", options.timeout ?? "10 seconds", 1)
     const betweenMs = yield* checkWait("between", options.between ?? "5 seconds", 1)
@@ -95,13 +93,7 @@ export const makeKeypad = (
       if (collect !== onKey) return
       collect = undefined
       endedBy = why
-      buffer.onCollected({
-        atMs: state.nowMs,
-        endedBy,
-        count: keys.length,
-        terminator: terminator ?? "#",
-        toolCallId
-      })
+      buffer.onCollected({ atMs: state.nowMs, endedBy, count: keys.length, terminator: terminator ?? "#", toolCallId })
       session.control.muteCaller(state.nowMs + mutedMs)
     }
     const onKey = (key: string) => {

@@ -1,35 +1,32 @@
 import { Deferred, Effect, FiberSet, Latch } from "effect"
 import { Plugin, type Session } from "effect-duplex"
+import type { Carrier } from "../../Carrier.ts"
 import type { Line, PhoneCall } from "../../Line.ts"
-import type { PhoneError } from "../../PhoneError.ts"
-import type { CallStream, Control } from "../carrier.ts"
+import { type PhoneError, phoneError } from "../../PhoneError.ts"
 import type { Destinations } from "../destinations.ts"
-import { phoneError } from "../errors.ts"
 import { requestsOf, settle } from "../requests.ts"
 import { makeKeypad } from "./keypad.ts"
 import { sendKeys } from "./sendKeys.ts"
-import { type LineParts, makeTether } from "./tether.ts"
+import { type LineParts, makeStreams } from "./streams.ts"
 import { makeTransfers } from "./transfer.ts"
 import { leaveMessage } from "./voicemail.ts"
 
 /** What the lines of one phone have in common. */
-export interface LineSettings {
-  readonly control: Control
+export interface LineSettings extends Pick<LineParts, "carrier" | "onError"> {
   readonly destinations: Destinations
   readonly tellsKeys: boolean
-  readonly returnsWithinMs: number
-  readonly onError: (error: unknown) => void
+  readonly reconnectsWithinMs: number
 }
 
 /** Joins a line to its session, for the scope. */
-const bind = Effect.fnUntraced(function* (
+const activate = Effect.fnUntraced(function* (
   settings: LineSettings,
   call: PhoneCall,
   session: Session.Session,
   isNew: boolean,
   onPerson: () => void
 ) {
-  const { control, destinations, onError } = settings
+  const { carrier, destinations, onError } = settings
   const { state } = session.control
   const runFork = yield* FiberSet.makeRuntime()
   const fork: LineParts["fork"] = (effect) =>
@@ -38,13 +35,9 @@ const bind = Effect.fnUntraced(function* (
         Effect.sync(() => state.isOpen && onError(cause))
       )
     )
-  const parts = { session, call, control, fork, onError }
-  const tether = makeTether(parts, settings.returnsWithinMs)
-  const keypad = makeKeypad(session, fork, settings.tellsKeys)
-  const transfers = makeTransfers(parts, tether, destinations)
   let isInUse = false
 
-  const alone = <A, R>(effect: Effect.Effect<A, PhoneError, R>) =>
+  const alone: LineParts["alone"] = (effect) =>
     Effect.acquireUseRelease(
       Effect.suspend(() =>
         isInUse || state.openLineRequest !== undefined
@@ -55,7 +48,12 @@ const bind = Effect.fnUntraced(function* (
       () => Effect.sync(() => (isInUse = false))
     )
 
-  if (!isNew) tether.onResumed()
+  const parts = { session, call, carrier, fork, onError, alone }
+  const streams = makeStreams(parts, settings.reconnectsWithinMs)
+  const keypad = makeKeypad(parts, settings.tellsKeys)
+  const transfers = makeTransfers(parts, streams, destinations)
+
+  if (!isNew) streams.onResumed()
   for (const { asked, settled } of requestsOf(session)) {
     if (settled !== undefined) continue
     if (asked.action === "transfer") transfers.resume(asked)
@@ -64,30 +62,30 @@ const bind = Effect.fnUntraced(function* (
 
   return {
     session,
-    tether,
+    streams,
     press: keypad.press,
-    onStream(stream: CallStream) {
-      const isFirst = tether.streams() === 0
-      tether.onStream(stream, isFirst && isNew)
+    onStream(live: Carrier.LiveCall, message?: string) {
+      const isFirst = streams.count() === 0
+      streams.onStream(live, isFirst && isNew)
       if (call.answeredBy !== "machine") onPerson()
-      else if (isFirst) fork(leaveMessage(session, stream.message))
+      else if (isFirst) fork(leaveMessage(session, message))
     },
     ...({
-      collectKeys: (options = {}) => alone(keypad.collectKeys(options, onError)),
-      sendKeys: (keys) => sendKeys(parts, tether, keys, alone),
-      transfer: (to, options = {}) => transfers.transfer(to, options, alone)
+      collectKeys: (options = {}) => alone(keypad.collectKeys(options)),
+      sendKeys: (keys) => sendKeys(parts, streams, keys),
+      transfer: transfers.transfer
     } satisfies Omit<Line["Service"], "call">)
   }
 })
 
-export type BoundLine = Effect.Success<ReturnType<typeof bind>>
+export type ActiveLine = Effect.Success<ReturnType<typeof activate>>
 
 /** A call's line. It exists before its session, since tools are given their services as that starts. */
 export const makeLine = (settings: LineSettings, call: PhoneCall) => {
-  const bound = Deferred.makeUnsafe<BoundLine>()
+  const active = Deferred.makeUnsafe<ActiveLine>()
   const [isUsed, hasPerson] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
-  const use = <A, R>(run: (line: BoundLine) => Effect.Effect<A, PhoneError, R>) =>
-    Effect.flatMap(Effect.andThen(isUsed.open, Deferred.await(bound)), run)
+  const use = <A, R>(run: (line: ActiveLine) => Effect.Effect<A, PhoneError, R>) =>
+    Effect.flatMap(Effect.andThen(isUsed.open, Deferred.await(active)), run)
   return {
     service: {
       call,
@@ -96,17 +94,17 @@ export const makeLine = (settings: LineSettings, call: PhoneCall) => {
       transfer: (to, options) => use((line) => line.transfer(to, options))
     } satisfies Line["Service"],
 
-    bound: Deferred.await(bound),
+    active: Deferred.await(active),
     whenUsed: isUsed.await,
     whenPersonIsOn: hasPerson.await,
 
     plugin: (isNew: boolean) =>
       Plugin.make("phone line", {
         attach: Effect.fnUntraced(function* (session: Session.Session) {
-          const line = yield* bind(settings, call, session, isNew, () => hasPerson.openUnsafe())
+          const line = yield* activate(settings, call, session, isNew, () => hasPerson.openUnsafe())
           // A scope that closes on a live call is a server that is stopping. The carrier takes the call to another.
           yield* Effect.addFinalizer(() => Effect.sync(session.control.suspend))
-          yield* Deferred.succeed(bound, line)
+          yield* Deferred.succeed(active, line)
         })
       })
   }

@@ -1,9 +1,8 @@
 import { Effect, Redacted } from "effect"
-import type { PhoneError } from "../../PhoneError.ts"
-import { phoneError } from "../errors.ts"
-import { durable, isInDoubt, nextRequest, outcomeOf, record, settling, whileOpen } from "../requests.ts"
+import { type PhoneError, phoneError } from "../../PhoneError.ts"
+import { durable, nextRequest, outcomeOf, record, settling, whileOpen } from "../requests.ts"
 import { lastWords } from "./lastWords.ts"
-import type { CallTether, LineParts } from "./tether.ts"
+import type { LineParts, Streams } from "./streams.ts"
 
 /** The longest that a carrier takes over a key or a wait. */
 const msPerKey = 500
@@ -12,12 +11,10 @@ const msPerKey = 500
 const returnMs = 1500
 
 export const sendKeys = Effect.fnUntraced(function* (
-  { call, control, session }: LineParts,
-  tether: CallTether,
-  given: string | Redacted.Redacted,
-  alone: <A>(effect: Effect.Effect<A, PhoneError>) => Effect.Effect<A, PhoneError>
+  { alone, call, carrier: { keys: carrier }, session }: LineParts,
+  streams: Streams,
+  given: string | Redacted.Redacted
 ): Effect.fn.Return<void, PhoneError> {
-  const carrier = control.keys
   if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${call.carrier} cannot send keys`)
   const keys: unknown = Redacted.isRedacted(given) ? Redacted.value(given) : given
   if (typeof keys !== "string" || !/^[\d*#w]{1,64}$/.test(keys)) {
@@ -28,14 +25,14 @@ export const sendKeys = Effect.fnUntraced(function* (
   const { waitFor } = session.control
 
   const press = Effect.gen(function* () {
-    const [stream, streams] = [yield* tether.current, tether.streams()]
+    const [stream, before] = [yield* streams.current, streams.count()]
     yield* durable(session)
-    if (carrier.leaveStream) tether.sendAway("keys")
+    if (carrier.leaveStream) streams.sendAway("keys")
     yield* Effect.tapError(carrier.send(stream, keys), (error) =>
-      Effect.sync(() => isInDoubt(error) || tether.sendAway(undefined))
+      Effect.sync(() => error.isInDoubt || streams.sendAway(undefined))
     )
     if (carrier.leaveStream) {
-      const isBack = waitFor(() => tether.streams() > streams)
+      const isBack = waitFor(() => streams.count() > before)
       yield* Effect.timeoutOption(isBack, keys.length * msPerKey + returnMs)
     }
     return { outcome: "sent" }

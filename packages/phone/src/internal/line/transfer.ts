@@ -1,23 +1,13 @@
 import { Deferred, Effect, Option, Schema } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
+import type { Carrier } from "../../Carrier.ts"
 import type { TransferOptions, TransferResult } from "../../Line.ts"
-import type { PhoneError } from "../../PhoneError.ts"
-import type { CallStream, Transfer } from "../carrier.ts"
+import { type PhoneError, phoneError } from "../../PhoneError.ts"
+import { checker, checkWait, Words } from "../checks.ts"
 import type { Destinations } from "../destinations.ts"
-import { checker, checkWait, phoneError, Words } from "../errors.ts"
-import {
-  durable,
-  isInDoubt,
-  isTransferred,
-  nextRequest,
-  outcomeOf,
-  record,
-  requestsOf,
-  settling,
-  whileOpen
-} from "../requests.ts"
+import { durable, isTransferred, nextRequest, outcomeOf, record, requestsOf, settling, whileOpen } from "../requests.ts"
 import { lastWords } from "./lastWords.ts"
-import type { CallTether, LineParts } from "./tether.ts"
+import type { LineParts, Streams } from "./streams.ts"
 
 type Asked = SessionEvent<"phone.requested">
 
@@ -37,11 +27,12 @@ const lagMs = 2000
 const reasons: Readonly<Record<string, string>> = { busy: "the line was busy", no_answer: "nobody answered" }
 
 /** Hands the caller to someone else, and takes them back if that fails. */
-export const makeTransfers = (parts: LineParts, tether: CallTether, destinations: Destinations) => {
-  const { call, control, fork, session } = parts
+export const makeTransfers = (parts: LineParts, streams: Streams, destinations: Destinations) => {
+  const { alone, call, fork, session } = parts
+  const carrier = parts.carrier.transfer
   const { state, waitFor } = session.control
 
-  const transferOf = ({ sequence, summary, to = "" }: Asked, ringMs: number): Transfer => ({
+  const transferOf = ({ sequence, summary, to = "" }: Asked, ringMs: number): Carrier.Transfer => ({
     reference: `${session.id}.${sequence}`,
     to,
     ringMs,
@@ -49,11 +40,11 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
     earlierCallIds: requestsOf(session).flatMap(({ settled }) => settled?.carrierCallId ?? [])
   })
 
-  const awaitOutcome = (carrier: NonNullable<typeof control.transfer>, transfer: Transfer, streams: number) => {
-    const isBack = waitFor(() => tether.streams() > streams)
+  const awaitOutcome = ({ outcome }: NonNullable<typeof carrier>, transfer: Carrier.Transfer, before: number) => {
+    const isBack = waitFor(() => streams.count() > before)
     const limitMs = transfer.ringMs + (transfer.summary?.length ?? 0) * msPerCharacter + slackMs
     return Effect.raceFirst(
-      carrier.outcome(call, transfer),
+      outcome(call, transfer),
       Effect.as(Effect.andThen(isBack, Effect.sleep(lagMs)), { outcome: "failed" } as const)
     ).pipe(
       Effect.timeoutOrElse({
@@ -63,26 +54,23 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
     )
   }
 
-  const begin = (carrier: NonNullable<typeof control.transfer>, stream: CallStream, transfer: Transfer) => {
-    const streams = tether.streams()
-    const hasLeft = waitFor(() => !(tether.hasStream() && tether.streams() === streams))
-    tether.sendAway("transfer")
-    return Effect.catch(carrier.begin(stream, transfer), (error) =>
-      Effect.flatMap(isInDoubt(error) ? Effect.timeoutOption(hasLeft, lagMs) : Effect.succeedNone, (left) => {
+  const begin = (request: Effect.Effect<unknown, PhoneError>) => {
+    const before = streams.count()
+    const hasLeft = waitFor(() => !(streams.isConnected() && streams.count() === before))
+    streams.sendAway("transfer")
+    return Effect.catch(request, (error) =>
+      Effect.flatMap(error.isInDoubt ? Effect.timeoutOption(hasLeft, lagMs) : Effect.succeedNone, (left) => {
         if (Option.isSome(left)) return Effect.void
-        tether.sendAway(undefined)
+        streams.sendAway(undefined)
         return Effect.fail(error)
       })
     )
   }
 
   /** The tool's result is logged first. */
-  const finish = Effect.andThen(
-    Effect.timeoutOption(
-      waitFor(() => state.openCalls === 0),
-      lagMs
-    ),
-    session.close("transferred")
+  const finish = waitFor(() => state.openCalls === 0).pipe(
+    Effect.timeoutOption(lagMs),
+    Effect.andThen(session.close("transferred"))
   )
 
   const tell = (why: string) =>
@@ -106,18 +94,13 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
   return {
     /** Goes on with a transfer that another node began. */
     resume(asked: Asked): void {
-      if (control.transfer === undefined) return
+      if (carrier === undefined) return
       const isRunAgain = () => state.isRunning(asked.correlationId ?? "")
-      tether.sendAway("transfer")
-      void follow(asked, awaitOutcome(control.transfer, transferOf(asked, maxRingMs), 0), isRunAgain)
+      streams.sendAway("transfer")
+      void follow(asked, awaitOutcome(carrier, transferOf(asked, maxRingMs), 0), isRunAgain)
     },
 
-    transfer: Effect.fnUntraced(function* (
-      given: string,
-      options: TransferOptions,
-      alone: <A>(effect: Effect.Effect<A, PhoneError>) => Effect.Effect<A, PhoneError>
-    ): Effect.fn.Return<TransferResult, PhoneError> {
-      const carrier = control.transfer
+    transfer: Effect.fnUntraced(function* (given: string, options: TransferOptions = {}) {
       if (carrier === undefined) return yield* phoneError("Unsupported", `The carrier ${call.carrier} cannot transfer`)
       const to = yield* destinations.check(given, options.anywhere)
       const summary = yield* checkSummary(options.summary)
@@ -133,14 +116,14 @@ export const makeTransfers = (parts: LineParts, tether: CallTether, destinations
       let isAwaited = ids.toolCallId !== undefined
       const ask = Effect.gen(function* () {
         yield* whileOpen(session, lastWords(session))
-        const stream = yield* tether.current
+        const stream = yield* streams.current
         yield* destinations.take(session)
         return yield* Effect.flatMap(record(session, { action: "transfer", to, summary }, ids), (asked) => {
-          const [transfer, streams] = [transferOf(asked, ringMs), tether.streams()]
+          const [transfer, before] = [transferOf(asked, ringMs), streams.count()]
           session.control.stopHold()
           const run = durable(session).pipe(
-            Effect.andThen(() => begin(carrier, stream, transfer)),
-            Effect.andThen(awaitOutcome(carrier, transfer, streams))
+            Effect.andThen(() => begin(Effect.suspend(() => carrier.begin(stream, transfer)))),
+            Effect.andThen(awaitOutcome(carrier, transfer, before))
           )
           return follow(asked, run, () => isAwaited)
         })

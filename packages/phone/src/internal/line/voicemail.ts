@@ -1,7 +1,7 @@
 import { Effect, Option } from "effect"
 import { type Session, TextToSpeech } from "effect-duplex"
 import { messageOf } from "#common/text"
-import { phoneError } from "../errors.ts"
+import { phoneError } from "../../PhoneError.ts"
 import { durable, record, requestsOf, settling } from "../requests.ts"
 
 /** With no voice of the host's own, the model reads the message out. */

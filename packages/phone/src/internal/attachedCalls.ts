@@ -1,19 +1,18 @@
-import { Cause, Context, Effect, Exit, Fiber, Option, Predicate, Scope, Stream } from "effect"
+import { Cause, Context, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import { Harness, type Session, VoiceProvider } from "effect-duplex"
 import { ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
 import { excerpt, messageOf } from "#common/text"
 import { phoneCallerIn } from "#history/phoneCaller"
 import { asSettings } from "#providers/attachedCall"
-import { Carrier } from "../../Carrier.ts"
-import type { PhoneCall } from "../../Line.ts"
-import type { PhoneError } from "../../PhoneError.ts"
-import { isLimit } from "../apology.ts"
-import { type Exchange, sessionIdOf } from "../carrier.ts"
-import { phoneError } from "../errors.ts"
-import type { BoundLine } from "../line/makeLine.ts"
-import { lastWords } from "../line/lastWords.ts"
-import type { Sideband } from "../openCall.ts"
-import { isTransferred, requestsOf, settle } from "../requests.ts"
+import { Carrier } from "../Carrier.ts"
+import type { PhoneCall } from "../Line.ts"
+import { PhoneError, phoneError } from "../PhoneError.ts"
+import { isLimit } from "./apology.ts"
+import { sessionIdOf } from "./callLog.ts"
+import { lastWords } from "./line/lastWords.ts"
+import type { ActiveLine } from "./line/makeLine.ts"
+import type { Sideband } from "./openCall.ts"
+import { isTransferred, requestsOf, settle } from "./requests.ts"
 
 /** For the store, the host's `agent` and `onSession`, and the vendor together. */
 const openMs = 30_000
@@ -35,7 +34,7 @@ const reasons: Readonly<Record<string, PhoneError["reason"]["_tag"]>> = {
 }
 
 const asPhoneError = (error: unknown): PhoneError => {
-  if (Predicate.isTagged(error, "PhoneError")) return error as PhoneError
+  if (error instanceof PhoneError) return error
   const isOurs = error instanceof SessionError || error instanceof StoreError || error instanceof ProviderError
   const reason = (isOurs ? reasons[error.reason._tag] : undefined) ?? "Refused"
   const message = `The call has no session: ${excerpt(messageOf(error), 1000)}`
@@ -61,15 +60,11 @@ const apologise = (session: Session.Session) => {
 
 /** Runs the calls whose audio the vendor has. They have no stream, so each lasts as long as its session. */
 export const makeAttachedCalls = Effect.fnUntraced(function* (
-  open: (call: PhoneCall, sideband: Sideband) => Effect.Effect<BoundLine, unknown, Scope.Scope>
-): Effect.fn.Return<Exchange["attach"], PhoneError, Carrier | Harness | VoiceProvider | Scope.Scope> {
-  const [carrier, provider, { store }, parent] = [
-    yield* Carrier,
-    yield* VoiceProvider,
-    yield* Harness,
-    yield* Effect.scope
-  ]
-  if (carrier["~parts"].makeWire !== undefined) {
+  open: (call: PhoneCall, sideband: Sideband) => Effect.Effect<ActiveLine, unknown, Scope.Scope>
+): Effect.fn.Return<Carrier.Host["attach"], PhoneError, Carrier | Harness | VoiceProvider | Scope.Scope> {
+  const [carrier, provider] = [yield* Carrier, yield* VoiceProvider]
+  const [{ store }, parent] = [yield* Harness, yield* Effect.scope]
+  if (carrier.vendorHasAudio !== true) {
     return () => Effect.fail(phoneError("Unsupported", `The carrier ${carrier.id} has no calls to attach to`))
   }
   if (provider.capabilities.attaches !== true) {
@@ -80,10 +75,7 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
   // A call belongs to the phone. It neither stops with whoever asked for it, nor has their services, such as a tool's.
   const fork = Effect.runForkWith(Context.omit(Scope.Scope)(yield* Effect.context<never>()))
 
-  const follow = ({ session, tether }: BoundLine) =>
-    Effect.andThen(session.awaitEnd, Effect.uninterruptible(tether.ended))
-
-  const join = (line: BoundLine, call: PhoneCall) => {
+  const join = (line: ActiveLine, call: PhoneCall) => {
     const { session } = line
     const { state } = session.control
     session.control.beforeEnd(({ by, reason }) => {
@@ -93,13 +85,11 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
       const last = requestsOf(session).at(-1)?.settled
       return last?.action === "transfer" && isTransferred(last.outcome) ? { reason: "transferred" } : undefined
     })
-    line.onStream({ call, isGenuine: Effect.succeed(true), close() {} })
+    line.onStream({ ...call, closeStream() {} })
   }
 
-  const start = Effect.fnUntraced(function* (...[given, accept]: Parameters<Exchange["attach"]>) {
-    const first = yield* Stream.runHead(
-      store.read(sessionIdOf(given.carrier, given.carrierCallId), { pcm: false })
-    ).pipe(
+  const start = Effect.fnUntraced(function* (given: PhoneCall, accept?: Carrier.Accept) {
+    const first = yield* Stream.runHead(store.read(sessionIdOf(given), { pcm: false })).pipe(
       Effect.map(Option.getOrUndefined),
       Effect.catchReason("StoreError", "NotFound", () => Effect.undefined)
     )
@@ -113,7 +103,7 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
     return line
   })
 
-  const attach: Exchange["attach"] = Effect.fnUntraced(function* (given, accept) {
+  const attach: Carrier.Host["attach"] = Effect.fnUntraced(function* (given, accept) {
     const scope = yield* Scope.fork(parent)
     const close = Scope.close(scope, Exit.void)
     const line = yield* Scope.provide(start(given, accept), scope).pipe(
@@ -124,7 +114,8 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
       Effect.onError(() => close),
       Effect.catchCause((cause) => asPhoneError(Cause.squash(cause)))
     )
-    yield* Effect.forkIn(Effect.andThen(follow(line), close), parent)
+    const follow = Effect.andThen(line.session.awaitEnd, Effect.uninterruptible(line.streams.ended))
+    yield* Effect.forkIn(Effect.andThen(follow, close), parent)
     return line.session
   })
 

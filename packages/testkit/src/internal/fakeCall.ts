@@ -1,14 +1,11 @@
 /**
  * One call on the fake carrier: a phone that plays and speaks in frames of 20 ms, and a stream that it keeps reopening.
  */
-import { Bytes, Deferred, Effect, Exit, Latch } from "effect"
+import { Bytes, Clock, Deferred, Effect, Exit, Latch } from "effect"
 import type { Session } from "effect-duplex"
 import { G711 } from "effect-duplex/audio"
 import type { ClientSocket } from "effect-duplex/bridge"
-import type { PhoneCall } from "effect-duplex/phone"
-import { metronome } from "#audio/time"
-import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
-import type { Exchange, PhoneWire, Port } from "#phone/carrier"
+import type { Carrier, PhoneCall } from "effect-duplex/phone"
 
 export type Ending = "caller" | "agent" | "apology" | "transferred"
 
@@ -18,7 +15,7 @@ const frameBytes = 160
 /** As a real carrier does, it tries again for 20 seconds. */
 const retry = { everyMs: 250, times: 80 }
 
-export class FakeLine {
+export class FakeCall {
   readonly heard: Array<Uint8Array> = []
   readonly ended = Deferred.makeUnsafe<Ending>()
   readonly connected = Deferred.makeUnsafe<void>()
@@ -27,11 +24,10 @@ export class FakeLine {
   readonly call: PhoneCall
   readonly message: string | undefined
   session: Session.Session | undefined
-  port: Port | undefined
+  stream: Carrier.Stream | undefined
   /** What the caller has still to say, as mu-law. */
   toSay: Uint8Array = new Uint8Array()
   #queue: Array<Uint8Array | string> = []
-  #onMark: ((name: string) => void) | undefined
   #drop: (() => void) | undefined
   #failures = 0
 
@@ -52,22 +48,22 @@ export class FakeLine {
   dropStream(): void {
     const drop = this.#drop
     this.#queue = []
-    this.port = this.#drop = this.#onMark = undefined
+    this.stream = this.#drop = undefined
     drop?.()
   }
 
   /** Runs until the call is over. */
-  run(exchange: () => Exchange | undefined, fork: (effect: Effect.Effect<unknown>) => void): Effect.Effect<unknown> {
+  run(host: () => Carrier.Host | undefined, fork: (effect: Effect.Effect<unknown>) => void): Effect.Effect<unknown> {
     const stream = Effect.callback<void>((resume) => {
       let onClose: (() => void) | undefined
       const drop = (this.#drop = () => (onClose?.(), resume(Effect.void)))
       const socket: ClientSocket = {
-        listen: (listener) => ((onClose = listener.onClose), listener.onMessage(this.call.carrierCallId)),
+        listen: (listener) => ((onClose = listener.onClose), listener.onMessage("start")),
         send() {},
         close: () => void (this.#drop === drop && this.dropStream()),
         unsentBytes: () => 0
       }
-      const serving = exchange()?.serve(socket)
+      const serving = host()?.serve(socket, (opened) => this.#protocol(opened))
       if (serving === undefined) this.dropStream()
       else fork(serving)
     })
@@ -78,55 +74,37 @@ export class FakeLine {
       }
       this.end("apology")
     })
-    const frames = metronome(
-      frameMs,
-      Effect.sync(() => (this.#tick(), true))
-    )
+    const frames = Effect.gen({ self: this }, function* () {
+      for (let dueMs = yield* Clock.currentTimeMillis; ; this.#tick()) {
+        yield* Effect.sleep(Math.max(0, (dueMs += frameMs) - (yield* Clock.currentTimeMillis)))
+      }
+    })
     return Effect.raceAllFirst([Deferred.await(this.ended), streams, frames])
   }
 
-  /** A stream's first message names its call. */
-  static readonly makeWire = Effect.fnUntraced(function* (port: Port, find: (id: string) => FakeLine | undefined) {
-    let line: FakeLine | undefined
-    const queue = () => (line?.port === port ? line.#queue : [])
-    const playout = yield* makeMarkedPlayout(port.connection, port.resampler, {
+  #protocol(stream: Carrier.Stream): Carrier.Protocol {
+    const queue = () => (this.stream === stream ? this.#queue : [])
+    return {
+      receive: () => void (this.stream = stream).start(this.call, true, this.message),
       play: (mulaw) => void queue().push(mulaw),
       mark: (name) => void queue().push(name),
-      clear: () => void queue().splice(0)
-    })
-    return {
-      receive(id) {
-        line = find(String(id))
-        if (line === undefined) return
-        line.port = port
-        line.#onMark = playout.onMark
-        port.open({ call: line.call, message: line.message, isGenuine: Effect.succeed(true) })
-      },
-      started(session) {
-        playout.started(session)
-        if (line === undefined) return
-        line.session = session
-        line.#failures = 0
-        Deferred.doneUnsafe(line.connected, Exit.void)
-      },
-      output: playout.output,
-      playUnlogged: playout.playUnlogged,
-      error() {},
-      closed() {}
-    } satisfies PhoneWire
-  })
+      clear: () => void queue().splice(0),
+      onSession: (session) => {
+        this.session = session
+        this.#failures = 0
+        Deferred.doneUnsafe(this.connected, Exit.void)
+      }
+    }
+  }
 
   #tick(): void {
     const said = Bytes.concat([this.toSay.subarray(0, frameBytes), new Uint8Array(frameBytes).fill(0xff)])
     this.toSay = this.toSay.subarray(frameBytes)
-    this.port?.connection.audio({
-      data: G711.decode("mulaw", said.subarray(0, frameBytes)),
-      sampleRate: phoneSampleRate
-    })
+    this.stream?.audio(said.subarray(0, frameBytes))
     for (let room = frameBytes, next = this.#queue[0]; next !== undefined; next = this.#queue[0]) {
       if (typeof next === "string") {
         this.#queue.shift()
-        this.#onMark?.(next)
+        this.stream?.played(next)
         continue
       }
       if (room === 0) break

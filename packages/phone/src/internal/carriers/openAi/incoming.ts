@@ -2,14 +2,12 @@
  * What OpenAI's webhook says of a call. Its SIP headers are the caller's to choose, so all of them are bounded.
  */
 import { Schema } from "effect"
-import type { PhoneCall } from "../../Line.ts"
+import type { PhoneCall } from "../../../Line.ts"
 
 const { String, Struct } = Schema
 
 /** It goes into a URL's path and a session's id as it is. */
-export const CallId = String.check(
-  Schema.isPattern(/^[\w-]{1,100}$/, { expected: "1 to 100 letters, digits, hyphens or underscores" })
-)
+export const CallId = String.check(Schema.isPattern(/^[\w-]{1,100}$/))
 
 const Header = Struct({ name: String, value: String })
 type Header = typeof Header.Type
@@ -43,13 +41,6 @@ const parametersIn = (headers: ReadonlyArray<Header>) =>
 export const callOf = (carrierCallId: string, headers: ReadonlyArray<Header>): PhoneCall => {
   const user = (wanted: string) => userIn(headers.find(({ name }) => name.toLowerCase() === wanted)?.value)
   // A trunk addresses the call to the OpenAI project, and may name the number that was dialled as a diversion.
-  const to = user("diversion") || user("to")
-  return {
-    carrier: "openai",
-    carrierCallId,
-    direction: "inbound",
-    from: user("from"),
-    to,
-    parameters: parametersIn(headers)
-  }
+  const [from, to] = [user("from"), user("diversion") || user("to")]
+  return { carrier: "openai", carrierCallId, direction: "inbound", from, to, parameters: parametersIn(headers) }
 }

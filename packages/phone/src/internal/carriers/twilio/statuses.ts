@@ -2,11 +2,8 @@
  * How a call that Twilio is making stands. Its callbacks are quick, and may go to another node, so the API is asked too.
  */
 import { Effect, Schema } from "effect"
-import { Recent } from "#common/recent"
-import type { TransferResult } from "../../Line.ts"
-import type { DialResult } from "../../Phone.ts"
-import type { PhoneError } from "../../PhoneError.ts"
-import { poll } from "../restApi.ts"
+import { poll } from "../../../CarrierKit.ts"
+import type { PhoneError } from "../../../PhoneError.ts"
 
 const Text = Schema.optional(Schema.NullOr(Schema.String))
 
@@ -25,7 +22,7 @@ export const isOver = (status: string): boolean => status === "completed" || Obj
 export const answererOf = (answeredBy: string | null | undefined): "human" | "machine" | undefined =>
   answeredBy ? (/^(machine|fax)/.test(answeredBy) ? "machine" : "human") : undefined
 
-export const dialOutcomeOf = (found: Status, detectsMachine: boolean): DialResult["outcome"] | undefined => {
+export const dialOutcomeOf = (found: Status, detectsMachine: boolean) => {
   if (found.status !== "in-progress" && found.status !== "completed") return unanswered[found.status]
   const answerer = answererOf(found.answered_by)
   if (answerer === undefined && detectsMachine && found.status === "in-progress") return undefined
@@ -33,11 +30,7 @@ export const dialOutcomeOf = (found: Status, detectsMachine: boolean): DialResul
 }
 
 /** Twilio does not say when a summary has been spoken, so whoever stays on for `summaryMs` has taken the call. */
-export const transferOutcomeOf = (
-  found: Status,
-  talkedMs: number,
-  summaryMs: number
-): TransferResult["outcome"] | undefined => {
+export const transferOutcomeOf = (found: Status, talkedMs: number, summaryMs: number) => {
   if (found.status === "in-progress") return talkedMs >= summaryMs ? "answered" : undefined
   if (found.status !== "completed") return unanswered[found.status]
   return Number(found.duration ?? 0) * 1000 >= summaryMs ? "answered" : "no_answer"
@@ -45,9 +38,10 @@ export const transferOutcomeOf = (
 
 const lookEveryMs = 100
 const askEveryMs = 1000
+const maxRemembered = 10_000
 
 export const makeStatuses = () => {
-  const told = new Recent<string, Status>(10_000)
+  const told = new Map<string, Status>()
 
   /** Callbacks can come out of order. */
   const tell = (key: string, news: Status) => {
@@ -55,30 +49,18 @@ export const makeStatuses = () => {
     const isOlder =
       known !== undefined && (isOver(known.status) || (known.status === "in-progress" && !isOver(news.status)))
     told.set(key, { ...(isOlder ? known : news), answered_by: news.answered_by ?? known?.answered_by })
+    if (told.size > maxRemembered) told.delete(told.keys().next().value ?? "")
   }
 
-  return {
-    tell,
-    /** Waits until `judge` can say. */
-    watch: <A>(
-      key: string,
-      ask: Effect.Effect<Status | undefined, PhoneError>,
-      judge: (status: Status) => A | undefined
-    ) =>
-      Effect.raceFirst(
-        poll(
-          askEveryMs,
-          Effect.map(ask, (news): A | undefined => void (news && tell(key, news)))
-        ),
-        poll(
-          lookEveryMs,
-          Effect.sync(() => {
-            const known = told.get(key)
-            return known && judge(known)
-          })
-        )
-      ).pipe(Effect.ensuring(Effect.sync(() => told.delete(key))))
+  /** Waits until `judge` can say. */
+  const watch = <A>(key: string, ask: Effect.Effect<Status | undefined, PhoneError>, judge: (status: Status) => A) => {
+    const refresh = Effect.map(ask, (news) => void (news && tell(key, news)))
+    const look = Effect.sync(() => (told.has(key) ? judge(told.get(key) as Status) : undefined))
+    return Effect.raceFirst(poll(askEveryMs, refresh), poll(lookEveryMs, look)).pipe(
+      Effect.ensuring(Effect.sync(() => told.delete(key)))
+    )
   }
+  return { tell, watch }
 }
 
 export type Statuses = ReturnType<typeof makeStatuses>

@@ -1,5 +1,4 @@
 import { Bytes, MutableList } from "effect"
-import type { Player } from "#bridge/markedPlayout"
 
 /** Asterisk drops what is left of a message after its whole frames. */
 const frameBytes = 160
@@ -13,14 +12,12 @@ const leadIn = (length: number) => new Uint8Array((frameBytes - (length % frameB
 type Item = Uint8Array | string
 
 /** Asterisk's queue of audio, fed in whole frames and no faster than it has room for. */
-export const makePlayer = (
-  send: (data: string | Uint8Array) => void
-): Player & { readonly onMark: (name: string) => void } => {
+export const makePlayer = (send: (data: string | Uint8Array) => void) => {
   const waiting = MutableList.make<Item>()
   /** How many bytes had been sent before each mark that is still out. */
   const marks = new Map<string, number>()
   let [sent, played] = [0, 0]
-  let rest: { readonly streamId: string; readonly bytes: Uint8Array } | undefined
+  let rest: { readonly utterance: string; readonly bytes: Uint8Array } | undefined
 
   const write = (item: Item) => {
     if (typeof item !== "string") return void ((sent += item.length), send(item))
@@ -31,11 +28,11 @@ export const makePlayer = (
   const add = (item: Item) => (waiting.length === 0 && hasRoom() ? write(item) : MutableList.append(waiting, item))
 
   return {
-    play(mulaw, streamId) {
-      const before = rest?.streamId === streamId ? rest.bytes : leadIn(mulaw.length)
+    play(mulaw: Uint8Array, utterance: string) {
+      const before = rest?.utterance === utterance ? rest.bytes : leadIn(mulaw.length)
       const bytes = before.length > 0 ? Bytes.concat([before, mulaw]) : mulaw
       const whole = bytes.length - (bytes.length % frameBytes)
-      rest = { streamId, bytes: bytes.subarray(whole) }
+      rest = { utterance, bytes: bytes.subarray(whole) }
       if (whole > 0) add(bytes.subarray(0, whole))
     },
     mark: add,
@@ -46,7 +43,7 @@ export const makePlayer = (
       rest = undefined
       send('{"command":"FLUSH_MEDIA"}')
     },
-    onMark(name) {
+    onMark(name: string) {
       played = marks.get(name) ?? played
       marks.delete(name)
       while (waiting.length > 0 && hasRoom()) write(MutableList.take(waiting) as Item)

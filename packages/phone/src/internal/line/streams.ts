@@ -1,22 +1,23 @@
 /**
  * A phone call outlives its stream. This follows the streams as they come and go, and hangs up when the session ends.
  */
-import { Effect } from "effect"
+import { Effect, Struct } from "effect"
 import type { Session } from "effect-duplex"
-import type { Tether } from "#bridge/calls"
+import type { Carrier } from "../../Carrier.ts"
 import type { PhoneCall } from "../../Line.ts"
+import { type PhoneError, phoneError } from "../../PhoneError.ts"
 import { isUnexpected } from "../apology.ts"
-import type { CallStream, Control } from "../carrier.ts"
-import { phoneError } from "../errors.ts"
 import { isTransferred, settle, whileOpen } from "../requests.ts"
 
 export interface LineParts {
   readonly session: Session.Session
   readonly call: PhoneCall
-  readonly control: Control
+  readonly carrier: Carrier["Service"]
   /** Runs something for as long as the call lasts. A failure goes to `onError`. */
   readonly fork: (effect: Effect.Effect<unknown, unknown>) => void
   readonly onError: (error: unknown) => void
+  /** Fails as `InUse` if the line is doing something else. */
+  readonly alone: <A, R>(effect: Effect.Effect<A, PhoneError, R>) => Effect.Effect<A, PhoneError, R>
 }
 
 /** A caller who has heard nothing for longer than this is spoken to when the stream is back. */
@@ -31,19 +32,19 @@ const streamTimeoutMs = 5000
 /** The wait before each question to the carrier about a call that has no stream. */
 const askAfterMs = [0, 250, 500, 1000]
 
-export const makeTether = ({ call, control, fork, onError, session }: LineParts, returnsWithinMs: number) => {
+export const makeStreams = ({ call, carrier, fork, onError, session }: LineParts, reconnectsWithinMs: number) => {
   const { recheck, state, waitFor } = session.control
-  let stream: CallStream | undefined
-  let streams = 0
+  let stream: Carrier.LiveCall | undefined
+  let count = 0
   /** Why the stream is to end, if we have sent the call elsewhere. It holds until the next stream. */
   let sentAway: "keys" | "transfer" | undefined
   let isOver = false
   let wasCut = false
 
   const hungUp = Effect.gen(function* () {
-    for (let asked = streams === 0 ? askAfterMs.length : 0; ; asked++) {
+    for (let asked = count === 0 ? askAfterMs.length : 0; ; asked++) {
       yield* Effect.sleep(askAfterMs[asked] ?? 1000)
-      if (!(yield* Effect.orElseSucceed(control.isLive(call.carrierCallId), () => true))) break
+      if (!(yield* Effect.orElseSucceed(carrier.isLive(call.carrierCallId), () => true))) break
     }
     isOver = true
     return "caller_hung_up"
@@ -51,7 +52,7 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
 
   const givenUp = Effect.gen(function* () {
     yield* waitFor(() => state.openLineRequest?.asked.action !== "transfer")
-    yield* Effect.sleep(returnsWithinMs)
+    yield* Effect.sleep(reconnectsWithinMs)
     return "line_failed"
   })
 
@@ -76,21 +77,20 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
 
   const ended = Effect.gen(function* () {
     const end = yield* session.awaitEnd
-    const isTriedAgain = end.reason === "storage_error" && control.connectsOnce !== true
+    const isTriedAgain = end.reason === "storage_error" && carrier.connectsOnce !== true
     // Another node has the call, or will be given it.
     const goesOn = end.reason === "session_suspended" || end.reason === "taken_over" || isTriedAgain
     if (isOver || goesOn || sentAway === "transfer") return
     isOver = true
     const apologises = isUnexpected(end) && !state.hasApologised
-    yield* Effect.catch(control.hangUp(call.carrierCallId, apologises), (failure) =>
-      Effect.sync(() => onError(failure))
-    )
+    yield* Effect.catch(carrier.hangUp(call.carrierCallId, apologises), (failed) => Effect.sync(() => onError(failed)))
   })
 
   return {
-    ...({ lost, ended } satisfies Tether),
-    streams: () => streams,
-    hasStream: () => stream !== undefined,
+    lost,
+    ended,
+    count: () => count,
+    isConnected: () => stream !== undefined,
     sendAway: (why: typeof sentAway) => void (sentAway = why),
 
     /** What the last node sent and the caller never got is written off. */
@@ -100,35 +100,31 @@ export const makeTether = ({ call, control, fork, onError, session }: LineParts,
     },
 
     /** `isNew`: the call has just begun, and is yet to be greeted. */
-    onStream(next: CallStream, isNew: boolean) {
-      const { answeredBy, carrier, carrierCallId, direction, from, to } = next.call
+    onStream(next: Carrier.LiveCall, isNew: boolean) {
+      const facts = Struct.pick(next, ["carrier", "carrierCallId", "direction", "from", "to", "answeredBy"])
       // A vendor that has the audio went on talking with the caller, unless it was never asked to begin.
       const silentMs = state.vendorHasAudio && state.hasAgentSpoken ? 0 : state.nowMs - state.callerSentAtMs
       const isOutage = sentAway === undefined && silentMs > noticeableMs
       const isAgentIdle = !state.isAnswerOwed && state.openCalls === 0 && state.openLineRequest === undefined
       stream = next
-      streams++
+      count++
       sentAway = undefined
       if (!state.isOpen) return
-      session.control.record({ type: "phone.connected", carrier, carrierCallId, direction, from, to, answeredBy })
-      if (!isNew && isAgentIdle && answeredBy !== "machine" && (wasCut || isOutage)) {
+      session.control.record({ type: "phone.connected", ...facts })
+      if (!isNew && isAgentIdle && next.answeredBy !== "machine" && (wasCut || isOutage)) {
         fork(session.requestTurn({ guidance: state.hasAgentSpoken ? afterOutage : undefined }))
       }
       wasCut = false
     },
 
     /** The stream that the call has, or is about to get. */
-    current: whileOpen(
-      session,
-      Effect.flatMap(
-        Effect.timeoutOption(
-          waitFor(() => stream !== undefined),
-          streamTimeoutMs
-        ),
-        () => Effect.fromNullishOr(stream)
-      ).pipe(Effect.mapError(() => phoneError("Refused", "The carrier has not connected the call")))
+    current: waitFor(() => stream !== undefined).pipe(
+      Effect.timeoutOption(streamTimeoutMs),
+      Effect.flatMap(() => Effect.fromNullishOr(stream)),
+      Effect.mapError(() => phoneError("Refused", "The carrier has not connected the call")),
+      (connected) => whileOpen(session, connected)
     )
   }
 }
 
-export type CallTether = ReturnType<typeof makeTether>
+export type Streams = ReturnType<typeof makeStreams>

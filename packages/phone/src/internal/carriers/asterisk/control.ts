@@ -4,14 +4,12 @@
  * outcomes in other variables.
  */
 import { Effect, Record, Schema } from "effect"
-import { HttpBody } from "effect/http"
-import type { CallStream, Control } from "../carrier.ts"
-import { isSipAddress } from "../destinations.ts"
-import { phoneError } from "../errors.ts"
-import { orOnStatus, poll, reader, type RestApi, retried } from "../restApi.ts"
-import { parameterPrefix } from "./wire.ts"
+import type { Carrier } from "../../../Carrier.ts"
+import { orOnStatus, poll, type RestApi } from "../../../CarrierKit.ts"
+import { phoneError } from "../../../PhoneError.ts"
+import { parameterPrefix } from "./stream.ts"
 
-const readVariable = reader("Asterisk", Schema.Struct({ value: Schema.String }))
+const Variable = Schema.Struct({ value: Schema.String })
 
 const pollMs = 200
 
@@ -25,25 +23,23 @@ const outcomes: Readonly<Record<string, "answered" | "busy" | "no_answer">> = {
 export const makeControl = (
   api: RestApi,
   settings: { readonly trunk: string; readonly from: string | undefined; readonly hasVoice: boolean }
-): Control => {
+): Omit<Carrier["Service"], "id" | "route"> => {
   const { trunk } = settings
-  const targetOf = (to: string) => (isSipAddress(to) ? `PJSIP/${trunk}/${to}` : `PJSIP/${to}@${trunk}`)
+  const targetOf = (to: string) => (to.startsWith("sip") ? `PJSIP/${trunk}/${to}` : `PJSIP/${to}@${trunk}`)
   const channel = (id: string) => `/channels/${encodeURIComponent(id)}`
-  const isLive = (id: string) => orOnStatus(Effect.as(api("GET", channel(id)), true), [404], false)
-  const end = (id: string) => orOnStatus(Effect.asVoid(retried(api("DELETE", channel(id)))), [404], undefined)
+  const isLive = (id: string) => api("GET", channel(id)).pipe(Effect.as(true), orOnStatus([404], false))
+  const end = (id: string) => api("DELETE", channel(id), { retry: true }).pipe(orOnStatus([404], null))
 
   /** With no value, the variable is removed. */
   const set = (variable: string, value?: string) =>
-    Effect.asVoid(
-      retried(api("POST", "/asterisk/variable", { body: HttpBody.jsonUnsafe({ variable, value }), isSecret: true }))
-    )
+    api("POST", "/asterisk/variable", { json: { variable, value }, isSecret: true, retry: true })
   const order = (id: string, ...parts: ReadonlyArray<string | number>) => set(`DUPLEX_ORDER_${id}`, parts.join("|"))
-  const orderNow = ({ call, close }: CallStream, ...parts: ReadonlyArray<string | number>) =>
-    Effect.map(order(call.carrierCallId, ...parts), close)
+  const orderNow = (call: Carrier.LiveCall, ...parts: ReadonlyArray<string | number>) =>
+    Effect.map(order(call.carrierCallId, ...parts), call.closeStream)
 
   const takeResult = Effect.fnUntraced(function* (name: string) {
     const variable = `DUPLEX_RESULT_${name}`
-    const { value } = yield* Effect.flatMap(api("GET", "/asterisk/variable", { query: { variable } }), readVariable)
+    const { value } = yield* api("GET", "/asterisk/variable", { query: { variable }, schema: Variable })
     if (value !== "") yield* Effect.forkDetach(Effect.ignore(set(variable)))
     return value || undefined
   })
@@ -51,13 +47,13 @@ export const makeControl = (
   return {
     isLive,
     hangUp: (id, apologises) => (apologises ? order(id, "refuse") : end(id)),
-    keys: { leaveStream: true, send: (stream, keys) => orderNow(stream, "keys", keys) },
+    keys: { leaveStream: true, send: (call, keys) => orderNow(call, "keys", keys) },
 
     transfer: {
-      begin: (stream, { reference, ringMs, summary, to }) =>
+      begin: (call, { reference, ringMs, summary, to }) =>
         summary !== undefined && !settings.hasVoice
           ? Effect.fail(phoneError("Unsupported", "A summary needs a TextToSpeech service in Asterisk's layer"))
-          : orderNow(stream, "transfer", targetOf(to), Math.ceil(ringMs / 1000), reference, summary ? "warm" : "cold"),
+          : orderNow(call, "transfer", targetOf(to), Math.ceil(ringMs / 1000), reference, summary ? "warm" : "cold"),
       outcome: (_, { reference }) =>
         Effect.map(poll(pollMs, takeResult(reference)), (status) => ({ outcome: outcomes[status] ?? "failed" }))
     },
@@ -81,7 +77,7 @@ export const makeControl = (
         yield* api("POST", channel(id), {
           query: { ...query, formats: "ulaw", timeout: `${seconds + 10}`, ...(from !== "" && { callerId: from }) },
           // With two underscores, a variable is passed on to the channels that this one dials.
-          body: HttpBody.jsonUnsafe({ variables: Record.mapKeys(variables, (name) => `__${name}`) })
+          json: { variables: Record.mapKeys(variables, (name) => `__${name}`) }
         })
         return { carrierCallId: id, from }
       }),

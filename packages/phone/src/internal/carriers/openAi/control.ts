@@ -1,33 +1,29 @@
 import { Effect, FiberMap, Result } from "effect"
 import { ProviderError } from "effect-duplex/protocol"
-import { HttpBody } from "effect/http"
-import type { Attachment } from "#providers/attachedCall"
-import type { PhoneCall } from "../../Line.ts"
-import type { PhoneError } from "../../PhoneError.ts"
-import type { Control, Exchange } from "../carrier.ts"
-import { isSipAddress } from "../destinations.ts"
-import { isInDoubt } from "../requests.ts"
-import { orOnStatus, type RestApi, retried } from "../restApi.ts"
+import type { Carrier } from "../../../Carrier.ts"
+import { orOnStatus, type RestApi } from "../../../CarrierKit.ts"
+import type { PhoneCall } from "../../../Line.ts"
+import type { PhoneError } from "../../../PhoneError.ts"
 
 const sipStatus = { busy: 486, unavailable: 503 }
 
-const mayHaveActed = (error: PhoneError) => isInDoubt(error) || (error.status ?? 0) >= 500
+const mayHaveActed = (error: PhoneError) => error.isInDoubt || (error.status ?? 0) >= 500
 const isTransient = (error: PhoneError) => mayHaveActed(error) || error.status === 429
 
 /** Accepts, rejects, transfers and hangs up, through OpenAI's REST API. */
 export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
   const background = yield* FiberMap.make<string>()
 
-  const act = (id: string, action: string, fields?: object) =>
-    Effect.asVoid(api("POST", `/realtime/calls/${id}/${action}`, fields && { body: HttpBody.jsonUnsafe(fields) }))
-  const unlessOver = (request: Effect.Effect<void, PhoneError>) => orOnStatus(retried(request), [404], undefined)
-  const hangUp = (id: string) => unlessOver(act(id, "hangup"))
+  const act = (id: string, action: string, json?: object, retry = false) =>
+    Effect.asVoid(api("POST", `/realtime/calls/${id}/${action}`, { json, retry }))
+  const end = (id: string, action: string, json?: object) => act(id, action, json, true).pipe(orOnStatus([404], undefined))
+  const hangUp = (id: string) => end(id, "hangup")
 
-  const answer = Effect.fnUntraced(function* (call: PhoneCall, { attach, onError }: Exchange) {
+  const answer = Effect.fnUntraced(function* (call: PhoneCall, { attach, onError }: Carrier.Host) {
     const id = call.carrierCallId
     let accepted: "no" | "maybe" | "yes" = "no"
 
-    const accept = Effect.fnUntraced(function* ({ frame, model, scrub }: Attachment) {
+    const accept: Carrier.Accept = Effect.fnUntraced(function* ({ frame, model, scrub }) {
       const before = accepted
       if (before === "yes") return
       accepted = "maybe"
@@ -41,7 +37,7 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
     })
 
     const turnAway = (status_code: number) => {
-      const reject = unlessOver(act(id, "reject", { status_code }))
+      const reject = end(id, "reject", { status_code })
       if (accepted === "no") return reject
       return accepted === "yes" ? hangUp(id) : Effect.andThen(Effect.ignore(reject), hangUp(id))
     }
@@ -59,18 +55,19 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
     )
   })
 
-  const control: Control = {
+  const control: Omit<Carrier["Service"], "id" | "route"> = {
+    vendorHasAudio: true,
     // The provider's socket tells of a call's end.
     isLive: () => Effect.succeed(true),
     connectsOnce: true,
     hangUp,
     transfer: {
       isBlind: true,
-      begin: ({ call: { carrierCallId: id } }, { ringMs, to }) =>
+      begin: ({ carrierCallId: id }, { ringMs, to }) =>
         Effect.andThen(
-          act(id, "refer", { target_uri: isSipAddress(to) ? to : `tel:${to}` }),
+          act(id, "refer", { target_uri: to.startsWith("sip") ? to : `tel:${to}` }),
           // If the trunk does not act on it, the caller must not stay with a model that has no tools.
-          Effect.asVoid(FiberMap.run(background, `refer ${id}`, Effect.ignore(Effect.delay(hangUp(id), ringMs))))
+          FiberMap.run(background, `refer ${id}`, Effect.ignore(Effect.delay(hangUp(id), ringMs)))
         ),
       // OpenAI does not say how it went. A call that another node has found still there was not handed over.
       outcome: ({ carrierCallId: id }) =>
@@ -82,7 +79,7 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
 
   return {
     control,
-    answer: (call: PhoneCall, exchange: Exchange) =>
-      Effect.asVoid(FiberMap.run(background, call.carrierCallId, answer(call, exchange), { onlyIfMissing: true }))
+    answer: (call: PhoneCall, host: Carrier.Host) =>
+      FiberMap.run(background, call.carrierCallId, answer(call, host), { onlyIfMissing: true })
   }
 })

@@ -1,0 +1,51 @@
+import { Effect, type Redacted, Schema } from "effect"
+import type { Carrier } from "../../../Carrier.ts"
+import { isSecret, jsonFrames } from "../../../CarrierKit.ts"
+import { events, Id, playerOn, wrongFormat } from "../twilioFrames.ts"
+import { answererOf } from "./statuses.ts"
+import { own, tokenOf, usersOwn } from "./twiml.ts"
+
+const { Finite, String, Struct, optional } = Schema
+
+const readFrame = jsonFrames({
+  ...events,
+  start: {
+    start: Struct({
+      streamSid: Id,
+      callSid: optional(Id),
+      customParameters: optional(Schema.Record(String, String)),
+      mediaFormat: optional(Struct({ encoding: String, sampleRate: Finite, channels: Finite }))
+    })
+  }
+})
+
+/** Twilio's Media Streams. What is known of a call comes back in the parameters that our TwiML gave its stream. */
+export const twilioProtocol = (authToken: Redacted.Redacted, stream: Carrier.Stream): Carrier.Protocol => {
+  const address = { streamSid: "" }
+  return {
+    ...playerOn(stream, address),
+    receive(data) {
+      const frame = readFrame(data, stream.report)
+      if (frame?.event === "media" && frame.media.track !== "outbound") return stream.audio(frame.media.payload)
+      if (frame?.event === "mark") return stream.played(frame.mark.name)
+      if (frame?.event === "dtmf") return stream.key(frame.dtmf.digit)
+      if (frame?.event === "stop") return stream.stop()
+      if (frame?.event !== "start") return
+      const { callSid = "", customParameters: given = {}, mediaFormat: format, streamSid } = frame.start
+      if (format && (format.encoding !== "audio/x-mulaw" || format.sampleRate !== 8000 || format.channels !== 1)) {
+        return stream.refuse(wrongFormat)
+      }
+      const call = {
+        carrier: "twilio",
+        carrierCallId: callSid,
+        direction: given[own.direction] === "outbound" ? "outbound" : "inbound",
+        from: given[own.from] ?? "",
+        to: given[own.to] ?? "",
+        parameters: usersOwn(Object.entries(given)),
+        answeredBy: answererOf(given[own.answeredBy])
+      } as const
+      const isGenuine = Effect.map(tokenOf(authToken, callSid), (token) => isSecret(token, given[own.token]))
+      if (stream.start(call, isGenuine, given[own.message])) address.streamSid = streamSid
+    }
+  }
+}

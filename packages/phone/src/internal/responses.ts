@@ -1,3 +1,0 @@
-import { HttpServerResponse } from "effect/http"
-
-export const refuse = (status: number, why: string) => HttpServerResponse.text(`${why}\n`, { status })
