@@ -54,7 +54,9 @@ const publicOnly = new Set(["agent", "bridge", "phone", "evals", "console", "ser
 
 /** Carriers are written as a user's would be: on public names, and each other's parts. */
 const isCarrier = (file) =>
-  /^(phone\/src\/(\w+Carrier\.ts|internal\/carriers\/)|testkit\/src\/(FakeCarrier|internal\/fakeCall)\.ts)/.test(pathOf(file))
+  /^(phone\/src\/(\w+Carrier\.ts|internal\/carriers\/)|testkit\/src\/(FakeCarrier|internal\/fakeCall)\.ts)/.test(
+    pathOf(file)
+  )
 
 const mayUseNode = new Set(["node", "local", "console", "server", "cli"])
 
@@ -128,7 +130,9 @@ const problems = [...sources].flatMap(([file, text]) => {
     ...(own !== "harness" && /\["~(parts|start|startTask)"\]/.test(text)
       ? [`${file}: it uses a member that is not public`]
       : []),
-    ...((own === "phone" || isCarrier(file)) && /"~\w/.test(text) ? [`${file}: it has a member that is not public`] : [])
+    ...((own === "phone" || isCarrier(file)) && /"~\w/.test(text)
+      ? [`${file}: it has a member that is not public`]
+      : [])
   ]
 })
 

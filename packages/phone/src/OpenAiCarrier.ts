@@ -46,8 +46,9 @@ export const attach = Effect.fnUntraced(function* (
   callId: string,
   options?: { readonly parameters?: Readonly<Record<string, string>> | undefined }
 ): Effect.fn.Return<Session.Session, PhoneError, Phone> {
-  if (!Schema.is(CallId)(callId))
+  if (!Schema.is(CallId)(callId)) {
     return yield* phoneError("InvalidInput", "A call id is 1 to 100 letters, digits, - or _")
+  }
   const parameters = yield* checkParameters(options?.parameters ?? {})
   return yield* (yield* Phone).attach({ ...callOf(callId, []), parameters })
 })

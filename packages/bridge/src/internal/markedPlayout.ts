@@ -119,8 +119,6 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
 
   return {
     onMark,
-    /** Plays mu-law that is no part of a session. */
-    playUnlogged: (mulaw: Uint8Array) => player.play(mulaw, ""),
     started: ({ capabilities }: Session.Session) => void (continuous = capabilities.outputLifecycle === "continuous"),
     output: (item: Session.Output) => (item.type === "audio" ? play(item.chunk) : clear(item.streamId))
   }

@@ -49,6 +49,11 @@ export const openCall = Effect.fnUntraced(function* (
   const line = makeLine(settings, call)
   /** Not known until the store has answered. */
   let resumes: boolean | undefined
+  let isAnswered = false
+
+  /** An earlier failure is the start's own. */
+  const reportLate = (session: Session.Session, cause: unknown) =>
+    Effect.sync(() => isAnswered && session.control.state.isOpen && onError(cause))
 
   const open = Effect.gen(function* () {
     resumes = yield* Stream.runDrain(Stream.take(log, 1)).pipe(
@@ -60,7 +65,15 @@ export const openCall = Effect.fnUntraced(function* (
         onStarted
           ? onStarted(session, call)
           : (chosen.phone?.onStarted ?? chosen.onStarted ?? speakFirst)(session, context)
-      const hook = onSession && Plugin.make("onSession", { attach: (session) => onSession(session, call) })
+      const hook =
+        onSession &&
+        Plugin.make("onSession", {
+          attach: (session) =>
+            Effect.tapCause(
+              runHook(() => onSession(session, call)),
+              (cause) => reportLate(session, cause)
+            )
+        })
       return {
         ...chosen,
         ...(sideband && { providerSettings: [...(chosen.providerSettings ?? []), sideband.settings] }),
@@ -70,7 +83,7 @@ export const openCall = Effect.fnUntraced(function* (
           Effect.andThen(
             line.whenPersonIsOn,
             runHook((context) => greet(session, context))
-          ).pipe(Effect.catchCause((cause) => Effect.sync(() => session.control.state.isOpen && onError(cause))))
+          ).pipe(Effect.catchCause((cause) => reportLate(session, cause)))
       }
     }
     const chosen = Predicate.isFunction(agent) ? { forCall: () => agent(call) } : agent
@@ -81,7 +94,7 @@ export const openCall = Effect.fnUntraced(function* (
       vendorCallId: sideband && call.carrierCallId,
       needsCaller: line.whenUsed
     })
-    return yield* line.active
+    return yield* Effect.tap(line.active, () => Effect.sync(() => (isAnswered = true)))
   }).pipe(Effect.provideService(Line, line.service), Effect.provideService(DialsFor, id))
 
   /** The hang-up that followed the log's end has not reached the carrier, and so nor has its apology. */

@@ -57,16 +57,17 @@ export const dial = Effect.fnUntraced(
     const serving = Server.layer(agent, {
       provider,
       store: Layer.succeedContext(store.services),
-      channels: [Phone.channel(carrier)],
+      channels: [carrier],
       console: false,
       host: given.host,
       port: given.port,
       harness: ownCallsOnly,
       drainTimeout: 0
     })
-    const onlyDialling = Phone.layer({ agent: { phone: loaded.phone, redact: loaded.redact } }).pipe(
-      Layer.provide([provider, store.harness, Layer.provide(carrier, FetchHttpClient.layer)])
-    )
+    const opened = carrier.open({ agent: { phone: loaded.phone, redact: loaded.redact }, onStartFailed() {} })
+    const onlyDialling = Layer.effectContext(
+      Effect.flatMap(opened, ({ services }) => Effect.fromNullishOr(services))
+    ).pipe(Layer.provide([provider, store.harness, FetchHttpClient.layer]))
     const phone: Context.Context<Phone> = given.noServe
       ? yield* Layer.build(onlyDialling)
       : yield* Effect.catchReason(Layer.build(serving), "ServerError", "ListenFailed", (_, { message }) =>

@@ -1,7 +1,6 @@
 import { setFlagsFromString } from "node:v8"
 import { Config, Context, Effect, Layer } from "effect"
 import { Harness } from "effect-duplex"
-import { Phone } from "effect-duplex/phone"
 import { Browser, Server } from "effect-duplex/server"
 import { agentOrDemo } from "../agent.ts"
 import { fleetDatabase } from "../fleet.ts"
@@ -69,7 +68,7 @@ export const serve = Effect.fnUntraced(
       providerName: given.provider
     })
     const limits = { idleTimeout, ...loaded.phone?.limits }
-    const phone = carrier === undefined ? [] : [Phone.channel(yield* carrierOf({ ...given, carrier }), { limits })]
+    const phone = carrier === undefined ? [] : [yield* carrierOf({ ...given, carrier }, { limits })]
     const fleet = given.cluster
       ? { database: yield* fleetDatabase(given.store, store), address: given.clusterAddress }
       : undefined

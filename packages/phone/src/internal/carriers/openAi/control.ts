@@ -16,7 +16,8 @@ export const makeControl = Effect.fnUntraced(function* (api: RestApi) {
 
   const act = (id: string, action: string, json?: object, retry = false) =>
     Effect.asVoid(api("POST", `/realtime/calls/${id}/${action}`, { json, retry }))
-  const end = (id: string, action: string, json?: object) => act(id, action, json, true).pipe(orOnStatus([404], undefined))
+  const end = (id: string, action: string, json?: object) =>
+    act(id, action, json, true).pipe(orOnStatus([404], undefined))
   const hangUp = (id: string) => end(id, "hangup")
 
   const answer = Effect.fnUntraced(function* (call: PhoneCall, { attach, onError }: Carrier.Host) {
