@@ -104,7 +104,8 @@ describe("a call that can have no session", () => {
   it.effect.each([
     [{ agent: () => Effect.fail("No such shop") }, ["reject 503"], "Refused"],
     [{ agent: () => Effect.die("A bug") }, ["reject 503"], "Refused"],
-    [{ agent: () => Effect.never }, ["reject 503"], "Timeout"],
+    [{ agent: () => Effect.never }, ["reject 503"], "Refused"],
+    [{ onSession: () => Effect.never }, ["accept", "hangup"], "Timeout"],
     [{ onSession: () => Effect.fail("No music") }, ["accept", "hangup"], "Refused"]
   ])("is not left on the line by the host's failure, case %#", ([options, actions, reason]) =>
     Effect.gen(function* () {

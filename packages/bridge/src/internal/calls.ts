@@ -99,5 +99,3 @@ export const makeCalls = Effect.fnUntraced(function* (
 })
 
 export type Calls = Effect.Success<ReturnType<typeof makeCalls>>
-
-export type { CarrierLeg as Tether }

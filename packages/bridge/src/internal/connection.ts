@@ -17,7 +17,7 @@ export interface PhoneHooks<Request> {
   /** Gives the id of the call's session, or fails if the stream is not the carrier's. */
   readonly admit: (request: Request) => Effect.Effect<string, unknown>
   readonly onJoined: (request: Request, session: Session.Session) => void
-  readonly tetherOf: (session: Session.Session) => CarrierLeg | undefined
+  readonly legOf: (session: Session.Session) => CarrierLeg | undefined
 }
 
 /** What a connection needs of its bridge, with the host's hooks bound to its client. */

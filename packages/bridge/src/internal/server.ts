@@ -45,7 +45,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   const { onError = logError, onStarted, resume, start } = options
   const bounds = yield* resolveLimits(options.limits)
   const harness = yield* Harness
-  const calls = yield* makeCalls(bounds, phone?.tetherOf)
+  const calls = yield* makeCalls(bounds, phone?.legOf)
   // With no `resume` and no carrier, no other node takes a call over.
   const resumes = yield* makeResumes(
     calls,

@@ -51,5 +51,3 @@ export interface Wire {
   readonly error: (message: string, id?: number) => void
   readonly closed: (reason: string) => void
 }
-
-export type { Connection as Line }

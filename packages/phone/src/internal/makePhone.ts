@@ -104,7 +104,7 @@ export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: t
       }),
       onJoined: ({ call, closeStream, message }, session) =>
         lines.get(session)?.onStream({ ...call, closeStream }, message),
-      tetherOf: (session) => lines.get(session)?.streams
+      legOf: (session) => lines.get(session)?.streams
     }
   )
 
