@@ -2,7 +2,7 @@
 //   npx duplex simulate --wire openai-live --scenario examples/scenario.json
 //   npx duplex run --provider openai-live --url ws://127.0.0.1:8787/ --agent examples/agent.mjs --text "Where is order 1042?"
 import { Effect, Schema } from "effect"
-import { Task, Tool } from "effect-duplex"
+import { Agent, Task, Tool } from "effect-duplex"
 
 const Order = Schema.Struct({ order: Schema.String })
 
@@ -25,7 +25,7 @@ const askCourier = Tool.make("ask_courier", {
     )
 })
 
-export default {
+export default Agent.make({
   instructions: "You help callers with their orders. If an order is held up, ask the courier for a new date.",
   tools: [findOrder, askCourier]
-}
+})

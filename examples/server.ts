@@ -1,28 +1,23 @@
-// The bridge in an HTTP server of your own. Run it with: npx tsx examples/server.ts
-import { createServer } from "node:http"
-import { NodeHttpServer, NodeRuntime } from "@effect/platform-node"
+// The whole server as a layer, for a program that is written in Effect. Run it with: npx tsx examples/server.ts
+import { NodeRuntime } from "@effect/platform-node"
 import { Effect, Layer } from "effect"
-import { Harness, Session } from "effect-duplex"
-import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
+import { Agent } from "effect-duplex"
+import { Browser, Server } from "effect-duplex/server"
 import { JsonlStore } from "effect-duplex/stores"
 import { Simulator } from "effect-duplex/testkit"
-import { HttpRouter } from "effect/http"
 
-const users = new Map([["a-session-cookie", { name: "Sam" }]])
+const users = new Map([["a-session-cookie", "Sam"]])
 
-const Voice = BridgeRoutes.voice({
-  authorize: (request) => Effect.fromNullishOr(users.get(request.cookies.session ?? "")),
-  start: (request, user) => Session.start({ instructions: `You are talking to ${user.name}.`, voice: request.voice }),
+const agent = Agent.make({
+  forCall: ({ user }) => ({ instructions: `You are talking to ${String(user)}.` }),
   onStarted: (session) => session.requestTurn({ guidance: "Greet the caller by name." })
 })
 
-HttpRouter.serve(Voice).pipe(
-  Layer.provide([Harness.layer(), Simulator.layerProvider()]),
-  Layer.provide(JsonlStore.layer({ directory: "calls" })),
-  Layer.provide([
-    NodePlatform.layer,
-    NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: Number(process.env.PORT ?? 3000) })
-  ]),
-  Layer.launch,
-  NodeRuntime.runMain
-)
+Server.layer(agent, {
+  port: Number(process.env.PORT ?? 3000),
+  provider: Simulator.layerProvider(),
+  store: JsonlStore.layer({ directory: "calls" }),
+  channels: [
+    Browser.channel({ authorize: (request) => Effect.fromNullishOr(users.get(request.cookies.session ?? "")) })
+  ]
+}).pipe(Layer.launch, NodeRuntime.runMain)

@@ -82,7 +82,7 @@ describe("an answer that never comes", () => {
 
   it.effect("stays on its connection without reconnection, and on the timeout that was set", () =>
     Effect.gen(function* () {
-      const { fake, session } = yield* call({ limits: { maxReconnectAttempts: 0 }, limits: { answerTimeout: 2000 } })
+      const { fake, session } = yield* call({ limits: { maxReconnectAttempts: 0, answerTimeout: 2000 } })
       yield* Effect.andThen(session.sendText("Hello?"), wait(8100))
       expect(yield* tries(session)).toEqual([2000, 4000, 6000].map((ms) => `${ms} not_started ask`))
       expect([fake.connections.length, (yield* session.awaitEnd).reason]).toEqual([1, "answer_failed"])

@@ -166,7 +166,7 @@ describe("a resumable client", () => {
         const again = yield* comeBack("started")
         expect([again.events().map((event) => event.text), again.of("audio").length]).toEqual([["Missed"], 1])
         const third = yield* comeBack("started")
-        yield* pass("5 minutes")
+        yield* pass("3 minutes")
         expect([again.closedWith[1], third.closedWith]).toEqual(["replaced", undefined])
         expect(JSON.stringify(yield* session.history())).not.toContain(resumeToken)
       })

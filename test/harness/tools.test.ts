@@ -156,7 +156,7 @@ describe("calls", () => {
     }
   ])(
     "answer $what with a failure that the model can read, and the session goes on",
-    ({ args = { n: 1 }, code, error, name = "t", run }) =>
+    ({ args = { n: 1 }, code, error, name = "t", run = () => expect.unreachable() }) =>
       Effect.gen(function* () {
         const { request, sent, session } = yield* call({ tools: [tool(run, { parameters })] })
         yield* Effect.andThen(request(name, args), pass("1 minute"))

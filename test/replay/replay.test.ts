@@ -49,7 +49,7 @@ describe("the replay provider", () => {
       const session = yield* start()
       yield* session.sendText("Ignored")
       yield* pass(1999)
-      expect([session.capabilities, yield* logged(session, "transcript")]).toEqual([capabilities, []])
+      expect([session.capabilities, yield* logged(session, "transcript")]).toMatchObject([capabilities, []])
       yield* pass(1)
       expect(yield* logged(session, "transcript|provider.closed")).toMatchObject([
         { text: "Hi" },

@@ -64,7 +64,7 @@ const prepare = Effect.fnUntraced(function* <R>(options: Options<R>, session: Se
  * Plays the clip and runs the hook before a failure of the model ends the call: no answer after every retry, no new
  * connection, or a refusal. The end reason stays that of the failure.
  */
-export const make = <R = never>(options: Options<R>): Plugin.Plugin<R> => ({
+export const make = <R = never>(options: Options<R>): Plugin.Plugin<NoInfer<R>> => ({
   name: "failure message",
   sideEffects: options.onFailure !== undefined,
   check: checked(options),

@@ -191,7 +191,7 @@ const checked = Effect.fnUntraced(function* (options: Options<unknown>) {
 })
 
 /** Checks what is said in each call. */
-export const make = <R = never>(options: Options<R>): Plugin.Plugin<R> =>
+export const make = <R = never>(options: Options<R>): Plugin.Plugin<NoInfer<R>> =>
   Plugin.make(`guardrail ${options.name}`, {
     sideEffects: false,
     check: checked(options),

@@ -83,7 +83,9 @@ const watch = Effect.fnUntraced(function* (
  * Plays the filler and the sound while a tool call is slow, and stops them as soon as anyone speaks. It does nothing if
  * the vendor has the call's audio.
  */
-export const make = <Filler extends string | Clip = never>(options: Options<Filler>): Plugin.Plugin<Needs<Filler>> =>
+export const make = <Filler extends string | Clip = never>(
+  options: Options<Filler>
+): Plugin.Plugin<Needs<NoInfer<Filler>>> =>
   Plugin.make("hold sound", {
     sideEffects: false,
     onFailure: "skip",

@@ -80,7 +80,7 @@ const watch = Effect.fnUntraced(function* (
  * Silence counts only while nothing is owed, played or worked on. Speech, a key or a message starts the count afresh, and
  * calls a goodbye off. The end is `caller_silent`.
  */
-export const make = <R1 = never, R2 = never>(options: Options<R1, R2> = {}): Plugin.Plugin<R1 | R2> =>
+export const make = <R1 = never, R2 = never>(options: Options<R1, R2> = {}): Plugin.Plugin<NoInfer<R1 | R2>> =>
   Plugin.make("idle policy", {
     sideEffects: false,
     check: checked(options),

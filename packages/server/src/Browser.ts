@@ -6,6 +6,7 @@ import { Agent, Session, VoiceProvider } from "effect-duplex"
 import { Bridge, type Channel } from "effect-duplex/bridge"
 import { BridgeRoutes } from "effect-duplex/node"
 import type { HttpServerRequest } from "effect/http"
+import { checkKeys } from "#protocol/checks"
 
 type VoiceOptions<R> = BridgeRoutes.VoiceOptions<{}, never, never, never, never, R>
 
@@ -22,13 +23,28 @@ const clientOf = ({ headers, url }: HttpServerRequest.HttpServerRequest, user: u
   return { attempt, caller: { via: "browser", parameters, headers, user } satisfies Agent.Caller }
 }
 
+const keys = Object.keys({
+  path: 0,
+  authorize: 0,
+  origins: 0,
+  trustedProxies: 0,
+  webRtc: 0,
+  limits: 0,
+  providerName: 0,
+  allowInstructions: 0,
+  inputSampleRate: 0,
+  visibility: 0,
+  onError: 0
+} satisfies Record<keyof Options<never>, 0>)
+
 /** The default path is `/voice`. */
-export const channel = <R = never>(options: Options<R> = {}): Channel.Channel<Exclude<R, Scope.Scope>> => ({
+export const channel = <R = never>(options: Options<R> = {}): Channel.Channel<Exclude<NoInfer<R>, Scope.Scope>> => ({
   path: options.path ?? "/voice",
   access: options.authorize === undefined ? "token" : "own",
   origins: options.origins,
   transport: options.webRtc ? "webrtc" : "websocket",
   open: Effect.fnUntraced(function* ({ agent, onStartFailed }) {
+    yield* checkKeys(options, keys)
     const { allowInstructions, authorize = () => true, providerName = (yield* VoiceProvider).id } = options
     // A call that a client gave instructions keeps them.
     const resuming = allowInstructions

@@ -1,5 +1,5 @@
 import { Context, Deferred, Duration, Effect, Layer } from "effect"
-import { Agent, Harness } from "effect-duplex"
+import { Agent, EventStore, Harness, VoiceProvider } from "effect-duplex"
 import { ConsoleRoutes } from "effect-duplex/console"
 import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
 import { publishedPrices } from "effect-duplex/replay"
@@ -8,18 +8,18 @@ import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import { makeStartFailures } from "#console/startFailures"
-import { checkKeys } from "#protocol/checks"
 import * as Browser from "../Browser.ts"
 import { checkTokens, guard, isLoopback } from "./access.ts"
 import { agentServices } from "./agentServices.ts"
 import { openCore } from "./core.ts"
 import { makeHealth } from "./health.ts"
 import { type App, attach, listen, originOf } from "./http.ts"
-import { invalidConfig, keys, type Options } from "./options.ts"
+import { checkOptions, invalidConfig, type Options } from "./options.ts"
 
 /** Checks the options, before anything is opened. */
 const makePlan = Effect.fnUntraced(function* (options: Options) {
-  yield* Effect.mapError(checkKeys(options, keys), ({ message }) => invalidConfig(message))
+  yield* checkOptions(options)
+  const provided = yield* Effect.context()
   const {
     app,
     channels = [Browser.channel()],
@@ -41,6 +41,10 @@ const makePlan = Effect.fnUntraced(function* (options: Options) {
       "A path is a slash and letters, digits or any of . _ ~ - /",
     new Set(paths).size < paths.length && `Each channel needs a path of its own, and these are ${paths.join(", ")}`,
     app && pages && base === "" && "In an app, the console needs a path that the app does not use, such as /duplex",
+    !(options.provider ?? Context.getOrUndefined(provided, VoiceProvider)) &&
+      "A server needs a provider, such as OpenAiRealtime.layerConfig()",
+    !(options.store ?? options.fleet ?? Context.getOrUndefined(provided, EventStore)) &&
+      'A server needs a store, such as JsonlStore.layer({ directory: "calls" })',
     options.store && options.fleet && "A fleet's store is its database, so leave store out",
     odd !== undefined && `An origin is a site with no path, such as https://example.com, and not ${odd}`,
     !app &&

@@ -1,11 +1,12 @@
 import type { Server as HttpServer } from "node:http"
-import type { Duration, Layer, Redacted } from "effect"
+import { type Duration, Effect, Layer, Predicate, type Redacted, Schema } from "effect"
 import type { EventStore, HarnessOptions, VoiceProvider } from "effect-duplex"
 import type { Channel } from "effect-duplex/bridge"
 import type { Fleet } from "effect-duplex/cluster"
 import type { ConsoleRoutes } from "effect-duplex/console"
 import type { Cost } from "effect-duplex/history"
 import type { SqlClient } from "effect/sql"
+import { oneLine } from "#common/text"
 import { ServerError } from "../ServerError.ts"
 
 /** A server of `node:http` or `node:https`, such as Express's `app.listen()` and Hono's `serve()` give. */
@@ -47,22 +48,34 @@ export interface Options {
   readonly prices?: Cost.Prices | undefined
 }
 
-export const keys = Object.keys({
-  provider: 0,
-  store: 0,
-  fleet: 0,
-  channels: 0,
-  console: 0,
-  port: 0,
-  host: 0,
-  app: 0,
-  path: 0,
-  token: 0,
-  callToken: 0,
-  harness: 0,
-  retention: 0,
-  drainTimeout: 0,
-  prices: 0
-} satisfies Record<keyof Options, 0>)
+const { Array: List, Int, Literal, String, Struct, Union, Unknown, declare, optional } = Schema
+
+const ALayer = declare(Layer.isLayer, { expected: "a Layer" })
+const having = (member: string, expected: string) =>
+  declare((value): value is object => Predicate.isObject(value) && member in value, { expected })
+
+/** The parts check the rest, as they are built. */
+const Shape = Struct({
+  provider: optional(ALayer),
+  store: optional(ALayer),
+  fleet: optional(Struct({ database: ALayer, address: optional(String) })),
+  channels: optional(List(having("open", "a channel, such as Browser.channel() gives"))),
+  console: optional(Union([Struct({ authorize: optional(Unknown), signInUrl: optional(String) }), Literal(false)])),
+  port: optional(Int.check(Schema.isBetween({ minimum: 0, maximum: 65_535 }))),
+  host: optional(String),
+  app: optional(having("address", "a server of node:http, such as app.listen() gives")),
+  path: optional(String),
+  token: optional(Unknown),
+  callToken: optional(Unknown),
+  harness: optional(Unknown),
+  retention: optional(Unknown),
+  drainTimeout: optional(Unknown),
+  prices: optional(Unknown)
+} satisfies Record<keyof Options, unknown>)
+
+export const checkOptions = (options: Options): Effect.Effect<unknown, ServerError> =>
+  Effect.mapError(Schema.decodeUnknownEffect(Shape)(options, { onExcessProperty: "error" }), ({ message }) =>
+    invalidConfig(`The server's options are not valid: ${oneLine(message)}`)
+  )
 
 export const invalidConfig = (message: string) => new ServerError({ reason: { _tag: "InvalidConfig" }, message })
