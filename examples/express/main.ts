@@ -18,6 +18,6 @@ const server = await Server.start(agent, {
   store: JsonlStore.layer({ directory: "calls" }),
   channels: [Browser.channel({ authorize: async (request) => users.get(request.cookies.session ?? "") })]
 })
-console.log(`The console is at ${server.url}`)
+console.log(server.url)
 
 process.once("SIGTERM", () => void server.close().then(() => process.exit()))

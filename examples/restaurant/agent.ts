@@ -1,7 +1,8 @@
 // A restaurant's phone line: a host who takes bookings, and hands questions about bills to the office.
 import { Context, Effect, Layer, Schema } from "effect"
-import { Budget, Guardrail, type Session, Task, Tool } from "effect-duplex"
+import { Agent, Budget, Guardrail, Task, Tool } from "effect-duplex"
 import { Redaction } from "effect-duplex/stores"
+import { hostSpeech } from "./host.ts"
 
 const Booking = Schema.Struct({ name: Schema.String, people: Schema.Int, time: Schema.String })
 
@@ -30,8 +31,6 @@ const findTable = Tool.make("find_table", {
 const bookTable = Tool.make("book_table", {
   description: "Books a table. It takes a moment, and reports back",
   parameters: Booking,
-  // A caller who asks "did that work?" must not get a second table.
-  onRepeat: "join",
   handler: (booking) =>
     Tool.Call.use(({ callId }) => Task.start(Restaurant.use((restaurant) => restaurant.book(booking, callId))))
 })
@@ -64,24 +63,19 @@ const toOffice = Tool.make("transfer_to_office", {
   handler: () => Effect.as(Tool.handOff(office), "You are now the office.")
 })
 
-export const agent = {
-  instructions: "You answer the phone at a restaurant, and take bookings.",
-  tools: [findTable, bookTable, toOffice, refund, endCall],
-  activeTools: [findTable.name, bookTable.name, toOffice.name, endCall.name]
-}
-
-export const protect = Effect.fnUntraced(function* (session: Session.Session) {
-  yield* Budget.attach(session, { maxTokens: 200_000 })
-  yield* Guardrail.attach(session, {
-    name: "allergens",
-    role: "assistant",
-    check: ({ text }) =>
-      Effect.succeed(
-        /(nut|gluten)-free/i.test(text)
-          ? Guardrail.steer("Promise nothing about allergens. Say that the chef will advise.")
-          : Guardrail.pass
-      )
-  })
+const noPromises = Guardrail.make({
+  name: "allergens",
+  role: "assistant",
+  check: ({ text }) =>
+    /(nut|gluten)-free/i.test(text)
+      ? Guardrail.steer("Promise nothing about allergens. Say that the chef will advise.")
+      : Guardrail.pass
 })
 
-export const hideCardNumbers = Redaction.text((text) => text.replace(/\d(?:[ -]?\d){12,18}/g, "[card]"))
+export const agent = Agent.make({
+  instructions: "You answer the phone at a restaurant, and take bookings.",
+  tools: [findTable, bookTable, toOffice, refund, endCall],
+  activeTools: [findTable.name, bookTable.name, toOffice.name, endCall.name],
+  plugins: [Budget.make({ maxTokens: 200_000 }), noPromises, ...hostSpeech],
+  redact: Redaction.text((text) => text.replace(/\d(?:[ -]?\d){12,18}/g, "[card]"))
+})

@@ -1,6 +1,5 @@
 // What the restaurant says by itself, without the model: a notice, hold music, "still there?" and an apology.
-import { Effect } from "effect"
-import { FailureMessage, HoldSound, IdlePolicy, type Session } from "effect-duplex"
+import { FailureMessage, HoldSound, IdlePolicy, Plugin } from "effect-duplex"
 
 export const notice = "This call is recorded for quality and training."
 
@@ -15,18 +14,17 @@ const chime = (...hertz: ReadonlyArray<number>) => {
 
 const [music, lineDown] = [chime(523, 659, 784, 659), chime(784, 523, 392)]
 
-/** Run it after a start and after a resume. It returns once the notice has been heard. */
-export const speakUp = Effect.fnUntraced(function* (session: Session.Session) {
-  yield* HoldSound.attach(session, { after: "1 second", sound: music })
-  yield* FailureMessage.attach(session, {
-    clip: lineDown,
-    onFailure: ({ reason }) => Effect.logError(`Ring the caller of ${session.id} back: ${reason}`)
-  })
-  yield* IdlePolicy.attach(session, {
+export const hostSpeech = [
+  HoldSound.make({ after: "1 second", sound: music }),
+  FailureMessage.make({ clip: lineDown }),
+  IdlePolicy.make({
     after: "5 seconds",
-    prompts: 2,
-    prompt: session.say("Are you still there?"),
-    goodbye: session.say("I cannot hear you. Goodbye.")
+    prompt: (session) => session.say("Are you still there?"),
+    goodbye: (session) => session.say("I cannot hear you. Goodbye.")
+  }),
+  // After a resume it is played again only if it was cut short.
+  Plugin.make("notice", {
+    sideEffects: false,
+    attach: (session) => session.say(notice, { interruptible: false, meanwhile: "drop", once: "notice" })
   })
-  yield* session.say(notice, { interruptible: false, meanwhile: "drop", once: "notice" })
-})
+]

@@ -1,9 +1,9 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Stream } from "effect"
 import { TextToSpeech } from "effect-duplex"
-import { advanceUntilDone, runTrajectory, Simulator, tone } from "effect-duplex/testkit"
-import { agent, protect, Restaurant } from "./agent.ts"
-import { notice, speakUp } from "./host.ts"
+import { advanceUntilDone, runTrajectory, Simulator, tone, waitForEvent } from "effect-duplex/testkit"
+import { agent, Restaurant } from "./agent.ts"
+import { notice } from "./host.ts"
 import { caller, scenario } from "./script.ts"
 
 const Humming = Layer.succeed(TextToSpeech, {
@@ -28,7 +28,7 @@ const hold = Effect.fnUntraced(function* (lines: number, thenWaitMs: number) {
     ...agent,
     timeout: "10 minutes",
     drive: Effect.fnUntraced(function* (session) {
-      yield* Effect.andThen(protect(session), speakUp(session))
+      yield* waitForEvent(session, "host.speech_ended")
       for (const line of caller.slice(0, lines)) yield* Effect.andThen(session.sendText(line), Effect.sleep(2000))
       yield* Effect.sleep(thenWaitMs)
     })

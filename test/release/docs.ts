@@ -18,7 +18,7 @@ const context = `
 import { PgClient } from "@effect/sql-pg"
 import { it } from "@effect/vitest"
 import { Context, Effect, Layer, Option, Redacted, Schema, Stream } from "effect"
-import { Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type HostSpeech, IdlePolicy, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
+import { Agent, Budget, EventStore, FailureMessage, Guardrail, Harness, HoldSound, type HostSpeech, IdlePolicy, Plugin, Policy, Session, SpeechToText, Switchboard, Tool, VoiceProvider } from "effect-duplex"
 import { AiTools } from "effect-duplex/ai"
 import { Wav } from "effect-duplex/audio"
 import { DurableTask, Fleet } from "effect-duplex/cluster"
@@ -32,11 +32,13 @@ import type { Capabilities, StoreError } from "effect-duplex/protocol"
 import { GeminiLive, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
 import { Comparison, publishedPrices, RecordedTools, type Recording, Shadow } from "effect-duplex/replay"
 import { Cartesia, Deepgram } from "effect-duplex/speech"
+import { Browser, Server } from "effect-duplex/server"
 import { AfterCall, JsonlStore, MemoryStore, Redaction, Retention, Search, SqlStore } from "effect-duplex/stores"
 import { advanceUntilDone, checkRecording, FakeCarrier, providerConformance, Simulator, storeConformance } from "effect-duplex/testkit"
 import { WorkersPlatform } from "effect-duplex/workers"
 import { McpClient, Tool as AiTool, Toolkit } from "effect/ai"
 import { Activity } from "effect/workflow"
+import { z } from "zod"
 
 class Forecasts extends Context.Service<Forecasts, { today: (city: string) => Effect.Effect<string> }>()("Forecasts") {}
 class Users extends Context.Service<Users, { signedIn: (cookie?: string) => Effect.Effect<{ name: string }, Error> }>()("Users") {}
@@ -48,6 +50,7 @@ declare const weather: Tool.Tool, refund: Tool.Tool, transfer: Tool.Tool, tools:
 declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
+declare const forecastFor: (city: string, options: { signal: AbortSignal }) => Promise<string>
 declare const authorize: () => Effect.Effect<boolean>
 declare const charge: (card: string) => Effect.Effect<{ paid: boolean }>
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>

@@ -1,11 +1,12 @@
 // The package as a user gets it: installed in an empty folder, with the versions that the registry has today.
-import { cpSync, existsSync, readFileSync, symlinkSync } from "node:fs"
+import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
 import { basename, join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { folderWith, root, tempDirectory } from "../support/files.ts"
+import { dial } from "../support/server.ts"
 import { codeOfDocs } from "./docs.ts"
-import { sh } from "./shell.ts"
+import { server, sh } from "./shell.ts"
 
 const { devDependencies, exports, version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 const timeout = 600_000
@@ -70,12 +71,40 @@ it.live(
       const heard = JSON.parse(yield* sh(cwd, "npx --no duplex run --provider cascade --json --quiet-ms 0"))
       expect(heard.calls[0].arguments).toEqual({ people: 2, time: "19:00" })
 
-      const tools = ["typescript", "tsx", "vitest", "@effect/vitest", "@effect/sql-pg", "@types/node"]
+      const tools = [
+        "typescript",
+        "tsx",
+        "vitest",
+        "@effect/vitest",
+        "@effect/sql-pg",
+        "@types/node",
+        "zod",
+        "express",
+        "@types/express"
+      ]
       yield* sh(cwd, `npm install --no-audit ${tools.map((name) => `"${name}@${devDependencies[name]}"`).join(" ")}`)
       cpSync(join(cwd, "node_modules/effect-duplex/examples"), join(cwd, "examples"), { recursive: true })
       yield* sh(cwd, "npx --no -- tsc -p .")
-      expect(yield* sh(cwd, "npx --no vitest run")).toMatch(/Test Files\D+5 passed \(5\)/)
-      expect(yield* sh(cwd, "npx --no tsx manual/README-1.ts")).toBe("Clear and cold.\n")
+      expect(yield* sh(cwd, "npx --no vitest run")).toMatch(/Test Files\D+7 passed \(7\)/)
+      expect(yield* sh(cwd, "npx --no tsx examples/first-agent.ts")).toBe("Clear and cold.\n")
+
+      const ask = Effect.fnUntraced(function* (command, options?) {
+        const { url } = yield* server(cwd, command, { PORT: "0" })
+        const client = yield* dial(`${url}voice`, options)
+        client.send({ type: "start" })
+        yield* client.until("started")
+        client.send({ type: "text", text: "Hello" })
+        return (yield* client.until("transcript")).text
+      }, Effect.scoped)
+      const signedIn = { headers: { cookie: "session=a-session-cookie" } }
+      expect(yield* ask("node --import tsx examples/express/main.ts", signedIn)).toMatch(/\w/)
+      expect(yield* Effect.flip(ask("node --import tsx examples/express/main.ts"))).toBe(401)
+      // The README's server is on port 3000, which a guide's may have.
+      writeFileSync(
+        join(cwd, "readme.ts"),
+        codeOfDocs()["manual/README-1.ts"].replace("{ provider,", "{ port: 0, provider,")
+      )
+      expect(yield* ask("node --import tsx readme.ts")).toBe("Clear and cold.")
     }),
   timeout
 )

@@ -1,11 +1,25 @@
 // What must compile against the installed package, and what must not. It is never run.
 import { Context, Effect, type Layer, type Scope, Stream } from "effect"
-import { type Harness, HoldSound, Session, type TextToSpeech, Tool, type VoiceProvider } from "effect-duplex"
+import {
+  Agent,
+  Guardrail,
+  type Harness,
+  HoldSound,
+  IdlePolicy,
+  Plugin,
+  Session,
+  type TextToSpeech,
+  Tool,
+  type VoiceProvider
+} from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
 import { Fold, Messages } from "effect-duplex/history"
 import { BridgeRoutes } from "effect-duplex/node"
 import { type Carrier, Line, Phone } from "effect-duplex/phone"
 import type { SessionEvent, VisibleEvent } from "effect-duplex/protocol"
+import { Browser, Server } from "effect-duplex/server"
+import { MemoryStore } from "effect-duplex/stores"
+import { z } from "zod"
 
 class Crm extends Context.Service<Crm, { readonly note: Effect.Effect<void> }>()("Crm") {}
 class Diary extends Context.Service<Diary, { readonly open: Effect.Effect<Session.Session> }>()("Diary") {}
@@ -64,3 +78,33 @@ const desk = Phone.layer({
 built<Carrier | Harness | VoiceProvider | Crm>()(desk)
 // @ts-expect-error
 built<Carrier | Harness | VoiceProvider>()(desk)
+
+const parameters = z.object({ order: z.string(), count: z.number().default(1) })
+Tool.make("find", { description: "", parameters, handler: async ({ count, order }) => order.repeat(count) })
+// @ts-expect-error
+Tool.make("find", { description: "", parameters, handler: async ({ order }) => order.toFixed() })
+
+declare const crm: Layer.Layer<Crm>, provider: Layer.Layer<VoiceProvider>
+const noting = Plugin.make("noting", { attach: () => Crm.use(({ note }) => note) })
+const plain = Agent.make({
+  tools: [book],
+  plugins: [Guardrail.make({ name: "", check: async () => Guardrail.pass }), IdlePolicy.make()],
+  forCall: async ({ from }) => ({ instructions: from })
+})
+const places = { provider, store: MemoryStore.layer }
+export const servers = [
+  Server.start(plain, { ...places, channels: [Browser.channel({ authorize: async () => true })] }),
+  Server.start(Agent.make({ plugins: [noting], tools: [refund, press], layer: crm }), places),
+  // @ts-expect-error
+  Server.start(Agent.make({ plugins: [noting] }), places),
+  // @ts-expect-error
+  Server.start(Agent.make({ forCall: () => ({ tools: [refund] }) }), places),
+  // @ts-expect-error
+  Server.start(Agent.make({ plugins: [IdlePolicy.make({ prompt: (each) => each.say("Hello?") })] }), places),
+  // @ts-expect-error
+  Server.start(plain, { provider })
+]
+// @ts-expect-error
+Agent.make({ instruction: "Be brief." })
+// @ts-expect-error
+Agent.make({ forCall: () => "Be brief." })

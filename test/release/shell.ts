@@ -22,8 +22,8 @@ export const server = Effect.fnUntraced(function* (cwd, command, more = {}) {
   yield* Effect.addFinalizer(() => Effect.promise(() => (isOver || process.kill(-Number(child.pid), "SIGKILL"), exit)))
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (data) => (output += data))
   for (;;) {
-    const port = /(?:^|Local: +)http:\/\/(?:127\.0\.0\.1|0\.0\.0\.0):(\d+)\/$/m.exec(output)?.[1]
-    if (port) return { child, url: `http://127.0.0.1:${port}/`, output: () => output, exit: Effect.promise(() => exit) }
+    const rest = /(?:^|Local: +)http:\/\/(?:127\.0\.0\.1|0\.0\.0\.0):(\d+\/(\w+\/)?)$/m.exec(output)?.[1]
+    if (rest) return { child, url: `http://127.0.0.1:${rest}`, output: () => output, exit: Effect.promise(() => exit) }
     if (isOver) return yield* Effect.die(new Error(`${command}\n${output}`))
     yield* Effect.sleep(50)
   }

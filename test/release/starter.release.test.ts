@@ -27,13 +27,31 @@ layer(Layer.effect(Project, made), { excludeTestServices: true, timeout })("a ne
     timeout
   )
 
+  it.effect.each([
+    ["0.1.0", "77ad560", 4],
+    ["0.2.0", "53dbe71", 5]
+  ])(
+    "compiles the examples of %s after the changelog's steps, and passes their tests",
+    ([, commit, files]) =>
+      Effect.gen(function* () {
+        const cwd = yield* copyOf(yield* Project)
+        const steps = `sed -i -E 's/maxDuration: ("[^"]*")/limits: { maxDuration: \\1 }/' examples/*/index.ts`
+        yield* sh(cwd, `git -C "${root}" archive ${commit} examples | tar -x && ${steps} && npm run typecheck`)
+        expect(yield* sh(cwd, "npx --no vitest run examples")).toMatch(
+          new RegExp(`Test Files\\D+${files} passed \\(${files}\\)`)
+        )
+      }),
+    timeout
+  )
+
   it.effect(
-    "compiles the examples of the first release, and passes their tests",
+    "passes its checks with the files of 0.2.0's starter, unchanged",
     () =>
       Effect.gen(function* () {
         const cwd = yield* copyOf(yield* Project)
-        yield* sh(cwd, `git -C "${root}" archive 77ad560 examples | tar -x && npm run typecheck`)
-        expect(yield* sh(cwd, "npx --no vitest run examples")).toMatch(/Test Files\D+4 passed \(4\)/)
+        yield* sh(cwd, `git -C "${root}" archive 53dbe71:packages/cli/assets/starter | tar -x`)
+        expect(readFileSync(join(cwd, "agent.ts"), "utf8")).toContain("satisfies AgentFile")
+        yield* sh(cwd, "npm run typecheck && npm test && npm run eval")
       }),
     timeout
   )

@@ -1,5 +1,5 @@
 import { Duration, Effect, Layer, Option, type Scope, Stream } from "effect"
-import { Harness, Session, type Tool, type VoiceProvider } from "effect-duplex"
+import { Agent, Harness, type Session, type VoiceProvider } from "effect-duplex"
 import { Fold, type Messages, Report } from "effect-duplex/history"
 import type { EventReplayUnavailable, SessionEvent } from "effect-duplex/protocol"
 import { MemoryStore } from "effect-duplex/stores"
@@ -13,31 +13,27 @@ export interface Trajectory {
 }
 
 /**
- * Holds one whole call with the provider in context, in a harness and a store of its own. `drive` plays the caller.
+ * Holds one whole call of an agent with the provider in context, in a harness and a store of its own. `drive` plays the caller.
  * The call ends with the script, if the provider is scripted, and otherwise when `drive` returns. The timeout
  * (30 seconds) covers start-up too.
  */
-export const runTrajectory = <
-  const Tools extends ReadonlyArray<Tool.Tool<unknown>> = [],
-  R = never,
-  E = never,
-  R2 = never
->(
-  options: Session.Options<Tools, R> & {
-    readonly drive?: (session: Session.Session) => Effect.Effect<unknown, E, R2>
+export const runTrajectory = <const A extends Agent.Any, E = never, R = never>(
+  options: A & {
+    readonly id?: string
+    readonly drive?: (session: Session.Session) => Effect.Effect<unknown, E, R>
     readonly timeout?: Duration.Input
   }
 ): Effect.Effect<
   Trajectory,
   E | TestkitError | Session.StartError | EventReplayUnavailable,
-  VoiceProvider | Exclude<Tool.Services<Tools[number]> | R | R2, Harness | Scope.Scope>
+  VoiceProvider | Exclude<Agent.Services<A> | R, Harness | Scope.Scope>
 > => {
-  const { drive, timeout = "30 seconds", ...sessionOptions } = options
+  const { drive, id, timeout = "30 seconds", ...agent } = options
   const duration = Duration.fromInputUnsafe(timeout)
 
   const call = Effect.gen(function* () {
     const script = Option.getOrUndefined(yield* Effect.serviceOption(ScriptedProvider))
-    const session = yield* Session.start(sessionOptions)
+    const session = yield* Agent.answer(agent as Agent.Agent, undefined, { id })
     const driving = drive?.(session) ?? Effect.void
     // A script that fails ends the session, which fails `drive` too. The script's error is the one that explains.
     const scriptFailure = script === undefined ? Effect.never : Effect.andThen(script.completion, Effect.never)
