@@ -2,7 +2,7 @@ import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Stream } from "effect"
 import { EventStore, Harness } from "effect-duplex"
-import { Caller, Eval } from "effect-duplex/evals"
+import { Caller, Eval, Expect } from "effect-duplex/evals"
 import { NodePlatform } from "effect-duplex/node"
 import { Phone } from "effect-duplex/phone"
 import { Server } from "effect-duplex/server"
@@ -67,7 +67,9 @@ const ways = {
   }),
 
   eval: (directory) =>
-    Eval.check(Eval.make("asks", { caller: Caller.turns([question]), expect: [] }), { agent }).pipe(
+    Eval.check(Eval.make("asks", { caller: Caller.turns([question]), expect: [Expect.called("find_order")] }), {
+      agent
+    }).pipe(
       Effect.map(([{ runs }]) => runs[0].sessionId),
       Effect.provide(platformIn(directory))
     ),

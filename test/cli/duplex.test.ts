@@ -122,7 +122,7 @@ describe.concurrent("duplex", { timeout: 120_000 }, () => {
     Effect.gen(function* () {
       const { code, stderr, stdout } = yield* duplex([...hi, "--timeout-ms", "100"], { cwd: yield* folderWith() })
       expect(code).toBe(1)
-      expect(stdout).toMatch(/Ended +shadow_timeout/)
+      expect(stdout).toMatch(/Ended +call_timed_out/)
       expect(lastLine(stderr)).toBe("duplex: The call had not settled after 100 ms (--timeout-ms)")
     })
   )
@@ -201,7 +201,7 @@ describe.concurrent("duplex", { timeout: 120_000 }, () => {
     ["an unwritable output", "--output .", /Cannot write \.: .*directory/],
     ["an unknown flag", "--loud", /--loud.*duplex run --help/],
     ["a misspelt scenario", "--scenario typo.json", /typo\.json: [^[]+\["turns"]\[0]\["steps"]\[0]\["sya"]$/],
-    ["a misspelt agent", "--agent typo.mjs", /typo\.mjs: its default export must be .*"tool"/],
+    ["a misspelt agent", "--agent typo.mjs", /typo\.mjs: .*no option called tool$/],
     ["an agent that throws", "--agent throws.mjs", /Cannot load throws\.mjs: no database$/]
   ]) {
     it.live(`${what} is one clear line, before any call`, () =>

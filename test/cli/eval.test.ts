@@ -52,7 +52,7 @@ it.live("runs TypeScript evals with stand-ins, shows where one failed, writes JU
     )
     const xml = readFileSync(join(cwd, "out.xml"), "utf8")
     expect(xml).toMatch(
-      /tests="2" failures="1" errors="0"[^]*name="is &quot;polite&quot;"[^]*Done &lt;now&gt; &amp; {2}\[31m\]\]&gt;/
+      /tests="2" failures="1" errors="0"[^]*name="is &quot;polite&quot;"[^]*Done &lt;now&gt; &amp; \\u001b\[31m\]\]&gt;/
     )
 
     const live = yield* evaluate(
@@ -178,7 +178,7 @@ it.live("bad input is named, and ends with code 1", () =>
       [["empty.mjs"], /Cannot use empty.mjs: The eval "a" has no expectation/],
       [["judged.mjs"], /give --text-url/],
       [["judged.mjs", "--compare", "s.json"], /Cannot use s.json: it is not from duplex eval --json/],
-      [["--from", "missing", "--out", "a.mjs"], /missing/],
+      [["--from", "missing", "--out", "a.mjs"], /There is no store at .duplex/],
       [[], /Give a FILE/]
     ]
     const ran = yield* Effect.forEach(cases, ([args]) => run("eval", ...args), { concurrency: 2 })

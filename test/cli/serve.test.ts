@@ -145,7 +145,7 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
       expect(yield* Effect.promise(() => text(asNginx))).toMatch(/^HTTP\S+ 403 [^]*needs a token/)
       expect([yield* statusOf(url), yield* upgradeOf(`${url}voice`, { origin: url.slice(0, -1) })]).toEqual([200, 101])
       expect((yield* duplex(["serve", "--host", "0.0.0.0"], { cwd })).stderr).toMatch(
-        /^duplex: Recordings are private.*--token\n$/
+        /^duplex: Recordings are private.*DUPLEX_TOKEN\n$/
       )
     })
   )

@@ -10,7 +10,7 @@ const outcomeOf = Effect.fnUntraced(function* (definition, args = {}, options = 
   const made = yield* call({ tools: [Tool.make("find", { description: "Finds", ...definition })], ...options })
   yield* made.request("find", args)
   yield* waitForEvent(made.session, "tool.delivered")
-  return (yield* logged(made.session, "tool.(completed|failed|denied)"))[0].outcome
+  return made.sent("tool_result")[0].answer
 })
 
 describe.each([
@@ -103,7 +103,7 @@ it.effect("an async handler can use the call's Effects, and start an async task"
     }
     const { request, session } = yield* call({ tools: [Tool.make("ask", { description: "Asks", handler })] })
     yield* request("ask")
-    expect((yield* waitForEvent(session, "task.completed")).outcome.result).toBe("Friday")
+    expect((yield* waitForEvent(session, "task.completed")).result).toBe("Friday")
     expect(yield* logged(session, "tool.progress")).toHaveLength(1)
   })
 )

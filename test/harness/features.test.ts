@@ -235,7 +235,7 @@ describe("a budget", () => {
       const { model, request, session } = yield* call({
         tools: [Tool.make("slow", { description: "", handler: () => Effect.sleep(25_000) })]
       })
-      expect(yield* reasonOf(Budget.attach(session, { maxCostUsd: 1 }))).toBe("InvalidInput")
+      expect(yield* reasonOf(Budget.attach(session, { maxCostUsd: -1 }))).toBe("InvalidInput")
       yield* Effect.all([
         Budget.attach(session, { idleTimeout: 10_000 }),
         request("slow"),

@@ -72,7 +72,7 @@ describe.each(Object.entries(apps))("in an app of %s", (_, makeApp) => {
       const { sessionId } = yield* client.until("started")
       expect((yield* client.until("transcript")).text).toBe("Hello.")
       expect((yield* http(url)).text).toContain("<html")
-      expect((yield* http(`${url}api/sessions`)).text).toContain(sessionId)
+      expect((yield* http(`${url}api/calls`)).text).toContain(sessionId)
       expect(yield* echo).toBe("Sam")
       yield* Effect.promise(server.close)
       yield* client.until("hung up")
@@ -111,7 +111,7 @@ it.live("the app keeps its own sockets, and one that nobody takes is closed", ()
 it.live("in an app, recordings and calls are closed to a request that came by a proxy, or lacks the token", () =>
   Effect.gen(function* () {
     const statuses = ({ url }, headers) =>
-      Effect.forEach(["", "api/sessions", "metrics", "voice", "healthz"], (path) =>
+      Effect.forEach(["", "api/calls", "metrics", "voice", "healthz"], (path) =>
         Effect.map(http(url + path, { headers }), ({ status }) => status)
       )
     expect(yield* statuses(yield* mount(apps.Express), { "x-forwarded-for": "203.0.113.9" })).toEqual([

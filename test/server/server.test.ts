@@ -61,7 +61,7 @@ it.live("an async authorize gives forCall the user, and the after-call hook runs
       user: { name: "Sam" },
       parameters: { shop: "north" }
     })
-    client.send({ type: "close" })
+    client.send({ type: "stop" })
     yield* eventually(() => ended.includes(sessionId))
   })
 )

@@ -45,6 +45,9 @@ export const make = <const Given extends Definition<unknown>>(
   // The hooks' own types say what they need.
   ({ ...definition, name }) as never
 
+/** How long `onEvent` may go on with the last records of a call that has ended. */
+const lastRecordsTimeout = "5 seconds"
+
 const keys = ["name", "attach", "onEvent", "onFailure", "sideEffects", "check"]
 
 const problemIn = (plugin: Plugin<unknown>) => {
@@ -92,11 +95,11 @@ export const attach = Effect.fnUntraced(function* <R>(
     )
   const supervise = (work: Effect.Effect<unknown, unknown, R | Scope.Scope>) => {
     const watched = Effect.catchCauseIf(work, (cause) => !Cause.hasInterruptsOnly(cause), failed)
-    Fiber.runIn(Effect.runForkWith(services)(watched), scope)
+    return Fiber.runIn(Effect.runForkWith(services)(watched), scope)
   }
   const fork: Context["fork"] = (work) =>
     // Whoever forks an Effect has declared its services in the plugin's type.
-    supervise(
+    void supervise(
       Effect.raceFirst(
         Effect.isEffect(work) ? (work as Effect.Effect<unknown>) : runHook<unknown>(work),
         session.awaitEnd
@@ -107,12 +110,13 @@ export const attach = Effect.fnUntraced(function* <R>(
     const { recorded: afterSequence } = yield* session.stats
     yield* runHook<unknown, R>((context) => plugin.attach?.(session, Object.assign(context, { fork })), scope)
     if (onEvent === undefined) return
-    // It is not stopped at the end, so that it sees the last records too.
-    supervise(
+    const reading = supervise(
       Stream.runForEach(session.events({ afterSequence, audio: false }), (event) =>
         runHook<unknown, R>((context) => onEvent(event, Object.assign(context, { session })))
       )
     )
+    const lastRecords = Effect.timeoutOption(Effect.interruptible(Fiber.await(reading)), lastRecordsTimeout)
+    yield* Effect.addFinalizer(() => (session.control.state.isOpen ? Effect.void : lastRecords))
   })
   yield* Effect.onError(Scope.provide(setUp, scope), () => stop)
 })

@@ -38,7 +38,8 @@ const convert = (
   return {
     ...base,
     prepare: Effect.fnUntraced(function* (args) {
-      const [parameters, prepared] = [yield* decode(args), yield* base.prepare(args)]
+      const parameters = yield* Effect.mapError(decode(args), ({ message }) => Tool.invalidArguments(message))
+      const prepared = yield* base.prepare(args)
       const { needsApproval = false } = tool
       const asked =
         typeof needsApproval === "function"

@@ -5,7 +5,7 @@ import { Context, Data, type Duration, Effect, Predicate, Schema, type Scope } f
 import type { JournalError, ProviderError, SessionError, ToolSpec } from "effect-duplex/protocol"
 import type { StandardSchemaV1 } from "effect/StandardSchema"
 import { type HookContext, problemInHook, type ResultServices, runHook } from "#common/hook"
-import { messageOf } from "#common/text"
+import { messageOf, oneLine } from "#common/text"
 import { checkDuration, invalid } from "#protocol/checks"
 import * as Parameters from "./internal/tools/parameters.ts"
 import type { Handoff, Session } from "./model/session.ts"
@@ -73,6 +73,10 @@ export class Failure extends Data.TaggedError("effect-duplex/Tool/Failure")<{
   readonly code?: string | undefined
 }> {}
 
+/** The failure for a `prepare` whose arguments are wrong. */
+export const invalidArguments = (why: string): Failure =>
+  new Failure({ code: "invalid_arguments", message: `The arguments do not fit the tool: ${oneLine(why)}` })
+
 export const isTool = (value: unknown): value is Tool<unknown> =>
   Predicate.hasProperty(value, "prepare") && Predicate.hasProperty(value, "jsonSchema")
 
@@ -114,10 +118,7 @@ const build = (
     }
   }
   const prepare = Effect.fnUntraced(function* (given: Schema.Json) {
-    const args = yield* Effect.mapError(
-      parameters().decode(given),
-      (why) => new Failure({ code: "invalid_arguments", message: `The arguments do not fit the tool: ${why}` })
-    )
+    const args = yield* Effect.mapError(parameters().decode(given), invalidArguments)
     const asks = Predicate.isFunction(needsApproval)
       ? yield* runHook((hook) => needsApproval(args, hook))
       : needsApproval

@@ -1,4 +1,4 @@
-import { Predicate, Result, type Schema } from "effect"
+import { Effect, Predicate, Result, type Schema } from "effect"
 import { messageOf, oneLine, utf8Length } from "./text.ts"
 
 /** Deeper values could overflow the stack of whoever writes or reads the log. */
@@ -18,18 +18,21 @@ export interface JsonProblem {
   readonly message: string
 }
 
+/** Such as a map, a promise, a `Response` or bytes. */
+const isOpaque = (item: unknown): item is { readonly [Symbol.toStringTag]: string } =>
+  Predicate.hasProperty(item, Symbol.toStringTag) && (ArrayBuffer.isView(item) || Object.keys(item).length === 0)
+
 /**
  * A detached JSON copy of `value`. It follows `JSON.stringify` (`toJSON` is honoured, `undefined` is left out), but
  * refuses what that would silently turn into something else.
  */
 export const toJson = (value: unknown, maxBytes: number): Result.Result<Schema.Json, JsonProblem> => {
   const depths = new Map<unknown, number>()
-  function check(this: unknown, _key: string, item: unknown) {
+  function check(this: Record<string, unknown>, key: string, item: unknown) {
     if (Predicate.isNumber(item) && !Number.isFinite(item)) throw new TypeError(`it holds ${item}`)
     if (Predicate.isFunction(item) || Predicate.isSymbol(item)) throw new TypeError(`it holds a ${typeof item}`)
-    if (item instanceof Map || item instanceof Set || item instanceof Promise || ArrayBuffer.isView(item)) {
-      throw new TypeError(`it holds a ${item.constructor.name}`)
-    }
+    if (Effect.isEffect(this[key]) && !(this[key] instanceof Error)) throw new TypeError("it holds an Effect")
+    if (isOpaque(item)) throw new TypeError(`it holds a ${item[Symbol.toStringTag]}`)
     if (Predicate.isObjectOrArray(item)) {
       const depth = (depths.get(this) ?? 0) + 1
       if (depth > maxJsonDepth) throw new TypeError(`it is nested more than ${maxJsonDepth} deep`)

@@ -46,17 +46,21 @@ const pathOf = ({ url = "" }: { readonly url?: string | undefined }) => url.repl
 
 /**
  * For the scope, takes the requests and sockets for which there is an app, before any listener of the server sees them. So
- * no body parser has read a webhook, whose signature is over its exact bytes.
+ * no body parser has read a webhook, whose signature is over its exact bytes. `sockets` must outlast the routes: Effect answers
+ * a request that it interrupts with a 503, also on a connection that has become a WebSocket.
  */
-export const attach = Effect.fnUntraced(function* (server: AppServer, appFor: (path: string) => App | undefined) {
+export const attach = Effect.fnUntraced(function* (
+  server: AppServer,
+  sockets: Scope.Scope,
+  appFor: (path: string) => App | undefined
+) {
   const routes = HttpServerRequest.HttpServerRequest.use((request) =>
     Effect.map(appFor(pathOf(request)) ?? Effect.die("It has no app"), HttpServerResponse.setHeaders(headers))
   )
-  const options = { scope: yield* Effect.scope }
   const ours: Record<string | symbol, ((...given: never) => void) | undefined> = {
-    request: yield* NodeHttpServer.makeHandler(routes, options),
+    request: yield* NodeHttpServer.makeHandler(routes, { scope: yield* Effect.scope }),
     // Routes take their sockets from the request, so Effect's own WebSocket server is never asked for.
-    upgrade: yield* NodeHttpServer.makeUpgradeHandler(Effect.never, routes, options)
+    upgrade: yield* NodeHttpServer.makeUpgradeHandler(Effect.never, routes, { scope: sockets })
   }
   // Node tells of upgrades only if there is a listener. One that nobody else takes must not be left open.
   const refuse = (_: IncomingMessage, socket: Duplex) =>

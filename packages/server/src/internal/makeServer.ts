@@ -1,4 +1,4 @@
-import { Context, Deferred, Duration, Effect, Layer } from "effect"
+import { Context, Deferred, Duration, Effect, Layer, Scope } from "effect"
 import { Agent, EventStore, Harness, VoiceProvider } from "effect-duplex"
 import { ConsoleRoutes } from "effect-duplex/console"
 import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
@@ -69,6 +69,7 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   yield* Agent.check(agent)
   let isReady = false
   const http = options.app ?? (yield* listen(host, options.port ?? 3000, () => isReady))
+  const sockets = yield* Scope.fork(yield* Effect.scope)
 
   // What has been provided comes before these defaults.
   const defaults = yield* Layer.build(Layer.merge(NodePlatform.layer, FetchHttpClient.layer))
@@ -130,7 +131,7 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   }
   const appFor = (path: string) => apps.get(path) ?? (`${path}/`.startsWith(at("/")) ? consoleApp : undefined)
   // A request's span would hold its URL, and with it perhaps a token.
-  yield* within(Effect.provideService(attach(http, appFor), HttpMiddleware.TracerDisabledWhen, () => true))
+  yield* within(Effect.provideService(attach(http, sockets, appFor), HttpMiddleware.TracerDisabledWhen, () => true))
   isReady = true
 
   // Finalizers run backwards, so calls drain while all else is still up.

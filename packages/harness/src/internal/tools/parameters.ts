@@ -5,7 +5,6 @@ import { Validator } from "@cfworker/json-schema"
 import { Effect, JsonPointer, Predicate, Schema } from "effect"
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "effect/StandardSchema"
 import { runHook } from "#common/hook"
-import { oneLine } from "#common/text"
 
 export interface Parameters {
   /** Each provider fits it to what its vendor takes. */
@@ -38,7 +37,7 @@ const fromEffect = (schema: Schema.Top): Parameters => {
   const decode = Schema.decodeUnknownEffect(Schema.toCodecJson(schema), { errors: "all" })
   return {
     jsonSchema: objectSchema(document.schema, document.definitions),
-    decode: (args) => Effect.mapError(decode(args), ({ message }) => oneLine(message))
+    decode: (args) => Effect.mapError(decode(args), ({ message }) => message)
   }
 }
 
