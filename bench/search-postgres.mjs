@@ -89,9 +89,8 @@ const recordsOf = (n) => {
   }))
 }
 
-/** Straight into the tables, with the index's trigger off, as if an earlier release had written them. */
+/** Straight into the tables, so that all of them wait to be indexed. */
 const fill = Effect.fnUntraced(function* (sql) {
-  yield* sql`ALTER TABLE duplex_sessions DISABLE TRIGGER duplex_index_created`
   for (let from = 0; from < calls; from += 500) {
     const logs = Array.from({ length: Math.min(500, calls - from) }, (_, at) => recordsOf(from + at))
     const sessions = logs.map((log) => ({
@@ -116,8 +115,6 @@ const fill = Effect.fnUntraced(function* (sql) {
   yield* sql`INSERT INTO duplex_notes SELECT id, '"summary"', 1,
       '{"note":{"name":"summary","version":1,"attempts":1,"value":{"outcome":"' || right(id, 2) || '"}}}'
     FROM duplex_sessions WHERE end_reason IS NOT NULL AND id NOT LIKE '%500'`
-  yield* sql`ALTER TABLE duplex_sessions ENABLE TRIGGER duplex_index_created`
-  yield* sql`INSERT INTO duplex_index_backlog VALUES ('')`
   yield* sql`ANALYZE duplex_sessions, duplex_events, duplex_notes`
 })
 

@@ -103,7 +103,7 @@ layer(Layer.effect(Servers, servers), { excludeTestServices: true, timeout: "2 m
       ]) {
         yield* Effect.scoped(Effect.flatMap(store.takeOver("a"), (writer) => write(writer, part)))
       }
-      expect([yield* dense.count("duplex_events"), yield* dense.count("duplex_packs")]).toEqual([52, 13])
+      expect([yield* dense.count("duplex_events"), yield* dense.count("duplex_packs")]).toEqual([51, 13])
       for (const afterSequence of [0, 1, 137, 499, 520, 550, 1200]) {
         expect(textOf(yield* plain.read({ afterSequence }))).toEqual(expected(records.slice(afterSequence)))
       }
@@ -257,7 +257,10 @@ layer(Layer.effect(Servers, servers), { excludeTestServices: true, timeout: "2 m
         const url = yield* database
         const { count, store } = yield* open(url, {})
         console.table([yield* crashDrill(`${url}?application_name=dense`, store, kills)])
-        expect(yield* count("duplex_events")).toBe(kills / 4)
+        expect([yield* count("duplex_events"), yield* count("duplex_packs WHERE first_sequence = 1")]).toEqual([
+          0,
+          kills / 4
+        ])
       }),
     60_000 + 10_000 * kills
   )

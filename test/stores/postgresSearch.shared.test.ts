@@ -45,9 +45,7 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
       yield* execute(urlOf("owner"), "GRANT ALL ON duplex_sessions, duplex_events, duplex_migrations TO PUBLIC")
       const writer = yield* open(urlOf("writer"))
       yield* Effect.provideContext(writeLog("a", {}, said("one"), ended()), writer)
-      for (const each of [writer, owner]) {
-        expect(yield* Effect.provideContext(found({ text: "one" }), each)).toEqual(["a"])
-      }
+      expect(yield* Effect.provideContext(found({ text: "one" }), owner)).toEqual(["a"])
     })
   )
 

@@ -32,20 +32,13 @@ const listed = EventStore.use((store) => Stream.runCollect(store.list))
 
 const note = (value) => ({ name: "crm", version: 1, attempts: 1, value })
 
-/** Leaves the database as the first release has it. */
-const dropIndex = SqlClient.SqlClient.use((sql) =>
-  execute(
-    ...sql.onDialectOrElse({
-      pg: () => ["DROP FUNCTION duplex_index_enqueue CASCADE"],
-      orElse: () => ["created", "started", "deleted"].map((name) => `DROP TRIGGER duplex_index_${name}`)
-    }),
-    ...["index", "index_backlog", "index_migrations", "notes", "hooks"].map((name) => `DROP TABLE duplex_${name}`)
-  )
+/** Leaves the database as 0.1.0 has it. */
+const downgrade = execute(
+  ...["index", "notes", "hooks", "packs", "moves", "unused_objects"].map((name) => `DROP TABLE duplex_${name}`),
+  "DROP INDEX duplex_sessions_waiting",
+  "ALTER TABLE duplex_sessions DROP COLUMN ticket",
+  "DELETE FROM duplex_migrations WHERE version > 1"
 )
-
-/** How the first release deletes a log. */
-const deleteAsBefore = (id) =>
-  execute(`DELETE FROM duplex_sessions WHERE id = '${id}'`, `DELETE FROM duplex_events WHERE session_id = '${id}'`)
 
 /** Copies of the log `id`, a second apart, with the ids `<id>1` to `<id><n>`. */
 const copy = (id, n) => {
@@ -71,18 +64,17 @@ export const sqlIndexChecks = [
   check("indexes the calls from before an upgrade as far as a query needs, and keeps what it did", function* (open) {
     yield* writeLog("first", { atMs: 500, metadata: { rare: true } }, said("a needle"), ended())
     yield* Effect.andThen(writeLog("call", {}, said("hay"), ended()), copy("call", 5100))
-    yield* dropIndex
+    yield* downgrade
     const page = yield* on(open(), Search.page({ limit: 2, text: "hay" }))
     expect(page.sessions.map((each) => each.sessionId)).toEqual(["call5100", "call5099"])
-    expect([yield* count("duplex_index"), yield* count("duplex_index WHERE ticket IS NULL")]).toEqual([5102, 3])
+    expect([yield* count("duplex_index"), yield* count("duplex_sessions WHERE ticket IS NULL")]).toEqual([3, 3])
     for (let time = 0; time < 2; time++) {
       expect(yield* on(open(), found({ untilMs: 700_000, text: "NEEDLE", metadata: { rare: true } }))).toEqual([
         "first"
       ])
     }
-    expect(yield* count("duplex_index WHERE ticket IS NULL")).toBe(3 + 700)
+    expect(yield* count("duplex_sessions WHERE ticket IS NULL")).toBe(3 + 700)
     expect(yield* found({ untilMs: 700_000, awaitsNote: "crm" })).toHaveLength(700)
-    expect(yield* execute("SELECT version FROM duplex_migrations")).toEqual([{ version: 1 }])
   }),
 
   check("refuses to erase in a database that had no store, until it holds a call", function* () {
@@ -104,14 +96,14 @@ export const sqlIndexChecks = [
     }
   }),
 
-  check("follows a release that knows nothing of the index as it strips and deletes", function* () {
-    const { notes } = yield* EventStore
+  check("follows a strip, and leaves nothing of a deleted call", function* () {
+    const { notes, remove, strip } = yield* EventStore
     yield* Effect.andThen(writeLog("a", { audioRetention: "full" }, ended()), notes.write("a", note("private")))
-    yield* writeLog("b", {}, said("one"))
+    yield* Effect.scoped(writeLog("b", {}, said("one")))
     expect(yield* listed).toHaveLength(2)
-    yield* execute("UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = 'a'")
+    yield* strip("a")
     expect((yield* listed)[1]).toMatchObject({ audioRetention: "metadata", notes: { crm: "private" } })
-    yield* Effect.forEach(["a", "b"], deleteAsBefore)
+    yield* Effect.forEach(["a", "b"], remove)
     expect([yield* count("duplex_index"), yield* count("duplex_notes")]).toEqual([0, 0])
     yield* writeLog("b", {}, said("two"))
     expect([yield* found({ text: "one" }), yield* found({ text: "two" })]).toEqual([[], ["b"]])
@@ -163,7 +155,7 @@ export const sqlIndexChecks = [
     expect([yield* found({}), yield* count("duplex_events")]).toEqual([["whole"], 5])
   }),
 
-  check("lists and searches on a read-only connection, with or without the index", function* (open) {
+  check("lists and searches on a read-only connection, but cannot migrate on one", function* (open) {
     const { notes } = yield* EventStore
     for (const id of ["a", "b"]) yield* writeLog(id, { metadata: { id } }, said("one"), ended())
     yield* Effect.andThen(listed, notes.write("b", note("done")))
@@ -171,13 +163,8 @@ export const sqlIndexChecks = [
     const reader = yield* open({ readonly: true })
     expect(yield* Effect.provideContext(found({ text: "one" }), reader)).toEqual(["d", "c", "b", "a"])
     expect(yield* Effect.provideContext(found({ awaitsNote: "crm" }), reader)).toEqual(["c", "a"])
-    yield* dropIndex
-    expect(yield* on(open({ readonly: true }), found({ metadata: { id: "b" } }))).toEqual(["b"])
-  }),
-
-  check("starts on index tables of a later release", function* (open) {
-    yield* Effect.andThen(writeLog("a", {}, ended()), execute("INSERT INTO duplex_index_migrations VALUES (999)"))
-    expect(yield* on(open(), found({}))).toEqual(["a"])
+    yield* downgrade
+    expect((yield* Effect.flip(open({ readonly: true }))).message).toMatch(/could not be made or migrated.*may write/)
   }),
 
   check("deletes a session's queued commands, also after its log, but not a live call's", function* () {

@@ -7,7 +7,6 @@ import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import * as Contract from "./internal/contract.ts"
 import { Dense, type DenseOptions, openLayout } from "./internal/sql/dense/layout.ts"
-import { isPackable } from "./internal/sql/dense/packs.ts"
 import { makeCatalog } from "./internal/sql/catalog.ts"
 import { check } from "./internal/sql/check.ts"
 import { newWriter, NodeName, noWriter } from "./internal/sql/claims.ts"
@@ -19,7 +18,7 @@ import { makeReader, type SessionRow } from "./internal/sql/reader.ts"
 import { migrate } from "./internal/sql/schema.ts"
 import { makeSharedWrites } from "./internal/sql/sharedWrites.ts"
 import { insertSession, serverOf } from "./internal/sql/statements.ts"
-import { makeWriter, warnOnce } from "./internal/sql/writer.ts"
+import { makeWriter, warnOfWait } from "./internal/sql/writer.ts"
 
 export type { BucketOptions } from "./internal/sql/dense/bucket.ts"
 export type { DenseOptions }
@@ -34,10 +33,9 @@ const make = Effect.gen(function* () {
   // A migration may take long, so a database that does not answer at all is found out first.
   yield* retrying(sql`SELECT 1`, { times: 5, longestDeadlineMs: 2 * firstDeadlineMs })
   if (!isPostgres) yield* makePrivate(sql)
-  let isNew = yield* persistently(migrate(sql, isPostgres), 5)
+  let isNew = yield* migrate(sql, isPostgres)
 
-  const { bucket, isDense } = yield* openLayout(sql, isPostgres)
-  const isPacked = isDense ? isPackable : () => false
+  const { bucket, isDense } = yield* openLayout(sql)
   const node = yield* NodeName
   const { countHeld, heldLog, hold } = yield* makeHeartbeat(sql, isPostgres)
   const shared = isPostgres ? yield* makeSharedWrites(sql, isDense, countHeld) : undefined
@@ -59,13 +57,13 @@ const make = Effect.gen(function* () {
     >`SELECT *, ${serverOf(sql, isPostgres)} FROM duplex_sessions WHERE id = ${id}`
     const [row] = yield* retrying(
       Effect.andThen(statement(writer), select),
-      forSession ? { isAwaited: () => true, onError: warnOnce(id) } : {}
+      forSession ? { isAwaited: () => true, onError: warnOfWait(id) } : {}
     )
     if (row === undefined) return yield* Contract.notFound(id)
     if (row.writer !== writer) return yield* refusal(row)
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
-    const claimed = { id, writer, epoch, lastSequence, server, resumes, isPacked }
+    const claimed = { id, writer, epoch, lastSequence, server, resumes, isDense }
     const { held, log } = yield* makeWriter(sql, isPostgres, claimed, shared)
     yield* hold(held)
     isNew = false

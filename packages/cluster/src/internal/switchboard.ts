@@ -4,7 +4,8 @@ import { JournalError, ProviderError, SessionError, type SessionEvent, StoreErro
 import * as SqlClient from "effect/sql/SqlClient"
 import { checker, providerError, sessionError } from "#protocol/checks"
 import { goneAfterMs, nodeAt } from "#stores/sql/claims"
-import { guarded, once, persistently } from "#stores/sql/errors"
+import { guarded } from "#stores/sql/connections"
+import { once, persistently } from "#stores/sql/errors"
 
 const pollMs = 100
 

@@ -8,6 +8,20 @@ import { isAudible } from "#history/audible"
 export const storeError = (_tag: StoreError["reason"]["_tag"], message: string, cause?: unknown) =>
   new StoreError({ reason: { _tag }, message, ...(cause !== undefined && { cause }) })
 
+/** Puts what an error means for the user before its own message. */
+export const unavailableAs = (meaning: string) => (error: StoreError) =>
+  storeError("Unavailable", `${meaning}. ${error.message}`, error.cause)
+
+/** Logs a warning with a fixed text. What varies, and may be personal, goes in the annotations. */
+export const warn = (text: string, { message }: { readonly message: string }, annotations?: object) =>
+  Effect.annotateLogs(Effect.logWarning(text), { ...annotations, cause: message })
+
+/** `warn` for the first error alone. */
+export const warnOnce = (text: string, annotations?: object) => {
+  let errors = 0
+  return (error: StoreError) => (errors++ === 0 ? warn(text, error, annotations) : Effect.void)
+}
+
 export const isSessionId = Schema.is(SessionId)
 
 export const checkId = (sessionId: string): Effect.Effect<void, StoreError> =>

@@ -1,10 +1,10 @@
 import { Effect, Option, type Scope, Stream } from "effect"
 import type { StorePrimitives } from "#harness"
-import type { StoreError } from "effect-duplex/protocol"
+import type { LogFormat, StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./dense/bucket.ts"
-import { deleteUnused } from "./dense/unusedObjects.ts"
+import { deleteUnused, releaseObjects } from "./dense/unusedObjects.ts"
 import { allPages } from "#history/search/paging"
 import { NodeName, noWriter } from "./claims.ts"
 import { persistently } from "./errors.ts"
@@ -47,15 +47,13 @@ export const makeCatalog = Effect.fnUntraced(function* (
   const { find, read } = makeReader(sql, bucket)
   const files = isPostgres ? undefined : yield* makeScrub(sql)
   const scrub = (id: string) =>
-    Effect.mapError(deleteUnused(sql, bucket, id), ({ message }) =>
-      Contract.storeError(
-        "Unavailable",
-        `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it. ${message}`
+    Effect.mapError(
+      deleteUnused(sql, bucket, id),
+      Contract.unavailableAs(
+        `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it`
       )
     ).pipe(Effect.onExit(() => files?.afterDeletion ?? Effect.void))
   const indexer = makeIndexer(sql, isPostgres)
-  // A failure is ignored: live calls do not need the index's tables, and searches and notes retry the migration.
-  yield* Effect.ignore(indexer.migrated, { log: "Debug" })
   const query = makeQuery(sql, isPostgres, indexer)
 
   if (isPostgres && (yield* NodeName) !== "") {
@@ -63,14 +61,33 @@ export const makeCatalog = Effect.fnUntraced(function* (
     yield* Effect.forkScoped(Effect.forever(Effect.delay(tidy, tidyEveryMs)))
   }
 
-  /** Says whether the session is gone. The database deletes its row of the index and its notes. */
+  /** Says whether the session is gone. Its row is locked first, so that no more audio moves to the bucket. */
   const deleteRows = Effect.fnUntraced(function* (id: string) {
-    yield* sql`DELETE FROM duplex_sessions WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)})`
-    if ((yield* sql`SELECT id FROM duplex_sessions WHERE id = ${id}`).length > 0) return false
-    yield* sql`DELETE FROM duplex_events WHERE session_id = ${id} AND NOT EXISTS (SELECT 1 FROM duplex_sessions WHERE id = ${id})`
-    yield* sql`DELETE FROM duplex_commands WHERE session_id = ${id}`
+    const locked = yield* sql`UPDATE duplex_sessions SET epoch = epoch
+      WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)}) RETURNING id`
+    if (locked.length > 0)
+      yield* Effect.andThen(releaseObjects(sql, id), sql`DELETE FROM duplex_sessions WHERE id = ${id}`)
+    const session = sql`SELECT id FROM duplex_sessions WHERE id = ${id}`
+    if ((yield* session).length > 0) return false
+    for (const table of ["events", "packs", "moves", "index", "notes", "commands"]) {
+      yield* sql`DELETE FROM ${sql(`duplex_${table}`)} WHERE session_id = ${id} AND NOT EXISTS (${session})`
+    }
     yield* deleteWorkflows(sql, id)
     return true
+  })
+
+  const stripRows = Effect.fnUntraced(function* (id: string, first: LogFormat.StoredEvent | undefined) {
+    // The session's row comes first, as in a deletion, so that the two cannot deadlock.
+    yield* sql`UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = ${id}`
+    yield* releaseObjects(sql, id)
+    yield* sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`
+    yield* sql`UPDATE duplex_packs SET pcm = NULL, object = NULL, object_from = NULL, object_to = NULL WHERE session_id = ${id}`
+    if (first === undefined) return
+    yield* sql`UPDATE duplex_events SET record = ${JSON.stringify(first)} WHERE session_id = ${id} AND sequence = 1`
+    const opening = sql`session_id = ${id} AND first_sequence = 1`
+    for (const { records } of yield* sql<{ records: string }>`SELECT records FROM duplex_packs WHERE ${opening}`) {
+      yield* sql`UPDATE duplex_packs SET records = ${JSON.stringify(JSON.parse(records).with(0, first))} WHERE ${opening}`
+    }
   })
 
   return {
@@ -78,33 +95,21 @@ export const makeCatalog = Effect.fnUntraced(function* (
     purge: files?.purge,
     list: allPages(query, {}),
     unended: unended(sql),
-    notes: makeNotes(sql, isPostgres, indexer.migrated),
+    notes: makeNotes(sql),
 
     remove: Effect.fnUntraced(function* (id) {
-      // Without a session there may still be what an older release, or a deletion that failed, left of it.
-      const exists = yield* find(id).pipe(
-        Effect.as(true),
-        Effect.catchReason("StoreError", "NotFound", () => Effect.succeed(false))
-      )
+      // Without a session there may still be what a deletion that failed has left of it.
+      const found = yield* Effect.catchReason(find(id), "StoreError", "NotFound", () => Effect.undefined)
       if (!(yield* persistently(sql.withTransaction(deleteRows(id))))) return yield* Contract.writerAlive(id)
       indexer.forget(id)
       yield* scrub(id)
-      if (!exists) return yield* Contract.notFound(id)
+      if (found === undefined) return yield* Contract.notFound(id)
     }),
 
     strip: Effect.fnUntraced(function* (id) {
       if ((yield* find(id)).end_reason === null) return yield* Contract.notEnded(id)
-      const first = (yield* Stream.runCollect(Stream.take(read(id, { pcm: false }), 1))).map(Contract.stripped)
-      const changes = Effect.all([
-        // The session's row comes first, as in a deletion, so that the two cannot deadlock.
-        sql`UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = ${id}`,
-        ...first.map(
-          (event) =>
-            sql`UPDATE duplex_events SET record = ${JSON.stringify(event)} WHERE session_id = ${id} AND sequence = 1`
-        ),
-        sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`
-      ])
-      yield* persistently(sql.withTransaction(changes))
+      const [first] = yield* Stream.runCollect(Stream.take(read(id, { pcm: false }), 1))
+      yield* persistently(sql.withTransaction(stripRows(id, first && Contract.stripped(first))))
       yield* scrub(id)
     })
   }

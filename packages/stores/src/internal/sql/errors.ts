@@ -9,8 +9,6 @@ import { messageOf, oneLine } from "#common/text"
 import { storeError } from "../contract.ts"
 import { codeOf, DeadlineMs, Overdue } from "./connections.ts"
 
-export { guarded } from "./connections.ts"
-
 export type Failure = SqlError | StoreError
 
 /** The deadline of a first try. It doubles after each try that misses it, so a slow statement gets through. */

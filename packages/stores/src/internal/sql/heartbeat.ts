@@ -1,8 +1,9 @@
 /**
  * Keeps this process's claims alive, and notices when the database has lost the end of one of its logs.
  */
-import { Clock, Effect, FiberMap, Predicate } from "effect"
+import { Clock, Effect, FiberMap } from "effect"
 import type { SqlClient } from "effect/sql"
+import { warn } from "../contract.ts"
 import { goneAfterMs, heartbeatMs, type HeldLog, noteOutage } from "./claims.ts"
 import { type Failure, firstDeadlineMs, persistently, retrying } from "./errors.ts"
 
@@ -30,11 +31,10 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
   })
 
   const restore = (log: HeldLog) =>
-    Effect.catch(persistently(log.restore), ({ message, reason }) => {
-      if (!Predicate.isTagged(reason, "Unavailable")) released.delete(log)
-      if (Predicate.isTagged(reason, "TakenOver")) return Effect.void
-      const annotations = { sessionId: log.id, cause: message }
-      return Effect.annotateLogs(Effect.logWarning("Records that the database lost could not be restored"), annotations)
+    Effect.catch(persistently(log.restore), (error) => {
+      if (error.reason._tag !== "Unavailable") released.delete(log)
+      if (error.reason._tag === "TakenOver") return Effect.void
+      return warn("Records that the database lost could not be restored", error, { sessionId: log.id })
     })
 
   /** A busy call finds a loss with its next write. This finds those of calls that are quiet or over. */

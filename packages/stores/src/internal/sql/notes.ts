@@ -1,69 +1,51 @@
-import { Array as Arr, Effect } from "effect"
+import { Effect } from "effect"
 import type { HookStart, Note, StoreNotes } from "#harness"
-import type { StoreError } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { startFrom } from "#harness/base/hookStart"
+import { notFound } from "../contract.ts"
 import { persistently } from "./errors.ts"
-import { jsonRows } from "./search/facts.ts"
-import { newTicket, startOf } from "./indexSchema.ts"
-import { makeReader } from "./reader.ts"
+import { newTicket } from "./statements.ts"
+import { makeReader, type SessionRow } from "./reader.ts"
 
-/** The notes of some sessions, by session. */
-export const readNotes = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, ids: ReadonlyArray<string>) {
+/** Reads the notes of some sessions, and gives what looks them up by id. */
+export const readNotes = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, sessions: ReadonlyArray<SessionRow>) {
+  const ids = sessions.map(({ id }) => id)
   const rows = yield* persistently(
     sql<{ session_id: string; note: string }>`SELECT session_id, note FROM duplex_notes
-      WHERE session_id IN (SELECT given.value ->> 0 FROM ${jsonRows(sql, ids.map(Arr.of))}) ORDER BY name`
+      WHERE ${sql.in("session_id", ids)} ORDER BY name`.unprepared
   )
-  const notes = new Map<string, ReadonlyArray<Note>>()
-  for (const { note, session_id } of rows) {
-    notes.set(session_id, [...(notes.get(session_id) ?? []), JSON.parse(note).note])
-  }
-  return notes
+  return (id: string) => rows.filter((row) => row.session_id === id).map((row): Note => JSON.parse(row.note).note)
 })
 
-/** `migrated` fails while the table of notes cannot be made. */
-export const makeNotes = (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean,
-  migrated: Effect.Effect<void, StoreError>
-): StoreNotes => {
+export const makeNotes = (sql: SqlClient.SqlClient): StoreNotes => {
   const { find } = makeReader(sql)
   return {
     read: Effect.fnUntraced(function* (id) {
-      yield* Effect.andThen(find(id), migrated)
-      return (yield* readNotes(sql, [id])).get(id) ?? []
+      return (yield* readNotes(sql, [yield* find(id)]))(id)
     }),
 
     write: Effect.fnUntraced(function* (id, note) {
-      yield* Effect.andThen(find(id), migrated)
+      yield* find(id)
       // As JSON, any name can be stored. By its id, a write whose answer was lost is known again.
       const [name, text] = [JSON.stringify(note.name), JSON.stringify({ write: crypto.randomUUID(), note })]
       const same = sql`session_id = ${id} AND name = ${name}`
-      // The lock keeps the session from being deleted meanwhile.
-      const session = sql`FROM duplex_sessions AS s WHERE id = ${id} ${isPostgres ? sql`FOR KEY SHARE` : sql``}`
       const put =
         note.version === 1
-          ? sql`INSERT INTO duplex_notes (session_id, name, version, note) SELECT id, ${name}, 1, ${text} ${session}
-              ON CONFLICT DO NOTHING RETURNING 1`
-          : sql`UPDATE duplex_notes SET version = ${note.version}, note = ${text}
-              WHERE ${same} AND version = ${note.version - 1} AND EXISTS (SELECT 1 ${session}) RETURNING 1`
-      const enqueue = sql`INSERT INTO duplex_index (session_id, started_at_ms, ticket)
-        SELECT id, ${sql.literal(startOf("s"))}, ${sql.literal(newTicket)} ${session}
-        ON CONFLICT (session_id) DO UPDATE SET ticket = excluded.ticket`
+          ? sql`INSERT INTO duplex_notes (session_id, name, version, note) VALUES (${id}, ${name}, 1, ${text}) ON CONFLICT DO NOTHING`
+          : sql`UPDATE duplex_notes SET version = ${note.version}, note = ${text} WHERE ${same} AND version = ${note.version - 1}`
       // Only finished notes are indexed, and any later version may replace one of those.
-      const mayChangeFacts = note.dueAtMs === undefined || note.version > 1
+      const ticket = note.dueAtMs === undefined || note.version > 1 ? newTicket(sql) : sql`ticket`
       const attempt = Effect.gen(function* () {
-        if ((yield* put).length === 0) {
-          return (yield* sql`SELECT 1 FROM duplex_notes WHERE ${same} AND note = ${text}`).length > 0
-        }
-        if (mayChangeFacts) yield* enqueue
-        return true
+        // This also keeps the session from being deleted meanwhile.
+        const locked = yield* sql`UPDATE duplex_sessions SET ticket = ${ticket} WHERE id = ${id} RETURNING id`
+        if (locked.length === 0) return yield* notFound(id)
+        yield* put
+        return (yield* sql`SELECT 1 FROM duplex_notes WHERE ${same} AND note = ${text}`).length > 0
       })
-      return (yield* persistently(sql.withTransaction(attempt))) || (yield* Effect.as(find(id), false))
+      return yield* persistently(sql.withTransaction(attempt))
     }),
 
     hookStart: Effect.fnUntraced(function* (name, proposed) {
-      yield* migrated
       const stored = persistently(
         sql<{ ended: number; started: number }>`SELECT ended_since_ms AS ended, started_since_ms AS started
           FROM duplex_hooks WHERE name = ${name}`

@@ -2,12 +2,11 @@
  * Fetches a log's rows in pages of a bounded size. PostgreSQL's driver refuses a row of over 16 MiB, so a large value
  * comes in slices.
  */
-import { Array as Arr, Effect } from "effect"
+import { Array as Arr, Bytes, Effect } from "effect"
 import type { SqlClient } from "effect/sql"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./dense/bucket.ts"
 import { readPacks } from "./dense/packPages.ts"
-import { hasPacks } from "./dense/schema.ts"
 
 const pageRows = 500
 
@@ -22,11 +21,7 @@ export interface EventRow {
   readonly pcm?: Uint8Array | null
 }
 
-const joined = (slices: ReadonlyArray<{ readonly slice: Uint8Array }>) => {
-  const whole = new Uint8Array(slices.reduce((sum, { slice }) => sum + slice.length, 0))
-  slices.forEach(({ slice }, index) => whole.set(slice, index * sliceBytes))
-  return whole
-}
+const joined = (slices: ReadonlyArray<{ readonly slice: Uint8Array }>) => Bytes.concat(slices.map(({ slice }) => slice))
 
 const readLargeRow = Effect.fnUntraced(function* (
   sql: SqlClient.SqlClient,
@@ -50,11 +45,10 @@ const readRows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: stri
   const next = sql`FROM duplex_events WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${pageRows}`
   const audio = pcm ? sql`pcm` : sql`CAST(NULL AS BYTEA)`
   if (sql.onDialectOrElse({ pg: () => false, orElse: () => true })) {
-    const rows = yield* sql<EventRow>`SELECT sequence, record, ${audio} AS pcm ${next}`
-    return { rows, isFull: rows.length === pageRows }
+    return yield* sql<EventRow>`SELECT sequence, record, ${audio} AS pcm ${next}`
   }
-  const found = yield* sql<Omit<EventRow, "record"> & { record: string | null; fills: boolean }>`
-    SELECT sequence, total >= ${pageBytes} AS fills,
+  const found = yield* sql<Omit<EventRow, "record"> & { record: string | null }>`
+    SELECT sequence,
       CASE WHEN bytes <= ${sliceBytes} THEN record END AS record, CASE WHEN bytes <= ${sliceBytes} THEN pcm END AS pcm
     FROM (
       SELECT *, sum(bytes) OVER (ORDER BY sequence ROWS UNBOUNDED PRECEDING) AS total FROM (
@@ -65,13 +59,12 @@ const readRows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: stri
   for (const { pcm: samples = null, record, sequence } of found) {
     rows.push(record === null ? yield* readLargeRow(sql, id, sequence, pcm) : { sequence, record, pcm: samples })
   }
-  return { rows, isFull: found.length === pageRows || found.at(-1)?.fills === true }
+  return rows
 })
 
 /**
- * The records that follow `after`, in either layout, with their samples if there is a `bucket`. `isFull` means that a
- * page of rows reached its size limit, and is never set once the database has packs. A record can move from a row to a
- * pack but never back, so rows are read first.
+ * The records that follow `after`, in either layout, with their samples if there is a `bucket`. A record can move from a
+ * row to a pack but never back, so rows are read first.
  */
 export const readPage = Effect.fnUntraced(function* (
   sql: SqlClient.SqlClient,
@@ -80,11 +73,9 @@ export const readPage = Effect.fnUntraced(function* (
   bucket: Bucket | undefined
 ) {
   const untilGap = (rows: ReadonlyArray<EventRow>) => Arr.takeWhile(rows, (row, at) => row.sequence === after + 1 + at)
-  const page = yield* readRows(sql, id, after, bucket !== undefined)
-  if (!(yield* hasPacks(sql))) return page
-  const plain = untilGap(page.rows)
-  const packed = plain.length > 0 ? [] : yield* readPacks(sql, id, after, bucket)
-  const rows = plain.length > 0 ? plain : untilGap(packed)
+  const rows = yield* readRows(sql, id, after, bucket !== undefined)
+  if (rows[0]?.sequence === after + 1) return untilGap(rows)
+  const packed = yield* readPacks(sql, id, after, bucket)
   // What lies beyond a gap is given only so that the reader finds the gap.
-  return { rows: [rows, packed].find((some) => some.length > 0) ?? page.rows, isFull: false }
+  return [untilGap(packed), packed].find((some) => some.length > 0) ?? rows
 })

@@ -19,6 +19,7 @@ export interface SessionRow {
   readonly started_at_ms: number
   readonly duration_ms: number | null
   readonly end_reason: string | null
+  readonly ticket: number | null
 }
 
 const damaged = { _tag: "Damaged" } as const
@@ -74,20 +75,20 @@ export const makeReader = (
     const step = Effect.fnUntraced(function* (after: Cursor, through: number): Effect.fn.Return<Step, StoreError> {
       if (after instanceof StoreError) return yield* after
       let found = yield* page(after)
-      if (found.rows.length === 0 && after < through) {
+      if (found.length === 0 && after < through) {
         // Unless the log has been deleted or the database replaced meanwhile, its last rows are gone.
         if ((yield* find(id)).last_sequence <= after) return [[], Option.none()]
         found = yield* page(after)
-        if (found.rows.length === 0) return yield* located(id, after + 1, damaged, "it is missing")
+        if (found.length === 0) return yield* located(id, after + 1, damaged, "it is missing")
       }
       const events: Array<SessionEvent> = []
-      for (const row of found.rows) {
+      for (const row of found) {
         const event = eventOf(id, row, after + 1 + events.length)
         if (event instanceof StoreError) return [events, Option.some(event)]
         events.push(event)
       }
       const last = after + events.length
-      return [events, found.isFull || last < through ? Option.some(last) : Option.none()]
+      return [events, last < through ? Option.some(last) : Option.none()]
     })
 
     const from: Cursor = Math.min(options?.afterSequence ?? 0, 2 ** 31 - 1)

@@ -6,7 +6,7 @@
  */
 import { Effect, FiberHandle } from "effect"
 import type { SqlClient } from "effect/sql"
-import { storeError } from "../contract.ts"
+import { storeError, warn } from "../contract.ts"
 import { noWriter } from "./claims.ts"
 import { persistently } from "./errors.ts"
 
@@ -34,13 +34,9 @@ export const makeScrub = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) 
 
   const vacuum = Effect.map(persistently(sql`VACUUM`, 0), () => void (isOwed = isTooLarge = false))
 
-  const rewrite = vacuum.pipe(
-    // On a full disk there is no room for it, and the deletion must still count.
-    Effect.catch(({ message }) =>
-      Effect.annotateLogs(Effect.logWarning("Parts of deleted calls may be readable until VACUUM is run"), {
-        cause: message
-      })
-    )
+  // On a full disk there is no room for it, and the deletion must still count.
+  const rewrite = Effect.catch(vacuum, (error) =>
+    warn("Parts of deleted calls may be readable until VACUUM is run", error)
   )
 
   const tooLarge = yield* Effect.cached(

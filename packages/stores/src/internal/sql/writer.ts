@@ -20,17 +20,8 @@ import { Tail } from "./tail.ts"
 const deadlineFor = (timeoutMs: number) => Math.min(0.4 * timeoutMs, 5000)
 
 /** Says once why a session is waiting, as its own error can only say that the time ran out. */
-export const warnOnce = (sessionId: string) => {
-  let hasWarned = false
-  return ({ message }: StoreError) => {
-    if (hasWarned) return Effect.void
-    hasWarned = true
-    return Effect.annotateLogs(Effect.logWarning("A session is waiting for the database"), {
-      sessionId,
-      cause: message
-    })
-  }
-}
+export const warnOfWait = (sessionId: string) =>
+  Contract.warnOnce("A session is waiting for the database", { sessionId })
 
 /** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
 export const makeWriter = Effect.fnUntraced(function* (
@@ -92,7 +83,7 @@ export const makeWriter = Effect.fnUntraced(function* (
     for (let stored = from; ;) {
       const isBehind = stored < confirmed
       const unstored = isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored)
-      const part = firstPart(unstored, claim.isPacked)
+      const part = firstPart(unstored, (row) => claim.isDense && isPackable(row))
       if (part.length === 0) return isBehind ? yield* lost(stored) : undefined
       const takenBy = yield* insertRows(sql, isPostgres, claim, part, opening)
       // If refused, another writer has the log, an earlier try was committed unnoticed, or the database has lost
@@ -112,7 +103,7 @@ export const makeWriter = Effect.fnUntraced(function* (
   /** Gives whether the rows went in with those of other sessions. A log's first and last records never do. */
   const writeShared = (shared: SharedWrites, rows: ReadonlyArray<Row>) =>
     Effect.suspend(() => {
-      if (rows.at(-1)?.endReason !== null || !rows.every(isPackable)) return Effect.succeed(false)
+      if (confirmed === 0 || rows.at(-1)?.endReason !== null || !rows.every(isPackable)) return Effect.succeed(false)
       const records = packedRecords(rows)
       return Effect.map(shared.write(claim, rows, records), (takenBy) => {
         if (takenBy === undefined) return false
@@ -134,7 +125,7 @@ export const makeWriter = Effect.fnUntraced(function* (
       isAwaited = timeoutMs !== undefined
       if (timeoutMs === undefined) return yield* persistently(attempt)
       if (share?.isOn(timeoutMs) && (yield* writing.withPermit(writeShared(share, rows)))) return
-      yield* retrying(attempt, { deadlineMs: deadlineFor(timeoutMs), isAwaited: () => true, onError: warnOnce(id) })
+      yield* retrying(attempt, { deadlineMs: deadlineFor(timeoutMs), isAwaited: () => true, onError: warnOfWait(id) })
     },
     Effect.ensuring(Effect.sync(() => (isAwaited = false)))
   )

@@ -1,11 +1,9 @@
 import { Context, type Duration, Effect } from "effect"
 import type { SqlClient } from "effect/sql"
 import { checkDuration } from "#protocol/checks"
-import { storeError } from "../../contract.ts"
-import { persistently } from "../errors.ts"
+import { storeError, warn } from "../../contract.ts"
 import { absentBucket, type BucketOptions, makeBucket } from "./bucket.ts"
-import { makeMover } from "./mover.ts"
-import { migratePacks } from "./schema.ts"
+import { moveEnded } from "./mover.ts"
 
 export interface DenseOptions {
   /** Where the audio of ended calls moves to. Without one, it stays in the database. */
@@ -20,22 +18,16 @@ export const Dense = Context.Reference<DenseOptions | undefined>("effect-duplex/
 
 const longestPauseMs = 10 * 60_000
 
-/** Makes ready the layout that was chosen, and moves audio for the scope. */
-export const openLayout = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
+/** Gives the layout that was chosen, and moves audio for the scope. */
+export const openLayout = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
   const dense = yield* Dense
-  if (dense !== undefined) yield* persistently(migratePacks(sql, isPostgres))
   if (dense?.bucket === undefined) return { isDense: dense !== undefined, bucket: absentBucket }
   const bucket = yield* makeBucket(dense.bucket)
   const afterMs = yield* Effect.mapError(checkDuration("moveAfter", dense.moveAfter ?? "1 minute"), ({ message }) =>
     storeError("Unavailable", message)
   )
-  yield* makeMover(
-    sql,
-    bucket
-  )(afterMs).pipe(
-    Effect.catch(({ message }) =>
-      Effect.annotateLogs(Effect.logWarning("Audio is waiting to be moved"), { cause: message })
-    ),
+  yield* moveEnded(sql, bucket, afterMs).pipe(
+    Effect.catch((error) => warn("Audio is waiting to be moved", error)),
     Effect.ignoreCause({ log: "Warn" }),
     Effect.delay(Math.min(afterMs, longestPauseMs)),
     Effect.forever,

@@ -6,7 +6,7 @@ import { Bytes, Clock, Effect, Result } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
 import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
-import { storeError } from "../../contract.ts"
+import { storeError, warn } from "../../contract.ts"
 import { persistently } from "../errors.ts"
 import { type EventRow, readPage } from "../pages.ts"
 import { bytesOf, Row } from "../rows.ts"
@@ -59,19 +59,20 @@ const runsOf = (rows: ReadonlyArray<Row>) => {
   return runs
 }
 
-export const makeMover = (sql: SqlClient.SqlClient, bucket: Bucket) => {
+/** One pass over the calls that ended at least so long ago. It stops at a failure of the bucket or the database. */
+export const moveEnded = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, bucket: Bucket, endedForMs: number) {
   /** Pages end where packs do, so an object never takes part of one. */
   const nextRows = Effect.fnUntraced(function* ({ id, through }: Move) {
     const rows: Array<Row> = []
     for (let bytes = 0; bytes < objectBytes;) {
       const page = yield* persistently(readPage(sql, id, through + rows.length, bucket))
-      for (const each of page.rows) {
+      for (const each of page) {
         const [row, expected] = [storedRow(each), through + rows.length + 1]
         if (row?.sequence !== expected) return yield* storeError("Damaged", `Record ${expected} cannot be read`)
         rows.push(row)
         bytes += bytesOf(row)
       }
-      if (page.rows.length === 0) break
+      if (page.length === 0) break
     }
     return rows
   })
@@ -144,29 +145,23 @@ export const makeMover = (sql: SqlClient.SqlClient, bucket: Bucket) => {
         through += rows.length
       }
     }).pipe(
-      Effect.catchReason("StoreError", "Damaged", (_, { message }) =>
-        Effect.annotateLogs(Effect.logWarning("A damaged call's audio was not moved"), {
-          sessionId: id,
-          cause: message
-        })
+      Effect.catchReason("StoreError", "Damaged", (_, error) =>
+        warn("A damaged call's audio was not moved", error, { sessionId: id })
       ),
       Effect.tapError(() => Effect.ignore(persistently(letGo, 0)))
     )
   })
 
-  /** One pass over the calls that ended at least so long ago. It stops at a failure of the bucket or the database. */
-  return Effect.fnUntraced(function* (endedForMs: number) {
-    yield* deleteUnused(sql, bucket)
-    for (let after: string | undefined = ""; after !== undefined;) {
-      const now = yield* Clock.currentTimeMillis
-      const waiting: ReadonlyArray<{ readonly id: string }> = yield* persistently(sql<{ id: string }>`
+  yield* deleteUnused(sql, bucket)
+  for (let after: string | undefined = ""; after !== undefined;) {
+    const now = yield* Clock.currentTimeMillis
+    const waiting: ReadonlyArray<{ readonly id: string }> = yield* persistently(sql<{ id: string }>`
         SELECT id FROM duplex_sessions LEFT JOIN duplex_moves ON session_id = id
         WHERE id > ${after} AND end_reason IS NOT NULL AND writer_seen_at_ms <= ${now - endedForMs}
           AND COALESCE(audio_retention, '') <> 'metadata' AND COALESCE(through, 0) < last_sequence
           AND COALESCE(held_until_ms, 0) < ${now}
         ORDER BY id LIMIT ${pageSize}`)
-      yield* Effect.forEach(waiting, ({ id }) => moveLog(id), { discard: true })
-      after = waiting[pageSize - 1]?.id
-    }
-  })
-}
+    yield* Effect.forEach(waiting, ({ id }) => moveLog(id), { discard: true })
+    after = waiting[pageSize - 1]?.id
+  }
+})

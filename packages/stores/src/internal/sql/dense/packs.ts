@@ -13,9 +13,7 @@ import { bytesOf, type Frame, type Row } from "../rows.ts"
 /** A larger record gets a row of its own, which can be read in slices. */
 const maxPackedBytes = 1024 * 1024
 
-/** The first record stays in `duplex_events`, where every release looks for a log's version. */
 export const isPackable = (row: Row): boolean =>
-  row.sequence > 1 &&
   bytesOf(row) <= maxPackedBytes &&
   (typeof row.record === "string" || row.pcm.length === 0 || row.pcm.length === row.record.chunk.byteLength)
 

@@ -8,17 +8,10 @@ import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import { isFailure } from "#history/failed"
 import { conditionsOf, type Facts, makeFacts } from "#history/search/facts"
-import { hasPacks } from "../dense/schema.ts"
 import { readPage } from "../pages.ts"
 import { textOf } from "../rows.ts"
 import { persistently } from "../errors.ts"
 import type { SessionRow } from "../reader.ts"
-
-/** A session that waits to be indexed. */
-export interface Waiting extends SessionRow {
-  /** 0 if it has no row in the index. */
-  readonly ticket: number
-}
 
 /** How many records one statement covers. */
 const maxRecords = 5000
@@ -58,7 +51,7 @@ export const jsonRows = (sql: SqlClient.SqlClient, rows: ReadonlyArray<ReadonlyA
 /** The fold of one log so far. It goes on past damage, so that the rest can still be found, and erased. */
 class Reading {
   readonly id: string
-  readonly ticket: number
+  readonly ticket: number | null
   readonly #fold: ReturnType<typeof makeFacts>
   #facts: Facts | undefined
   #problem: string | undefined
@@ -66,7 +59,7 @@ class Reading {
   usedAtMs = 0
   isDeleted = false
 
-  constructor({ id, ticket }: Waiting) {
+  constructor({ id, ticket }: SessionRow) {
     this.id = id
     this.ticket = ticket
     this.#fold = makeFacts(id)
@@ -102,7 +95,7 @@ interface Span {
 }
 
 /** What is unread of each log, in groups of up to `maxRecords`. */
-const spansOf = (logs: ReadonlyArray<readonly [Waiting, Reading]>) => {
+const spansOf = (logs: ReadonlyArray<readonly [SessionRow, Reading]>) => {
   const groups: Array<Array<Span>> = []
   let room = 0
   for (const [row, reading] of logs) {
@@ -136,7 +129,7 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
   const readInPages = Effect.fnUntraced(function* ({ reading, through }: Span) {
     while (reading.sequence < through) {
       const page = yield* persistently(readPage(sql, reading.id, reading.sequence, undefined))
-      const rows = page.rows.filter((row) => row.sequence <= through)
+      const rows = page.filter((row) => row.sequence <= through)
       const said = rows.filter(({ record }) => !Predicate.hasProperty(record, "chunk"))
       reading.add(
         rows.at(-1)?.sequence ?? through,
@@ -161,23 +154,21 @@ export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) =
       const { after, reading, through } = span
       const row = found.get(reading.id)
       if (row === undefined) reading.isDeleted = true
-      else if (row.records === "" || (row.count < through - after && (yield* persistently(hasPacks(sql))))) {
-        yield* readInPages(span)
-      } else reading.add(through, row.count, JSON.parse(row.records ?? "[]"))
+      else if (row.records === "" || row.count < through - after) yield* readInPages(span)
+      else reading.add(through, row.count, JSON.parse(row.records ?? "[]"))
     }
   })
 
   return {
     /** The facts of each log that still exists. Of an unended one it reads only what was added since the last time. */
-    read: Effect.fnUntraced(function* (rows: ReadonlyArray<Waiting>) {
+    read: Effect.fnUntraced(function* (rows: ReadonlyArray<SessionRow>) {
       const now = yield* Clock.currentTimeMillis
       const logs = rows.map((row) => {
         const known = kept.get(row.id)
         const reading = known?.ticket === row.ticket && !known.isDeleted ? known : new Reading(row)
         reading.usedAtMs = now
         kept.delete(row.id)
-        // Without a ticket, a log cannot be told from an earlier one of the same id.
-        if (row.end_reason === null && row.ticket !== 0 && kept.size < maxKept) kept.set(row.id, reading)
+        if (row.end_reason === null && kept.size < maxKept) kept.set(row.id, reading)
         return [row, reading] as const
       })
       yield* Effect.forEach(spansOf(logs), readSpans, { discard: true })

@@ -1,0 +1,124 @@
+/**
+ * The tables. Each step takes them from one version to the next, and one that has been released never changes.
+ */
+
+interface Dialect {
+  readonly bytes: string
+  readonly text: string
+  /** The type of a column that names a session. */
+  readonly session: string
+}
+
+const logs = ({ bytes, text }: Dialect) => [
+  `CREATE TABLE duplex_sessions (
+      id ${text} PRIMARY KEY,
+      epoch INTEGER NOT NULL,
+      writer TEXT,
+      writer_seen_at_ms DOUBLE PRECISION NOT NULL,
+      last_sequence INTEGER NOT NULL,
+      provider TEXT,
+      audio_retention TEXT,
+      started_at_ms DOUBLE PRECISION NOT NULL,
+      duration_ms DOUBLE PRECISION,
+      end_reason TEXT
+    )`,
+  "CREATE INDEX duplex_sessions_by_start ON duplex_sessions (started_at_ms, id)",
+  "CREATE INDEX duplex_sessions_unended ON duplex_sessions (started_at_ms, id) WHERE end_reason IS NULL",
+  `CREATE TABLE duplex_events (
+      session_id ${text} NOT NULL,
+      sequence INTEGER NOT NULL,
+      type TEXT NOT NULL,
+      record TEXT NOT NULL,
+      pcm ${bytes},
+      PRIMARY KEY (session_id, sequence)
+    )`,
+  // A fleet's commands, on their way to the node that has the call.
+  "CREATE TABLE duplex_commands (id TEXT PRIMARY KEY, session_id TEXT NOT NULL, command TEXT, outcome TEXT, sent_at_ms DOUBLE PRECISION NOT NULL)"
+]
+
+/** 0.2.0 made some or all of these under version 1, with triggers and with versions of their own. */
+const searchAndPacks = ({ bytes, session }: Dialect) => [
+  `CREATE TABLE IF NOT EXISTS duplex_index (
+    session_id ${session} PRIMARY KEY,
+    started_at_ms DOUBLE PRECISION NOT NULL,
+    ticket DOUBLE PRECISION,
+    noted TEXT,
+    terms TEXT,
+    summary TEXT,
+    words TEXT
+  )`,
+  "CREATE INDEX IF NOT EXISTS duplex_index_by_start ON duplex_index (started_at_ms, session_id) WHERE terms IS NOT NULL",
+  "CREATE INDEX IF NOT EXISTS duplex_index_by_notes ON duplex_index (noted, started_at_ms, session_id) WHERE noted IS NOT NULL",
+  `CREATE TABLE IF NOT EXISTS duplex_notes (
+    session_id ${session} NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    note TEXT NOT NULL,
+    PRIMARY KEY (session_id, name)
+  )`,
+  `CREATE TABLE IF NOT EXISTS duplex_hooks (
+    name TEXT PRIMARY KEY,
+    ended_since_ms DOUBLE PRECISION NOT NULL,
+    started_since_ms DOUBLE PRECISION NOT NULL
+  )`,
+  `CREATE TABLE IF NOT EXISTS duplex_packs (
+    session_id ${session} NOT NULL,
+    last_sequence INTEGER NOT NULL,
+    first_sequence INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    records TEXT NOT NULL,
+    pcm ${bytes},
+    object TEXT,
+    object_from INTEGER,
+    object_to INTEGER,
+    PRIMARY KEY (session_id, last_sequence)
+  )`,
+  `CREATE TABLE IF NOT EXISTS duplex_moves (
+    session_id ${session} PRIMARY KEY,
+    through INTEGER NOT NULL,
+    mover TEXT,
+    held_until_ms DOUBLE PRECISION NOT NULL
+  )`,
+  "CREATE TABLE IF NOT EXISTS duplex_unused_objects (object TEXT PRIMARY KEY, session_id TEXT NOT NULL, due_at_ms DOUBLE PRECISION NOT NULL)",
+  // With this default a session is found, whatever inserted it.
+  "ALTER TABLE duplex_sessions ADD COLUMN ticket DOUBLE PRECISION DEFAULT 1",
+  "UPDATE duplex_sessions SET ticket = NULL WHERE id IN (SELECT session_id FROM duplex_index WHERE ticket IS NULL)",
+  "UPDATE duplex_sessions SET started_at_ms = 0 WHERE last_sequence = 0",
+  "CREATE INDEX duplex_sessions_waiting ON duplex_sessions (started_at_ms, id) WHERE ticket IS NOT NULL",
+  "DELETE FROM duplex_index WHERE ticket IS NOT NULL",
+  "DROP INDEX IF EXISTS duplex_index_waiting",
+  "ALTER TABLE duplex_index DROP COLUMN ticket",
+  ...["index_backlog", "index_migrations", "pack_migrations"].map((name) => `DROP TABLE IF EXISTS duplex_${name}`)
+]
+
+const pg = {
+  bytes: "BYTEA",
+  text: 'TEXT COLLATE "C"',
+  session: 'TEXT COLLATE "C" REFERENCES duplex_sessions ON DELETE CASCADE'
+}
+
+export const postgresSteps = [
+  logs(pg),
+  [
+    // Another schema on the path may hold another store.
+    "SELECT set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class WHERE oid = 'duplex_sessions'::regclass",
+    "DROP FUNCTION IF EXISTS duplex_index_enqueue(), duplex_release_object(), duplex_strip_packs() CASCADE",
+    ...searchAndPacks(pg),
+    // Hashes and samples do not compress, and statistics would keep parts of erased calls.
+    "ALTER TABLE duplex_index ADD COLUMN IF NOT EXISTS keys INTEGER[]",
+    `ALTER TABLE duplex_index ALTER keys SET STORAGE EXTERNAL, ALTER keys SET STATISTICS 0,
+      ALTER terms SET STATISTICS 0, ALTER summary SET STATISTICS 0, ALTER words SET STATISTICS 0`,
+    "ALTER TABLE duplex_notes ALTER note SET STATISTICS 0",
+    "ALTER TABLE duplex_packs ALTER pcm SET STORAGE EXTERNAL, ALTER pcm SET STATISTICS 0, ALTER records SET STATISTICS 0",
+    "CREATE INDEX IF NOT EXISTS duplex_index_by_keys ON duplex_index USING gin (keys) WHERE keys IS NOT NULL"
+  ]
+]
+
+const sqlite = { bytes: "BLOB", text: "TEXT", session: "TEXT" }
+
+const triggers = "index_created index_started index_deleted pack_deleted pack_stripped packs_deleted session_stripped"
+
+export const sqliteSteps = [
+  logs(sqlite),
+  [...triggers.split(" ").map((name) => `DROP TRIGGER IF EXISTS duplex_${name}`), ...searchAndPacks(sqlite)]
+]
