@@ -22,17 +22,16 @@ export const hasTable = (sql: SqlClient.SqlClient, table: string) =>
  */
 export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
   const steps = isPostgres ? postgresSteps : sqliteSteps
-  const current = Effect.gen(function* () {
-    if (!(yield* hasTable(sql, "duplex_migrations"))) return 0
-    return (
-      (yield* sql<{ version: number | null }>`SELECT MAX(version) AS version FROM duplex_migrations`)[0]?.version ?? 0
-    )
-  })
+  const current = Effect.map(
+    sql<{ version: number | null }>`SELECT MAX(version) AS version FROM duplex_migrations`,
+    ([found]) => found?.version ?? 0
+  )
+  const isThere = yield* persistently(hasTable(sql, "duplex_migrations"), 5)
   const takeSteps = Effect.gen(function* () {
     // SQLite's transaction has the write lock from its start.
     if (isPostgres) yield* sql`SELECT 1 FROM (SELECT pg_advisory_xact_lock(${migrationLock})) AS locked`
+    if (!isThere) yield* sql`CREATE TABLE IF NOT EXISTS duplex_migrations (version INTEGER PRIMARY KEY)`
     const version = yield* current
-    if (version === 0) yield* sql`CREATE TABLE IF NOT EXISTS duplex_migrations (version INTEGER PRIMARY KEY)`
     for (const [index, statements] of steps.slice(version).entries()) {
       for (const statement of statements) yield* sql.unsafe(statement)
       yield* sql`INSERT INTO duplex_migrations (version) VALUES (${version + index + 1})`
@@ -40,7 +39,7 @@ export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, is
     return version
   })
 
-  let version = yield* persistently(current, 5)
+  let version = isThere ? yield* persistently(current, 5) : 0
   if (version < steps.length) {
     const advice = "The tables could not be made or migrated, which needs a connection that owns them and may write"
     version = yield* Effect.mapError(persistently(sql.withTransaction(takeSteps), 5), unavailableAs(advice))
