@@ -3,7 +3,10 @@ import { z } from "zod"
 
 // Your service's own code.
 const orders = {
-  find: async (id: string, _: { signal: AbortSignal }) => (id === "1042" ? { status: "out for delivery" } : undefined)
+  async find(id: string, { signal }: { signal: AbortSignal }) {
+    signal.throwIfAborted()
+    return id === "1042" ? { status: "out for delivery" } : undefined
+  }
 }
 
 const findOrder = Tool.make("find_order", {

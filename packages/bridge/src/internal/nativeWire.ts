@@ -74,8 +74,9 @@ export const makeNativeWire = Effect.fnUntraced(function* (
       })
     }
     if (frame.type === "stop") return connection.stop(frame.reason)
-    if (!connection.isOpened())
+    if (!connection.isOpened()) {
       return error(`Send start before ${frame.type}`, frame.type === "text" ? frame.id : undefined)
+    }
     if (frame.type === "text") return connection.text(frame.text, frame.id)
     if (frame.type === "playout") unplayed?.report(frame)
     return connection.command((session) => session.reportPlayout(frame))

@@ -59,7 +59,7 @@ export const run = Effect.fnUntraced(
       ...chosen,
       // The demo's instructions must not replace the recorded ones.
       instructions: given.resume && given.agent === undefined ? undefined : chosen.instructions,
-      metadata: (metadata ?? chosen.metadata) && { ...chosen.metadata, ...metadata },
+      metadata: (metadata ?? chosen.metadata) && { ...chosen.metadata, ...(metadata as object) },
       voice: given.voice ?? chosen.voice,
       limits: { ...chosen.limits, ...(given.noReconnect && { maxReconnectAttempts: 0 }) }
     }))

@@ -73,7 +73,7 @@ export const fromJsonSchema = (schema: Schema.JsonObject, checks: boolean): Para
   // It writes to the schema that it is given.
   const validator = checks ? new Validator(structuredClone(schema)) : undefined
   return {
-    jsonSchema: { type: "object", ...schema },
+    jsonSchema: { type: "object", ...(schema as object) },
     decode(args) {
       const errors = validator?.validate(args).errors ?? []
       return errors.length === 0 ? Effect.succeed(args) : Effect.fail(errors.map(({ error }) => error).join(" "))
