@@ -139,7 +139,7 @@ it.live("an agent chooses its settings for each caller, and one that it throws f
     const [bad, odd] = [yield* callWith(url, "?who=bad&attempt=1"), yield* callWith(url, "?who=odd")]
     yield* Effect.all([
       until(/forCall failed: No such customer/),
-      until(/forCall failed: it may give .* and not instruction/)
+      until(/forCall failed: .*no option called instruction/)
     ])
     expect([bad.reason, odd.reason, (yield* http(`${url}api/attempts/1`)).text]).toEqual([
       "start_failed",

@@ -84,18 +84,11 @@ export interface VoiceOptions<Client extends {}, R, R2 = never, R3 = never, R4 =
 type Needs<R> = Harness | Exclude<R, Scope.Scope>
 
 /** What answers browsers and other clients of the native wire. */
-export const makeVoice = Effect.fnUntraced(function* <
-  Client extends {},
-  R = never,
-  R2 = never,
-  R3 = never,
-  R4 = never,
-  R5 = never
->(
-  options: VoiceOptions<Client, R, R2, R3, R4, R5>
-): Effect.fn.Return<Channel.Route, SessionError, Scope.Scope | Needs<R | R2 | R3 | R4 | R5>> {
+export const makeVoice = Effect.fnUntraced(function* <Client extends {}, R, R2>(
+  options: VoiceOptions<Client, R, R, R, R, R2>
+): Effect.fn.Return<Channel.Route, SessionError, Scope.Scope | Needs<R | R2>> {
   const { inputSampleRate = defaultInputSampleRate, onStarted, origins, resume, start, webRtc } = options
-  const server = yield* Bridge.make<readonly [Client, Request], R, R2, R3, R4>({
+  const server = yield* Bridge.make<readonly [Client, Request], R, R, R, R>({
     ...options,
     start: (asked, admitted) => start(asked, ...admitted),
     resume: resume && ((sessionId, admitted) => resume(sessionId, ...admitted)),
@@ -103,7 +96,7 @@ export const makeVoice = Effect.fnUntraced(function* <
   })
   const answerOffer = webRtc ? yield* makeOfferRoute(server, webRtc === true ? {} : webRtc, inputSampleRate) : undefined
   const addressOf = yield* makeCallerAddress(options.trustedProxies)
-  const authorize = yield* withServices<Request, R5>(options.authorize)
+  const authorize = yield* withServices<Request, R2>(options.authorize)
   const warnOfVoid = yield* Effect.cached(
     Effect.logWarning("authorize gave undefined, which refuses the caller. To admit one, give true or a user")
   )
@@ -131,7 +124,7 @@ export const voice = <Client extends {}, R = never, R2 = never, R3 = never, R4 =
   options: VoiceOptions<Client, R, R2, R3, R4, R5>
 ): Layer.Layer<never, SessionError, HttpRouter.HttpRouter | Needs<R | R2 | R3 | R4 | R5>> =>
   // The compiler cannot see that excluding `Scope` twice is the same as once.
-  route(options.path ?? "/voice", makeVoice(options)) as never
+  route(options.path ?? "/voice", makeVoice<Client, R | R2 | R3 | R4, R5>(options)) as never
 
 /** The route at which a `Phone`'s carrier reaches it, with its webhooks and its sockets. The default path is `/phone`. */
 export const phone = (

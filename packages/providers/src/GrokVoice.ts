@@ -61,10 +61,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
     speechInterrupts: detection !== null,
     announcesSpeechLate: true,
     revisesTranscripts: true,
-    takesImages: false,
-    thinksLong: false,
     billsItems: true,
-    forcesCalls: false,
     resumes: options.resumption !== false,
     lifetimeMs: 7_200_000
   }

@@ -166,13 +166,9 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
     manualTurns: detection === null,
     answersSpeech: detection?.create_response === true,
     speechInterrupts: detection?.interrupt_response === true,
-    announcesSpeechLate: false,
-    revisesTranscripts: false,
     takesImages: true,
     thinksLong: options.reasoningEffort === "high" || options.reasoningEffort === "xhigh",
-    billsItems: false,
     forcesCalls: toolChoice === "required" || Predicate.isObject(toolChoice),
-    resumes: false,
     lifetimeMs: 3_600_000
   }
 }

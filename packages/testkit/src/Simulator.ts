@@ -153,6 +153,7 @@ const make = Effect.fnUntraced(function* (options: SimulatorOptions) {
       actorFor: (tools) =>
         makeActor(Predicate.isFunction(given) ? given(tools) : given, options.clips ?? new Map(), firedFaults),
       inject: (fault) => inject(fault, targets),
+      refuses: (actor) => armed.delete("refused_configuration") || actor.refusesConfiguration,
       isArmed: (fault) => armed.delete(fault),
       ...notes
     })

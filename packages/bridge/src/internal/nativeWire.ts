@@ -66,18 +66,14 @@ export const makeNativeWire = Effect.fnUntraced(function* (
     }
     if (frame.type === "resume") return open(frame)
     if (frame.type === "start") {
-      const { resumable = false, type: _, ...request } = frame
-      return open({
-        type: "start",
-        resumable,
-        request: options.allowInstructions === true ? request : { ...request, instructions: undefined }
-      })
+      const { resumable = false, type, ...asked } = frame
+      const request = options.allowInstructions === true ? asked : { ...asked, instructions: undefined }
+      return open({ type, resumable, request })
     }
     if (frame.type === "stop") return connection.stop(frame.reason)
-    if (!connection.isOpened()) {
-      return error(`Send start before ${frame.type}`, frame.type === "text" ? frame.id : undefined)
-    }
-    if (frame.type === "text") return connection.text(frame.text, frame.id)
+    const id = frame.type === "text" ? frame.id : undefined
+    if (!connection.isOpened()) return error(`Send start before ${frame.type}`, id)
+    if (frame.type === "text") return connection.text(frame.text, id)
     if (frame.type === "playout") unplayed?.report(frame)
     return connection.command((session) => session.reportPlayout(frame))
   }

@@ -1,7 +1,7 @@
 /**
  * The list of calls, its total, and the filter that the page's URL stands for.
  */
-import { Effect, Stream, Struct } from "effect"
+import { Effect, Struct } from "effect"
 import { EventStore, type SessionFilter, type SessionPage, type SessionSummary, type Switchboard } from "effect-duplex"
 import { Search } from "effect-duplex/stores"
 import { excerpt } from "#common/text"
@@ -63,9 +63,6 @@ export const newest = Effect.fnUntraced(function* (filter: SessionFilter | undef
   // The first page has checked the filter. One query for the rest costs far less than many.
   const first = yield* Search.page({ ...filter, limit: 1000 })
   if (first.next === undefined) return { calls: first.sessions, hasMore: false }
-  const all =
-    query === undefined
-      ? yield* Stream.runCollect(Stream.take(Search.all(filter), maxCounted + 1))
-      : (yield* query({ ...filter, limit: maxCounted + 1 })).sessions
+  const { sessions: all } = yield* query({ ...filter, limit: maxCounted + 1 })
   return { calls: all.slice(0, maxCounted), hasMore: all.length > maxCounted }
 })

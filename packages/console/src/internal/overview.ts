@@ -41,11 +41,11 @@ const readForMs = 400
 const maxMsForOne = 2000
 const maxTextBytesOfOne = 64 * 1024 * 1024
 
-interface Measured {
-  readonly latenciesMs: ReadonlyArray<number>
-  readonly deadAirMs: number
-  readonly costUsd: number | null
-}
+const measuredOf = ({ costUsd, deadAir, latenciesMs }: Report.Report) => ({
+  costUsd,
+  latenciesMs: latenciesMs.slice(0, 200),
+  deadAirMs: deadAir.reduce((sum, { ms }) => sum + ms, 0)
+})
 
 const mean = (values: ReadonlyArray<number>) =>
   values.length === 0 ? null : values.reduce((sum, value) => sum + value, 0) / values.length
@@ -64,16 +64,12 @@ const bounded = <E>(events: Stream.Stream<SessionEvent, E>) => {
 export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
   const store = yield* EventStore
   /** It holds only numbers. A log that cannot be read has `null`. */
-  const measured = new Recent<string, Measured | null>(maxCounted)
+  const measured = new Recent<string, ReturnType<typeof measuredOf> | null>(maxCounted)
   const keyOf = ({ sessionId, startedAtMs }: SessionSummary) => `${sessionId} ${startedAtMs}`
 
   const measure = (call: SessionSummary) =>
     Fold.run(() => Report.make({ prices }), bounded(store.read(call.sessionId, { pcm: false }))).pipe(
-      Effect.map(({ costUsd, deadAir, latenciesMs }): Measured => ({
-        costUsd,
-        latenciesMs: latenciesMs.slice(0, 200),
-        deadAirMs: deadAir.reduce((sum, { ms }) => sum + ms, 0)
-      })),
+      Effect.map(measuredOf),
       Effect.catchIf(
         ({ reason }) => reason._tag !== "Unavailable",
         () => Effect.succeed(null)

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises"
-import { ByteSize, Effect, Exit, Result, Schema, type Scope, Stream } from "effect"
-import { EventStore, Harness, SessionCommand, type Switchboard } from "effect-duplex"
+import { ByteSize, Context, Effect, Exit, Layer, Schema, type Scope, Stream } from "effect"
+import { EventStore, Harness, SessionCommand, Switchboard } from "effect-duplex"
 import type { Cost } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { publishedPrices } from "effect-duplex/replay"
@@ -52,7 +52,7 @@ const assets = {
   "/app.css": ["app.css", "text/css"]
 } as const
 
-type Request = HttpServerRequest.HttpServerRequest
+export type Request = HttpServerRequest.HttpServerRequest
 
 interface Asked {
   readonly id: string
@@ -65,12 +65,14 @@ interface Asked {
 /** The console's page, and the data behind it. */
 export const addRoutes = Effect.fnUntraced(function* (
   settings: Settings,
-  switchboard: Switchboard["Service"],
-  authorize: (request: Request) => Effect.Effect<unknown, unknown>
+  authorize: (request: Request) => Effect.Effect<unknown>
 ) {
   const { path: base = "/", prices = publishedPrices, signInUrl, voice } = settings
   const router = yield* HttpRouter.HttpRouter
   const { store } = yield* Harness
+  const given = yield* Effect.serviceOption(Switchboard)
+  const switchboard =
+    given._tag === "Some" ? given.value : Context.get(yield* Layer.build(Switchboard.layer), Switchboard)
   const withStore = Effect.provideService(EventStore, store)
   const view = yield* makeViews(prices)
   const overview = yield* withStore(makeOverview(prices))
@@ -85,13 +87,13 @@ export const addRoutes = Effect.fnUntraced(function* (
     router.add(method, `${base.replace(/\/$/, "")}${path}` as `/${string}`, (request) =>
       Effect.gen(function* () {
         if (!isSameOrigin(request.headers)) return refuse(403, "This origin may not connect")
-        const signedIn = yield* Effect.result(authorize(request))
-        if (Result.isFailure(signedIn) || !admits(signedIn.success)) {
+        const signedIn = yield* authorize(request)
+        if (!admits(signedIn)) {
           return path === "/" && signInUrl !== undefined
             ? HttpServerResponse.redirect(signInUrl)
             : refuse(401, "Sign in first")
         }
-        const operator = yield* checkOperator(signedIn.success)
+        const operator = yield* checkOperator(signedIn)
         const params = yield* HttpRouter.params
         const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""))
         const count = (name: string) => Math.max(0, Math.floor(Number(query.get(name))) || 0)
@@ -100,11 +102,8 @@ export const addRoutes = Effect.fnUntraced(function* (
     )
 
   /** Opens one call for a route. A call that the operator may not see is reported as not found. */
-  const open = Effect.fnUntraced(function* ({
-    id,
-    operator: { filter },
-    query
-  }: Pick<Asked, "id" | "operator"> & Partial<Asked>) {
+  const open = Effect.fnUntraced(function* ({ id, operator, query }: Pick<Asked, "id" | "operator"> & Partial<Asked>) {
+    const { filter } = operator
     const opening = view(id, query?.has("afresh"))
     if (filter === undefined) return yield* opening
     const call = yield* Effect.mapError(opening, (error) =>

@@ -10,10 +10,11 @@ import type {
   SocketListener,
   SocketRequest
 } from "effect-duplex"
-import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
+import type { AudioChunk, ProviderError } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "#harness/base/alarm"
 import { cutUtf8, excerpt, messageOf } from "#common/text"
+import { providerError } from "#protocol/checks"
 import { connectError, describeClose } from "./failures.ts"
 import { Liveness, type PingRules } from "./liveness.ts"
 import { presentable, type Scrubber, scrubError, scrubEvent } from "./secrets.ts"
@@ -161,9 +162,7 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
 
   #take(input: () => ProviderError | undefined): Effect.Effect<void, ProviderError> {
     return Effect.suspend(() => {
-      if (this.#closed) {
-        return Effect.fail(new ProviderError({ reason: { _tag: "Closed" }, message: "The connection has closed" }))
-      }
+      if (this.#closed) return Effect.fail(providerError("Closed", "The connection has closed"))
       const error = input()
       this.#drain()
       return error === undefined ? Effect.void : Effect.fail(scrubError(error, this.#scrub))
@@ -176,12 +175,8 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
     try {
       input()
     } catch (defect) {
-      this.emit({
-        type: "provider.error",
-        code: "defect",
-        recoverable: false,
-        message: `The adapter failed: ${messageOf(defect)}`
-      })
+      const message = `The adapter failed: ${messageOf(defect)}`
+      this.emit({ type: "provider.error", code: "defect", message, recoverable: false })
     }
     this.#drain()
   }

@@ -3,23 +3,6 @@ import { availableParallelism } from "node:os"
 import { Effect, Redacted, Schema } from "effect"
 import { checker } from "#protocol/checks"
 
-export interface WebRtcOptions {
-  /** The UDP ports to use. A call takes one on each of the machine's addresses. By default, any. */
-  readonly portRange?: { readonly min: number; readonly max: number } | undefined
-  /** The IP address at which browsers reach those ports, if a NAT forwards them. */
-  readonly publicAddress?: string | undefined
-  /** STUN and TURN servers for this side. By default none is contacted. */
-  readonly iceServers?:
-    | ReadonlyArray<{
-        readonly urls: string | ReadonlyArray<string>
-        readonly username?: string | undefined
-        readonly credential?: Redacted.Redacted | undefined
-      }>
-    | undefined
-  /** Calls over WebRTC at once. Further clients fall back to the socket. Default 10 for each core. */
-  readonly maxCalls?: number | undefined
-}
-
 /** About half a core. The library decodes all of a process's calls on one thread. */
 export const callsPerProcess = 10
 
@@ -30,7 +13,7 @@ const Port = Int.check(Schema.isBetween({ minimum: 1024, maximum: 65_535 }))
 const IceUrl = String.check(Schema.isPattern(/^(stun|turn)s?:[^\s@]+$/, { expected: "a stun: or turn: URL" }))
 
 const IceServer = Struct({
-  urls: Schema.Union([IceUrl, Schema.NonEmptyArray(IceUrl)]),
+  urls: Schema.Union([IceUrl, Schema.Array(IceUrl).check(Schema.isMinLength(1))]),
   username: optional(String),
   credential: optional(Schema.Redacted(String))
 }).check(
@@ -42,20 +25,23 @@ const IceServer = Struct({
   )
 )
 
-const check = checker(
-  "webRtc",
-  Struct({
-    portRange: optional(
-      Struct({ min: Port, max: Port }).check(Schema.makeFilter(({ max, min }) => min <= max || "min is above max"))
-    ),
-    publicAddress: optional(String.check(Schema.makeFilter((text) => isIP(text) !== 0 || "it must be an IP address"))),
-    iceServers: optional(Schema.Array(IceServer)),
-    maxCalls: optional(Int.check(Schema.isGreaterThan(0)))
-  })
-)
+const Options = Struct({
+  /** The UDP ports to use. A call takes one on each of the machine's addresses. By default, any. */
+  portRange: optional(
+    Struct({ min: Port, max: Port }).check(Schema.makeFilter(({ max, min }) => min <= max || "min is above max"))
+  ),
+  /** The IP address at which browsers reach those ports, if a NAT forwards them. */
+  publicAddress: optional(String.check(Schema.makeFilter((text) => isIP(text) !== 0 || "it must be an IP address"))),
+  /** STUN and TURN servers for this side. By default none is contacted. */
+  iceServers: optional(Schema.Array(IceServer)),
+  /** Calls over WebRTC at once. Further clients fall back to the socket. Default 10 for each core. */
+  maxCalls: optional(Int.check(Schema.isGreaterThan(0)))
+})
+
+export type WebRtcOptions = typeof Options.Type
 
 export const resolveOptions = (given: WebRtcOptions) =>
-  Effect.map(check(given), ({ iceServers = [], maxCalls, portRange, publicAddress }) => ({
+  Effect.map(checker("webRtc", Options)(given), ({ iceServers = [], maxCalls, portRange, publicAddress }) => ({
     portRange,
     publicAddress,
     maxCalls: maxCalls ?? callsPerProcess * availableParallelism(),

@@ -8,15 +8,13 @@ export const makeReplies = (out: Outbox, connection: number, isQueued: () => boo
   const speech = new AgentSpeech(out, outputRate)
   let count = 1
   let streamId = `gemini-${connection}-1`
-  let open = false
-  let generating = false
-  let stopped = false
-  let hasSound = false
+  /** A turn stays open after generation, for as long as the vendor reckons that its speech plays. */
+  const turn = { isOpen: false, isGenerating: false, isStopped: false, hasSound: false }
 
   const setGenerating = (value: boolean) => {
     const queued = value && isQueued() && { queued: true }
-    if (generating !== value) out.emit({ type: "response.state", state: value ? "active" : "idle", ...queued })
-    generating = value
+    if (turn.isGenerating !== value) out.emit({ type: "response.state", state: value ? "active" : "idle", ...queued })
+    turn.isGenerating = value
   }
 
   const endStream = () => {
@@ -26,17 +24,14 @@ export const makeReplies = (out: Outbox, connection: number, isQueued: () => boo
   }
 
   return {
+    /** Setting `isStopped` drops the rest of its audio. */
+    turn,
     endStream,
     settle: () => speech.settleAll(),
-    /** A turn stays open after generation, for as long as the vendor reckons that its speech plays. */
-    isOpen: () => open,
-    isGenerating: () => generating,
-    isStopped: () => stopped,
-    hasSound: () => hasSound,
     generated: () => setGenerating(false),
 
     active() {
-      open = true
+      turn.isOpen = true
       setGenerating(true)
     },
 
@@ -50,19 +45,16 @@ export const makeReplies = (out: Outbox, connection: number, isQueued: () => boo
 
     audio(mimeType: string, base64: string): string | undefined {
       if (!mimeType.startsWith("audio/pcm")) return undefined
-      hasSound = true
+      turn.hasSound = true
       const rate = Number(/rate=(\d+)/.exec(mimeType)?.[1] ?? outputRate)
-      return rate >= 8000 && rate <= 96_000 ? speech.audio(streamId, base64, stopped, rate) : "its rate is not valid"
-    },
-
-    /** Drops the rest of this turn's audio. */
-    stop() {
-      stopped = true
+      return rate >= 8000 && rate <= 96_000
+        ? speech.audio(streamId, base64, turn.isStopped, rate)
+        : "its rate is not valid"
     },
 
     end() {
       endStream()
-      open = stopped = hasSound = false
+      turn.isOpen = turn.isStopped = turn.hasSound = false
     }
   }
 }

@@ -54,6 +54,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   const caller = makeCallerSpeech(out, connection)
   const content = makeClientContent(out)
   const replies = makeReplies(out, connection, content.isWanted)
+  const { turn } = replies
   const awaited = new AwaitedReply()
   /** Whether each open call has the vendor's id, and not one of ours. */
   const openCalls = new Recent<string, boolean>(1024)
@@ -67,6 +68,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   let wasCutOff = false
   let hasUnspokenText = false
   const isBlocked = () => blocks && openCalls.size > 0
+  const shortModel = model.replace(/^.*\//, "")
   const signal = makeWorkSignal(out)
 
   const fault = (code: string, message: string, failedAnswer = true) =>
@@ -80,12 +82,12 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
   const onOutput = (now: number) => {
     offer()
     heardAt = now
-    if (!replies.isOpen()) {
+    if (!turn.isOpen) {
       caller.replyStarted(awaited.isAwaited(), now)
       signal.restart(now)
       wasCutOff = false
     }
-    if (!replies.isStopped()) awaited.clear()
+    if (!turn.isStopped) awaited.clear()
     replies.active()
   }
 
@@ -96,15 +98,15 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
 
   const freeAt = () => {
     if (awaited.isAwaited() || caller.isSpeaking()) return Infinity
-    if (!replies.isOpen() || replies.isStopped()) return 0
+    if (!turn.isOpen || turn.isStopped) return 0
     // Sending content cancels any open tool call, so only a message that the caller typed may do that.
-    if (openCalls.size === 0 || replies.isGenerating()) return Infinity
+    if (openCalls.size === 0 || turn.isGenerating) return Infinity
     return blocks ? (content.typedAt() ?? Infinity) + yieldMs : 0
   }
 
   const onTurnComplete = (now: number) => {
-    const [wasOpen, isOld] = [replies.isOpen(), wasCutOff || replies.isStopped()]
-    const onlyWrote = hasUnspokenText && !replies.hasSound() && openCalls.size === 0 && !awaited.isAwaited()
+    const [wasOpen, isOld] = [turn.isOpen, wasCutOff || turn.isStopped]
+    const onlyWrote = hasUnspokenText && !turn.hasSound && openCalls.size === 0 && !awaited.isAwaited()
     wasCutOff = hasUnspokenText = false
     endTurn()
     if (onlyWrote && !isOld) return fault("unspoken_text", "The model wrote its reply, and did not speak it")
@@ -120,14 +122,14 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     awaited.clear()
     if (isBlocked()) return caller.settle()
     // The end of the turn that is given up may be on its way, and must not pass for an empty reply.
-    wasCutOff ||= replies.isOpen()
+    wasCutOff ||= turn.isOpen
     endTurn()
     caller.settle()
   }
 
   // After generation, a turn is quiet for as long as its speech plays.
   const stallAt = () =>
-    replies.isOpen() && openCalls.size === 0 ? heardAt + stallMs * (replies.isGenerating() ? 1 : 5) : Infinity
+    turn.isOpen && openCalls.size === 0 ? heardAt + stallMs * (turn.isGenerating ? 1 : 5) : Infinity
 
   const advance = (now: number) => {
     if (closing) return
@@ -181,7 +183,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     outputTranscription: on(Frames.Transcription, ({ text }, now) => {
       if (!text) return
       // Words may trail the end of generation.
-      if (!replies.isOpen() || replies.isGenerating() || awaited.isAwaited()) onOutput(now)
+      if (!turn.isOpen || turn.isGenerating || awaited.isAwaited()) onOutput(now)
       replies.words(text)
     }),
     modelTurn: on(Frames.ModelTurn, ({ parts }, now) => each(parts, onPart, now)),
@@ -219,11 +221,11 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
       if (ready) return undefined
       if (resumeHandle === undefined) content.recall(fitHistory(history, 400, 96_000))
       offer(resumeHandle)
-      out.emit({ type: "provider.ready", model: model.replace(/^.*\//, ""), silentDuringCalls: blocks })
+      out.emit({ type: "provider.ready", model: shortModel, silentDuringCalls: blocks })
       return void (ready = true)
     },
     sessionResumptionUpdate: on(Frames.Resumption, ({ newHandle, resumable }) => {
-      const isAtRest = !replies.isGenerating() && openCalls.size === 0 && !awaited.isAwaited() && content.isEmpty()
+      const isAtRest = !turn.isGenerating && openCalls.size === 0 && !awaited.isAwaited() && content.isEmpty()
       offer(resumable === true && isAtRest ? newHandle || undefined : undefined)
     }),
     goAway: on(Frames.GoAway, ({ timeLeft }) => {
@@ -246,9 +248,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     }),
     usageMetadata: on(Frames.UsageMetadata, (given) => {
       const usage = Frames.usageOf(given)
-      if (usage.totalTokens > 0) {
-        out.emit({ type: "usage", source: "response", model: model.replace(/^.*\//, ""), usage })
-      }
+      if (usage.totalTokens > 0) out.emit({ type: "usage", source: "response", model: shortModel, usage })
     })
   })
 
@@ -264,7 +264,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
     openCalls.delete(callId)
     heardAt = now
     // The model goes on by itself.
-    if (!isBlocked() && scheduling !== "SILENT") awaited.expect(now, replies.isGenerating() ? "unknown" : "fault")
+    if (!isBlocked() && scheduling !== "SILENT") awaited.expect(now, turn.isGenerating ? "unknown" : "fault")
   }
 
   return {
@@ -287,9 +287,9 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
       if (command.type === "tool_result") onResult(command, now)
       else if (command.type === "interrupt") {
         // With a call open, the vendor would withdraw it, and an interruption must not stop work.
-        if (replies.isOpen() && !replies.isStopped() && !isBlocked()) {
+        if (turn.isOpen && !turn.isStopped && !isBlocked()) {
           content.stopReply()
-          replies.stop()
+          turn.isStopped = true
         }
       } else if (command.type === "message" || command.type === "turn" || command.type === "context") {
         if (command.type === "turn" && command.again === true) startOver()
@@ -312,7 +312,7 @@ export const makeGeminiWire = ({ blocks, frame: opening, model, resumes, session
       const absence = now >= awaited.untilMs ? awaited.clear() : undefined
       if (absence === "fault") {
         fault("response_not_started", `The model did not reply within ${answerMs / 1000} s`, false)
-      } else if (absence === "empty" && !replies.isOpen()) replies.empty()
+      } else if (absence === "empty" && !turn.isOpen) replies.empty()
       advance(now)
     },
 

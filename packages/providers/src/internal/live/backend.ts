@@ -73,12 +73,8 @@ export const makeBackend = (out: Outbox, input: BackendInput, onUnknown: (type: 
     if (finished.has(response.id)) return
     const usage = Option.getOrUndefined(decodeUsage(response.usage))
     if (usage !== undefined) {
-      const details = {
-        input_token_details: usage.input_tokens_details,
-        output_token_details: usage.output_tokens_details
-      }
       const model = response.model ?? undefined
-      out.emit({ type: "usage", source: "backend", model, usage: usageOf({ ...usage, ...details }) })
+      out.emit({ type: "usage", source: "backend", model, usage: usageOf(usage) })
     } else if (response.usage != null) malformed(out, "its usage is not valid", type)
     const work = open(response.id, undefined, now)
     if (type === "response.completed") return end(work)
@@ -111,11 +107,8 @@ export const makeBackend = (out: Outbox, input: BackendInput, onUnknown: (type: 
     work?.hosted.delete(item.id)
     doneItems.set(item.id, true)
     const failure = item.error ?? (item.status === "failed" ? `The hosted tool ${name} failed` : undefined)
-    out.emit({
-      ...tool,
-      phase: "completed",
-      error: failure === undefined ? undefined : excerpt(messageOf(failure), 2000)
-    })
+    const error = failure === undefined ? undefined : excerpt(messageOf(failure), 2000)
+    out.emit({ ...tool, phase: "completed", error })
   }
 
   return {

@@ -1,9 +1,9 @@
 /**
  * The parts of the server's frames that we use. Whatever else a frame holds is ignored, so that the vendor can add to it.
  */
-import { Schema } from "effect"
-import { Count, Elapsed } from "#protocol/numbers"
-import { VendorError } from "../realtime/frames.ts"
+import { Schema, Struct as Fields } from "effect"
+import { Elapsed } from "#protocol/numbers"
+import { Item as RealtimeItem, TokenUsage, VendorError } from "../realtime/frames.ts"
 import { maybe } from "../wire.ts"
 
 const { String, Struct, Unknown } = Schema
@@ -34,19 +34,11 @@ export const Response = Struct({
 })
 
 export const Item = Struct({
-  id: maybe(String),
+  ...Fields.omit(RealtimeItem.fields, ["role", "content"]),
   type: String,
-  status: maybe(String),
-  call_id: maybe(String),
-  name: maybe(String),
-  arguments: maybe(Unknown),
-  error: maybe(Unknown)
+  arguments: maybe(Unknown)
 })
 
-export const BackendUsage = Struct({
-  input_tokens: Count,
-  output_tokens: maybe(Count),
-  total_tokens: maybe(Count),
-  input_tokens_details: maybe(Struct({ cached_tokens: maybe(Count), audio_tokens: maybe(Count) })),
-  output_tokens_details: maybe(Struct({ reasoning_tokens: maybe(Count) }))
-})
+export const BackendUsage = TokenUsage.pipe(
+  Schema.encodeKeys({ input_token_details: "input_tokens_details", output_token_details: "output_tokens_details" })
+)

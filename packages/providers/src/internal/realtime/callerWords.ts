@@ -6,7 +6,7 @@ const settleMs = 300
 const remembered = 128
 
 /** Emits the settled transcript of each of the caller's items, once. */
-export const makeCallerWords = (out: Outbox, revises: boolean) => {
+export const makeCallerWords = (out: Outbox, revises = false) => {
   const emitted = new Recent<string, string>(remembered)
   const pending = new Map<string, { readonly text: string; readonly dueAt: number }>()
 

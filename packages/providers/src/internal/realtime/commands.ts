@@ -83,7 +83,7 @@ export const makeCommands = (out: Outbox, options: Dialect, onTextItem: () => vo
     retrieve: (itemId: string) => send("conversation.item.retrieve", { item_id: itemId }, { for: "tidying" }),
     remove: (itemId: string) => send("conversation.item.delete", { item_id: itemId }, { for: "tidying" }),
     message({ parts }: Command<"message">) {
-      const content = contentOf(parts, (mediaType) => options.takesImages && /^image\/(png|jpeg)$/i.test(mediaType))
+      const content = contentOf(parts, (mediaType) => !!options.takesImages && /^image\/(png|jpeg)$/i.test(mediaType))
       send("conversation.item.create", { item: { type: "message", role: "user", content } })
       hasNews = false
       onTextItem()

@@ -18,17 +18,17 @@ export interface Dialect {
   /** Whether the caller's speech cuts the agent off. */
   readonly speechInterrupts: boolean
   /** The vendor tells of speech only once it has ended the reply that was cut, or even begun the next. */
-  readonly announcesSpeechLate: boolean
-  readonly revisesTranscripts: boolean
-  readonly takesImages: boolean
+  readonly announcesSpeechLate?: boolean
+  readonly revisesTranscripts?: boolean
+  readonly takesImages?: boolean
   /** Whether a response may rightly be silent for long before it begins. */
-  readonly thinksLong: boolean
+  readonly thinksLong?: boolean
   /** Whether each text item costs money. */
-  readonly billsItems: boolean
+  readonly billsItems?: boolean
   /** Whether a call of a tool is forced, which must not hold for the response to its result. */
-  readonly forcesCalls: boolean
+  readonly forcesCalls?: boolean
   /** Whether the vendor keeps a conversation for another connection. */
-  readonly resumes: boolean
+  readonly resumes?: boolean
   /** How long the vendor lets a connection last, unless it says otherwise. */
   readonly lifetimeMs: number
 }

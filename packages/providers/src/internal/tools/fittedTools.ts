@@ -1,8 +1,9 @@
 import { Effect } from "effect"
 import type { Provider, ProviderCommand, ProviderEvent } from "effect-duplex"
-import { ProviderError, type ToolSpec } from "effect-duplex/protocol"
+import type { ToolSpec } from "effect-duplex/protocol"
 import { distinctNames } from "#common/names"
 import { messageOf } from "#common/text"
+import { providerError } from "#protocol/checks"
 import { fitSchema, type ToolForm } from "./fitSchema.ts"
 import type { Fitted } from "./googleSchema.ts"
 
@@ -25,10 +26,10 @@ export const withFittedTools = (provider: Provider, form: ToolForm): Provider =>
         return { tool, ...fitted }
       },
       catch: (error) =>
-        new ProviderError({
-          reason: { _tag: "Unsupported" },
-          message: `The provider ${provider.id} cannot take the tool ${tool.name}: ${messageOf(error)}`
-        })
+        providerError(
+          "Unsupported",
+          `The provider ${provider.id} cannot take the tool ${tool.name}: ${messageOf(error)}`
+        )
     })
 
   const connect: Provider["connect"] = Effect.fnUntraced(function* (options, listener) {

@@ -5,7 +5,7 @@ import { setupProblem } from "./geminiModels.ts"
 import { normalized, Request, type Setup } from "./geminiRequests.ts"
 import { declarationsOf } from "./geminiTools.ts"
 import { readerOf } from "./rules.ts"
-import type { Vendor } from "./vendor.ts"
+import { refusedConfiguration, type Vendor } from "./vendor.ts"
 
 const read = readerOf(Request, "error")
 
@@ -20,9 +20,7 @@ export const geminiVendor: Vendor = (backstage) => {
     const resumed = backstage.conversations.get(handle ?? "")
     if (handle && resumed === undefined) return void backstage.close(1008, "The session was not found.")
     const actor = resumed?.actor ?? backstage.actorFor(declarationsOf(setup.tools).map(({ name }) => name))
-    if (backstage.isArmed("refused_configuration") || actor.refusesConfiguration) {
-      return "The simulator was asked to refuse this configuration."
-    }
+    if (backstage.refuses(actor)) return refusedConfiguration[1]
     call = makeGeminiCall(backstage, setup, actor)
     backstage.send({ setupComplete: {} }, true)
     backstage.limit(600_000, () => backstage.close(1011, "The deadline has passed."))

@@ -8,7 +8,7 @@ import { backendRefusal, functionsOf, updated } from "./liveSession.ts"
 import { frameMs, makeLiveVoice } from "./liveVoice.ts"
 import { readerOf } from "./rules.ts"
 import { makeVad } from "./vad.ts"
-import { type Refusal, serveTyped, type Vendor } from "./vendor.ts"
+import { type Refusal, refusedConfiguration, serveTyped, type Vendor } from "./vendor.ts"
 
 const read = readerOf(Request, "error")
 
@@ -125,9 +125,7 @@ export const liveVendor: Vendor = (backstage) => {
 
   const start = (session: Session, client_event_id: string | undefined): Refusal | undefined => {
     const actor = backstage.actorFor(functionsOf(session).map((tool) => tool.name))
-    if (backstage.isArmed("refused_configuration") || actor.refusesConfiguration) {
-      return ["invalid_value", "The simulator was asked to refuse this configuration."]
-    }
+    if (backstage.refuses(actor)) return refusedConfiguration
     const expires_at = backstage.limit(7_200_000, () => end("expired"))
     const identity = { id: backstage.newId("live"), status: "active", expires_at }
     started = { session, identity, actor, toClient: session.delegation?.type !== "responses" }

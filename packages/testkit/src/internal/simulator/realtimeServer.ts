@@ -2,7 +2,7 @@ import { type Effect, Predicate, type Result } from "effect"
 import type { Actor, Cue, Stage } from "./actor.ts"
 import { type Conversation, makeConversation } from "./realtimeConversation.ts"
 import { type Emit, type ResponseOptions, type ResponseStyle, startResponse } from "./realtimeResponse.ts"
-import { type Backstage, type Refusal, serveTyped } from "./vendor.ts"
+import { type Backstage, type Refusal, refusedConfiguration, serveTyped } from "./vendor.ts"
 
 /** An item from the client, as far as the simulator reads it. */
 type Item = { readonly id?: string | undefined } & (
@@ -50,9 +50,7 @@ export const makeRealtimeServer = (
     transcribe: (speechMs: number) => theActor().transcribe(speechMs),
     admit(tools: ReadonlyArray<{ readonly type?: unknown; readonly name?: unknown }> = []): Refusal | undefined {
       actor ??= backstage.actorFor(tools.map((tool) => tool.name).filter(Predicate.isString))
-      return backstage.isArmed("refused_configuration") || actor.refusesConfiguration
-        ? ["invalid_value", "The simulator was asked to refuse this configuration."]
-        : undefined
+      return backstage.refuses(actor) ? refusedConfiguration : undefined
     },
     addSpeech(speechMs: number) {
       conversation.input.audioMs += speechMs

@@ -21,6 +21,8 @@ export interface Backstage {
   readonly inject: (fault: Fault) => void
   /** Whether a fault that waits for its moment was asked for. Asking uses it up. */
   readonly isArmed: (fault: Fault) => boolean
+  /** Whether a fault, or the scenario, asks for this configuration to be refused. */
+  readonly refuses: (actor: Actor) => boolean
   /** Notes a frame that is not audio, or a refusal, for a test to look at. */
   readonly received: (frame: Schema.Json) => void
   readonly refused: (code: string, message: string) => void
@@ -31,6 +33,8 @@ export type Vendor = (backstage: Backstage) => (frame: string) => void
 
 /** Why a server will not do what it was asked, and the field at fault. */
 export type Refusal = readonly [code: string, message: string, param?: string]
+
+export const refusedConfiguration: Refusal = ["invalid_value", "The simulator was asked to refuse this configuration."]
 
 /** Takes the frames of a protocol whose requests have a `type` and an `event_id`, and are refused with an event. */
 export const serveTyped =
