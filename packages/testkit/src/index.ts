@@ -1,3 +1,4 @@
+export * from "./carrierConformance.ts"
 export * from "./FakeCarrier.ts"
 export * from "./FakeProvider.ts"
 export * from "./FakeSocket.ts"
