@@ -1,6 +1,6 @@
 import { Effect, Redacted, Schema } from "effect"
-import { Tool } from "effect-duplex"
-import { Line, Phone } from "effect-duplex/phone"
+import { Agent, Tool } from "effect-duplex"
+import { Line } from "effect-duplex/phone"
 
 const desks = { billing: "+15550101", repairs: "sip:repairs@example.com" }
 
@@ -20,11 +20,8 @@ const checkPin = Tool.make("check_pin", {
   })
 })
 
-export const FrontDesk = Phone.layer({
-  agent: (call) =>
-    Effect.succeed({
-      instructions: `You answer the phone for a shop. The caller is ${call.from}.`,
-      tools: [transfer, checkPin]
-    }),
-  allow: Object.values(desks)
+export default Agent.make({
+  forCall: ({ from }) => ({ instructions: `You answer the phone for a shop. The caller is ${from}.` }),
+  tools: [transfer, checkPin],
+  phone: { allow: Object.values(desks) }
 })

@@ -1,20 +1,14 @@
 // A server for a Twilio number. It needs OPENAI_API_KEY, TWILIO_ACCOUNT_SID, TWILIO_AUTH_TOKEN and TWILIO_PUBLIC_URL.
-import { createServer } from "node:http"
-import { NodeHttpServer, NodeRuntime } from "@effect/platform-node"
+import { NodeRuntime } from "@effect/platform-node"
 import { Layer } from "effect"
-import { Harness } from "effect-duplex"
-import { BridgeRoutes, NodePlatform } from "effect-duplex/node"
 import { TwilioCarrier } from "effect-duplex/phone"
 import { OpenAiRealtime } from "effect-duplex/providers"
+import { Server } from "effect-duplex/server"
 import { JsonlStore } from "effect-duplex/stores"
-import { FetchHttpClient, HttpRouter } from "effect/http"
-import { FrontDesk } from "./agent.ts"
+import agent from "./agent.ts"
 
-HttpRouter.serve(BridgeRoutes.phone(), { disableLogger: true }).pipe(
-  Layer.provide(FrontDesk),
-  Layer.provide([TwilioCarrier.layerConfig(), OpenAiRealtime.layerConfig(), Harness.layer()]),
-  Layer.provide(JsonlStore.layer({ directory: "calls" })),
-  Layer.provide([NodePlatform.layer, FetchHttpClient.layer, NodeHttpServer.layer(createServer, { port: 3000 })]),
-  Layer.launch,
-  NodeRuntime.runMain
-)
+Server.layer(agent, {
+  channels: [TwilioCarrier.channelConfig()],
+  provider: OpenAiRealtime.layerConfig(),
+  store: JsonlStore.layer({ directory: "calls" })
+}).pipe(Layer.launch, NodeRuntime.runMain)

@@ -1,9 +1,10 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Harness } from "effect-duplex"
+import { Phone } from "effect-duplex/phone"
 import { MemoryStore } from "effect-duplex/stores"
 import { advanceUntilDone, FakeCarrier, Simulator, waitForEvent } from "effect-duplex/testkit"
-import { FrontDesk } from "./agent.ts"
+import agent from "./agent.ts"
 
 const turns = [
   { steps: [{ say: "Please key in your PIN." }, { call: "check_pin" }] },
@@ -13,7 +14,7 @@ const turns = [
   { steps: [{ say: "Sorry, they are busy." }] }
 ]
 
-const Test = FrontDesk.pipe(
+const Test = Phone.layer({ agent }).pipe(
   Layer.provideMerge(FakeCarrier.layer({ numbers: { "+15550101": "busy" } })),
   Layer.provide([Harness.layer(), Simulator.layerProvider({ scenario: { turns } })]),
   Layer.provide(MemoryStore.layer)

@@ -21,6 +21,11 @@ it.live("the import check names each file that breaks a rule, and no other", () 
       "packages/harness/src/internal/state/impure.ts": 'import { Clock } from "effect"',
       "packages/harness/src/internal/loose.ts": "",
       "packages/node/src/prying.ts": 'import "#harness/journal/appender"\nimport "#harness/base/alarm"',
+      "packages/phone/src/NewCarrier.ts":
+        'import "./CarrierKit.ts"\nimport "./internal/carriers/new.ts"\nimport "#common/text"',
+      "packages/phone/src/internal/carriers/new.ts": 'import "effect-duplex/audio"\nimport "../restApi.ts"',
+      "packages/phone/src/internal/door.ts": 'import "#common/text"\nconst phone = { "~attach": 1 }',
+      "packages/testkit/src/FakeCarrier.ts": 'import "#phone/dialsFor"',
       "packages/stray/src/index.ts": "",
       "packages/node/src/fine.ts": 'import "node:fs"\nimport "effect-duplex"\nimport "./internal/ws.ts"'
     })
@@ -37,7 +42,11 @@ it.live("the import check names each file that breaks a rule, and no other", () 
       'packages/harness/src/relative.ts: "../../audio/src/index.ts" crosses packages by a relative path',
       'packages/harness/src/ws.ts: "ws" needs Node',
       'packages/node/src/prying.ts: "#harness/journal/appender" is not among what harness shares',
-      "packages/stray/src/index.ts: its package has no row in check-imports.mjs"
+      'packages/phone/src/NewCarrier.ts: "#common/text" is not public, as all that a carrier uses must be',
+      'packages/phone/src/internal/carriers/new.ts: "../restApi.ts" is not public, as all that a carrier uses must be',
+      "packages/phone/src/internal/door.ts: it has a member that is not public",
+      "packages/stray/src/index.ts: its package has no row in check-imports.mjs",
+      'packages/testkit/src/FakeCarrier.ts: "#phone/dialsFor" is not public, as all that a carrier uses must be'
     ])
   })
 )
