@@ -1,18 +1,18 @@
 /**
  * Phone calls through an Asterisk of your own, and so through any SIP trunk. It needs `examples/asterisk/duplex.conf`.
  */
-import { type Duration, Effect, Option, Redacted } from "effect"
+import { Effect, Option, Redacted } from "effect"
 import { TextToSpeech } from "effect-duplex"
 import { Resampler } from "effect-duplex/audio"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { Carrier } from "./Carrier.ts"
-import { define, isSecret, reply, restApi } from "./CarrierKit.ts"
+import { type ApiOptions, define, isSecret, reply, restApi } from "./CarrierKit.ts"
 import { makeControl } from "./internal/carriers/asterisk/control.ts"
 import { asteriskProtocol } from "./internal/carriers/asterisk/stream.ts"
 import { peek, speakSummary } from "./internal/carriers/asterisk/summary.ts"
 import { phoneError } from "./PhoneError.ts"
 
-export interface Options {
+export interface Options extends ApiOptions {
   /** ARI, such as `http://127.0.0.1:8088/ari`. */
   readonly url: string
   /** Of the ARI user, and of Asterisk's sockets to us. Default `duplex`. */
@@ -22,8 +22,6 @@ export interface Options {
   readonly trunk?: string | undefined
   /** The number that a dial shows. */
   readonly from?: string | undefined
-  /** For each request to ARI. Default 5 seconds. */
-  readonly timeout?: Duration.Input | undefined
 }
 
 const make = Effect.fnUntraced(function* (options: Options) {

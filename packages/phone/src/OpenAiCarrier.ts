@@ -1,25 +1,21 @@
 /**
  * Calls whose audio OpenAI has, by SIP or WebRTC. The session attaches at the side, to run the tools and keep the log.
  */
-import { type Duration, Effect, type Redacted, Schema } from "effect"
+import { Effect, type Redacted, Schema } from "effect"
 import type { Session } from "effect-duplex"
 import { Carrier } from "./Carrier.ts"
-import { checkParameters, define, restApi } from "./CarrierKit.ts"
+import { type ApiOptions, checkParameters, define, restApi } from "./CarrierKit.ts"
 import { makeControl } from "./internal/carriers/openAi/control.ts"
 import { CallId, callOf } from "./internal/carriers/openAi/incoming.ts"
 import { makeWebhook } from "./internal/carriers/openAi/webhook.ts"
 import { Phone } from "./Phone.ts"
 import { type PhoneError, phoneError } from "./PhoneError.ts"
 
-export interface Options {
+export interface Options extends ApiOptions {
   /** For accepting, transferring and hanging up. The `VoiceProvider` attaches with its own. */
   readonly apiKey: Redacted.Redacted
   /** The webhook's signing secret, which starts with `whsec_`. Without it, every webhook is refused. */
   readonly webhookSecret?: Redacted.Redacted | undefined
-  /** The REST API. Default `https://api.openai.com/v1`. */
-  readonly url?: string | undefined
-  /** For each request to it. Default 5 seconds. */
-  readonly timeout?: Duration.Input | undefined
 }
 
 const make = Effect.fnUntraced(function* ({ apiKey, timeout, url, webhookSecret }: Options) {

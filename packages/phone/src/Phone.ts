@@ -7,7 +7,10 @@ import { makePhone } from "./internal/makePhone.ts"
 import type { Line, PhoneCall } from "./Line.ts"
 import type { PhoneError } from "./PhoneError.ts"
 
-export interface PhoneOptions<A, R1 = never, R2 = never, R3 = never, R4 = never> {
+export interface PhoneOptions<A, R1 = never, R2 = never, R3 = never, R4 = never> extends Pick<
+  Agent.PhoneSettings<never>,
+  "allow" | "tellKeys"
+> {
   /** An agent, or a function that chooses its settings for each call, as its `forCall` would. */
   readonly agent: A | ((call: PhoneCall) => HookResult<A, R1>)
   /**
@@ -19,10 +22,6 @@ export interface PhoneOptions<A, R1 = never, R2 = never, R3 = never, R4 = never>
   readonly onStarted?: ((session: Session.Session, call: PhoneCall) => HookResult<unknown, R3>) | undefined
   /** Sees what fails in hooks, on streams and in hanging up. By default that is logged. */
   readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R4>) | undefined
-  /** What may be dialled or transferred to, such as `+15550100`, `+1555*` or `sip:*@example.com`. Default none. */
-  readonly allow?: ReadonlyArray<string> | undefined
-  /** Whether the model is told of keys that are not being collected. Default true. */
-  readonly tellKeys?: boolean | undefined
   readonly limits?: Partial<PhoneLimits> | undefined
 }
 

@@ -1,21 +1,17 @@
 /**
  * Phone calls through Telnyx's media stream. The host answers or dials with Telnyx's own API, and starts the stream.
  */
-import { type Duration, Effect, type Redacted, Schema } from "effect"
+import { Effect, type Redacted, Schema } from "effect"
 import { Carrier } from "./Carrier.ts"
-import { apology, define, isSecret, jsonFrames, orOnStatus, reply, restApi } from "./CarrierKit.ts"
+import { type ApiOptions, apology, define, isSecret, jsonFrames, orOnStatus, reply, restApi } from "./CarrierKit.ts"
 import { makeOrder } from "./internal/carriers/inOrder.ts"
 import { events, Id, playerOn, wrongFormat } from "./internal/carriers/twilioFrames.ts"
 
-export interface Options {
+export interface Options extends ApiOptions {
   /** For apologising, hanging up and sending keys. */
   readonly apiKey: Redacted.Redacted
   /** A secret of your own, which you give Telnyx as `stream_auth_token`. */
   readonly streamToken: Redacted.Redacted
-  /** The REST API. Default `https://api.telnyx.com/v2`. */
-  readonly url?: string | undefined
-  /** For each request to it. Default 5 seconds. */
-  readonly timeout?: Duration.Input | undefined
 }
 
 const { String, Struct, optional } = Schema
@@ -47,12 +43,8 @@ const apologyMs = 5000
 /** What Telnyx answers for a call that has ended. */
 const gone = [404, 422]
 
-const make = Effect.fnUntraced(function* ({
-  apiKey,
-  streamToken,
-  timeout,
-  url = "https://api.telnyx.com/v2"
-}: Options) {
+const make = Effect.fnUntraced(function* (options: Options) {
+  const { apiKey, streamToken, timeout, url = "https://api.telnyx.com/v2" } = options
   const api = yield* restApi({ name: "Telnyx", url, secret: apiKey, otherSecret: streamToken, timeout })
   const pathOf = (id: string) => `/calls/${encodeURIComponent(id).replaceAll("%3A", ":")}`
   const act = (id: string, action: string, json: object) =>

@@ -1,7 +1,7 @@
 /**
  * Phone calls through Twilio: its webhooks, Media Streams and REST API.
  */
-import { type Duration, Effect, type Redacted } from "effect"
+import { Effect, type Redacted } from "effect"
 import { Carrier } from "./Carrier.ts"
 import * as CarrierKit from "./CarrierKit.ts"
 import { makeControl } from "./internal/carriers/twilio/control.ts"
@@ -10,7 +10,7 @@ import { makeStatuses } from "./internal/carriers/twilio/statuses.ts"
 import { makeTwiml } from "./internal/carriers/twilio/twiml.ts"
 import { phoneError } from "./PhoneError.ts"
 
-export interface Options {
+export interface Options extends CarrierKit.ApiOptions {
   readonly accountSid: string
   readonly authToken: Redacted.Redacted
   /** The whole `https:` URL at which Twilio reaches the channel, such as `https://example.com/phone`. It is signed. */
@@ -21,10 +21,6 @@ export interface Options {
   readonly sharedKeySecret?: Redacted.Redacted | undefined
   /** What Twilio itself says while no node takes the call, and before an unexpected hang-up. Its voice also reads a summary. */
   readonly speech?: { readonly [Key in "wait" | "sorry" | "voice" | "language"]?: string | undefined } | undefined
-  /** The REST API. Default `https://api.twilio.com`. */
-  readonly url?: string | undefined
-  /** For each request to it. Default 5 seconds. */
-  readonly timeout?: Duration.Input | undefined
 }
 
 const make = Effect.fnUntraced(function* (options: Options) {

@@ -1,4 +1,4 @@
-import { Bytes, Clock, Context, Effect, Layer, Stream } from "effect"
+import { Bytes, Clock, Context, Effect, Layer } from "effect"
 import { Harness, type Session } from "effect-duplex"
 import { G711, Pcm } from "effect-duplex/audio"
 import type { ClientSocket } from "effect-duplex/bridge"
@@ -7,9 +7,10 @@ import { MemoryStore } from "effect-duplex/stores"
 import { HttpClient, HttpClientResponse, HttpServerRequest, HttpServerResponse } from "effect/http"
 import { until } from "#audio/time"
 import { FakeProvider } from "./FakeProvider.ts"
-import { check, type ConformanceCheck, same } from "./internal/conformance.ts"
+import { type ConformanceCheck, same } from "./internal/conformance.ts"
 import { tone } from "./internal/tone.ts"
 
+type Rig = Effect.Success<ReturnType<typeof setUp>>
 type Frame = string | Uint8Array
 type Numbers = Pick<PhoneCall, "carrierCallId" | "from" | "to">
 
@@ -88,21 +89,15 @@ const setUp = Effect.fnUntraced(function* (mock: CarrierMock) {
       mock.stream ? request(...mock.stream.open(call, secret, answer)) : Effect.undefined
     )
     const socket = yield* connect
-    yield* expect(
-      "a session for the call",
-      Effect.map(sessions, ({ length }) => length === 1)
-    )
+    const hasSession = Effect.map(sessions, ({ length }) => length === 1)
+    yield* expect("a session for the call", hasSession)
     const [session] = (yield* sessions) as [Session.Session]
-    const logs = (type: string, fields: object = {}, times = 1) => {
-      const fits = (event: object) =>
-        Object.entries({ type, ...fields }).every(([key, value]) => Reflect.get(event, key) === value)
-      const found = Stream.runCollect(Stream.take(Stream.filter(session.events(), fits), times))
-      return expect(
-        `a record ${JSON.stringify({ type, ...fields })}`,
-        Effect.map(found, ({ length }) => length === times)
-      )
+    const logs = (wanted: object, times = 1) => {
+      const fits = (event: object) => Object.entries(wanted).every(([key, value]) => Reflect.get(event, key) === value)
+      const isLogged = Effect.map(session.history(), (events) => events.filter(fits).length >= times)
+      return expect(`a record ${JSON.stringify(wanted)}`, isLogged)
     }
-    yield* logs("phone.connected")
+    yield* logs({ type: "phone.connected" })
     const model = yield* Context.get(services, FakeProvider).latest
     const asked = () => socket?.got.flatMap((frame) => mock.stream?.read(frame) ?? []) ?? []
     return { ...(socket as NonNullable<typeof socket>), asked, connect, logs, model, session }
@@ -112,24 +107,19 @@ const setUp = Effect.fnUntraced(function* (mock: CarrierMock) {
 
 /**
  * What a `Carrier` must do. Each check holds a call in memory with `mock` as the other side, with any test runner. They
- * run on the real clock, and take about a second in all.
+ * run on the real clock.
  */
 export const carrierConformance = (mock: CarrierMock): ReadonlyArray<ConformanceCheck<never, unknown>> => {
   const { stream, webhook } = mock
   const checks: Array<ConformanceCheck<never, unknown>> = []
-  const add = (
-    name: string,
-    body: (phone: Effect.Success<ReturnType<typeof setUp>>) => Effect.fn.Return<void, unknown>
-  ) => {
-    const { run } = check(name, function* () {
-      yield* Effect.flatMap(setUp(mock), Effect.fnUntraced(body))
-    })
+  const add = (name: string, body: (rig: Rig) => Effect.fn.Return<void, unknown>) => {
+    const run = Effect.scoped(Effect.flatMap(setUp(mock), Effect.fnUntraced(body)))
     checks.push({ name, run: Effect.provideService(run, Clock.Clock, Clock.Clock.defaultValue()) })
   }
 
   add("says who called, and hangs up when the session ends", function* ({ errors, ring, state }) {
     const { logs, session } = yield* ring
-    yield* Effect.andThen(logs("phone.connected", { ...call, direction: "inbound" }), session.close())
+    yield* Effect.andThen(logs({ type: "phone.connected", ...call, direction: "inbound" }), session.close())
     yield* expect("a request to hang up", () => !state.isLive)
     yield* same("the errors", errors, [])
   })
@@ -143,8 +133,9 @@ export const carrierConformance = (mock: CarrierMock): ReadonlyArray<Conformance
     }
     const streams = stream ? [stream.open(call, "a-wrong-secret", ""), stream.open(call, "", "")] : []
     // What one call's stream was given must not open another's.
-    if (stream && announce)
+    if (stream && announce) {
       streams.push(stream.open({ ...call, carrierCallId: "call-2" }, secret, (yield* announce).body))
+    }
     for (const forged of streams) {
       const { isOpen } = yield* request(...forged)
       yield* expect("a forged stream being closed", () => !isOpen())
@@ -161,32 +152,30 @@ export const carrierConformance = (mock: CarrierMock): ReadonlyArray<Conformance
     yield* expect("the caller's audio", () => Bytes.concat(model.audio).length >= said.length)
     yield* same("what the model hears", [...Bytes.concat(model.audio).subarray(0, said.length)], [...said])
     send(stream.key("#"))
-    yield* logs("key.pressed", { key: "#" })
+    yield* logs({ type: "key.pressed", key: "#" })
     yield* expect("a report of the frame that is not JSON", () => errors.length > 0)
   })
 
   add("plays the agent, says what was heard, and clears the rest at an interruption", function* ({ ring }) {
     const { asked, logs, model, send, session } = yield* ring
     const marks = () => asked().flatMap(({ mark }) => mark ?? [])
-    yield* Effect.andThen(
-      model.speak("a", 3000),
-      expect("a mark for each 100 ms", () => marks().length === 30)
-    )
+    yield* model.speak("a", 3000)
+    yield* expect("a mark for each 100 ms", () => marks().length === 30)
     const played = G711.decode("mulaw", Bytes.concat(asked().flatMap(({ audio }) => audio ?? [])))
     const [seconds, level] = [played.length / 16_000, Pcm.rms(played) / Pcm.rms(tone(100))]
     yield* same("the length and level of the audio", [seconds.toFixed(1), level.toFixed(1)], ["3.0", "1.0"])
     send(...marks().slice(0, 10).map(stream.played))
-    yield* Effect.andThen(logs("playout.progress", { playedThroughSample: 24_000 }), session.interrupt)
+    yield* Effect.andThen(logs({ type: "playout.progress", playedThroughSample: 24_000 }), session.interrupt)
     yield* expect("a frame that clears the audio", () => asked().some(({ clear }) => clear === true))
   })
 
   add("keeps a call whose stream is lost, and ends one whose caller has hung up", function* ({ ring, state }) {
     const { close, connect, logs } = yield* ring
     const again = yield* Effect.andThen(Effect.andThen(Effect.sync(close), Effect.sleep(100)), connect)
-    yield* logs("phone.connected", {}, 2)
+    yield* logs({ type: "phone.connected" }, 2)
     state.isLive = false
     again?.close()
-    yield* logs("session.ended", { reason: "caller_hung_up" })
+    yield* logs({ type: "session.ended", reason: "caller_hung_up" })
   })
   return checks
 }

@@ -1,6 +1,6 @@
 import { Cause, Context, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import { Harness, type Session, VoiceProvider } from "effect-duplex"
-import { ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
+import { ProviderError, SessionError, StoreError } from "effect-duplex/protocol"
 import { excerpt, messageOf } from "#common/text"
 import { phoneCallerIn } from "#history/phoneCaller"
 import { asSettings } from "#providers/attachedCall"
@@ -9,6 +9,7 @@ import type { PhoneCall } from "../Line.ts"
 import { PhoneError, phoneError } from "../PhoneError.ts"
 import { isLimit } from "./apology.ts"
 import { sessionIdOf } from "./callLog.ts"
+import { within } from "./checks.ts"
 import { lastWords } from "./line/lastWords.ts"
 import type { ActiveLine } from "./line/makeLine.ts"
 import type { Sideband } from "./openCall.ts"
@@ -16,12 +17,6 @@ import { isTransferred, requestsOf, settle } from "./requests.ts"
 
 /** For the store, the host's `agent` and `onSession`, and the vendor together. */
 const openMs = 30_000
-
-/** Only the webhook told who called, so a call that is resumed has that from its log. */
-const withFacts = (call: PhoneCall, first: SessionEvent | undefined): PhoneCall => ({
-  ...call,
-  ...(first?.type === "session.started" && phoneCallerIn(first.metadata))
-})
 
 const reasons: Readonly<Record<string, PhoneError["reason"]["_tag"]>> = {
   AtCapacity: "LimitExceeded",
@@ -46,16 +41,12 @@ const sayingSorry = "The call has to end now. Call no tool. Say sorry and goodby
 /** Such a call has no voice but the model's. */
 const apologise = (session: Session.Session) => {
   const { state, waitFor } = session.control
-  const answered = waitFor(() => !state.isAnswerOwed)
-  return session
-    .requestTurn({ guidance: sayingSorry })
-    .pipe(
-      Effect.andThen(answered),
-      Effect.andThen(lastWords(session)),
-      Effect.raceFirst(session.control.ending),
-      Effect.timeout("10 seconds"),
-      Effect.ignore
-    )
+  const heard = Effect.andThen(
+    waitFor(() => !state.isAnswerOwed),
+    lastWords(session)
+  )
+  const said = Effect.andThen(session.requestTurn({ guidance: sayingSorry }), heard)
+  return Effect.ignore(Effect.timeout(Effect.raceFirst(said, session.control.ending), "10 seconds"))
 }
 
 /** Runs the calls whose audio the vendor has. They have no stream, so each lasts as long as its session. */
@@ -94,7 +85,8 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
       Effect.catchReason("StoreError", "NotFound", () => Effect.undefined)
     )
     if (first !== undefined && accept !== undefined) return yield* phoneError("InUse", "The call has been answered")
-    const call = withFacts(given, first)
+    // Only the webhook told who called, so a call that is resumed has that from its log.
+    const call = { ...given, ...(first?.type === "session.started" && phoneCallerIn(first.metadata)) }
     let press = (_key: string) => {}
     const settings = asSettings({ beforeAttach: accept ?? (() => Effect.void), onKey: (key) => press(key) })
     const line = yield* open(call, { settings, isRinging: accept !== undefined })
@@ -107,10 +99,7 @@ export const makeAttachedCalls = Effect.fnUntraced(function* (
     const scope = yield* Scope.fork(parent)
     const close = Scope.close(scope, Exit.void)
     const line = yield* Scope.provide(start(given, accept), scope).pipe(
-      Effect.timeoutOrElse({
-        duration: openMs,
-        orElse: () => phoneError("Timeout", `The call had no session within ${openMs / 1000} seconds`)
-      }),
+      within(openMs, "The call had no session"),
       Effect.onError(() => close),
       Effect.catchCause((cause) => asPhoneError(Cause.squash(cause)))
     )

@@ -22,6 +22,13 @@ export const checkWait = (name: string, value: Duration.Input, leastSeconds: num
     : Effect.fail(phoneError("InvalidInput", `${name} must be a duration from ${leastSeconds} seconds to 10 minutes`))
 }
 
+/** Fails as `Timeout`, with `what` did not happen in time. */
+export const within = (ms: number, what: string) =>
+  Effect.timeoutOrElse({
+    duration: ms,
+    orElse: () => phoneError("Timeout", `${what} within ${Duration.format(Duration.millis(ms))}`)
+  })
+
 /** Words to be spoken. */
 export const Words = (maxLength: number) =>
   Schema.String.check(

@@ -7,7 +7,7 @@ import type { PhoneCall } from "../Line.ts"
 import type { DialOptions, DialResult } from "../Phone.ts"
 import { type PhoneError, phoneError } from "../PhoneError.ts"
 import { metadataOf, sessionIdOf } from "./callLog.ts"
-import { checker, checkNumber, checkWait, Parameters, Words } from "./checks.ts"
+import { checker, checkNumber, checkWait, Parameters, within, Words } from "./checks.ts"
 import type { Destinations } from "./destinations.ts"
 import { DialsFor } from "./dialsFor.ts"
 import { durable, nextRequest, outcomeOf, record, settle, settling } from "./requests.ts"
@@ -27,11 +27,11 @@ const slackMs = { plain: 20_000, detecting: 80_000 }
 /** A call that nobody answered has no session, and gets a log all the same. */
 const logUnanswered = Effect.fnUntraced(function* (
   call: PhoneCall,
-  result: DialResult,
+  outcome: string,
   startedAtMs: number,
-  redact: Redaction.Redact | undefined
+  redact?: Redaction.Redact
 ) {
-  const { outcome, sessionId } = result
+  const sessionId = sessionIdOf(call)
   const { capabilities, id: provider } = yield* VoiceProvider
   const tookMs = Math.max(0, (yield* Clock.currentTimeMillis) - startedAtMs)
   const request = { requestId: "request-1", action: "dial" }
@@ -57,11 +57,6 @@ export const makeDial = Effect.fnUntraced(function* (
   redact: Redaction.Redact | undefined
 ) {
   const { dial: dialling, id } = yield* Carrier
-  const resultOf = (outcome: DialResult["outcome"], carrierCallId: string) => ({
-    outcome,
-    carrierCallId,
-    sessionId: sessionIdOf({ carrier: id, carrierCallId })
-  })
   const { hasRoom, sessions } = yield* Harness
   const services = yield* Effect.context<Harness | VoiceProvider>()
   const reported = (effect: Effect.Effect<unknown, unknown, Harness | VoiceProvider>) =>
@@ -72,23 +67,20 @@ export const makeDial = Effect.fnUntraced(function* (
   const ring = Effect.fnUntraced(function* (carrier: NonNullable<typeof dialling>, dial: Carrier.Dial) {
     const startedAtMs = yield* Clock.currentTimeMillis
     const limitMs = dial.ringMs + (dial.detectsMachine ? slackMs.detecting : slackMs.plain)
-    const { result, ...made } = yield* Effect.acquireUseRelease(
+    const [{ carrierCallId, from }, outcome] = yield* Effect.acquireUseRelease(
       carrier.begin(dial),
-      ({ carrierCallId, from }) =>
-        carrier.outcome(carrierCallId, dial).pipe(
-          Effect.map((outcome) => ({ carrierCallId, from, result: resultOf(outcome, carrierCallId) })),
-          Effect.timeoutOrElse({
-            duration: limitMs,
-            orElse: () => phoneError("Timeout", `The carrier did not say how the call went within ${limitMs} ms`)
-          })
+      (made) =>
+        Effect.map(carrier.outcome(made.carrierCallId, dial), (found) => [made, found] as const).pipe(
+          within(limitMs, "The carrier did not say how the call went")
         ),
       ({ carrierCallId }, exit) => (exit._tag === "Success" ? Effect.void : reported(carrier.cancel(carrierCallId)))
     )
-    if (result.outcome !== "answered" && result.outcome !== "machine") {
-      const call = { carrier: id, ...made, direction: "outbound", to: dial.to, parameters: dial.parameters } as const
-      yield* reported(logUnanswered(call, result, startedAtMs, redact))
+    const { parameters, to } = dial
+    const call = { carrier: id, carrierCallId, direction: "outbound", from, to, parameters } as const
+    if (outcome !== "answered" && outcome !== "machine") {
+      yield* reported(logUnanswered(call, outcome, startedAtMs, redact))
     }
-    return result
+    return { outcome, carrierCallId, sessionId: sessionIdOf(call) }
   })
 
   return Effect.fn("Phone.dial")(function* (
@@ -122,7 +114,7 @@ export const makeDial = Effect.fnUntraced(function* (
     if (earlier !== undefined) {
       settle(session, earlier.asked, { outcome: "unknown" })
       const { carrierCallId = "", outcome } = yield* outcomeOf(session, earlier)
-      return resultOf(outcome as DialResult["outcome"], carrierCallId)
+      return { outcome, carrierCallId, sessionId: sessionIdOf({ carrier: id, carrierCallId }) } as DialResult
     }
     const asked = yield* Effect.andThen(admit, record(session, { action: "dial", to: dial.to }, ids))
     return yield* settling(session, asked, Effect.andThen(durable(session), ring(dialling, dial)))

@@ -76,14 +76,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
   yield* Effect.forkScoped(playWaitingTones)
 
   return {
-    receive(frame) {
-      try {
-        protocol.receive(frame)
-      } catch (error) {
-        // Its message may quote the frame.
-        report(`reading it threw ${error instanceof Error ? error.name : "a value"}`)
-      }
-    },
+    receive: protocol.receive,
     started(given) {
       playout.started((session = given))
       protocol.onSession?.(given)

@@ -1,14 +1,22 @@
-import { Duration, Effect, Predicate, Redacted, Result, Schedule, Schema } from "effect"
+import { type Duration, Effect, Predicate, Redacted, Result, Schedule, Schema } from "effect"
 import { HttpBody, HttpClient, HttpClientRequest, type UrlParams } from "effect/http"
 import { readText, reasonOf } from "#common/http"
 import { parseJson } from "#common/json"
 import { excerpt, oneLine } from "#common/text"
 import { type PhoneError, phoneError } from "../PhoneError.ts"
-import { checkWait } from "./checks.ts"
+import { checkWait, within } from "./checks.ts"
 
 const maxBodyBytes = 1024 * 1024
 
-export interface RestSettings {
+/** The options of a carrier that has a REST API. */
+export interface ApiOptions {
+  /** Where the API is, if not at the carrier's usual address. */
+  readonly url?: string | undefined
+  /** For each request to it. Default 5 seconds. */
+  readonly timeout?: Duration.Input | undefined
+}
+
+export interface RestSettings extends ApiOptions {
   /** For errors. */
   readonly name: string
   readonly url: string
@@ -17,8 +25,6 @@ export interface RestSettings {
   readonly secret: Redacted.Redacted
   /** Neither secret reaches an error, even if the carrier quotes it. */
   readonly otherSecret?: Redacted.Redacted | undefined
-  /** For each request. Default 5 seconds. */
-  readonly timeout?: Duration.Input | undefined
 }
 
 export interface RestOptions<A> {
@@ -49,21 +55,15 @@ const withoutNumbers = (words: string) => words.replace(/sips?(:|%3A)\S+|(\+|%2B
 const isTransient = ({ reason, status = 0 }: PhoneError) => reason._tag !== "Refused" || status === 429 || status >= 500
 
 /** A client of a carrier's REST API. Every request ends within the timeout, and its errors hold no secret or number. */
-export const restApi = Effect.fnUntraced(function* ({
-  name,
-  otherSecret,
-  secret,
-  url,
-  username,
-  timeout
-}: RestSettings) {
+export const restApi = Effect.fnUntraced(function* (settings: RestSettings) {
+  const { name, otherSecret, secret, timeout, url, username } = settings
   const client = HttpClient.withScope(yield* HttpClient.HttpClient)
   const timeoutMs = yield* checkWait("timeout", timeout ?? "5 seconds", 0.1)
-  const token = username === undefined ? Redacted.value(secret) : btoa(`${username}:${Redacted.value(secret)}`)
-  const headers = {
-    authorization: `${username === undefined ? "Bearer" : "Basic"} ${token}`,
-    accept: "application/json"
-  }
+  const [scheme, token] =
+    username === undefined
+      ? ["Bearer", Redacted.value(secret)]
+      : ["Basic", btoa(`${username}:${Redacted.value(secret)}`)]
+  const headers = { authorization: `${scheme} ${token}`, accept: "application/json" }
   const secrets = [token, ...[secret, otherSecret ?? secret].map(Redacted.value)]
   const scrub = (text: string) =>
     excerpt(oneLine(secrets.reduce((left, each) => left.replaceAll(each, "<redacted>"), text)), 500)
@@ -103,11 +103,7 @@ export const restApi = Effect.fnUntraced(function* ({
       Effect.catchTag("HttpClientError", (error) =>
         Effect.fail(phoneError("Unreachable", `Cannot reach ${name}: ${scrub(reasonOf(error))}`))
       ),
-      Effect.timeoutOrElse({
-        duration: timeoutMs,
-        orElse: () =>
-          phoneError("Timeout", `${name} did not answer within ${Duration.format(Duration.millis(timeoutMs))}`)
-      }),
+      within(timeoutMs, `${name} did not answer`),
       Effect.retry({ while: (error) => retry === true && isTransient(error), times: 2, schedule: Schedule.spaced(250) })
     )
 })

@@ -3,7 +3,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import type { Carrier } from "../../Carrier.ts"
 import type { TransferOptions, TransferResult } from "../../Line.ts"
 import { type PhoneError, phoneError } from "../../PhoneError.ts"
-import { checker, checkWait, Words } from "../checks.ts"
+import { checker, checkWait, within, Words } from "../checks.ts"
 import type { Destinations } from "../destinations.ts"
 import { durable, isTransferred, nextRequest, outcomeOf, record, requestsOf, settling, whileOpen } from "../requests.ts"
 import { lastWords } from "./lastWords.ts"
@@ -46,12 +46,7 @@ export const makeTransfers = (parts: LineParts, streams: Streams, destinations: 
     return Effect.raceFirst(
       outcome(call, transfer),
       Effect.as(Effect.andThen(isBack, Effect.sleep(lagMs)), { outcome: "failed" } as const)
-    ).pipe(
-      Effect.timeoutOrElse({
-        duration: limitMs,
-        orElse: () => phoneError("Timeout", `The carrier did not say how the transfer went within ${limitMs} ms`)
-      })
-    )
+    ).pipe(within(limitMs, "The carrier did not say how the transfer went"))
   }
 
   const begin = (request: Effect.Effect<unknown, PhoneError>) => {

@@ -17,7 +17,9 @@ export const readFrame = jsonFrames({
 export const variablesOf = (start: { readonly channel_variables?: object | undefined }): ReadonlyMap<string, string> =>
   new Map(
     Object.entries(start.channel_variables ?? {}).flatMap(([name, value]) =>
-      Predicate.isString(value) ? [[name.replace(/^__?/, ""), value.slice(0, 1600)] as const] : []
+      Predicate.isString(value)
+        ? [[name.replace(/^__?/, ""), value.slice(0, 1600).replace(/\p{Cs}/u, "")] as const]
+        : []
     )
   )
 
