@@ -50,7 +50,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
   const resumes = yield* makeResumes(
     calls,
     bounds,
-    (resume ?? phone) === undefined || harness.store.isExclusive === true ? 0 : bounds.handoverTimeout,
+    (resume ?? phone) === undefined || harness.store.isExclusive ? 0 : bounds.handoverTimeout,
     beatsMs[phone ? "phone" : "client"]
   )
   // The hooks get the services that the bridge was made with, but the scope of their call.

@@ -69,9 +69,20 @@ export const fromSchema = (schema: unknown = Schema.Struct({})): Parameters => {
   )
 }
 
+/** Draft 4 and OpenAPI 3.0 mark a bound as exclusive with `true`, and OpenAPI has `nullable`. */
+const inTodaysForm = (_: string, node: unknown) => {
+  if (!Predicate.isObject(node) || !Predicate.isString(node.type)) return node
+  const bound = (mark: unknown, value: unknown) => (Predicate.isBoolean(mark) ? (mark ? value : undefined) : mark)
+  return {
+    ...node,
+    type: node.nullable === true ? [node.type, "null"] : node.type,
+    exclusiveMinimum: bound(node.exclusiveMinimum, node.minimum),
+    exclusiveMaximum: bound(node.exclusiveMaximum, node.maximum)
+  }
+}
+
 export const fromJsonSchema = (schema: Schema.JsonObject, checks: boolean): Parameters => {
-  // It writes to the schema that it is given.
-  const validator = checks ? new Validator(structuredClone(schema)) : undefined
+  const validator = checks ? new Validator(JSON.parse(JSON.stringify(schema), inTodaysForm)) : undefined
   return {
     jsonSchema: { type: "object", ...(schema as object) },
     decode(args) {
