@@ -20,6 +20,8 @@ import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { checkHook } from "./internal/afterCall/options.ts"
 import { makeHookRunner } from "./internal/afterCall/runner.ts"
 import { makeOwedCalls } from "./internal/afterCall/start.ts"
+import { warn } from "./internal/contract.ts"
+import { onEach, type Outcomes } from "./internal/retention/onEach.ts"
 import * as Search from "./Search.ts"
 
 export interface EndedCall {
@@ -70,17 +72,12 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
   /** The calls that are being worked on, or are known not to be due before a time. */
   const notBefore = new Map<string, number>()
 
-  const complain = (error: Error) =>
-    Effect.annotateLogs(Effect.logWarning("The store failed an after-call hook"), { hook: name, cause: error.message })
+  const complain = (error: Error) => warn("The store failed an after-call hook", error, { hook: name })
 
   const work = ({ sessionId }: SessionSummary) =>
     tryIfDue(sessionId).pipe(
-      Effect.catch((error) =>
-        Effect.andThen(
-          complain(error),
-          Effect.map(Clock.currentTimeMillis, (now) => now + pollMs)
-        )
-      ),
+      Effect.tapError(complain),
+      Effect.catch(() => Effect.map(Clock.currentTimeMillis, (now) => now + pollMs)),
       Effect.map((dueAtMs) => {
         if (dueAtMs === undefined) return notBefore.delete(sessionId)
         notBefore.set(sessionId, dueAtMs)
@@ -128,11 +125,8 @@ export const layer = <R = never>(
   options: Options<R>
 ): Layer.Layer<never, SessionError, Harness | Exclude<R, Scope.Scope>> => Layer.effectDiscard(make(options))
 
-export interface Retried {
-  /** The calls for which the hook has now succeeded. */
-  readonly sessionIds: ReadonlyArray<string>
-  readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
-}
+/** The calls for which the hook has now succeeded, and those for which it has not. */
+export type Retried = Outcomes
 
 /** Gives a hook that has failed one more try, here and now: on those calls, or on all on which it has failed. */
 export const retry = Effect.fnUntraced(function* <R = never>(
@@ -147,13 +141,5 @@ export const retry = Effect.fnUntraced(function* <R = never>(
     Stream.filter(({ failedNotes = [] }) => failedNotes.includes(hook.name)),
     Stream.map(({ sessionId }) => sessionId)
   )
-  const tried = yield* Effect.forEach(
-    new Set(sessionIds ?? (yield* Stream.runCollect(failed))),
-    (sessionId) => Effect.map(tryAgain(sessionId), (message) => ({ sessionId, message })),
-    { concurrency: hook.concurrency }
-  )
-  return {
-    sessionIds: tried.flatMap(({ message, sessionId }) => (message === undefined ? [sessionId] : [])),
-    failures: tried.flatMap(({ message, sessionId }) => (message === undefined ? [] : [{ sessionId, message }]))
-  }
+  return yield* onEach(new Set(sessionIds ?? (yield* Stream.runCollect(failed))), tryAgain, hook.concurrency)
 })

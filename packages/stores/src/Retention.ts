@@ -6,19 +6,16 @@ import { EventStore, type SessionFilter, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
 import { makeSweep } from "#harness/session/sweepAbandoned"
-import { storeError } from "./internal/contract.ts"
+import { unavailableAs, warn } from "./internal/contract.ts"
 import { copiesOf } from "./internal/retention/copies.ts"
 import { makeJudge } from "./internal/retention/erasure.ts"
 import { originsOf } from "#history/search/marks"
-import { onEach } from "./internal/retention/onEach.ts"
+import { onEach, type Outcomes } from "./internal/retention/onEach.ts"
 import { checkErase, checkPrune } from "./internal/retention/options.ts"
 import * as Search from "./Search.ts"
 
-export interface Pruned {
-  readonly sessionIds: ReadonlyArray<string>
-  /** The logs that were left, each with why. A failure does not stop the others from being pruned. */
-  readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
-}
+/** The logs that were pruned, and those that were left. A failure does not stop the others from being pruned. */
+export type Pruned = Outcomes
 
 /** A call that has not ended may be waiting to be resumed for this long after its last record. */
 const resumableMs = 10 * 60_000
@@ -119,14 +116,10 @@ export const erase = Effect.fnUntraced(
     const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]
     // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
     const targets = new Set([...originals, ...copies].toReversed())
-    const { failures, sessionIds } = yield* onEach([...targets], options.dryRun ? () => Effect.void : store.remove)
+    const { failures, sessionIds } = yield* onEach(targets, options.dryRun ? () => Effect.void : store.remove)
     if (!options.dryRun) {
-      yield* Effect.mapError(store.purge, ({ message }) =>
-        storeError(
-          "Unavailable",
-          `Calls deleted: ${sessionIds.length} of ${targets.size}. The store's files may still hold parts of erased calls, so erase again later. ${message}`
-        )
-      )
+      const advice = `Calls deleted: ${sessionIds.length} of ${targets.size}. The store's files may still hold parts of erased calls, so erase again later`
+      yield* Effect.mapError(store.purge, unavailableAs(advice))
     }
     const gone = new Set(sessionIds)
     const isLeft = ({ sessionId }: { readonly sessionId: string }) => !targets.has(sessionId)
@@ -146,10 +139,7 @@ export const enforce = (
   options: Parameters<typeof prune>[0]
 ): Effect.Effect<void, SessionError | StoreError, EventStore> =>
   Effect.flatMap(prune(options), ({ failures }) =>
-    Effect.forEach(
-      failures,
-      ({ message, sessionId }) =>
-        Effect.annotateLogs(Effect.logWarning("A session could not be pruned"), { sessionId, cause: message }),
-      { discard: true }
-    )
+    Effect.forEach(failures, (left) => warn("A session could not be pruned", left, { sessionId: left.sessionId }), {
+      discard: true
+    })
   )

@@ -11,6 +11,7 @@ import { makeCatalog } from "./internal/sql/catalog.ts"
 import { check } from "./internal/sql/check.ts"
 import { newWriter, NodeName, noWriter } from "./internal/sql/claims.ts"
 import { guarded } from "./internal/sql/connections.ts"
+import { isPostgres } from "./internal/sql/dialect.ts"
 import { type Failure, firstDeadlineMs, persistently, retrying } from "./internal/sql/errors.ts"
 import { makeHeartbeat } from "./internal/sql/heartbeat.ts"
 import { makePrivate } from "./internal/sql/sqliteFiles.ts"
@@ -25,20 +26,18 @@ export type { DenseOptions }
 
 const make = Effect.gen(function* () {
   const sql = yield* guarded(yield* SqlClient.SqlClient)
-  const dialect = sql.onDialectOrElse({ pg: () => "pg", sqlite: () => "sqlite", orElse: () => undefined })
-  if (dialect === undefined) {
+  if (!sql.onDialectOrElse({ pg: () => true, sqlite: () => true, orElse: () => false })) {
     return yield* Contract.storeError("Unavailable", "The SQL store works with PostgreSQL and SQLite")
   }
-  const isPostgres = dialect === "pg"
   // A migration may take long, so a database that does not answer at all is found out first.
   yield* retrying(sql`SELECT 1`, { times: 5, longestDeadlineMs: 2 * firstDeadlineMs })
-  if (!isPostgres) yield* makePrivate(sql)
-  let isNew = yield* migrate(sql, isPostgres)
+  if (!isPostgres(sql)) yield* makePrivate(sql)
+  let isNew = yield* migrate(sql)
 
   const { bucket, isDense } = yield* openLayout(sql)
   const node = yield* NodeName
-  const { countHeld, heldLog, hold } = yield* makeHeartbeat(sql, isPostgres)
-  const shared = isPostgres ? yield* makeSharedWrites(sql, isDense, countHeld) : undefined
+  const { countHeld, heldLog, hold } = yield* makeHeartbeat(sql)
+  const shared = isPostgres(sql) ? yield* makeSharedWrites(sql, isDense, countHeld) : undefined
 
   /**
    * Claims a log under a unique writer name, by which a retry recognises a claim whose answer was lost. With
@@ -54,7 +53,7 @@ const make = Effect.gen(function* () {
     const writer = newWriter(node)
     const select = sql<
       SessionRow & { server: string }
-    >`SELECT *, ${serverOf(sql, isPostgres)} FROM duplex_sessions WHERE id = ${id}`
+    >`SELECT *, ${serverOf(sql)} FROM duplex_sessions WHERE id = ${id}`
     const [row] = yield* retrying(
       Effect.andThen(statement(writer), select),
       forSession ? { isAwaited: () => true, onError: warnOfWait(id) } : {}
@@ -64,7 +63,7 @@ const make = Effect.gen(function* () {
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
     const claimed = { id, writer, epoch, lastSequence, server, resumes, isDense }
-    const { held, log } = yield* makeWriter(sql, isPostgres, claimed, shared)
+    const { held, log } = yield* makeWriter(sql, claimed, shared)
     yield* hold(held)
     isNew = false
     return log
@@ -82,7 +81,7 @@ const make = Effect.gen(function* () {
     exists,
     read: makeReader(sql, bucket, heldLog).read,
     check: check(sql),
-    ...(yield* makeCatalog(sql, isPostgres, bucket)),
+    ...(yield* makeCatalog(sql, bucket)),
 
     create: (id) =>
       claim(

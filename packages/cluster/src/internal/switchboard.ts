@@ -24,130 +24,118 @@ const Outcome = Schema.fromJsonString(
   Schema.toCodecJson(Schema.NullOr(Schema.Union([SessionError, ProviderError, JournalError, StoreError])))
 )
 
+const make = Effect.fnUntraced(function* (node: string) {
+  const sql = yield* guarded(yield* SqlClient.SqlClient)
+  const { sessions, store } = yield* Harness
+  const local = yield* Switchboard
+  const fork = yield* FiberSet.makeRuntime<never, void, never>()
+
+  const live = Effect.fnUntraced(function* (sessionId?: string) {
+    const since = (yield* Clock.currentTimeMillis) - goneAfterMs
+    return yield* persistently(
+      sql<{ sessionId: string; provider: string; node: string }>`
+        SELECT id AS "sessionId", provider, substr(writer, ${nodeAt}) AS node FROM duplex_sessions
+        WHERE end_reason IS NULL AND writer IS NOT NULL AND last_sequence > 0 AND writer_seen_at_ms >= ${since}
+        ${sessionId === undefined ? sql`` : sql`AND id = ${sessionId}`}`,
+      3
+    )
+  })
+
+  const find = (sessionId: string) =>
+    Effect.flatMap(live(sessionId.replaceAll("\0", "")), ([call]) =>
+      call === undefined ? sessionError("NotFound", `No call ${sessionId} is live`) : Effect.succeed(call)
+    )
+
+  // Taking a command empties it, so it is carried out at most once.
+  const serve = Effect.gen(function* () {
+    if ((yield* sessions).length === 0) return
+    const taken = yield* once(
+      sql<{ id: string; session_id: string; command: string }>`UPDATE duplex_commands AS c SET command = NULL
+        FROM (SELECT m.id, m.command FROM duplex_commands m JOIN duplex_sessions s ON s.id = m.session_id
+          WHERE m.command IS NOT NULL AND substr(s.writer, ${nodeAt}) = ${node} FOR UPDATE OF m SKIP LOCKED) AS old
+        WHERE c.id = old.id RETURNING c.id, c.session_id, old.command`
+    )
+    for (const { command, id, session_id } of taken) {
+      const carryOut = Effect.gen(function* () {
+        const failure = Result.getOrNull(Result.flip(yield* Effect.result(local.send(session_id, JSON.parse(command)))))
+        yield* persistently(
+          sql`UPDATE duplex_commands SET outcome = ${yield* Schema.encodeEffect(Outcome)(failure)} WHERE id = ${id}`
+        )
+      })
+      fork(Effect.ignore(carryOut, { log: "Warn" }))
+    }
+  })
+  yield* serve.pipe(
+    Effect.catch(() => Effect.sleep(1000)),
+    Effect.delay(pollMs),
+    Effect.forever,
+    Effect.forkScoped
+  )
+
+  const post = Effect.fnUntraced(function* (sessionId: string, command: SessionCommand) {
+    const [id, now] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
+    // What a sender that died has left behind goes too.
+    yield* Effect.addFinalizer(() =>
+      Effect.ignore(once(sql`DELETE FROM duplex_commands WHERE id = ${id} OR sent_at_ms < ${now - 2 * answerMs}`))
+    )
+    yield* persistently(
+      sql`INSERT INTO duplex_commands (id, session_id, command, sent_at_ms) VALUES (${id}, ${sessionId}, ${JSON.stringify(command)}, ${now}) ON CONFLICT DO NOTHING`
+    )
+    for (let waitedMs = 0; waitedMs < answerMs; waitedMs += pollMs) {
+      yield* Effect.sleep(pollMs)
+      const [row] = yield* persistently(
+        sql<{ outcome: string | null }>`SELECT outcome FROM duplex_commands WHERE id = ${id}`
+      )
+      if (row?.outcome != null) {
+        return yield* (yield* Effect.orDie(Schema.decodeEffect(Outcome)(row.outcome))) ?? Effect.void
+      }
+      if (waitedMs !== takeMs) continue
+      const untaken = yield* persistently(
+        sql`DELETE FROM duplex_commands WHERE id = ${id} AND command IS NOT NULL RETURNING id`
+      )
+      if (untaken.length > 0) {
+        return yield* sessionError("NotFound", `The node that had the call ${sessionId} does not answer`)
+      }
+    }
+    return yield* providerError(
+      "Timeout",
+      `The node that has the call ${sessionId} took the command, and did not say what came of it`
+    )
+  }, Effect.scoped)
+
+  const follow: Switchboard["Service"]["events"] = (sessionId, { afterSequence = 0, audio = true, pcm = false } = {}) =>
+    Stream.suspend(() => {
+      let last = afterSequence
+      return Stream.suspend(() => store.read(sessionId, { afterSequence: last, pcm })).pipe(
+        Stream.map((event: SessionEvent) => ((last = event.sequence), event)),
+        Stream.retry(whileUnavailable),
+        Stream.repeat(Schedule.spaced(pollMs)),
+        Stream.takeUntil((event) => event.type === "session.ended"),
+        Stream.filter((event) => audio || !("chunk" in event))
+      )
+    })
+
+  return Switchboard.of({
+    sessions: live(),
+    // From the store even for a call of this node, so that a follower stays with it when it moves.
+    events: (sessionId, options) => Stream.unwrap(Effect.as(find(sessionId), follow(sessionId, options))),
+    send: Effect.fnUntraced(function* (sessionId, given) {
+      const command = yield* check(given)
+      const isHere = (yield* sessions).some(({ id }) => id === sessionId)
+      // A call of this node can be reached while the database is away.
+      const holder = yield* Effect.catchIf(
+        Effect.map(find(sessionId), (call) => call.node),
+        (error) => isHere && error instanceof StoreError,
+        () => Effect.succeed(node)
+      )
+      yield* holder === node ? local.send(sessionId, command) : post(sessionId, command)
+    })
+  })
+})
+
 /**
  * The fleet's switchboard. A call stays on the node where its socket landed, which no cluster entity can promise, so
  * the store says which node that is, and a command waits in a table for it.
  */
 export const layerSwitchboard = (node: string) =>
-  Layer.effect(
-    Switchboard,
-    Effect.gen(function* () {
-      const sql = yield* guarded(yield* SqlClient.SqlClient)
-      const { sessions, store } = yield* Harness
-      const local = yield* Switchboard
-      const fork = yield* FiberSet.makeRuntime<never, void, never>()
-
-      const live = Effect.fnUntraced(function* (sessionId?: string) {
-        const since = (yield* Clock.currentTimeMillis) - goneAfterMs
-        const rows = yield* persistently(
-          sql<{
-            id: string
-            provider: string
-            node: string
-          }>`SELECT id, provider, substr(writer, ${nodeAt}) AS node FROM duplex_sessions
-            WHERE end_reason IS NULL AND writer IS NOT NULL AND last_sequence > 0 AND writer_seen_at_ms >= ${since}
-            ${sessionId === undefined ? sql`` : sql`AND id = ${sessionId}`}`,
-          3
-        )
-        return rows.map(({ id, provider, node: holder }) => ({ sessionId: id, provider, node: holder }))
-      })
-
-      const find = (sessionId: string) =>
-        Effect.flatMap(live(sessionId.replaceAll("\0", "")), ([call]) =>
-          call === undefined ? sessionError("NotFound", `No call ${sessionId} is live`) : Effect.succeed(call)
-        )
-
-      // Taking a command empties it, so it is carried out at most once.
-      const serve = Effect.gen(function* () {
-        if ((yield* sessions).length === 0) return
-        const taken = yield* once(
-          sql<{ id: string; session_id: string; command: string }>`UPDATE duplex_commands AS c SET command = NULL
-            FROM (SELECT m.id, m.command FROM duplex_commands m JOIN duplex_sessions s ON s.id = m.session_id
-              WHERE m.command IS NOT NULL AND substr(s.writer, ${nodeAt}) = ${node} FOR UPDATE OF m SKIP LOCKED) AS old
-            WHERE c.id = old.id RETURNING c.id, c.session_id, old.command`
-        )
-        for (const { command, id, session_id } of taken) {
-          const carryOut = Effect.gen(function* () {
-            const failure = Result.getOrNull(
-              Result.flip(yield* Effect.result(local.send(session_id, JSON.parse(command))))
-            )
-            yield* persistently(
-              sql`UPDATE duplex_commands SET outcome = ${yield* Schema.encodeEffect(Outcome)(failure)} WHERE id = ${id}`
-            )
-          })
-          fork(Effect.ignore(carryOut, { log: "Warn" }))
-        }
-      })
-      yield* Effect.forkScoped(
-        Effect.forever(
-          Effect.delay(
-            Effect.catch(serve, () => Effect.sleep(1000)),
-            pollMs
-          )
-        )
-      )
-
-      const post = Effect.fnUntraced(function* (sessionId: string, command: SessionCommand) {
-        const [id, now] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
-        // What a sender that died has left behind goes too.
-        yield* Effect.addFinalizer(() =>
-          Effect.ignore(once(sql`DELETE FROM duplex_commands WHERE id = ${id} OR sent_at_ms < ${now - 2 * answerMs}`))
-        )
-        yield* persistently(
-          sql`INSERT INTO duplex_commands (id, session_id, command, sent_at_ms) VALUES (${id}, ${sessionId}, ${JSON.stringify(command)}, ${now}) ON CONFLICT DO NOTHING`
-        )
-        for (let waitedMs = 0; waitedMs < answerMs; waitedMs += pollMs) {
-          yield* Effect.sleep(pollMs)
-          const [row] = yield* persistently(
-            sql<{ outcome: string | null }>`SELECT outcome FROM duplex_commands WHERE id = ${id}`
-          )
-          if (row?.outcome != null) {
-            return yield* (yield* Effect.orDie(Schema.decodeEffect(Outcome)(row.outcome))) ?? Effect.void
-          }
-          if (waitedMs !== takeMs) continue
-          const untaken = yield* persistently(
-            sql`DELETE FROM duplex_commands WHERE id = ${id} AND command IS NOT NULL RETURNING id`
-          )
-          if (untaken.length > 0) {
-            return yield* sessionError("NotFound", `The node that had the call ${sessionId} does not answer`)
-          }
-        }
-        return yield* providerError(
-          "Timeout",
-          `The node that has the call ${sessionId} took the command, and did not say what came of it`
-        )
-      }, Effect.scoped)
-
-      const follow: Switchboard["Service"]["events"] = (
-        sessionId,
-        { afterSequence = 0, audio = true, pcm = false } = {}
-      ) =>
-        Stream.suspend(() => {
-          let last = afterSequence
-          return Stream.suspend(() => store.read(sessionId, { afterSequence: last, pcm })).pipe(
-            Stream.map((event: SessionEvent) => ((last = event.sequence), event)),
-            Stream.retry(whileUnavailable),
-            Stream.repeat(Schedule.spaced(pollMs)),
-            Stream.takeUntil((event) => event.type === "session.ended"),
-            Stream.filter((event) => audio || !("chunk" in event))
-          )
-        })
-
-      return Switchboard.of({
-        sessions: live(),
-        // From the store even for a call of this node, so that a follower stays with it when it moves.
-        events: (sessionId, options) => Stream.unwrap(Effect.as(find(sessionId), follow(sessionId, options))),
-        send: Effect.fnUntraced(function* (sessionId, given) {
-          const command = yield* check(given)
-          const isHere = (yield* sessions).some(({ id }) => id === sessionId)
-          // A call of this node can be reached while the database is away.
-          const holder = yield* Effect.catchIf(
-            Effect.map(find(sessionId), (call) => call.node),
-            (error) => isHere && error instanceof StoreError,
-            () => Effect.succeed(node)
-          )
-          yield* holder === node ? local.send(sessionId, command) : post(sessionId, command)
-        })
-      })
-    })
-  ).pipe(Layer.provide(Layer.fresh(Switchboard.layer)))
+  Layer.provide(Layer.effect(Switchboard, make(node)), Layer.fresh(Switchboard.layer))

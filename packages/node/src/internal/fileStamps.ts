@@ -1,6 +1,6 @@
 import { statSync } from "node:fs"
 import { Effect } from "effect"
-import { makeStamp, type Stamp, type Stamper } from "#stores/jsonl/lock"
+import { makeStamp, type Stamp, type Stamper } from "#stores/jsonl/stamps"
 
 /** How long the event loop is held at a time. */
 const sliceMs = 2

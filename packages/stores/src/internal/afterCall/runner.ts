@@ -5,6 +5,7 @@ import { runHook } from "#common/hook"
 import { toJson } from "#common/json"
 import { withPrivateSpans } from "#common/spans"
 import { excerpt, messageOf } from "#common/text"
+import { invalid } from "#protocol/checks"
 import type { EndedCall } from "../../AfterCall.ts"
 import type { Hook } from "./options.ts"
 
@@ -101,19 +102,17 @@ export const makeHookRunner = <R>({ maxAttempts, name, notes, prices, read, run,
     Effect.catchReason("StoreError", "NotFound", () => Effect.undefined)
   )
 
-  /** One more try of a hook that has failed. The result is what went wrong, if anything. */
-  const tryAgain = Effect.fnUntraced(
-    function* (sessionId: string) {
-      const last = yield* noteOf(sessionId)
-      if (last === undefined) return `The hook ${name} has not run for it`
-      if (last.failed !== true) {
-        return `The hook ${name} ${last.dueAtMs === undefined ? "is done" : "is still being tried"}`
-      }
-      const note = yield* tryAfter(sessionId, last, true)
-      return note === undefined ? "Another process is running the hook" : note.failed ? note.error : undefined
-    },
-    Effect.catch(({ message }) => Effect.succeed(message))
-  )
+  /** One more try of a hook that has failed. */
+  const tryAgain = Effect.fnUntraced(function* (sessionId: string) {
+    const last = yield* noteOf(sessionId)
+    if (last === undefined) return yield* invalid(`The hook ${name} has not run for it`)
+    if (last.failed !== true) {
+      return yield* invalid(`The hook ${name} ${last.dueAtMs === undefined ? "is done" : "is still being tried"}`)
+    }
+    const note = yield* tryAfter(sessionId, last, true)
+    if (note === undefined) return yield* invalid("Another process is running the hook")
+    if (note.failed) return yield* invalid(note.error ?? "")
+  })
 
   return { tryIfDue, tryAgain }
 }

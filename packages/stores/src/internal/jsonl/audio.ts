@@ -16,6 +16,10 @@ const isFlag = (value: unknown) => value === undefined || typeof value === "bool
 /** The sample rates that the schema has accepted. */
 const knownRates = new Set<unknown>()
 
+export const isRate = (sampleRate: unknown): boolean =>
+  knownRates.has(sampleRate) ||
+  (isFormat({ encoding: "pcm_s16le", sampleRate, channels: 1 }) && knownRates.add(sampleRate).has(sampleRate))
+
 /**
  * Passes the usual audio record in a fraction of the schema's time. It must pass none that the schema would refuse, and
  * leaves the rest to it. The reader checks `sessionId` and `sequence` against the records before.
@@ -34,7 +38,7 @@ const isUsual = (record: Fields, chunk: Fields) =>
   isFlag(record.syntheticSilence) &&
   typeof chunk.streamId === "string" &&
   chunk.encoding === "pcm_s16le" &&
-  knownRates.has(chunk.sampleRate) &&
+  isRate(chunk.sampleRate) &&
   (chunk.channels === 1 || chunk.channels === 2) &&
   isCount(chunk.sequence) &&
   isCount(chunk.startSample) &&
@@ -65,6 +69,5 @@ export const skimAudio = (line: string): SessionEvent | undefined => {
   if (bytes === undefined ? chunk.data !== undefined : chunk.data !== "" || chunk.byteLength !== bytes) return undefined
   delete chunk.data
   if (isUsual(record, chunk)) return record as unknown as SessionEvent
-  if (isFormat(chunk)) knownRates.add(chunk.sampleRate)
   return Result.getOrUndefined(LogFormat.decode(record))
 }

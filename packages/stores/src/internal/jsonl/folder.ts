@@ -1,9 +1,9 @@
 /**
  * The folder of a JSONL store: what its files are called, and what can be asked of it as a whole.
  */
-import { Effect, type FileSystem, type PlatformError, type Scope } from "effect"
+import { Effect, type FileSystem, type PlatformError, Schema } from "effect"
 import type { StoreError } from "effect-duplex/protocol"
-import { systemMessage } from "#common/text"
+import { oneLine, systemMessage } from "#common/text"
 import { isSessionId, storeError } from "../contract.ts"
 
 /** What follows the session's id in the name of each of its files. Locks add `.<n>.lock` to their stem. */
@@ -17,19 +17,9 @@ export const suffixes = {
   notesLock: ".notes"
 }
 
-export type FileKind = keyof typeof suffixes
+type FileKind = keyof typeof suffixes
 
-export interface Folder {
-  readonly fs: FileSystem.FileSystem
-  readonly directory: string
-  readonly pathOf: (sessionId: string, kind: FileKind) => string
-  /** Makes it, if it does not exist. */
-  readonly make: Effect.Effect<void, StoreError>
-  /** The names in it. A folder that does not exist has none. */
-  readonly names: Effect.Effect<ReadonlyArray<string>, StoreError>
-  /** Without this a power cut can lose a file's name, however well its content was synced. */
-  readonly sync: Effect.Effect<void, StoreError>
-}
+export type Folder = ReturnType<typeof makeFolder>
 
 export const isMissing = (error: PlatformError.PlatformError | StoreError) => error.reason._tag === "NotFound"
 
@@ -54,43 +44,64 @@ export const idsIn = (names: ReadonlyArray<string>, kind: FileKind): Array<strin
 export const deleteFile = (fs: FileSystem.FileSystem, path: string): Effect.Effect<void, StoreError> =>
   Effect.mapError(fs.remove(path, { force: true }), fileError("delete", path))
 
-/** Gives `draft` the name `path` once `fill` has made it whole and it is synced. Otherwise the draft is deleted. */
-export const replaceFile = (
-  fs: FileSystem.FileSystem,
-  { draft, path }: { readonly draft: string; readonly path: string },
-  fill: (file: FileSystem.File) => Effect.Effect<void, StoreError, Scope.Scope>
-): Effect.Effect<void, StoreError> =>
-  Effect.gen(function* () {
-    const failed = Effect.mapError(fileError("write", draft))
-    yield* Effect.scoped(
-      Effect.flatMap(failed(fs.open(draft, { flag: "w", mode: 0o600 })), (file) =>
-        Effect.andThen(fill(file), failed(file.sync))
-      )
-    )
-    yield* Effect.uninterruptible(failed(fs.rename(draft, path)))
-  }).pipe(Effect.onError(() => Effect.ignore(deleteFile(fs, draft))))
+/** A file's text, if there is such a file. */
+export const readText = (fs: FileSystem.FileSystem, path: string) =>
+  Effect.mapError(
+    Effect.catchIf(fs.readFileString(path), isMissing, () => Effect.undefined),
+    fileError("read", path)
+  )
 
-export const makeFolder = (fs: FileSystem.FileSystem, directory: string): Folder => {
+/** Decodes the JSON text of the file at a path, which is damaged if it does not fit. */
+export const jsonDecoder = <A>(schema: Schema.Codec<A, unknown>) => {
+  const decode = Schema.decodeUnknownEffect(Schema.fromJsonString(schema))
+  return (path: string, text: string) =>
+    Effect.mapError(decode(text), ({ message }) => storeError("Damaged", `${path}: ${oneLine(message)}`))
+}
+
+/** Adds text to a draft. */
+type Write = (text: string) => Effect.Effect<void, StoreError>
+
+export const makeFolder = (fs: FileSystem.FileSystem, directory: string) => {
   const prefix = `${directory.replace(/[\\/]$/, "")}/`
+
+  /** Without this a power cut can lose a file's name, however well its content was synced. */
+  const sync = Effect.scoped(Effect.flatMap(fs.open(directory), (handle) => handle.sync)).pipe(
+    // Windows has no such call.
+    Effect.catchIf(
+      (error) => /EPERM|EISDIR|EINVAL|ENOTSUP/.test(String(error.cause)),
+      () => Effect.void
+    ),
+    Effect.mapError(fileError("sync", directory))
+  )
+
+  /** Gives `draft` the name `path`, durably, once `fill` has made it whole. Otherwise the draft is deleted. */
+  const replace = (path: string, draft: string, fill: (write: Write) => Effect.Effect<void, StoreError>) => {
+    const failed = Effect.mapError(fileError("write", draft))
+    return failed(fs.open(draft, { flag: "w", mode: 0o600 })).pipe(
+      Effect.tap((file) => fill((text) => failed(file.writeAll(new TextEncoder().encode(text))))),
+      Effect.tap((file) => failed(file.sync)),
+      Effect.scoped,
+      Effect.andThen(() => Effect.uninterruptible(failed(fs.rename(draft, path)))),
+      Effect.onError(() => Effect.ignore(deleteFile(fs, draft))),
+      Effect.andThen(sync)
+    )
+  }
+
   return {
     fs,
     directory,
-    pathOf: (sessionId, kind) => prefix + sessionId + suffixes[kind],
+    sync,
+    replace,
+    pathOf: (sessionId: string, kind: FileKind) => prefix + sessionId + suffixes[kind],
+    /** Makes it, if it does not exist. */
     make: Effect.mapError(
       fs.makeDirectory(directory, { recursive: true, mode: 0o700 }),
       fileError("create the store's folder", directory)
     ),
+    /** The names in it. A folder that does not exist has none. */
     names: fs.readDirectory(directory).pipe(
       Effect.catchIf(isMissing, () => Effect.succeed([])),
       Effect.mapError(fileError("list", directory))
-    ),
-    sync: Effect.scoped(Effect.flatMap(fs.open(directory), (handle) => handle.sync)).pipe(
-      // Windows has no such call.
-      Effect.catchIf(
-        (error) => /EPERM|EISDIR|EINVAL|ENOTSUP/.test(String(error.cause)),
-        () => Effect.void
-      ),
-      Effect.mapError(fileError("sync", directory))
     )
   }
 }

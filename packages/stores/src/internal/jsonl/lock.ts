@@ -6,8 +6,6 @@ import type { StoreError } from "effect-duplex/protocol"
 import { storeError } from "../contract.ts"
 import { fileError, isMissing, isOutOfRoom } from "./folder.ts"
 
-export { FileStamps, makeStamp, type Stamp, type Stamper } from "./stamps.ts"
-
 /** Tells the lock of a live writer from one that a dead process left behind. */
 export interface Processes {
   /** Names this process, in one line. */

@@ -1,13 +1,13 @@
 /**
  * A session's notes, in `<sessionId>.notes.json`. The file is replaced whole, under a lock of its own.
  */
-import { Effect, type FileSystem, Schedule, Schema, type Scope, Semaphore } from "effect"
+import { Effect, type FileSystem, Schedule, Schema, Semaphore } from "effect"
 import type { Note } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
-import { oneLine } from "#common/text"
+import { utf8Length } from "#common/text"
 import { storeError } from "../contract.ts"
-import { deleteFile, fileError, type Folder, isMissing, replaceFile } from "./folder.ts"
-import type { Lock, LockOptions, TakeLock } from "./lock.ts"
+import { deleteFile, fileError, type Folder, jsonDecoder, readText } from "./folder.ts"
+import type { LockOptions, TakeLock } from "./lock.ts"
 import { readFirst } from "./reader.ts"
 
 const formatVersion = 1
@@ -17,29 +17,20 @@ const whileLocked = { schedule: Schedule.jittered(Schedule.spaced(20)), times: 5
 
 const { Array, Boolean, Finite, Int, Json, optional, String, Struct } = Schema
 
-const decodeVersion = Schema.decodeUnknownEffect(Schema.fromJsonString(Struct({ formatVersion: Int })))
+const decodeVersion = jsonDecoder(Struct({ formatVersion: Int }))
 
-const decodeFile = Schema.decodeUnknownEffect(
-  Schema.fromJsonString(
-    Struct({
-      /**
-       * When the log started. It tells the notes of a log that was deleted by hand from those of a new log with its id.
-       */
-      startedAtMs: optional(Finite),
-      notes: Array(
-        Struct({
-          name: String,
-          version: Int,
-          attempts: Int,
-          dueAtMs: optional(Finite),
-          value: optional(Json),
-          error: optional(String),
-          failed: optional(Boolean)
-        })
-      )
-    })
-  )
-)
+const StoredNote = Struct({
+  name: String,
+  version: Int,
+  attempts: Int,
+  dueAtMs: optional(Finite),
+  value: optional(Json),
+  error: optional(String),
+  failed: optional(Boolean)
+})
+
+/** `startedAtMs` is the log's. It tells the notes of a log that was deleted by hand from those of a new log with its id. */
+const decodeFile = jsonDecoder(Struct({ startedAtMs: optional(Finite), notes: Array(StoredNote) }))
 
 /** The notes in a file, if there is one and it belongs to the log that started at that time. */
 export const readNotes = Effect.fnUntraced(function* (
@@ -47,39 +38,28 @@ export const readNotes = Effect.fnUntraced(function* (
   path: string,
   startedAtMs: number | undefined
 ): Effect.fn.Return<ReadonlyArray<Note>, StoreError> {
-  const text = yield* Effect.catchIf(fs.readFileString(path), isMissing, () => Effect.undefined).pipe(
-    Effect.mapError(fileError("read", path))
-  )
+  const text = yield* readText(fs, path)
   if (text === undefined) return []
-  const damaged = Effect.mapError(({ message }: Schema.SchemaError) =>
-    storeError("Damaged", `${path}: ${oneLine(message)}`)
-  )
-  if ((yield* damaged(decodeVersion(text))).formatVersion > formatVersion) {
+  if ((yield* decodeVersion(path, text)).formatVersion > formatVersion) {
     return yield* storeError("NewerFormat", `${path} has a newer format than this release reads: upgrade effect-duplex`)
   }
-  const file = yield* damaged(decodeFile(text))
+  const file = yield* decodeFile(path, text)
   const isOthers = file.startedAtMs !== undefined && startedAtMs !== undefined && file.startedAtMs !== startedAtMs
   return isOthers ? [] : file.notes
 })
 
-export interface Notes {
-  readonly read: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
-  readonly write: (sessionId: string, note: Note) => Effect.Effect<boolean, StoreError>
-  /** When the log started, if that can be read. */
-  readonly startOf: (sessionId: string) => Effect.Effect<number | undefined, StoreError>
-  /** Keeps every other writer from the session's notes, for the scope. */
-  readonly lock: (sessionId: string, options: LockOptions) => Effect.Effect<Lock, StoreError, Scope.Scope>
-}
+export type Notes = ReturnType<typeof makeNotes>
 
 export const deleteNotes = ({ fs, pathOf }: Folder, sessionId: string): Effect.Effect<void, StoreError> =>
   Effect.andThen(deleteFile(fs, pathOf(sessionId, "notesDraft")), deleteFile(fs, pathOf(sessionId, "notes")))
 
-export const makeNotes = (folder: Folder, takeLock: TakeLock): Notes => {
+export const makeNotes = (folder: Folder, takeLock: TakeLock) => {
   const { fs, pathOf } = folder
   /** Writers in this process queue here, and need not poll the lock. */
   const queues = new Map<string, { readonly turn: Semaphore.Semaphore; length: number }>()
 
-  const lock: Notes["lock"] = Effect.fnUntraced(function* (sessionId, options) {
+  /** Keeps every other writer from the session's notes, for the scope. */
+  const lock = Effect.fnUntraced(function* (sessionId: string, options: LockOptions) {
     const queue = queues.get(sessionId) ?? { turn: Semaphore.makeUnsafe(1), length: 0 }
     queues.set(sessionId, queue)
     queue.length++
@@ -89,7 +69,7 @@ export const makeNotes = (folder: Folder, takeLock: TakeLock): Notes => {
     return yield* Effect.retry(takeLock(pathOf(sessionId, "notesLock"), options), { ...whileLocked, while: isHeld })
   })
 
-  /** A damaged log can have notes too. */
+  /** When the log started, if that can be read. A damaged log can have notes too. */
   const startOf = (sessionId: string) =>
     readFirst(fs, pathOf(sessionId, "log")).pipe(
       Effect.map((first) => first?.recordedAtMs),
@@ -108,21 +88,16 @@ export const makeNotes = (folder: Folder, takeLock: TakeLock): Notes => {
     const at = before.findIndex(({ name }) => name === note.name)
     if (note.version !== (before[at]?.version ?? 0) + 1) return false
     const notes = at < 0 ? [...before, note] : before.with(at, note)
-    const bytes = new TextEncoder().encode(`${JSON.stringify({ formatVersion, startedAtMs, notes })}\n`)
-    if (bytes.length > maxFileBytes) {
+    const text = `${JSON.stringify({ formatVersion, startedAtMs, notes })}\n`
+    if (utf8Length(text) > maxFileBytes) {
       return yield* storeError("Unavailable", `The notes of ${sessionId} would be larger than ${maxFileBytes} bytes`)
     }
-    yield* replaceFile(fs, { path, draft }, (file) =>
-      Effect.andThen(Effect.mapError(file.writeAll(bytes), fileError("write", draft)), held.confirm)
-    )
-    yield* folder.sync
+    yield* folder.replace(path, draft, (add) => Effect.andThen(add(text), held.confirm))
     return true
   }, Effect.scoped)
 
-  return {
-    read: (sessionId) => Effect.flatMap(startOf(sessionId), (atMs) => readNotes(fs, pathOf(sessionId, "notes"), atMs)),
-    write,
-    startOf,
-    lock
-  }
+  const read = (sessionId: string) =>
+    Effect.flatMap(startOf(sessionId), (atMs) => readNotes(fs, pathOf(sessionId, "notes"), atMs))
+
+  return { read, write, startOf, lock }
 }

@@ -2,8 +2,8 @@
  * Reading an audio line that this package wrote. A log is nearly all such lines, so they get a reader
  * that knows their layout. It checks all that the schema does, and leaves any other line to `audio.ts`.
  */
-import { Schema } from "effect"
-import { AudioFormat, type SessionEvent } from "effect-duplex/protocol"
+import type { SessionEvent } from "effect-duplex/protocol"
+import { isRate } from "./audio.ts"
 import { LineCursor, literal, type Literal } from "./lineCursor.ts"
 
 /** The text between the values, as `opening` in `lines.ts` writes it. */
@@ -28,13 +28,6 @@ const words = {
   audible: literal(',"audible":true'),
   inaudible: literal(',"audible":false')
 }
-
-const isFormat = Schema.is(AudioFormat)
-const knownRates = new Set<number>()
-
-const isRate = (sampleRate: number) =>
-  knownRates.has(sampleRate) ||
-  (isFormat({ encoding: "pcm_s16le", sampleRate, channels: 1 }) && knownRates.add(sampleRate).has(sampleRate))
 
 /** Gives what reads the line between two offsets of `bytes`, in the log of a session whose id needs no escaping. */
 export const ownAudioIn = (bytes: Uint8Array, sessionId: string, pcm: boolean) => {

@@ -145,10 +145,7 @@ export const readLog = (
     )
   })
 
-export const readFirst = (
-  fs: FileSystem.FileSystem,
-  path: string
-): Effect.Effect<SessionEvent | undefined, StoreError> =>
+export const readFirst = (fs: FileSystem.FileSystem, path: string) =>
   Effect.map(Stream.runHead(readLog(fs, path, { pcm: false })), Option.getOrUndefined)
 
 export const openToRead = (fs: FileSystem.FileSystem, path: string) =>
@@ -161,18 +158,12 @@ export const readAt = (file: FileSystem.File, path: string, offset: number, leng
     onSuccess: Option.getOrElse((): Uint8Array => new Uint8Array())
   })
 
-export interface Tail {
-  readonly last: SessionEvent | undefined
-  /** Where the last whole record ends, before its line break. All that follows is blank or torn. */
-  readonly end: number
-}
+export const sizeOf = (file: FileSystem.File, path: string) =>
+  Effect.mapBoth(file.stat, { onFailure: fileError("read", path), onSuccess: ({ size }) => Number(size) })
 
-/** Finds the last whole record of an open file, reading from the back. */
-export const readTail = Effect.fnUntraced(function* (
-  file: FileSystem.File,
-  path: string
-): Effect.fn.Return<Tail, StoreError> {
-  const size = Number((yield* Effect.mapError(file.stat, fileError("read", path))).size)
+/** The last whole record of an open file, and where it ends, before its line break. All that follows is blank or torn. */
+export const readTail = Effect.fnUntraced(function* (file: FileSystem.File, path: string) {
+  const size = yield* sizeOf(file, path)
   for (let length = 16_384; length <= 4 * maxLineBytes; length *= 4) {
     const start = Math.max(0, size - length)
     const bytes = yield* readAt(file, path, start, size - start)
@@ -189,8 +180,5 @@ export const readTail = Effect.fnUntraced(function* (
   return yield* storeError("Damaged", `${path}, last line: the line is longer than ${maxLineBytes} bytes`)
 })
 
-export const readLast = (
-  fs: FileSystem.FileSystem,
-  path: string
-): Effect.Effect<SessionEvent | undefined, StoreError> =>
+export const readLast = (fs: FileSystem.FileSystem, path: string) =>
   Effect.scoped(Effect.flatMap(openToRead(fs, path), (file) => Effect.map(readTail(file, path), ({ last }) => last)))

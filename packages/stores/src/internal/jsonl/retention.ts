@@ -1,6 +1,7 @@
 import { Effect, Stream } from "effect"
+import type { StoreError } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
-import { deleteFile, fileError, type Folder, isMissing, isOutOfRoom, replaceFile } from "./folder.ts"
+import { deleteFile, fileError, type Folder, isMissing, isOutOfRoom } from "./folder.ts"
 import type { IndexFiles } from "./search/files.ts"
 import type { TakeLock } from "./lock.ts"
 import { deleteNotes, type Notes } from "./notes.ts"
@@ -33,26 +34,24 @@ export const makeRetention = (folder: Folder, takeLock: TakeLock, notes: Notes, 
   }, Effect.scoped)
 
   /** The index holds no audio, so it needs no scrubbing. */
-  const strip = Effect.fnUntraced(
-    function* (sessionId: string) {
-      const [path, draft] = [pathOf(sessionId, "log"), pathOf(sessionId, "logDraft")]
-      if ((yield* readLast(fs, path))?.type !== "session.ended") return yield* Contract.notEnded(sessionId)
-      const lock = yield* takeLock(pathOf(sessionId, "logLock"), { isFinished: () => true })
-      yield* replaceFile(fs, { path, draft }, (file) =>
-        Stream.runForEachArray(readLog(fs, path), (events) => {
-          const lines = events.map((event) => `${JSON.stringify(Contract.stripped(event))}\n`)
-          return Effect.mapError(file.writeAll(new TextEncoder().encode(lines.join(""))), fileError("write", draft))
-        }).pipe(Effect.andThen(lock.confirm))
+  const strip = Effect.fnUntraced(function* (sessionId: string) {
+    const path = pathOf(sessionId, "log")
+    if ((yield* readLast(fs, path))?.type !== "session.ended") return yield* Contract.notEnded(sessionId)
+    const advice = `There is no room for the stripped copy of ${sessionId}: free some space, or delete it instead`
+    const advise = Effect.mapError((error: StoreError) =>
+      isOutOfRoom(error) ? Contract.unavailableAs(advice)(error) : error
+    )
+    const lock = yield* advise(takeLock(pathOf(sessionId, "logLock"), { isFinished: () => true }))
+    const lines = Stream.map(readLog(fs, path), (event) => `${JSON.stringify(Contract.stripped(event))}\n`)
+    yield* folder
+      .replace(path, pathOf(sessionId, "logDraft"), (write) =>
+        Effect.andThen(
+          Stream.runForEachArray(lines, (some) => write(some.join(""))),
+          lock.confirm
+        )
       )
-      yield* folder.sync
-    },
-    Effect.scoped,
-    (effect, sessionId) =>
-      Effect.catchIf(effect, isOutOfRoom, (error) => {
-        const advice = `There is no room for the stripped copy of ${sessionId}: free some space, or delete it instead`
-        return Effect.fail(Contract.storeError("Unavailable", `${advice}. ${error.message}`, error.cause))
-      })
-  )
+      .pipe(advise)
+  }, Effect.scoped)
 
   return { remove, strip }
 }

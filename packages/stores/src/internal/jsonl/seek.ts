@@ -2,9 +2,7 @@
  * Reading a log from the middle, without reading what lies before.
  */
 import { Effect, type FileSystem, Result, Stream } from "effect"
-import type { SessionEvent, StoreError } from "effect-duplex/protocol"
-import { fileError } from "./folder.ts"
-import { newline, openToRead, readAt, readFirst, readLog, recordOn, startOfLog } from "./reader.ts"
+import { newline, openToRead, readAt, readFirst, readLog, recordOn, sizeOf, startOfLog } from "./reader.ts"
 
 /** Less than this is read through, and not searched. */
 const nearBytes = 128 * 1024
@@ -27,7 +25,7 @@ const recordAfter = Effect.fnUntraced(function* (file: FileSystem.File, path: st
 const seek = Effect.fnUntraced(function* (fs: FileSystem.FileSystem, path: string, afterSequence: number) {
   const file = yield* openToRead(fs, path)
   let low = startOfLog()
-  let high = Number((yield* Effect.mapError(file.stat, fileError("read", path))).size)
+  let high = yield* sizeOf(file, path)
   if (high <= nearBytes) return low
   // Reading the first record also refuses a newer format.
   const sessionId = (yield* readFirst(fs, path))?.sessionId
@@ -40,24 +38,17 @@ const seek = Effect.fnUntraced(function* (fs: FileSystem.FileSystem, path: strin
   return low
 }, Effect.scoped)
 
-export const readAfter = (
+export const readAfter = Effect.fnUntraced(function* (
   fs: FileSystem.FileSystem,
   path: string,
   afterSequence: number,
   pcm: boolean
-): Stream.Stream<SessionEvent, StoreError> =>
-  afterSequence <= 0
-    ? readLog(fs, path, { pcm })
-    : Stream.unwrap(
-        Effect.map(seek(fs, path, afterSequence), (position) => {
-          let last = afterSequence
-          return readLog(fs, path, { afterSequence, pcm, position }).pipe(
-            Stream.map((event) => ((last = event.sequence), event)),
-            // Only a read from the start can name the line.
-            Stream.catchIf(
-              ({ reason }) => reason._tag === "Damaged",
-              () => readLog(fs, path, { afterSequence: last, pcm })
-            )
-          )
-        })
-      )
+) {
+  if (afterSequence <= 0) return readLog(fs, path, { pcm })
+  let last = afterSequence
+  return readLog(fs, path, { afterSequence, pcm, position: yield* seek(fs, path, afterSequence) }).pipe(
+    Stream.map((event) => ((last = event.sequence), event)),
+    // Only a read from the start can name the line.
+    Stream.catchReason("StoreError", "Damaged", () => readLog(fs, path, { afterSequence: last, pcm }))
+  )
+}, Stream.unwrap)

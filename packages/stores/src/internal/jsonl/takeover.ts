@@ -5,7 +5,7 @@ import { Effect, Stream } from "effect"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
 import { storeError } from "../contract.ts"
-import { fileError, type Folder, isOutOfRoom, replaceFile, suffixes } from "./folder.ts"
+import { fileError, type Folder, isOutOfRoom, suffixes } from "./folder.ts"
 import { readFirst, readLog } from "./reader.ts"
 import type { Opener } from "./writer.ts"
 
@@ -15,18 +15,12 @@ const recordBytes = 280
 /** Records that nobody has come for by then are dropped. */
 const keptMs = 10_000
 
-export interface Takeovers {
-  /** Fails if there is no such log, or it belongs under another name. Otherwise it gives what opens it. */
-  readonly prepare: (sessionId: string) => Effect.Effect<Opener, StoreError>
-  /** The first records of a log that was just taken over, without their PCM. They are given out once. */
-  readonly takeRecords: (sessionId: string) => ReadonlyArray<SessionEvent>
-}
-
-export const makeTakeovers = (folder: Folder): Takeovers => {
+export const makeTakeovers = (folder: Folder) => {
   const { fs, pathOf } = folder
   const kept = new Map<string, { readonly events: Array<SessionEvent>; bytes: number }>()
   let keptBytes = 0
 
+  /** The first records of a log that was just taken over, without their PCM. They are given out once. */
   const takeRecords = (sessionId: string) => {
     const { bytes = 0, events = [] } = kept.get(sessionId) ?? {}
     kept.delete(sessionId)
@@ -64,12 +58,14 @@ export const makeTakeovers = (folder: Folder): Takeovers => {
   const cutOffWriter = (sessionId: string) => {
     const [path, draft] = [pathOf(sessionId, "log"), pathOf(sessionId, "logDraft")]
     const copy = Effect.uninterruptible(Effect.mapError(fs.copyFile(path, draft), fileError("copy", path)))
-    return replaceFile(fs, { path, draft }, () => copy).pipe(
-      Effect.andThen(folder.sync),
-      Effect.catchIf(isOutOfRoom, () => Effect.void)
+    return Effect.catchIf(
+      folder.replace(path, draft, () => copy),
+      isOutOfRoom,
+      () => Effect.void
     )
   }
 
+  /** Fails if there is no such log, or it belongs under another name. Otherwise it gives what opens it. */
   const prepare = Effect.fnUntraced(function* (sessionId: string): Effect.fn.Return<Opener, StoreError> {
     const path = pathOf(sessionId, "log")
     const named = (yield* readFirst(fs, path))?.sessionId ?? sessionId

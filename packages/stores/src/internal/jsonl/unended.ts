@@ -1,32 +1,25 @@
 import { Effect } from "effect"
 import type { SessionSummary } from "#harness"
-import type { StoreError } from "effect-duplex/protocol"
 import { newestFirst, summarize } from "#history/search/model"
 import { type Folder, idsIn, isMissing } from "./folder.ts"
 import { readFirst, readLast } from "./reader.ts"
 import { isUnchanged, type Stamp, type Stamper } from "./stamps.ts"
 
 /** Finds the logs that have not ended by their first and last lines, so a process that only holds calls needs no index. */
-export const makeUnended = (
-  { fs, names, pathOf }: Folder,
-  stamper: Stamper
-): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError> => {
+export const makeUnended = ({ fs, names, pathOf }: Folder, stamper: Stamper) => {
   /** The logs that were last seen to have ended, which need not be opened again while they stay the same. */
   let ended = new Map<string, Stamp | undefined>()
 
-  const ifUnended = Effect.fnUntraced(
-    function* (sessionId: string) {
-      const last = yield* readLast(fs, pathOf(sessionId, "log"))
-      if (last?.type === "session.ended") return []
-      return [summarize(sessionId, yield* readFirst(fs, pathOf(sessionId, "log")), last)]
-    },
-    (effect, sessionId) =>
-      Effect.catch(effect, (error) =>
-        Effect.succeed<Array<SessionSummary>>(
-          isMissing(error) ? [] : [{ sessionId, problem: error.message, failed: true }]
-        )
-      )
-  )
+  const summaryOf = Effect.fnUntraced(function* (sessionId: string) {
+    const last = yield* readLast(fs, pathOf(sessionId, "log"))
+    if (last?.type === "session.ended") return []
+    return [summarize(sessionId, yield* readFirst(fs, pathOf(sessionId, "log")), last)]
+  })
+
+  const ifUnended = (sessionId: string): Effect.Effect<Array<SessionSummary>> =>
+    Effect.catch(summaryOf(sessionId), (error) =>
+      Effect.succeed(isMissing(error) ? [] : [{ sessionId, problem: error.message, failed: true }])
+    )
 
   return Effect.gen(function* () {
     const ids = idsIn(yield* names, "log")

@@ -34,15 +34,10 @@ interface Piece {
 }
 
 /** The pieces of one source: one speaker's fragments, or the keys. */
-export interface Pieces {
-  /** Gives the text to store for a piece, and any that is now known to be harmless and belongs to earlier ones. */
-  add(piece: Piece): { readonly text: string; readonly released: Released }
-  /** Gives what is held, redacted, if its number is over by this time. */
-  release(nowMs: number): Released
-}
+export type Pieces = ReturnType<typeof makePieces>
 
 /** Held text moves on to the next piece if that comes within `joinMs`. After a longer pause it keeps its own place. */
-export const makePieces = (replace: Replace, joinMs: number): Pieces => {
+export const makePieces = (replace: Replace, joinMs: number) => {
   let held: Array<Piece> = []
   /**
    * The unredacted end of the stored text. Matching with it hides at least the end of a split secret that is not a
@@ -94,7 +89,8 @@ export const makePieces = (replace: Replace, joinMs: number): Pieces => {
   const hasText = ({ text }: Released[number]) => text !== ""
 
   return {
-    add(given) {
+    /** Gives the text to store for a piece, and any that is now known to be harmless and belongs to earlier ones. */
+    add(given: Piece): { readonly text: string; readonly released: Released } {
       const last = held.at(-1)
       const joins = last !== undefined && given.atMs - last.atMs <= joinMs
       const piece = joins ? { ...given, text: last.text + given.text } : given
@@ -109,7 +105,8 @@ export const makePieces = (replace: Replace, joinMs: number): Pieces => {
       hold([{ ...piece, text: piece.text.slice(from) }])
       return { text: settled.at(-1)?.text ?? "", released: settled.slice(0, -1).filter(hasText) }
     },
-    release(nowMs) {
+    /** Gives what is held, redacted, if its number is over by this time. */
+    release(nowMs: number): Released {
       const last = held.at(-1)
       if (last === undefined || nowMs - last.atMs < overAfterMs) return []
       const settled = settle(held, false)

@@ -1,19 +1,20 @@
 import { Effect } from "effect"
-import type { StoreError } from "effect-duplex/protocol"
-import type { Pruned } from "../../Retention.ts"
 
-/** Acts on each session in turn. One that fails does not stop the others. */
-export const onEach = Effect.fnUntraced(function* (
-  given: ReadonlyArray<string>,
-  act: (sessionId: string) => Effect.Effect<void, StoreError>
-): Effect.fn.Return<Pruned> {
-  const sessionIds: Array<string> = []
-  const failures: Array<Pruned["failures"][number]> = []
-  for (const sessionId of given) {
-    yield* Effect.match(act(sessionId), {
-      onSuccess: () => sessionIds.push(sessionId),
-      onFailure: ({ message }) => failures.push({ sessionId, message })
-    })
-  }
+/** What came of acting on many sessions. */
+export interface Outcomes {
+  readonly sessionIds: ReadonlyArray<string>
+  /** Those for which it failed, each with why. */
+  readonly failures: ReadonlyArray<{ readonly sessionId: string; readonly message: string }>
+}
+
+/** Acts on each session, by default in turn. One that fails does not stop the others. */
+export const onEach = Effect.fnUntraced(function* <R = never>(
+  given: Iterable<string>,
+  act: (sessionId: string) => Effect.Effect<unknown, { readonly message: string }, R>,
+  concurrency = 1
+): Effect.fn.Return<Outcomes, never, R> {
+  const tryOn = (sessionId: string) =>
+    Effect.mapBoth(act(sessionId), { onSuccess: () => sessionId, onFailure: ({ message }) => ({ sessionId, message }) })
+  const [sessionIds, failures] = yield* Effect.partition(given, tryOn, { concurrency })
   return { sessionIds, failures }
 })

@@ -1,12 +1,11 @@
-import { Effect, Option, type Scope, Stream } from "effect"
-import type { StorePrimitives } from "#harness"
-import type { LogFormat, StoreError } from "effect-duplex/protocol"
-import type { SqlClient } from "effect/sql"
+import { Effect, Option, Stream } from "effect"
+import type { LogFormat } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./dense/bucket.ts"
 import { deleteUnused, releaseObjects } from "./dense/unusedObjects.ts"
 import { allPages } from "#history/search/paging"
 import { NodeName, noWriter } from "./claims.ts"
+import { isPostgres, type Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 import { summaryOf } from "./search/facts.ts"
 import { makeIndexer } from "./search/indexer.ts"
@@ -22,7 +21,7 @@ const pageSize = 500
 const tidyEveryMs = 5000
 
 /** From `duplex_sessions` alone, so with no metadata, notes or problem. */
-const unended = (sql: SqlClient.SqlClient) =>
+const unended = (sql: Sql) =>
   Stream.paginate(sql`1 = 1`, (before) =>
     Effect.map(
       persistently(
@@ -39,13 +38,9 @@ const unended = (sql: SqlClient.SqlClient) =>
   )
 
 /** Finding and deleting logs, and their notes. */
-export const makeCatalog = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean,
-  bucket: Bucket
-): Effect.fn.Return<Omit<StorePrimitives, "create" | "takeOver" | "read">, StoreError, Scope.Scope> {
+export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket) {
   const { find, read } = makeReader(sql, bucket)
-  const files = isPostgres ? undefined : yield* makeScrub(sql)
+  const files = isPostgres(sql) ? undefined : yield* makeScrub(sql)
   const scrub = (id: string) =>
     Effect.mapError(
       deleteUnused(sql, bucket, id),
@@ -53,10 +48,10 @@ export const makeCatalog = Effect.fnUntraced(function* (
         `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it`
       )
     ).pipe(Effect.onExit(() => files?.afterDeletion ?? Effect.void))
-  const indexer = makeIndexer(sql, isPostgres)
-  const query = makeQuery(sql, isPostgres, indexer)
+  const indexer = makeIndexer(sql)
+  const query = makeQuery(sql, indexer)
 
-  if (isPostgres && (yield* NodeName) !== "") {
+  if (isPostgres(sql) && (yield* NodeName) !== "") {
     const tidy = Effect.ignore(deleteDeliveredTasks(sql), { log: "Warn" })
     yield* Effect.forkScoped(Effect.forever(Effect.delay(tidy, tidyEveryMs)))
   }
@@ -97,7 +92,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
     unended: unended(sql),
     notes: makeNotes(sql),
 
-    remove: Effect.fnUntraced(function* (id) {
+    remove: Effect.fnUntraced(function* (id: string) {
       // Without a session there may still be what a deletion that failed has left of it.
       const found = yield* Effect.catchReason(find(id), "StoreError", "NotFound", () => Effect.undefined)
       if (!(yield* persistently(sql.withTransaction(deleteRows(id))))) return yield* Contract.writerAlive(id)
@@ -106,7 +101,7 @@ export const makeCatalog = Effect.fnUntraced(function* (
       if (found === undefined) return yield* Contract.notFound(id)
     }),
 
-    strip: Effect.fnUntraced(function* (id) {
+    strip: Effect.fnUntraced(function* (id: string) {
       if ((yield* find(id)).end_reason === null) return yield* Contract.notEnded(id)
       const [first] = yield* Stream.runCollect(Stream.take(read(id, { pcm: false }), 1))
       yield* persistently(sql.withTransaction(stripRows(id, first && Contract.stripped(first))))

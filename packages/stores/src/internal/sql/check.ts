@@ -1,7 +1,7 @@
 import { Effect, Fiber } from "effect"
 import type { StoreError } from "effect-duplex/protocol"
-import type { SqlClient } from "effect/sql"
 import { storeError } from "../contract.ts"
+import type { Sql } from "./dialect.ts"
 import { retrying } from "./errors.ts"
 import { insertSession } from "./statements.ts"
 
@@ -11,7 +11,7 @@ const checkMs = 4000
 const probeBytes = 8192
 
 /** Writes a log and deletes it in one transaction, so nobody sees it. A rollback would not try the disk. */
-export const check = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
+export const check = Effect.fnUntraced(function* (sql: Sql) {
   const id = `check-${crypto.randomUUID()}`
   const pcm = crypto.getRandomValues(new Uint8Array(probeBytes))
   const probe = Effect.all(

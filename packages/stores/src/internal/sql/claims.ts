@@ -1,5 +1,5 @@
 import { Clock, Context, Effect } from "effect"
-import type { SqlClient } from "effect/sql"
+import type { Sql } from "./dialect.ts"
 import type { Failure } from "./errors.ts"
 
 /** A process renews its claims this often. */
@@ -30,15 +30,15 @@ export interface HeldLog {
 }
 
 /** When each client last found its database to be away. */
-const outages = new WeakMap<SqlClient.SqlClient, number>()
+const outages = new WeakMap<Sql, number>()
 
-export const noteOutage = (sql: SqlClient.SqlClient, atMs: number): void => void outages.set(sql, atMs)
+export const noteOutage = (sql: Sql, atMs: number): void => void outages.set(sql, atMs)
 
 /**
  * The condition that a row of `duplex_sessions` has no live writer. Nobody can renew a claim during an outage, so none
  * lapses until writers have had `goneAfterMs` to come back from it.
  */
-export const noWriter = (sql: SqlClient.SqlClient) =>
+export const noWriter = (sql: Sql) =>
   Effect.map(Clock.currentTimeMillis, (now) =>
     now - (outages.get(sql) ?? -Infinity) < goneAfterMs
       ? sql`(writer IS NULL)`

@@ -10,6 +10,7 @@ import * as SqlClient from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
 import { ConnectionError, SqlError } from "effect/sql/SqlError"
 import * as Statement from "effect/sql/Statement"
+import { isPostgres } from "./dialect.ts"
 
 /** How long each statement of a try may take. */
 export const DeadlineMs = Context.Reference<number>("effect-duplex/stores/DeadlineMs", { defaultValue: () => Infinity })
@@ -161,7 +162,7 @@ const makeConnectionLimit = Effect.fnUntraced(function* (pool: SqlClient.SqlClie
 
 /** The client to run the store's statements on. It has no transforms, and no part in the given client's transactions. */
 export const guarded = Effect.fnUntraced(function* (pool: SqlClient.SqlClient) {
-  if (!pool.onDialectOrElse({ pg: () => true, orElse: () => false })) return pool.withoutTransforms()
+  if (!isPostgres(pool)) return pool.withoutTransforms()
   const pinging = yield* FiberHandle.make()
   const withinLimit = yield* makeConnectionLimit(pool)
   const reserved = withinLimit(reserve(pool, FiberHandle.run(pinging, dropUseless(pool), { onlyIfMissing: true })))

@@ -2,9 +2,9 @@
  * Keeps this process's claims alive, and notices when the database has lost the end of one of its logs.
  */
 import { Clock, Effect, FiberMap } from "effect"
-import type { SqlClient } from "effect/sql"
 import { warn } from "../contract.ts"
 import { goneAfterMs, heartbeatMs, type HeldLog, noteOutage } from "./claims.ts"
+import { isPostgres, rowLock, type Sql } from "./dialect.ts"
 import { type Failure, firstDeadlineMs, persistently, retrying } from "./errors.ts"
 
 /**
@@ -12,7 +12,7 @@ import { type Failure, firstDeadlineMs, persistently, retrying } from "./errors.
  */
 const maxReleased = 32
 
-export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
+export const makeHeartbeat = Effect.fnUntraced(function* (sql: Sql) {
   const clock = yield* Clock.Clock
   const held = new Set<HeldLog>()
   /** Each with the time of its release, the oldest first. */
@@ -21,13 +21,14 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
 
   const renew = Effect.suspend((): Effect.Effect<unknown, Failure> => {
     // A process with no claims must learn of an outage too, as it may sweep.
-    if (held.size === 0) return isPostgres ? sql`UPDATE duplex_sessions SET writer = NULL WHERE FALSE` : Effect.void
+    if (held.size === 0)
+      return isPostgres(sql) ? sql`UPDATE duplex_sessions SET writer = NULL WHERE FALSE` : Effect.void
     const now = clock.currentTimeMillisUnsafe()
     const writers = [...held].map(({ writer }) => writer)
     // One row that is locked must not hold up the others.
     return sql`UPDATE duplex_sessions SET writer_seen_at_ms = ${now} WHERE id IN (SELECT id FROM duplex_sessions
       WHERE end_reason IS NULL AND writer_seen_at_ms < ${now - heartbeatMs / 2} AND ${sql.in("writer", writers)}
-      ${isPostgres ? sql`FOR UPDATE SKIP LOCKED` : sql``})`
+      ${rowLock(sql, "FOR UPDATE SKIP LOCKED")})`
   })
 
   const restore = (log: HeldLog) =>
@@ -59,7 +60,7 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
       const now = clock.currentTimeMillisUnsafe()
       if (now - beganAtMs >= firstDeadlineMs / 2) noteOutage(sql, now)
     })
-    return retrying(isPostgres ? Effect.andThen(renew, findLosses) : renew, {
+    return retrying(isPostgres(sql) ? Effect.andThen(renew, findLosses) : renew, {
       longestDeadlineMs: heartbeatMs,
       isAwaited: () => true,
       onError: () => noteIfLate
@@ -69,7 +70,7 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
 
   const release = (log: HeldLog) => {
     held.delete(log)
-    if (isPostgres) released.set(log, clock.currentTimeMillisUnsafe())
+    if (isPostgres(sql)) released.set(log, clock.currentTimeMillisUnsafe())
     const [oldest] = released.keys()
     if (oldest !== undefined && released.size > maxReleased) released.delete(oldest)
   }

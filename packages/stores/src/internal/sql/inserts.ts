@@ -2,7 +2,7 @@
  * PostgreSQL's inserts of batches. Each follows a table `owned`, with the `id` of each log that may take its batch, the
  * batch's `place` from 1, and the sequences `after` and `last` that it lies between. `samples` is all their audio, in order.
  */
-import type { SqlClient } from "effect/sql"
+import type { Sql } from "./dialect.ts"
 import { type Row, textOf } from "./rows.ts"
 
 export interface Packed {
@@ -12,8 +12,7 @@ export interface Packed {
 }
 
 /** JSON texts as an array. The driver would escape each quote in them, and JSON has no line break of its own. */
-const lines = (sql: SqlClient.SqlClient, texts: ReadonlyArray<string>) =>
-  sql`string_to_array(${texts.join("\n")}::text, chr(10))`
+const lines = (sql: Sql, texts: ReadonlyArray<string>) => sql`string_to_array(${texts.join("\n")}::text, chr(10))`
 
 /** Where each of several parts begins in the whole, counting from 1 as SQL does. */
 const startsOf = (lengths: ReadonlyArray<number>) => {
@@ -21,7 +20,7 @@ const startsOf = (lengths: ReadonlyArray<number>) => {
   return lengths.map((length) => (end += length) - length)
 }
 
-export const addPacks = (sql: SqlClient.SqlClient, batches: ReadonlyArray<Packed>, samples: Uint8Array) => {
+export const addPacks = (sql: Sql, batches: ReadonlyArray<Packed>, samples: Uint8Array) => {
   const lengths = batches.map((batch) => batch.sampleBytes)
   const records = batches.map((batch) => batch.records)
   return sql`INSERT INTO duplex_packs (session_id, first_sequence, last_sequence, bytes, records, pcm)
@@ -31,7 +30,7 @@ export const addPacks = (sql: SqlClient.SqlClient, batches: ReadonlyArray<Packed
 }
 
 export const addRows = (
-  sql: SqlClient.SqlClient,
+  sql: Sql,
   batches: ReadonlyArray<{ readonly rows: ReadonlyArray<Row> }>,
   samples: Uint8Array
 ) => {

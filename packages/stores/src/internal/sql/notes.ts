@@ -1,14 +1,14 @@
 import { Effect } from "effect"
 import type { HookStart, Note, StoreNotes } from "#harness"
-import type { SqlClient } from "effect/sql"
 import { startFrom } from "#harness/base/hookStart"
 import { notFound } from "../contract.ts"
+import type { Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 import { newTicket } from "./statements.ts"
 import { makeReader, type SessionRow } from "./reader.ts"
 
 /** Reads the notes of some sessions, and gives what looks them up by id. */
-export const readNotes = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, sessions: ReadonlyArray<SessionRow>) {
+export const readNotes = Effect.fnUntraced(function* (sql: Sql, sessions: ReadonlyArray<SessionRow>) {
   const ids = sessions.map(({ id }) => id)
   const rows = yield* persistently(
     sql<{ session_id: string; note: string }>`SELECT session_id, note FROM duplex_notes
@@ -17,7 +17,7 @@ export const readNotes = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, 
   return (id: string) => rows.filter((row) => row.session_id === id).map((row): Note => JSON.parse(row.note).note)
 })
 
-export const makeNotes = (sql: SqlClient.SqlClient): StoreNotes => {
+export const makeNotes = (sql: Sql): StoreNotes => {
   const { find } = makeReader(sql)
   return {
     read: Effect.fnUntraced(function* (id) {

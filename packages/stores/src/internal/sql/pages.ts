@@ -3,10 +3,10 @@
  * comes in slices.
  */
 import { Array as Arr, Bytes, Effect } from "effect"
-import type { SqlClient } from "effect/sql"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./dense/bucket.ts"
 import { readPacks } from "./dense/packPages.ts"
+import { isPostgres, type Sql } from "./dialect.ts"
 
 const pageRows = 500
 
@@ -23,12 +23,7 @@ export interface EventRow {
 
 const joined = (slices: ReadonlyArray<{ readonly slice: Uint8Array }>) => Bytes.concat(slices.map(({ slice }) => slice))
 
-const readLargeRow = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  id: string,
-  sequence: number,
-  pcm: boolean
-) {
+const readLargeRow = Effect.fnUntraced(function* (sql: Sql, id: string, sequence: number, pcm: boolean) {
   // OFFSET keeps the value from being worked out again for each slice.
   const slices = (value: string) => sql<{
     slice: Uint8Array
@@ -41,10 +36,10 @@ const readLargeRow = Effect.fnUntraced(function* (
   return { sequence, record: new TextDecoder().decode(joined(record)), pcm: audio.length === 0 ? null : joined(audio) }
 })
 
-const readRows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: string, after: number, pcm: boolean) {
+const readRows = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, pcm: boolean) {
   const next = sql`FROM duplex_events WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${pageRows}`
   const audio = pcm ? sql`pcm` : sql`CAST(NULL AS BYTEA)`
-  if (sql.onDialectOrElse({ pg: () => false, orElse: () => true })) {
+  if (!isPostgres(sql)) {
     return yield* sql<EventRow>`SELECT sequence, record, ${audio} AS pcm ${next}`
   }
   const found = yield* sql<Omit<EventRow, "record"> & { record: string | null }>`
@@ -66,12 +61,7 @@ const readRows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: stri
  * The records that follow `after`, in either layout, with their samples if there is a `bucket`. A record can move from a
  * row to a pack but never back, so rows are read first.
  */
-export const readPage = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  id: string,
-  after: number,
-  bucket: Bucket | undefined
-) {
+export const readPage = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, bucket: Bucket | undefined) {
   const untilGap = (rows: ReadonlyArray<EventRow>) => Arr.takeWhile(rows, (row, at) => row.sequence === after + 1 + at)
   const rows = yield* readRows(sql, id, after, bucket !== undefined)
   if (rows[0]?.sequence === after + 1) return untilGap(rows)

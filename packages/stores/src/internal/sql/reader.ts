@@ -1,11 +1,11 @@
 import { Effect, Option, Predicate, Result, Stream } from "effect"
 import type { EventStore, SessionSummary } from "#harness"
 import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
-import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import * as Contract from "../contract.ts"
 import { absentBucket } from "./dense/bucket.ts"
 import type { HeldLog } from "./claims.ts"
+import type { Sql } from "./dialect.ts"
 import { type Failure, retrying } from "./errors.ts"
 import { type EventRow, readPage } from "./pages.ts"
 
@@ -44,11 +44,7 @@ type Cursor = number | StoreError
 type Step = readonly [ReadonlyArray<SessionEvent>, Option.Option<Cursor>]
 
 /** Reads the row of a session, and its records. `heldLog` gives a log that this process writes. */
-export const makeReader = (
-  sql: SqlClient.SqlClient,
-  bucket = absentBucket,
-  heldLog?: (id: string) => HeldLog | undefined
-) => {
+export const makeReader = (sql: Sql, bucket = absentBucket, heldLog?: (id: string) => HeldLog | undefined) => {
   /** The readers of a live call wait for as long as the call does. */
   const patiently = <A>(id: string, effect: Effect.Effect<A, Failure>) =>
     retrying(effect, { isAwaited: () => heldLog?.(id)?.isAwaited() === true })

@@ -1,18 +1,17 @@
 import { Effect } from "effect"
-import type { SqlClient } from "effect/sql"
 import { storeError, unavailableAs } from "../contract.ts"
+import { isPostgres, type Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 import { postgresSteps, sqliteSteps } from "./migrations.ts"
 
 /** Any number will do that nothing else in the database locks on. */
 const migrationLock = 1_685_418_092
 
-export const hasTable = (sql: SqlClient.SqlClient, table: string) =>
+export const hasTable = (sql: Sql, table: string) =>
   Effect.map(
-    sql.onDialectOrElse({
-      pg: () => sql`SELECT 1 WHERE to_regclass(${table}) IS NOT NULL`,
-      orElse: () => sql`SELECT 1 FROM sqlite_master WHERE name = ${table}`
-    }),
+    isPostgres(sql)
+      ? sql`SELECT 1 WHERE to_regclass(${table}) IS NOT NULL`
+      : sql`SELECT 1 FROM sqlite_master WHERE name = ${table}`,
     (rows) => rows.length > 0
   )
 
@@ -20,8 +19,8 @@ export const hasTable = (sql: SqlClient.SqlClient, table: string) =>
  * Brings the tables up to date in one transaction, and says whether they are new. Processes that start together take
  * turns. With nothing to do it writes nothing, so a read-only connection gets through.
  */
-export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, isPostgres: boolean) {
-  const steps = isPostgres ? postgresSteps : sqliteSteps
+export const migrate = Effect.fnUntraced(function* (sql: Sql) {
+  const steps = isPostgres(sql) ? postgresSteps : sqliteSteps
   const current = Effect.map(
     sql<{ version: number | null }>`SELECT MAX(version) AS version FROM duplex_migrations`,
     ([found]) => found?.version ?? 0
@@ -29,7 +28,7 @@ export const migrate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, is
   const isThere = yield* persistently(hasTable(sql, "duplex_migrations"), 5)
   const takeSteps = Effect.gen(function* () {
     // SQLite's transaction has the write lock from its start.
-    if (isPostgres) yield* sql`SELECT 1 FROM (SELECT pg_advisory_xact_lock(${migrationLock})) AS locked`
+    if (isPostgres(sql)) yield* sql`SELECT 1 FROM (SELECT pg_advisory_xact_lock(${migrationLock})) AS locked`
     if (!isThere) yield* sql`CREATE TABLE IF NOT EXISTS duplex_migrations (version INTEGER PRIMARY KEY)`
     const version = yield* current
     for (const [index, statements] of steps.slice(version).entries()) {

@@ -3,9 +3,9 @@
  * the database, for whatever reason, is written alone, and that is where errors are judged and tried again.
  */
 import { Cause, Clock, Deferred, Effect, Exit, Latch } from "effect"
-import type { SqlClient } from "effect/sql"
 import { messageOf } from "#common/text"
 import { warn } from "../contract.ts"
+import type { Sql } from "./dialect.ts"
 import { retrying } from "./errors.ts"
 import { copySamples, type Row, sampleBytesOf } from "./rows.ts"
 import { addPacks, addRows, type Packed } from "./inserts.ts"
@@ -36,7 +36,7 @@ interface Batch extends Packed {
  * Each claim is checked as in `insertRows`. A log whose row is locked is skipped, so that it cannot hold up the others.
  */
 const insertBatches = (
-  sql: SqlClient.SqlClient,
+  sql: Sql,
   isDense: boolean,
   batches: ReadonlyArray<Batch>,
   samples: Uint8Array,
@@ -56,14 +56,10 @@ const insertBatches = (
         AND s.epoch = due.epoch AND s.writer = due.writer AND s.last_sequence = due.after
       RETURNING s.id, s.writer, due.after, due.last, due.place),
     added AS (${(isDense ? addPacks : addRows)(sql, batches, samples)})
-    SELECT writer, ${serverOf(sql, true)} FROM owned`
+    SELECT writer, ${serverOf(sql)} FROM owned`
 }
 
-export const makeSharedWrites = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  isDense: boolean,
-  countLogs: () => number
-) {
+export const makeSharedWrites = Effect.fnUntraced(function* (sql: Sql, isDense: boolean, countLogs: () => number) {
   const clock = yield* Clock.Clock
   /** By writer, so that a batch which was given up on and offered again is there once. */
   const waiting = new Map<string, Batch>()

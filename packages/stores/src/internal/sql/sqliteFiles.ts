@@ -1,13 +1,13 @@
 import { Effect } from "effect"
-import type { SqlClient } from "effect/sql"
 import { systemMessage } from "#common/text"
+import type { Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 
 /**
  * Takes from everyone but their owner the right to SQLite's files. Those that SQLite makes later get the database's mode.
  * The client is the user's and comes with no `FileSystem`, so this uses the runtime's own.
  */
-export const makePrivate = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
+export const makePrivate = Effect.fnUntraced(function* (sql: Sql) {
   const [main] = yield* persistently(sql<{ file: string }>`SELECT file FROM pragma_database_list WHERE name = 'main'`)
   const fs = globalThis.process?.getBuiltinModule?.("node:fs")
   if (!main?.file || fs === undefined) return

@@ -5,9 +5,9 @@
  * `VACUUM` removes those, and it blocks every writer while it rewrites the whole file.
  */
 import { Effect, FiberHandle } from "effect"
-import type { SqlClient } from "effect/sql"
 import { storeError, warn } from "../contract.ts"
 import { noWriter } from "./claims.ts"
+import type { Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 
 /** The largest database that is rewritten, and how much is rewritten for one run of deletions before its end. */
@@ -17,7 +17,7 @@ const maxRewrittenBytes = 256 * 1024 * 1024
 const pauseMs = 1000
 
 /** Gives what to run after each deletion, and the store's `purge`. */
-export const makeScrub = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
+export const makeScrub = Effect.fnUntraced(function* (sql: Sql) {
   yield* persistently(sql`PRAGMA secure_delete = ON`)
   let rewrittenBytes = 0
   let isOwed = false

@@ -3,7 +3,7 @@
  */
 import { Array as Arr, Bytes, Clock, Effect } from "effect"
 import type { SessionSummary } from "#harness"
-import type { SqlClient } from "effect/sql"
+import { isPostgres, type Sql } from "./dialect.ts"
 import { addPacks, addRows } from "./inserts.ts"
 import { isPackable, pack, packedRecords } from "./dense/packs.ts"
 import { plain, type Row, textOf } from "./rows.ts"
@@ -23,17 +23,17 @@ export interface Claim {
 }
 
 /** A column that changes when PostgreSQL is restarted or another server takes its place, which can lose commits. */
-export const serverOf = (sql: SqlClient.SqlClient, isPostgres: boolean) =>
-  isPostgres ? sql`extract(epoch FROM pg_postmaster_start_time())::text AS server` : sql`'' AS server`
+export const serverOf = (sql: Sql) =>
+  isPostgres(sql) ? sql`extract(epoch FROM pg_postmaster_start_time())::text AS server` : sql`'' AS server`
 
 /**
  * A session with a `ticket` is waiting to be indexed. Each change that calls for that draws a new one, and an indexer
  * stores its result only if the ticket is still the one that it started from.
  */
-export const newTicket = (sql: SqlClient.SqlClient) => sql`CAST(random() AS DOUBLE PRECISION)`
+export const newTicket = (sql: Sql) => sql`CAST(random() AS DOUBLE PRECISION)`
 
 /** Makes the row of a new log, unless it has one. Until its first record it has no start, and comes last in a list. */
-export const insertSession = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, id: string, writer: string) {
+export const insertSession = Effect.fnUntraced(function* (sql: Sql, id: string, writer: string) {
   yield* sql`INSERT INTO duplex_sessions (id, epoch, writer, writer_seen_at_ms, last_sequence, started_at_ms, ticket)
     VALUES (${id}, 1, ${writer}, ${yield* Clock.currentTimeMillis}, 0, 0, ${newTicket(sql)}) ON CONFLICT (id) DO NOTHING`
 })
@@ -43,8 +43,7 @@ export const insertSession = Effect.fnUntraced(function* (sql: SqlClient.SqlClie
  * `opening` is the summary of the log's first record.
  */
 export const insertRows = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean,
+  sql: Sql,
   { epoch, id, isDense, writer }: Claim,
   rows: ReadonlyArray<Row>,
   opening: SessionSummary | undefined
@@ -62,14 +61,14 @@ export const insertRows = Effect.fnUntraced(function* (
     WHERE id = ${id} AND epoch = ${epoch} AND writer = ${writer} AND last_sequence = ${after}
     RETURNING id, CAST(${after} AS INTEGER) AS after, last_sequence AS last, 1 AS place`
   const isPacked = isDense && isPackable(last)
-  if (isPostgres) {
+  if (isPostgres(sql)) {
     const samples = Bytes.concat(rows.map((row) => row.pcm))
     const added = isPacked
       ? addPacks(sql, [{ records: packedRecords(rows), sampleBytes: samples.length }], samples)
       : addRows(sql, [{ rows }], samples)
     // One statement, so that a process that freezes holds no lock which would keep its successor out.
     const [found] = yield* sql<{ server: string }>`WITH owned AS (${fence}), added AS (${added})
-      SELECT ${serverOf(sql, true)} FROM owned`
+      SELECT ${serverOf(sql)} FROM owned`
     return found?.server
   }
   return yield* sql.withTransaction(

@@ -5,8 +5,8 @@
  * The names and payloads are those of `DurableTask` and `ShadowBatch`, which are the same in every release.
  */
 import { Effect, Predicate, Result } from "effect"
-import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
+import { rowLock, type Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 import { hasTable } from "./schema.ts"
 
@@ -22,17 +22,17 @@ interface Execution {
 }
 
 /** It must run in a transaction. Messages are locked first, as the cluster does when it adds a reply. */
-const deleteExecution = (sql: SqlClient.SqlClient, { entity_id, entity_type }: Execution) => {
+const deleteExecution = (sql: Sql, { entity_id, entity_type }: Execution) => {
   const messages = sql`FROM cluster_messages WHERE entity_type IN (${entity_type}, ${clockType}) AND entity_id = ${entity_id}`
   return Effect.all([
-    sql`SELECT 1 ${messages} ${sql.onDialectOrElse({ pg: () => sql`FOR UPDATE`, orElse: () => sql`` })}`,
+    sql`SELECT 1 ${messages} ${rowLock(sql, "FOR UPDATE")}`,
     sql`DELETE FROM cluster_replies WHERE request_id IN (SELECT id ${messages})`,
     sql`DELETE ${messages}`
   ])
 }
 
 /** Deletes a session's executions, finished or not, if the database has a cluster. It must run in a transaction. */
-export const deleteWorkflows = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, sessionId: string) {
+export const deleteWorkflows = Effect.fnUntraced(function* (sql: Sql, sessionId: string) {
   if (!(yield* hasTable(sql, "cluster_messages"))) return
   // A task's own arguments come later in its payload, and may name another session.
   const [start, field] = [`{"sessionId":"${sessionId}",`, `,"sessionId":"${sessionId}"`]
@@ -52,7 +52,7 @@ const callIdIn = (json: string) => {
  * would make a resumed call run it again. An outcome in a pack is not seen, so its task stays until the session ends.
  * It needs PostgreSQL, as a fleet does.
  */
-export const deleteDeliveredTasks = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
+export const deleteDeliveredTasks = Effect.fnUntraced(function* (sql: Sql) {
   if (!(yield* persistently(hasTable(sql, "cluster_messages")))) return
   const remove = (execution: Execution) => persistently(sql.withTransaction(deleteExecution(sql, execution)))
   const isSettled = (sessionId: string, payload: string) =>

@@ -1,12 +1,12 @@
 import { Clock, Effect, Semaphore } from "effect"
 import type { LogWriter, SessionSummary } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
-import type { SqlClient } from "effect/sql"
 import { PersistenceTimeout } from "#harness/base/limits"
 import { summarize } from "#history/search/model"
 import * as Contract from "../contract.ts"
 import { isPackable, packedRecords } from "./dense/packs.ts"
 import type { HeldLog } from "./claims.ts"
+import { isPostgres, type Sql } from "./dialect.ts"
 import { type Failure, once, persistently, retrying } from "./errors.ts"
 import { firstPart, Row } from "./rows.ts"
 import type { SharedWrites } from "./sharedWrites.ts"
@@ -24,12 +24,7 @@ export const warnOfWait = (sessionId: string) =>
   Contract.warnOnce("A session is waiting for the database", { sessionId })
 
 /** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
-export const makeWriter = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean,
-  claim: Claim,
-  share: SharedWrites | undefined
-) {
+export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, share: SharedWrites | undefined) {
   const { epoch, id, writer } = claim
   /** The last sequence that the database has confirmed, and the server that did. */
   let { lastSequence: confirmed, server } = claim
@@ -63,7 +58,7 @@ export const makeWriter = Effect.fnUntraced(function* (
       RETURNING last_sequence`
     if (row !== undefined) return row.last_sequence
     const [found] = yield* sql<{ server: string; epoch: number | null; last_sequence: number | null }>`
-      SELECT ${serverOf(sql, isPostgres)}, epoch, last_sequence FROM (SELECT 1) AS one LEFT JOIN duplex_sessions ON id = ${id}`
+      SELECT ${serverOf(sql)}, epoch, last_sequence FROM (SELECT 1) AS one LEFT JOIN duplex_sessions ON id = ${id}`
     if (found?.epoch != null) {
       const stored = found.last_sequence ?? 0
       return yield* found.epoch < epoch && stored < claim.lastSequence ? lost(stored) : fencedOff
@@ -85,7 +80,7 @@ export const makeWriter = Effect.fnUntraced(function* (
       const unstored = isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored)
       const part = firstPart(unstored, (row) => claim.isDense && isPackable(row))
       if (part.length === 0) return isBehind ? yield* lost(stored) : undefined
-      const takenBy = yield* insertRows(sql, isPostgres, claim, part, opening)
+      const takenBy = yield* insertRows(sql, claim, part, opening)
       // If refused, another writer has the log, an earlier try was committed unnoticed, or the database has lost
       // commits.
       stored = takenBy === undefined ? yield* locate : stored + part.length
@@ -95,7 +90,7 @@ export const makeWriter = Effect.fnUntraced(function* (
         yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
       }
       if (stored <= confirmed) continue
-      if (isPostgres) tail.add(fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored))
+      if (isPostgres(sql)) tail.add(fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored))
       confirmed = stored
     }
   })

@@ -66,16 +66,10 @@ interface Progress {
   readonly anchor: string
 }
 
-export interface EntryReader {
-  /** Reads what has changed since `before`. It gives nothing if the log is gone. */
-  readonly read: (sessionId: string, now: Stamps, before: Entry | undefined) => Effect.Effect<Entry | undefined>
-  readonly forget: (sessionId: string) => void
-}
-
 /** Whether a read error may go away. Such a file gets no stamp, so that it is read again next time. */
 const isTemporary = (error: StoreError | undefined) => error?.reason._tag === "Unavailable"
 
-export const makeEntryReader = ({ fs, pathOf }: Folder): EntryReader => {
+export const makeEntryReader = ({ fs, pathOf }: Folder) => {
   const followed = new Map<string, Progress>()
 
   const anchorAt = (path: string, { offset }: Position) =>
@@ -124,10 +118,11 @@ export const makeEntryReader = ({ fs, pathOf }: Folder): EntryReader => {
     )
 
   return {
-    read: Effect.fnUntraced(function* (sessionId, now, before) {
+    /** Reads what has changed since `before`. It gives nothing if the log is gone. */
+    read: Effect.fnUntraced(function* (sessionId: string, now: Stamps, before: Entry | undefined) {
       const log = isUnchanged(before?.log.stamp, now.log) ? before?.log : yield* readLogPart(sessionId, now.log)
       return log && { log, notes: now.notes && (yield* readNotesPart(sessionId, now.notes, log)) }
     }),
-    forget: (sessionId) => void followed.delete(sessionId)
+    forget: (sessionId: string) => void followed.delete(sessionId)
   }
 }

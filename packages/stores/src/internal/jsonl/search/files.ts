@@ -5,8 +5,8 @@
  * and only then checks which entries are current. A delete changes the session's files, then deletes the drafts, and
  * then saves. So a save that checked too early has either lost its draft, or is replaced.
  */
-import { Bytes, Effect, Option, type PlatformError } from "effect"
-import { LogFormat, type StoreError } from "effect-duplex/protocol"
+import { Bytes, Effect, Option } from "effect"
+import { LogFormat } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { type Entry, idOf, isCurrent } from "./entries.ts"
 import { deleteFile, fileError, type Folder, isMissing } from "../folder.ts"
@@ -24,21 +24,7 @@ export const shardOf = (sessionId: string): number => {
   return (hash >>> 16) % shardCount
 }
 
-export interface IndexFiles {
-  readonly paths: ReadonlyArray<string>
-  /** Nothing if the file is missing, damaged or of another version. */
-  readonly load: (shard: number) => Effect.Effect<ReadonlyArray<Entry> | undefined>
-  /** Replaces a file with the entries that are current, and says which those were. `NotFound` means a lost draft. */
-  readonly save: (
-    shard: number,
-    entries: ReadonlyArray<Entry>
-  ) => Effect.Effect<ReadonlyArray<Entry>, PlatformError.PlatformError | StoreError>
-  readonly discard: (shard: number) => Effect.Effect<void, StoreError>
-  /** Deletes the drafts, which costs a save that is under way no more than another try. */
-  readonly deleteDrafts: Effect.Effect<void, StoreError>
-  /** Takes a session out of every file. Call it after its log was deleted or replaced. */
-  readonly scrub: (sessionId: string) => Effect.Effect<void, StoreError>
-}
+export type IndexFiles = ReturnType<typeof makeIndexFiles>
 
 /** A file's first line. With the digest, what is loaded is what a store saved, and needs no other check. */
 const headingOf = (body: Uint8Array) =>
@@ -47,11 +33,12 @@ const headingOf = (body: Uint8Array) =>
     (digest) => `effect-duplex index ${indexVersion}.${LogFormat.version} ${Base64.encode(new Uint8Array(digest))}\n`
   )
 
-export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stamper): IndexFiles => {
+export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stamper) => {
   const folder = `${directory}/.index`
   const pathAt = (shard: number) => `${folder}/${shard}`
   const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
 
+  /** Nothing if the file is missing, damaged or of another version. */
   const load = Effect.fnUntraced(function* (shard: number) {
     const bytes = yield* Effect.orElseSucceed(fs.readFile(pathAt(shard)), () => new Uint8Array())
     const body = bytes.subarray(bytes.indexOf(newline) + 1)
@@ -75,6 +62,7 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
   const discard = (shard: number) =>
     Effect.mapError(fs.remove(pathAt(shard), { force: true, recursive: true }), fileError("delete", pathAt(shard)))
 
+  /** Replaces a file with the entries that are current, and says which those were. `NotFound` means a lost draft. */
   const save = Effect.fnUntraced(function* (shard: number, entries: ReadonlyArray<Entry>) {
     const draft = `${pathAt(shard)}.${crypto.randomUUID()}.tmp`
     yield* Effect.ignore(fs.makeDirectory(folder, { mode: 0o700 }))
@@ -91,8 +79,8 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
     return current
   }, Effect.scoped)
 
-  /** Deletes the drafts, and returns the names that the index's folder held before that. */
-  const clearDrafts = Effect.gen(function* () {
+  /** Deletes the drafts, which costs a save no more than another try. It gives the names that the folder held. */
+  const deleteDrafts = Effect.gen(function* () {
     const names = yield* fs.readDirectory(folder).pipe(
       // A file has taken the folder's name.
       Effect.catchReason("PlatformError", "BadResource", () => Effect.as(Effect.ignore(fs.remove(folder)), [])),
@@ -103,8 +91,9 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
     return names
   })
 
+  /** Takes a session out of every file. Call it after its log was deleted or replaced. */
   const scrub = Effect.fnUntraced(function* (sessionId: string) {
-    if ((yield* clearDrafts).length === 0) return
+    if ((yield* deleteDrafts).length === 0) return
     const shard = shardOf(sessionId)
     const entries = yield* load(shard)
     if (entries === undefined) return yield* discard(shard)
@@ -112,12 +101,6 @@ export const makeIndexFiles = ({ directory, fs, pathOf }: Folder, stamps: Stampe
     if (others.length < entries.length) yield* Effect.catch(save(shard, others), () => discard(shard))
   })
 
-  return {
-    paths: Array.from({ length: shardCount }, (_, shard) => pathAt(shard)),
-    load,
-    save,
-    discard,
-    deleteDrafts: Effect.asVoid(clearDrafts),
-    scrub
-  }
+  const paths = Array.from({ length: shardCount }, (_, shard) => pathAt(shard))
+  return { paths, load, save, discard, deleteDrafts, scrub }
 }

@@ -2,8 +2,7 @@
  * The index in memory. Each use first brings it, and its files, up to date with the folder.
  */
 import { Effect, Result, Semaphore } from "effect"
-import type { SessionSummary } from "#harness"
-import type { StoreError } from "effect-duplex/protocol"
+import type { SessionQuery, SessionSummary } from "#harness"
 import { newestFirst } from "#history/search/model"
 import { conditionsOf, isInPeriod, matches } from "#history/search/facts"
 import { type Entry, factsOf, idOf, isCurrent, isWorthSaving, makeEntryReader, type Stamps } from "./entries.ts"
@@ -11,16 +10,11 @@ import { type Folder, isMissing } from "../folder.ts"
 import { type IndexFiles, shardOf } from "./files.ts"
 import { looksSame, type Stamp, type Stamper } from "../stamps.ts"
 import { deleteStrayNotes, makeSurvey } from "./survey.ts"
-import { isPast, pageOf, type Query } from "#history/search/paging"
+import { isPast, pageOf } from "#history/search/paging"
 
 /** A folder with fewer logs and fewer bytes than this is read so quickly that it gets no index on disk. */
 const minLogs = 20
 const minBytes = 1024 * 1024
-
-export interface Index {
-  readonly list: Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
-  readonly query: Query
-}
 
 /** What is known of one of the index's files. */
 interface Shard {
@@ -37,7 +31,7 @@ const byId = (entries: ReadonlyArray<Entry>) => new Map(entries.map((entry) => [
 const isOutdated = ({ entries, saved }: Shard) =>
   saved === undefined || [...saved].some(([id, entry]) => entries.get(id) !== entry)
 
-export const makeIndex = (folder: Folder, stamper: Stamper, files: IndexFiles): Index => {
+export const makeIndex = (folder: Folder, stamper: Stamper, files: IndexFiles) => {
   const survey = makeSurvey(folder, stamper)
   const reader = makeEntryReader(folder)
   const shards = files.paths.map((_, number): Shard => ({
@@ -126,7 +120,7 @@ export const makeIndex = (folder: Folder, stamper: Stamper, files: IndexFiles): 
 
   return {
     list: Effect.map(refresh, (entries) => entries.map((entry) => factsOf(entry).summary)),
-    query: (query) =>
+    query: (query: SessionQuery) =>
       Effect.map(refresh, (entries) => {
         const conditions = conditionsOf(query)
         const found: Array<SessionSummary> = []

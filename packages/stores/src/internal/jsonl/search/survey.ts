@@ -2,8 +2,6 @@
  * A look at the folder: which sessions it holds, and the stamps of their files.
  */
 import { Clock, Effect } from "effect"
-import type { StoreError } from "effect-duplex/protocol"
-import type { Stamps } from "./entries.ts"
 import { type Folder, idsIn } from "../folder.ts"
 import { deleteNotes } from "../notes.ts"
 import { isUnchanged, type Stamp, type Stamper } from "../stamps.ts"
@@ -11,16 +9,11 @@ import { isUnchanged, type Stamp, type Stamper } from "../stamps.ts"
 /** Notes whose log was never seen are left for this long, since it may be on its way into the folder. */
 const strayNotesMs = 10 * 60_000
 
-export interface Survey {
-  readonly ids: ReadonlyArray<string>
-  /** In the order of `ids`. */
-  readonly stamps: ReadonlyArray<Stamps>
-  /** The sessions that have notes but no log. */
-  readonly strays: ReadonlyArray<string>
-}
-
-/** Every log is looked at each time, since nothing else shows that one was edited in place. */
-export const makeSurvey = (folder: Folder, stamper: Stamper): Effect.Effect<Survey, StoreError> => {
+/**
+ * Gives the sessions, their stamps in the same order, and the `strays` that have notes but no log. Every log is looked
+ * at each time, since nothing else shows that one was edited in place.
+ */
+export const makeSurvey = (folder: Folder, stamper: Stamper) => {
   /**
    * Lists the folder. Notes are only replaced by a rename, so this stays valid until the folder's own stamp changes.
    */
@@ -48,7 +41,7 @@ export const makeSurvey = (folder: Folder, stamper: Stamper): Effect.Effect<Surv
   })
 }
 
-/** Deletes the notes of a log that was deleted by hand, or by a release that knows no notes. */
+/** Deletes the notes of a log that was deleted by hand. */
 export const deleteStrayNotes = Effect.fnUntraced(function* (
   folder: Folder,
   stamper: Stamper,

@@ -1,7 +1,7 @@
 import { Context, type Duration, Effect } from "effect"
-import type { SqlClient } from "effect/sql"
 import { checkDuration } from "#protocol/checks"
 import { storeError, warn } from "../../contract.ts"
+import type { Sql } from "../dialect.ts"
 import { absentBucket, type BucketOptions, makeBucket } from "./bucket.ts"
 import { moveEnded } from "./mover.ts"
 
@@ -19,7 +19,7 @@ export const Dense = Context.Reference<DenseOptions | undefined>("effect-duplex/
 const longestPauseMs = 10 * 60_000
 
 /** Gives the layout that was chosen, and moves audio for the scope. */
-export const openLayout = Effect.fnUntraced(function* (sql: SqlClient.SqlClient) {
+export const openLayout = Effect.fnUntraced(function* (sql: Sql) {
   const dense = yield* Dense
   if (dense?.bucket === undefined) return { isDense: dense !== undefined, bucket: absentBucket }
   const bucket = yield* makeBucket(dense.bucket)

@@ -4,9 +4,9 @@
  */
 import { Bytes, Clock, Effect, Result } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
-import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import { storeError, warn } from "../../contract.ts"
+import type { Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import { type EventRow, readPage } from "../pages.ts"
 import { bytesOf, Row } from "../rows.ts"
@@ -60,7 +60,7 @@ const runsOf = (rows: ReadonlyArray<Row>) => {
 }
 
 /** One pass over the calls that ended at least so long ago. It stops at a failure of the bucket or the database. */
-export const moveEnded = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, bucket: Bucket, endedForMs: number) {
+export const moveEnded = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, endedForMs: number) {
   /** Pages end where packs do, so an object never takes part of one. */
   const nextRows = Effect.fnUntraced(function* ({ id, through }: Move) {
     const rows: Array<Row> = []

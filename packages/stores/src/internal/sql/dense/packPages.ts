@@ -1,6 +1,6 @@
 import { Effect } from "effect"
-import type { SqlClient } from "effect/sql"
 import { storeError } from "../../contract.ts"
+import type { Sql } from "../dialect.ts"
 import type { Bucket } from "./bucket.ts"
 import { unpack } from "./packs.ts"
 import { unsqueeze } from "./squeeze.ts"
@@ -27,12 +27,7 @@ const samplesOf = ({ object, object_from: from, object_to: to, pcm }: PackRow, b
       )
 
 /** The packed records that follow `after`, with their samples if there is a `bucket` to ask for those that have moved. */
-export const readPacks = Effect.fnUntraced(function* (
-  sql: SqlClient.SqlClient,
-  id: string,
-  after: number,
-  bucket: Bucket | undefined
-) {
+export const readPacks = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, bucket: Bucket | undefined) {
   const packs = yield* sql<PackRow>`SELECT first_sequence, records, object, object_from, object_to,
       ${bucket === undefined ? sql`CAST(NULL AS BYTEA)` : sql`pcm`} AS pcm
     FROM duplex_packs WHERE session_id = ${id} AND last_sequence > ${after} AND last_sequence <= (

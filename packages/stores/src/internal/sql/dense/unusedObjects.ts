@@ -3,19 +3,19 @@
  * that no crash can leave audio in the bucket of which the database knows nothing.
  */
 import { Clock, Effect } from "effect"
-import type { SqlClient } from "effect/sql"
+import type { Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import type { Bucket } from "./bucket.ts"
 
 const pageSize = 200
 
 /** Lists a log's objects as due. It must run in the transaction that takes them from its packs, with its session locked. */
-export const releaseObjects = (sql: SqlClient.SqlClient, id: string) =>
+export const releaseObjects = (sql: Sql, id: string) =>
   sql`INSERT INTO duplex_unused_objects SELECT DISTINCT object, session_id, 0 FROM duplex_packs
     WHERE session_id = ${id} AND object IS NOT NULL ON CONFLICT (object) DO NOTHING`
 
 /** Deletes those that are due: one session's, or all. */
-export const deleteUnused = Effect.fnUntraced(function* (sql: SqlClient.SqlClient, bucket: Bucket, id?: string) {
+export const deleteUnused = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, id?: string) {
   for (let count = pageSize; count === pageSize;) {
     // Once it is marked, a mover that was slow can no longer put it to use.
     const due = yield* persistently(sql<{ object: string }>`UPDATE duplex_unused_objects SET due_at_ms = 0

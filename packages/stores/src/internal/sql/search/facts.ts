@@ -4,10 +4,10 @@
 import { Clock, Effect, Predicate, Result } from "effect"
 import type { SessionSummary } from "#harness"
 import { LogFormat } from "effect-duplex/protocol"
-import type { SqlClient } from "effect/sql"
 import { parseJson } from "#common/json"
 import { isFailure } from "#history/failed"
 import { conditionsOf, type Facts, makeFacts } from "#history/search/facts"
+import { isPostgres, type Sql } from "../dialect.ts"
 import { readPage } from "../pages.ts"
 import { textOf } from "../rows.ts"
 import { persistently } from "../errors.ts"
@@ -42,11 +42,10 @@ const withRow = ({ summary, terms, words }: Facts, row: SessionRow): Facts => {
 }
 
 /** A list of lists as a table `given`, whose items are `given.value ->> 0` and so on. */
-export const jsonRows = (sql: SqlClient.SqlClient, rows: ReadonlyArray<ReadonlyArray<unknown>>) =>
-  sql.onDialectOrElse({
-    pg: () => sql`json_array_elements(CAST(${JSON.stringify(rows)} AS json)) AS given`,
-    orElse: () => sql`json_each(${JSON.stringify(rows)}) AS given`
-  })
+export const jsonRows = (sql: Sql, rows: ReadonlyArray<ReadonlyArray<unknown>>) =>
+  isPostgres(sql)
+    ? sql`json_array_elements(CAST(${JSON.stringify(rows)} AS json)) AS given`
+    : sql`json_each(${JSON.stringify(rows)}) AS given`
 
 /** The fold of one log so far. It goes on past damage, so that the rest can still be found, and erased. */
 class Reading {
@@ -114,15 +113,15 @@ const spansOf = (logs: ReadonlyArray<readonly [SessionRow, Reading]>) => {
 }
 
 /** Only one `read` may run at a time. */
-export const makeFactsReader = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
+export const makeFactsReader = (sql: Sql) => {
   const kept = new Map<string, Reading>()
   const inSpan = sql`FROM duplex_events WHERE session_id = (given.value ->> 0)
     AND sequence > CAST(given.value ->> 1 AS INTEGER) AND sequence <= CAST(given.value ->> 2 AS INTEGER)`
-  const asJson = isPostgres
+  const asJson = isPostgres(sql)
     ? sql`CAST(json_agg(json_build_array(sequence, record)) AS TEXT)`
     : sql`json_group_array(json_array(sequence, CAST(record AS TEXT)))`
 
-  const size = isPostgres ? sql`octet_length(record)` : sql`length(record)`
+  const size = isPostgres(sql) ? sql`octet_length(record)` : sql`length(record)`
   const isSaid = sql`type NOT IN ('audio.input', 'audio.output')`
 
   /** For a span that is large, or not all in `duplex_events`. */

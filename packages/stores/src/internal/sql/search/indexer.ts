@@ -2,10 +2,10 @@
  * Keeps `duplex_index` current. Sessions are indexed when a query reaches them, so a live call never waits for it.
  */
 import { Array as Arr, Effect, Semaphore } from "effect"
-import type { SqlClient } from "effect/sql"
 import { textBytesOf } from "#common/text"
 import { type Facts, withNotes } from "#history/search/facts"
 import { warnOnce } from "../../contract.ts"
+import { isPostgres, rowLock, type Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import { readNotes } from "../notes.ts"
 import type { SessionRow } from "../reader.ts"
@@ -20,8 +20,8 @@ interface Indexed {
   readonly facts: Facts
 }
 
-export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
-  const reader = makeFactsReader(sql, isPostgres)
+export const makeIndexer = (sql: Sql) => {
+  const reader = makeFactsReader(sql)
   const warnOfWrite = warnOnce("The index could not be written, so searches are slower")
 
   const entryOf = ({ facts, row }: Indexed) => {
@@ -33,7 +33,7 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
       terms: linesOf(facts.terms),
       summary: JSON.stringify({ failed, failedNotes, metadata, notes, problem }),
       words: facts.words,
-      ...(isPostgres && { keys: sql`${`{${keysOf(facts).join()}}`}::text::integer[]` })
+      ...(isPostgres(sql) && { keys: sql`${`{${keysOf(facts).join()}}`}::text::integer[]` })
     }
   }
 
@@ -42,7 +42,7 @@ export const makeIndexer = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     // A row that is locked is being changed or indexed by another, and waiting for it could deadlock.
     const taken = yield* sql<{ id: string }>`UPDATE duplex_sessions SET ticket = NULL WHERE id IN (
       SELECT (SELECT s.id FROM duplex_sessions AS s WHERE s.id = (given.value ->> 0)
-        AND ticket = CAST(given.value ->> 1 AS DOUBLE PRECISION) ${isPostgres ? sql`FOR NO KEY UPDATE SKIP LOCKED` : sql``})
+        AND ticket = CAST(given.value ->> 1 AS DOUBLE PRECISION) ${rowLock(sql, "FOR NO KEY UPDATE SKIP LOCKED")})
       FROM ${jsonRows(sql, tickets)}) RETURNING id`
     const ids = taken.map(({ id }) => id)
     const entries = some.filter(({ row }) => ids.includes(row.id)).map(entryOf)

@@ -3,8 +3,9 @@
  */
 import { Effect } from "effect"
 import type { SessionQuery, SessionSummary } from "#harness"
-import type { SqlClient, Statement } from "effect/sql"
+import type { Statement } from "effect/sql"
 import { type Conditions, manyFields } from "#history/search/facts"
+import { isPostgres, type Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import { summaryOf } from "./facts.ts"
 import { isNoted, keysFor, linesOf } from "./keys.ts"
@@ -18,7 +19,7 @@ interface Range extends Pick<Conditions, "sinceMs" | "untilMs"> {
 }
 
 /** The condition that a start and an id are within a range. */
-export const within = (sql: SqlClient.SqlClient, start: string, id: string, { after, sinceMs, untilMs }: Range) => {
+export const within = (sql: Sql, start: string, id: string, { after, sinceMs, untilMs }: Range) => {
   const [at, key] = [sql.literal(start), sql.literal(id)]
   // An id is ASCII, but a cursor may hold anything, and PostgreSQL's text cannot hold a NUL.
   const afterId = after?.sessionId.replaceAll("\0", "\u0001")
@@ -30,10 +31,10 @@ export const within = (sql: SqlClient.SqlClient, start: string, id: string, { af
   ])
 }
 
-export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
+export const makeMatcher = (sql: Sql) => {
   const newestFirst = sql`ORDER BY started_at_ms DESC, session_id DESC`
   const position = (column: string, text: string) =>
-    sql`${sql.literal(isPostgres ? "strpos" : "instr")}(${sql.literal(column)}, ${text})`
+    sql`${sql.literal(isPostgres(sql) ? "strpos" : "instr")}(${sql.literal(column)}, ${text})`
 
   const meets = ({ all, fields, none, text }: Conditions) =>
     sql.and([
@@ -50,7 +51,7 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
   const summaries = (page: Statement.Fragment) =>
     Effect.map(
       sql<SessionRow & { summary: string }>`SELECT s.*, page.summary FROM (${page}) AS page CROSS JOIN ${
-        isPostgres
+        isPostgres(sql)
           ? sql`LATERAL (SELECT * FROM duplex_sessions WHERE id = page.session_id OFFSET 0) AS s`
           : sql`duplex_sessions AS s ON s.id = page.session_id`
       } ORDER BY page.started_at_ms DESC, page.session_id DESC`.unprepared,
@@ -82,7 +83,7 @@ export const makeMatcher = (sql: SqlClient.SqlClient, isPostgres: boolean) => {
     const hasKeys = sql.or(
       [keys, ...(fields.length > 0 ? [keysWith([manyFields])] : [])].map((some) => sql`keys @> ${some}::integer[]`)
     )
-    if (!isPostgres || keys.length === 0) {
+    if (!isPostgres(sql) || keys.length === 0) {
       return yield* firstOf(sql`(SELECT * FROM duplex_index WHERE ${inRange} AND ${inGroups}) AS i`, conditions, limit)
     }
 

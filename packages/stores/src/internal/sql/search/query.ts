@@ -3,10 +3,10 @@
  */
 import { Effect } from "effect"
 import type { SessionQuery, SessionSummary } from "#harness"
-import type { SqlClient } from "effect/sql"
 import { newestFirst } from "#history/search/model"
 import { conditionsOf, hasField, matches } from "#history/search/facts"
 import { pageOf, type Query } from "#history/search/paging"
+import type { Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import type { SessionRow } from "../reader.ts"
 import type { makeIndexer } from "./indexer.ts"
@@ -15,12 +15,8 @@ import { makeMatcher, within } from "./matches.ts"
 /** How many waiting sessions are read together. */
 const maxBatch = 200
 
-export const makeQuery = (
-  sql: SqlClient.SqlClient,
-  isPostgres: boolean,
-  indexer: ReturnType<typeof makeIndexer>
-): Query => {
-  const indexed = makeMatcher(sql, isPostgres)
+export const makeQuery = (sql: Sql, indexer: ReturnType<typeof makeIndexer>): Query => {
+  const indexed = makeMatcher(sql)
 
   return Effect.fnUntraced(function* (query: SessionQuery) {
     const conditions = conditionsOf(query)
