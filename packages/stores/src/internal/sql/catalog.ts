@@ -60,8 +60,9 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
   const deleteRows = Effect.fnUntraced(function* (id: string) {
     const locked = yield* sql`UPDATE duplex_sessions SET epoch = epoch
       WHERE id = ${id} AND (end_reason IS NOT NULL OR ${yield* noWriter(sql)}) RETURNING id`
-    if (locked.length > 0)
+    if (locked.length > 0) {
       yield* Effect.andThen(releaseObjects(sql, id), sql`DELETE FROM duplex_sessions WHERE id = ${id}`)
+    }
     const session = sql`SELECT id FROM duplex_sessions WHERE id = ${id}`
     if ((yield* session).length > 0) return false
     for (const table of ["events", "packs", "moves", "index", "notes", "commands"]) {

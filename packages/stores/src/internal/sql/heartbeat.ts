@@ -21,8 +21,9 @@ export const makeHeartbeat = Effect.fnUntraced(function* (sql: Sql) {
 
   const renew = Effect.suspend((): Effect.Effect<unknown, Failure> => {
     // A process with no claims must learn of an outage too, as it may sweep.
-    if (held.size === 0)
+    if (held.size === 0) {
       return isPostgres(sql) ? sql`UPDATE duplex_sessions SET writer = NULL WHERE FALSE` : Effect.void
+    }
     const now = clock.currentTimeMillisUnsafe()
     const writers = [...held].map(({ writer }) => writer)
     // One row that is locked must not hold up the others.
