@@ -279,7 +279,7 @@ describe("a copy", () => {
   const pressed = [1000, key("4"), 1500, key("2"), 2000, key("#"), 4000, key("7")]
 
   it.effect.each([
-    ["shadowOf", Shadow.run],
+    ["shadowOf", (events, options) => Shadow.run(events, { ...options, timeout: 5000 })],
     ["replayOf", Replay.run]
   ])("with %s has its original's metadata, and its keys at their times", ([origin, rerun]) =>
     Effect.gen(function* () {
@@ -290,9 +290,7 @@ describe("a copy", () => {
         const seen = []
         const observe = (session) =>
           Stream.runForEach(session.events({ audio: false }), (event) => Effect.sync(() => seen.push(event)))
-        const running = yield* Effect.forkChild(
-          run(rerun(events, { id: "a", timeout: 5000, observe, metadata: { by: "qa" } }))
-        )
+        const running = yield* Effect.forkChild(run(rerun(events, { id: "a", observe, metadata: { by: "qa" } })))
         yield* Effect.andThen(Effect.replicateEffect(pass(100), 55), Fiber.join(running))
 
         const presses = seen.filter(({ type }) => type === "key.pressed")
