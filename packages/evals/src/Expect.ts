@@ -10,7 +10,7 @@ import { dollars } from "#replay/sideBySide"
 import { notHeld, problemIn, Time } from "./internal/errors.ts"
 import { judgeCall } from "./internal/judge.ts"
 import { hasLetters, hasWords, matches, show } from "./internal/matching.ts"
-import type { Call, Check, Finding, Part } from "./internal/parts.ts"
+import type { HeldCall, Check, Finding, Part } from "./internal/parts.ts"
 
 export interface Expectation {
   /** For people. */
@@ -31,7 +31,7 @@ export type Arguments = Readonly<Record<string, unknown>>
 const make = (
   description: string,
   problem: string | undefined,
-  find: (call: Call) => Finding,
+  find: (call: HeldCall) => Finding,
   more?: Pick<Expectation["~expectation"], "tools" | "wantsEnd">
 ): Expectation => {
   const check: Check = (call) =>
@@ -55,7 +55,7 @@ const CallShape = Struct({
 
 const callText = (tool: string, args: unknown) => (args === undefined ? tool : `${tool} ${excerpt(show(args), 500)}`)
 
-const callsOf = ({ report }: Call, tool: string, args?: Arguments) =>
+const callsOf = ({ report }: HeldCall, tool: string, args?: Arguments) =>
   report.calls.filter((call) => call.name === tool && matches(call.arguments, args ?? {}))
 
 const wasCalled = (call: ToolCalls.CallState, how = "was called"): Finding => ({
@@ -69,7 +69,7 @@ const passed: Finding = { passed: true }
 /** The model called the tool, with these arguments among others: at least once, or exactly `times`. */
 export const called = (tool: string, args?: Arguments, options: { readonly times?: number } = {}): Expectation => {
   const { times } = options
-  const find = (call: Call): Finding => {
+  const find = (call: HeldCall): Finding => {
     const alike = callsOf(call, tool, args)
     if (alike.length === 0) {
       const other = callsOf(call, tool).at(-1)
@@ -88,14 +88,14 @@ export const called = (tool: string, args?: Arguments, options: { readonly times
 
 /** The model did not call the tool, or not with these arguments. A call that was denied counts as made. */
 export const notCalled = (tool: string, args?: Arguments): Expectation => {
-  const find = (call: Call) => callsOf(call, tool, args).map((each) => wasCalled(each))[0] ?? passed
+  const find = (call: HeldCall) => callsOf(call, tool, args).map((each) => wasCalled(each))[0] ?? passed
   const problem = problemIn("notCalled", CallShape, { tool, args })
   return make(`${callText(tool, args)} is not called`, problem, find, { tools: [tool] })
 }
 
 /** The tools were called in this order, with any others between them, and none before its turn. */
 export const calledInOrder = (...tools: ReadonlyArray<string>): Expectation => {
-  const find = ({ report }: Call): Finding => {
+  const find = ({ report }: HeldCall): Finding => {
     let reached = 0
     for (const call of report.calls) {
       if (call.name === tools[reached]) reached++
@@ -109,7 +109,7 @@ export const calledInOrder = (...tools: ReadonlyArray<string>): Expectation => {
 
 /** A person was asked about the tool's call, and no such call ran without that. */
 export const approvalAsked = (tool: string, args?: Arguments): Expectation => {
-  const find = (call: Call): Finding => {
+  const find = (call: HeldCall): Finding => {
     const alike = callsOf(call, tool, args)
     const unasked = alike.find((each) => each.askedAtMs === undefined && each.startedAtMs !== undefined)
     if (unasked !== undefined) return wasCalled(unasked, "ran with no approval")
@@ -119,7 +119,7 @@ export const approvalAsked = (tool: string, args?: Arguments): Expectation => {
   return make(`${callText(tool, args)} waits for approval`, problem, find, { tools: [tool] })
 }
 
-const heardLines = ({ lines }: Call) =>
+const heardLines = ({ lines }: HeldCall) =>
   lines.flatMap(({ heardText, speaker, startMs, text }) =>
     speaker === "agent" ? { text: heardText ?? text, whole: text, atMs: startMs } : []
   )
@@ -148,7 +148,7 @@ export const neverHeard = (words: string | RegExp): Expectation =>
 const msOf = (time: Duration.Input) => (Schema.is(Time)(time) ? Duration.toMillis(time) : Number.NaN)
 
 /** An answer that never came is later than any limit, however soon the caller gave up on it. */
-const neverAnswered = ({ unanswered: [first] }: Call): Finding | undefined =>
+const neverAnswered = ({ unanswered: [first] }: HeldCall): Finding | undefined =>
   first && { passed: false, found: `No answer came to ${first.to}`, atMs: first.atMs }
 
 const LatencyShape = Struct({ limit: Time, at: optional(Schema.Literals(["p50", "p90", "p95", "p99", "max"])) })
@@ -202,7 +202,7 @@ export const costUnder = (usd: number): Expectation =>
 /** The session's end reason. It is `eval_complete` if the caller ran out of turns, and `caller_hung_up` if it hung up. */
 export const endedAs = (reason: string | RegExp): Expectation => {
   const wantsEnd = (actual: string) => matches(actual, reason)
-  const find = ({ report: { end } }: Call) => ({
+  const find = ({ report: { end } }: HeldCall) => ({
     passed: wantsEnd(end?.reason ?? ""),
     found: `It ended as ${end?.reason}`
   })

@@ -25,10 +25,7 @@ export const prices = optional(
   "A JSON file of prices by model, which come before the published ones"
 )
 
-export const agent = optional(
-  Flag.String("agent"),
-  "An ES module whose default export is { instructions, tools, layer }"
-)
+export const agent = optional(Flag.String("agent"), "An ES module whose default export is an agent")
 
 export const liveTools = toggle(
   "live-tools",

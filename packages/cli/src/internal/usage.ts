@@ -145,10 +145,7 @@ export const usage = {
         Flag.String("cluster-address"),
         "HOST:PORT at which the other nodes reach this one (default: a free port on 127.0.0.1)"
       ),
-      retain: Flags.optional(
-        Flags.age("retain"),
-        "With --cluster, delete calls that ended longer ago than this, such as 30d"
-      ),
+      retain: Flags.optional(Flags.age("retain"), "Delete calls that ended longer ago than this, such as 30d"),
       agent: Flags.agent,
       ...modelFlags,
       store: Flags.store,

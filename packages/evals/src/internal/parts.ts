@@ -55,7 +55,7 @@ export interface Script {
 }
 
 /** A call that has ended. */
-export interface Call {
+export interface HeldCall {
   readonly report: Report.Report
   readonly lines: ReadonlyArray<Export.Line>
   /** Of answers to speech and to typed messages. */
@@ -74,4 +74,4 @@ export interface Finding {
   readonly restsOn?: ReadonlyArray<Export.Line>
 }
 
-export type Check = (call: Call) => Effect.Effect<Finding, EvalError>
+export type Check = (call: HeldCall) => Effect.Effect<Finding, EvalError>

@@ -16,7 +16,7 @@ import { type AgentChoice, agentFor } from "./agentFor.ts"
 import type { Eval } from "./definition.ts"
 import { openDirect, openPhone } from "./ends.ts"
 import { notHeld } from "./errors.ts"
-import type { Call, Finding, Script } from "./parts.ts"
+import type { HeldCall, Finding, Script } from "./parts.ts"
 import type { Outcome, Run } from "./results.ts"
 import type { Spending } from "./spending.ts"
 import { makeTalk, TooManyTurns } from "./talk.ts"
@@ -39,7 +39,7 @@ const follow = Effect.fnUntraced(function* (session: Session.Session, { approve 
   const facts = makeSurvey({ prices })
   const unanswered = makeUnanswered()
   const calls = new Map<string, ToolCall>()
-  const typed: Array<Call["latencies"][number]> = []
+  const typed: Array<HeldCall["latencies"][number]> = []
   let typedAtMs: number | undefined
 
   const read = (event: SessionEvent) => {
@@ -64,7 +64,7 @@ const follow = Effect.fnUntraced(function* (session: Session.Session, { approve 
   const { report } = survey
   const spoken = report.latenciesMs.map((ms, index) => ({ ms, atMs: report.answersAtMs[index] ?? 0 }))
   const call = { report, lines: linesOf(survey), latencies: [...spoken, ...typed], spending }
-  return (waits: ReadonlyArray<Wait>): Call => ({ ...call, unanswered: unanswered.after(waits) })
+  return (waits: ReadonlyArray<Wait>): HeldCall => ({ ...call, unanswered: unanswered.after(waits) })
 })
 
 const hold = Effect.fnUntraced(function* (each: Eval, script: Script, setting: Setting, run: number) {
@@ -100,7 +100,7 @@ const hold = Effect.fnUntraced(function* (each: Eval, script: Script, setting: S
   return { call, turns: talk.turns, error, tooLong }
 }, Effect.scoped)
 
-const textOf = (lines: Call["lines"]) => lines.map((line) => excerpt(Export.text([line]).trimEnd(), 600))
+const textOf = (lines: HeldCall["lines"]) => lines.map((line) => excerpt(Export.text([line]).trimEnd(), 600))
 
 /** A finding for people. One that failed has the turn in which it did. */
 const outcomeOf = (

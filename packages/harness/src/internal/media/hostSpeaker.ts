@@ -13,7 +13,7 @@ import type { AgentAudio } from "./agentAudio.ts"
 import { type Frame, outputFormat } from "./clips.ts"
 
 /** Something for the host to say. */
-export interface Line {
+export interface Utterance {
   readonly text?: string | undefined
   readonly once?: string | undefined
   /** It stops as soon as anyone speaks. */
@@ -24,7 +24,7 @@ export interface Line {
   readonly goesFirst?: boolean | undefined
 }
 
-interface Queued extends Line {
+interface Queued extends Utterance {
   readonly heard: Deferred.Deferred<Heard, SessionError>
   /** Set once it has the floor, and gives that back. */
   leave?: () => void
@@ -38,7 +38,7 @@ interface Parts {
   readonly resampler: Resampler["Service"]
   /** The session time at which the agent's speech will have been heard. */
   readonly freeAtMs: () => number
-  readonly takeFloor: (line: Line) => () => void
+  readonly takeFloor: (line: Utterance) => () => void
 }
 
 const maxQueued = 64
@@ -65,7 +65,7 @@ export class HostSpeaker {
   }
 
   /** Finishes when the line has been heard, or cut off. Interrupting it cuts it off. */
-  speak<E>(given: Line, frames: Stream.Stream<Frame, E>): Effect.Effect<Heard, E | SessionError> {
+  speak<E>(given: Utterance, frames: Stream.Stream<Frame, E>): Effect.Effect<Heard, E | SessionError> {
     const line: Queued = { ...given, heard: Deferred.makeUnsafe() }
     return Effect.acquireUseRelease(
       Effect.suspend(() => this.#enqueue(line)),
@@ -76,7 +76,7 @@ export class HostSpeaker {
 
   /** Cuts off the lines that give way: the hold sound alone, or all that may be interrupted. */
   cut(which: "hold" | "interruptible"): void {
-    const givesWay = (line: Line) => (which === "hold" ? line.isHold === true : line.protects === undefined)
+    const givesWay = (line: Utterance) => (which === "hold" ? line.isHold === true : line.protects === undefined)
     for (const line of this.#queue.filter(givesWay).toReversed()) this.#finish(line, "cut")
   }
 

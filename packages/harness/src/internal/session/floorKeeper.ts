@@ -5,7 +5,7 @@ import type { Journal } from "../journal/Journal.ts"
 import type { ConversationEvent } from "../link/connection.ts"
 import type { ProviderLink } from "../link/ProviderLink.ts"
 import type { AgentAudio } from "../media/agentAudio.ts"
-import { HostSpeaker, type Line, reportGraceMs } from "../media/hostSpeaker.ts"
+import { HostSpeaker, type Utterance, reportGraceMs } from "../media/hostSpeaker.ts"
 import type { ProviderFeed } from "../media/providerFeed.ts"
 import { SpeechGate } from "../media/speechGate.ts"
 
@@ -156,7 +156,7 @@ export class FloorKeeper {
     return Math.min(floor.playout.playedOutAtMs(), endsAtMs + reportGraceMs)
   }
 
-  #takeFloor({ isHold, protects }: Line): () => void {
+  #takeFloor({ isHold, protects }: Utterance): () => void {
     const { journal } = this.#parts
     const release = protects && this.#protect(protects.drops, false)
     this.#hostHasFloor = true
