@@ -43,7 +43,7 @@ export const withStandIns = (
     const prepare: Tool.Tool["prepare"] = (args) =>
       Effect.map(tool.prepare(args), ({ needsApproval }) => ({
         needsApproval,
-        work: Effect.suspend((): Effect.Effect<unknown, unknown, Tool.HeldCall | Scope.Scope> => answer(args))
+        work: Effect.suspend((): Effect.Effect<unknown, unknown, Tool.Call | Scope.Scope> => answer(args))
       }))
     return { ...tool, prepare: prepare }
   })
