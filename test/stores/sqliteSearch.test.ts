@@ -37,6 +37,20 @@ const withStore = (options, body) => () =>
   })
 
 describe.runIf(sqlite)("SQLite in the dense layout", () => {
+  it.live("leaves no pack of a deleted call", () =>
+    Effect.gen(function* () {
+      const filename = yield* database
+      const services = yield* Effect.provide(open(filename), SqlStore.layerDense())
+      yield* Effect.provideContext(writeLog("a", {}, said("the-words"), ended()), services)
+      expect(isInFiles(filename, "the-words")).toBe(true)
+      yield* Effect.provideContext(
+        EventStore.use((store) => store.remove("a")),
+        services
+      )
+      expect(isInFiles(filename, "the-words")).toBe(false)
+    })
+  )
+
   for (const { name, run } of storeConformance) {
     it.effect(name, () =>
       Effect.flatMap(Effect.provide(open(":memory:"), SqlStore.layerDense()), (services) =>
