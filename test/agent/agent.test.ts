@@ -28,6 +28,8 @@ it.each([
   [{ tools: [tool({ parameters: z.string() })] }, /tool find.*describe an object/],
   [{ tools: [tool({ parameters: Schema.String })] }, /tool find.*describe an object/],
   [{ tools: [tool({ parameters: { order: z.string() } })] }, /tool find.*one schema/],
+  [Promise.resolve({}), /promise, so await/],
+  [{ redact: async (event) => event }, /redact cannot be async/],
   [Effect.succeed({}), /must be an object/]
 ])("a mistake is refused by name as the agent is made: %#", (agent, message) =>
   expect(() => Agent.make(agent)).toThrow(message)
@@ -50,6 +52,8 @@ it.effect("forCall gets the caller, and replaces only the keys that it gives", (
 
 it.effect.each([
   [() => "Be brief.", /forCall.*object of settings/],
+  [() => new Error("Blocked"), /forCall.*object of settings/],
+  [() => new Response("No"), /forCall.*object of settings/],
   [() => [], /forCall.*object of settings/],
   [() => ({ instruction: "Be brief." }), /forCall.*no option called instruction\b/],
   [() => ({ phone: { allow: ["*"] } }), /forCall.*phone is for all calls/],

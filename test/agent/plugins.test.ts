@@ -40,6 +40,10 @@ const failures = {
         throw boom
       })
   },
+  "a forked promise": {
+    attach: (session, { fork, run }) =>
+      fork(run(session.control.waitFor(({ isAnswerOwed }) => isAnswerOwed)).then(() => Promise.reject(boom)))
+  },
   "an async onEvent": {
     async onEvent({ type }) {
       if (type === "message.input") throw boom
@@ -182,11 +186,23 @@ it.effect("a plugin gets the services of the agent's layer, which is built once 
   })
 )
 
+it.effect("a guardrail whose check throws ends its call, and says so in the server's log", () =>
+  Effect.gen(function* () {
+    const { answer, lines } = yield* host
+    const session = yield* answer({ plugins: [Guardrail.make({ name: "tone", check: () => Promise.reject(boom) })] })
+    yield* Effect.andThen(session.sendText("Hello"), flush)
+    expect((yield* session.awaitEnd).reason).toBe("guardrail_tripped")
+    expect(lines).toEqual([expect.stringMatching(/guardrail tone failed: The CRM is down/)])
+  })
+)
+
 it.each([
   [Plugin.make("crm", { atach() {} }), /plugin crm.*no setting called atach/],
   [Plugin.make("crm", {}), /plugin crm.*attach or onEvent/],
   [Plugin.make("crm", { attach() {}, onFailure: "ignore" }), /plugin crm.*end or skip/],
   [Plugin.make("crm", { *attach() {} }), /plugin crm.*generator/],
+  [Plugin.make("crm", { attach() {}, sideEffects: "false" }), /plugin crm.*sideEffects/],
+  [Plugin.make("crm", { attach() {}, check() {} }), /plugin crm.*check must be an Effect/],
   [() => {}, /Plugin\.make/],
   [Budget.make({ maxCost: 1 }), /budget.*maxCost/],
   [Budget.make({ maxCostUsd: NaN }), /budget.*maxCostUsd/],

@@ -70,6 +70,8 @@ it.effect.each([
     () => Promise.reject(new Error("key sk-1")),
     { code: "defect", error: expect.not.stringContaining("sk-1") }
   ],
+  ["a Failure made of words", () => new Tool.Failure("Closed"), { code: "failed", error: "Closed" }],
+  ["an Error", () => new Error("Closed"), { code: "invalid_result" }],
   ["a function", () => () => 3, { code: "invalid_result" }],
   ["a Map", () => new Map([[1, 2]]), { code: "invalid_result" }],
   ["a Response", async () => new Response("{}"), { code: "invalid_result" }],

@@ -51,6 +51,7 @@ declare const agent: { instructions: string; tools: Array<Tool.Tool> }
 declare const recording: Recording<StoreError>, before: Report.Report
 declare const answer: (text: string) => Effect.Effect<string>, sendInvoice: (order: string) => Effect.Effect<void>
 declare const forecastFor: (city: string, options: { signal: AbortSignal }) => Promise<string>
+declare const signedIn: (cookie?: string) => Promise<{ name: string } | undefined>
 declare const authorize: () => Effect.Effect<boolean>
 declare const charge: (card: string) => Effect.Effect<{ paid: boolean }>
 declare const entraToken: Effect.Effect<Redacted.Redacted, Error>

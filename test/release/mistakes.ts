@@ -101,6 +101,13 @@ export const servers = [
   Server.start(Agent.make({ forCall: () => ({ tools: [refund] }) }), places),
   // @ts-expect-error
   Server.start(Agent.make({ plugins: [IdlePolicy.make({ prompt: (each) => each.say("Hello?") })] }), places),
+  Server.start({ forCall: ({ from }) => ({ instructions: from }), onStarted: (each) => each.requestTurn() }, places),
+  Server.start(plain, { ...places, console: { authorize: async ({ cookies }) => cookies.staff === "1" && {} } }),
+  Server.start(plain, {} as Server.Options),
+  // @ts-expect-error
+  Server.start({ instructions: "", voic: "" }, places),
+  // @ts-expect-error
+  Server.start(plain, { ...places, prot: 1 }),
   // @ts-expect-error
   Server.start(plain, { provider })
 ]
@@ -108,3 +115,6 @@ export const servers = [
 Agent.make({ instruction: "Be brief." })
 // @ts-expect-error
 Agent.make({ forCall: () => "Be brief." })
+Plugin.make("forks", { attach: (_, { fork }) => fork(async ({ signal }) => signal.aborted) })
+// @ts-expect-error
+Plugin.make("misspelt", { onEvent() {}, onFailur: "skip" })

@@ -1,8 +1,8 @@
 import { createServer } from "node:http"
 import { serve } from "@hono/node-server"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Redacted } from "effect"
-import { Phone, TwilioCarrier } from "effect-duplex/phone"
+import { Effect, Layer, Redacted } from "effect"
+import { TwilioCarrier } from "effect-duplex/phone"
 import { Browser, Server } from "effect-duplex/server"
 import { MemoryStore } from "effect-duplex/stores"
 import { Simulator } from "effect-duplex/testkit"
@@ -41,7 +41,7 @@ const mount = Effect.fnUntraced(function* (makeApp, options = {}) {
   const app = yield* Effect.acquireRelease(Effect.sync(makeApp), (each) =>
     Effect.sync(() => each.close().closeAllConnections())
   )
-  const carrier = TwilioCarrier.layer({ accountSid: "AC1", authToken: Redacted.make(authToken), publicUrl })
+  const carrier = TwilioCarrier.channel({ accountSid: "AC1", authToken: Redacted.make(authToken), publicUrl })
   const server = yield* Effect.acquireRelease(
     Effect.promise(() =>
       Server.start(
@@ -50,7 +50,7 @@ const mount = Effect.fnUntraced(function* (makeApp, options = {}) {
           app,
           provider: Simulator.layerProvider({ scenario: { turns: [{ steps: [{ say: "Hello." }] }] } }),
           store: MemoryStore.layer,
-          channels: [Browser.channel(), Phone.channel(carrier)],
+          channels: [Browser.channel(), carrier],
           drainTimeout: 0,
           ...options
         }
@@ -96,15 +96,29 @@ describe.each(Object.entries(apps))("in an app of %s", (_, makeApp) => {
   )
 })
 
-it.live("the app keeps its own sockets, and one that nobody takes is closed", () =>
+it.live("the app keeps its own sockets, and an upgrade that nobody takes is a plain request", () =>
   Effect.gen(function* () {
     const { app, url } = yield* mount(apps.Express)
-    expect(yield* Effect.isFailure(dial(new URL("/chat", url)))).toBe(true)
+    expect(yield* Effect.flip(dial(new URL("/chat", url)))).toBe(404)
+    const headers = { ...form, connection: "Upgrade", upgrade: "h2c" }
+    expect((yield* http(new URL("/echo", url), { method: "POST", headers, body: "name=Sam" })).text).toBe("Sam")
     new WebSocketServer({ server: app, path: "/chat" }).on("connection", (socket) => socket.send('{"type":"chat"}'))
     yield* (yield* dial(new URL("/chat", url))).until("chat")
     const client = yield* dial(`${url}voice`)
     client.send({ type: "start" })
     yield* client.until("started")
+  })
+)
+
+it.live("two servers share an app only under paths of their own", () =>
+  Effect.gen(function* () {
+    const { app, url } = yield* mount(apps.Express)
+    const second = (path) =>
+      Layer.build(Server.layer({}, { app, path, provider: Simulator.layerProvider(), store: MemoryStore.layer }))
+    expect((yield* Effect.flip(second(undefined))).message).toMatch(/Another server.*\/duplex\//)
+    yield* second("/other")
+    for (const path of ["/duplex/voice", "/other/voice"]) yield* dial(new URL(path, url))
+    expect(yield* Effect.flip(dial(new URL("/chat", url)))).toBe(404)
   })
 )
 

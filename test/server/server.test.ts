@@ -23,6 +23,10 @@ it.live.each([
   [{ channels: Browser.channel() }, /channels/],
   [{ channels: [Browser.channel({ authorise: () => false })] }, /authorise/],
   [{ console: { authorise: () => false } }, /authorise/],
+  [{ console: { authorize: true } }, /authorize/],
+  [{ channels: [Browser.channel({ authorize: true })] }, /authorize must be a function/],
+  [{ channels: [Browser.channel({ limits: { idleTimout: 1 } })] }, /idleTimout/],
+  [{ harness: { maxSesions: 1 } }, /maxSesions/],
   [{ app() {} }, /app\.listen/],
   [{ provider: Simulator.layerProvider }, /provider.*Layer|Layer.*provider/],
   [{ provider: undefined }, /needs a provider/],
@@ -50,7 +54,7 @@ it.live("an async authorize gives forCall the user, and the after-call hook runs
       forCall: ({ parameters, user, via }) => ({ metadata: { parameters, user, via } }),
       afterCall: { name: "crm", run: async ({ sessionId }) => void ended.push(sessionId) }
     })
-    const authorize = async ({ cookies }) => cookies.session === "sam" && { name: "Sam" }
+    const authorize = async ({ cookies }) => cookies.session.startsWith("sam") && { name: "Sam" }
     const { log, url } = yield* start(agent, { channels: [Browser.channel({ authorize })] })
     expect(yield* Effect.flip(dial(`${url}voice`))).toBe(401)
     const client = yield* dial(`${url}voice?shop=north&token=secret`, { headers: { cookie: "session=sam" } })

@@ -5,6 +5,7 @@ import { Clock, Effect, identity, Result, type Scope } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
 import { Redaction } from "effect-duplex/stores"
 import { withPrivateSpans } from "#common/spans"
+import type { Only } from "#common/types"
 import { type Harness, Session, type VoiceProvider } from "#harness"
 import { type Agent, type Caller, check, type Services, sessionOptionsOf } from "./internal/definition.ts"
 import { choose } from "./internal/forCall.ts"
@@ -18,9 +19,7 @@ export { check }
 export type Any = Agent<unknown>
 
 /** Defines an agent. It throws a `SessionError` that names what is wrong, so a mistake shows as the file is loaded. */
-export const make = <const A extends Any>(
-  agent: A & { readonly [Key in Exclude<keyof A, keyof Any>]: never }
-): Agent<Services<A>> =>
+export const make = <const A extends Any>(agent: A & Only<A, Any>): Agent<Services<A>> =>
   // `Services` has worked out what the agent's layer leaves to be provided.
   Result.getOrThrow(Effect.runSync(Effect.result(Effect.as(check(agent), agent)))) as never
 

@@ -84,7 +84,7 @@ const watch = Effect.fnUntraced(function* (options: Options, session: Session.Se
 })
 
 /** Holds each call to a budget. A resumed call's earlier usage counts. */
-export const make = (options: Options): Plugin.Plugin =>
+export const make = (options: Options = {}): Plugin.Plugin =>
   Plugin.make("budget", { sideEffects: false, check: checked(options), attach: (...given) => watch(options, ...given) })
 
 /** Attaches it to one session, for the scope. */

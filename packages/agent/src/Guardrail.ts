@@ -5,7 +5,7 @@ import { Cause, type Duration, Effect, Latch, Schema, type Scope, Stream } from 
 import type { ProviderError, SessionError, SessionEvent } from "effect-duplex/protocol"
 import { makePassages } from "#history/fragments"
 import { Recent } from "#common/recent"
-import { excerpt, messageOf } from "#common/text"
+import { asText, excerpt, messageOf } from "#common/text"
 import { type HookContext, type HookResult, problemInHook, runHook } from "#common/hook"
 import type { Session } from "#harness"
 import { checkDuration, checkKeys, invalid, providerError, sessionError } from "#protocol/checks"
@@ -76,11 +76,15 @@ const isVerdict = Schema.is(
   ])
 )
 
-const verdictOn = <R>(words: Words, { check, timeout = "10 seconds" }: Options<R>) =>
+const verdictOn = <R>(session: Session.Session, words: Words, { check, name, timeout = "10 seconds" }: Options<R>) =>
   runHook((context) => check(words, context)).pipe(
     Effect.filterOrFail(isVerdict, () => "it must give Guardrail.pass, Guardrail.steer or Guardrail.end"),
     Effect.timeout(timeout),
-    Effect.catchCause((cause) => Effect.succeed(end(`The check failed: ${messageOf(Cause.squash(cause))}`)))
+    Effect.catchCause((cause) => {
+      const why = messageOf(Cause.squash(cause))
+      const line = asText(`In the call ${session.id}: the check of the guardrail ${name} failed: ${excerpt(why, 2000)}`)
+      return Effect.as(Effect.logWarning(line), end(`The check failed: ${why}`))
+    })
   )
 
 const act = Effect.fnUntraced(function* (
@@ -110,7 +114,7 @@ const watch = Effect.fnUntraced(function* (
   const judge = Effect.fnUntraced(function* (words: Words) {
     const { text } = words
     if (checked.get(words) === false || checked.get(words) === text) return
-    const verdict = yield* verdictOn({ role: words.role, text }, options)
+    const verdict = yield* verdictOn(session, { role: words.role, text }, options)
     checked.set(words, verdict.type === "pass" && text)
     if (verdict.type !== "pass") yield* act(session, { name, role: words.role }, verdict)
   })
@@ -153,7 +157,7 @@ const screen = Effect.fnUntraced(function* (
   const passed = new Recent<string, true>(16)
   let steers = 0
   const judge = Effect.fnUntraced(function* (text: string, drop: () => void) {
-    const verdict = text.trim() === "" ? unreadable : yield* verdictOn({ role: "assistant", text }, options)
+    const verdict = text.trim() === "" ? unreadable : yield* verdictOn(session, { role: "assistant", text }, options)
     steers = verdict.type === "pass" ? 0 : steers + 1
     if (verdict.type === "pass") return (passed.set(text.trim(), true), true)
     drop()

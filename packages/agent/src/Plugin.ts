@@ -4,6 +4,7 @@
 import { Cause, Context as Contexts, Effect, Exit, Fiber, Predicate, Scope, Stream } from "effect"
 import type { SessionError, SessionEvent } from "effect-duplex/protocol"
 import { type HookContext, type HookResult, type HookServices, problemInHook, runHook } from "#common/hook"
+import type { Only } from "#common/types"
 import type { Session } from "#harness"
 import { invalid, sessionError } from "#protocol/checks"
 import { failPlugin } from "./internal/pluginFailure.ts"
@@ -11,7 +12,12 @@ import { failPlugin } from "./internal/pluginFailure.ts"
 /** The second argument of `attach`. Its `signal` aborts when the call ends. */
 export interface Context extends HookContext {
   /** Runs work beside the call, until that ends. If the work fails, the plugin has failed. */
-  readonly fork: (work: Effect.Effect<unknown, unknown, unknown> | (() => PromiseLike<unknown>)) => void
+  readonly fork: (
+    work:
+      | Effect.Effect<unknown, unknown, unknown>
+      | PromiseLike<unknown>
+      | ((context: HookContext) => PromiseLike<unknown>)
+  ) => void
 }
 
 export interface Definition<R = never> {
@@ -40,7 +46,7 @@ export type Services<P> = P extends Plugin<infer R> ? R : never
 
 export const make = <const Given extends Definition<unknown>>(
   name: string,
-  definition: Given
+  definition: Given & Only<Given, Definition>
 ): Plugin<Exclude<HookServices<Given["attach"] | Given["onEvent"]>, Scope.Scope>> =>
   // The hooks' own types say what they need.
   ({ ...definition, name }) as never
@@ -55,6 +61,8 @@ const problemIn = (plugin: Plugin<unknown>) => {
   const unknown = Object.keys(plugin).find((key) => !keys.includes(key))
   if (unknown !== undefined) return `it has no setting called ${unknown}`
   if (onFailure !== "end" && onFailure !== "skip") return "onFailure must be end or skip"
+  if (!Predicate.isBoolean(plugin.sideEffects ?? true)) return "sideEffects must be true or false"
+  if (!Effect.isEffect(plugin.check ?? Effect.void)) return "check must be an Effect"
   if ((attach ?? onEvent) === undefined) return "it needs attach or onEvent"
   return Object.entries({ attach, onEvent })
     .map(([name, hook]) => hook !== undefined && problemInHook(hook) && `its ${name} ${problemInHook(hook)}`)
@@ -101,7 +109,7 @@ export const attach = Effect.fnUntraced(function* <R>(
     // Whoever forks an Effect has declared its services in the plugin's type.
     void supervise(
       Effect.raceFirst(
-        Effect.isEffect(work) ? (work as Effect.Effect<unknown>) : runHook<unknown>(work),
+        runHook<unknown>((context) => (Predicate.isFunction(work) ? work(context) : work)),
         session.awaitEnd
       )
     )

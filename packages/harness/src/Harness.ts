@@ -7,7 +7,7 @@ import { EventStore } from "./EventStore.ts"
 import { makeSweep } from "./internal/session/sweepAbandoned.ts"
 import { logFailure } from "./internal/session/logFailure.ts"
 import { Ending, suspended } from "./internal/session/ending.ts"
-import { checkCount, checkDuration, invalid, sessionError } from "#protocol/checks"
+import { checkCount, checkDuration, checkKeys, invalid, sessionError } from "#protocol/checks"
 import { type Host, runSession } from "./internal/session/runSession.ts"
 import { defaultBounds, resolveBounds } from "./internal/base/limits.ts"
 import { makeBatchTimer } from "./internal/journal/batchTimer.ts"
@@ -45,6 +45,10 @@ const revoke = (ending: Ending, reason = "owner_revoked") =>
   })
 
 const make = Effect.fnUntraced(function* (options: HarnessOptions) {
+  yield* checkKeys(
+    options,
+    "maxSessions audioRetention abandonAfter sweepEvery traceContent onFailure limits".split(" ")
+  )
   const store = yield* EventStore
   const defaults = yield* resolveBounds(defaultBounds, options.limits)
   const maxSessions = yield* checkCount("maxSessions", options.maxSessions ?? 1000, 1)

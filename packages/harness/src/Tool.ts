@@ -71,7 +71,11 @@ export type Services<T> = T extends Tool<infer R> ? R : never
 export class Failure extends Data.TaggedError("effect-duplex/Tool/Failure")<{
   readonly message: string
   readonly code?: string | undefined
-}> {}
+}> {
+  constructor(given: string | { readonly message: string; readonly code?: string | undefined }) {
+    super(Predicate.isString(given) ? { message: given } : given)
+  }
+}
 
 /** The failure for a `prepare` whose arguments are wrong. */
 export const invalidArguments = (why: string): Failure =>
@@ -100,6 +104,7 @@ const build = (
   definition: Settings<unknown> & { readonly description: string; readonly handler: Handler<unknown, unknown> },
   read: () => Parameters.Parameters
 ): Tool<unknown> => {
+  if (definition === undefined) throw invalid("Tool.make takes a name, and then { description, parameters, handler }")
   const { description, handler, needsApproval = false, onRepeat, repeatable = false, timeout } = definition
   let made: (Parameters.Parameters & { readonly jsonSchema: Schema.JsonObject }) | undefined
   const parameters = () => {

@@ -6,7 +6,7 @@ import { Agent, Session, VoiceProvider } from "effect-duplex"
 import { Bridge, type Channel } from "effect-duplex/bridge"
 import { BridgeRoutes } from "effect-duplex/node"
 import type { HttpServerRequest } from "effect/http"
-import { checkKeys } from "#protocol/checks"
+import { checkKeys, invalid } from "#protocol/checks"
 
 type VoiceOptions<R> = BridgeRoutes.VoiceOptions<{}, never, never, never, never, R>
 
@@ -45,6 +45,7 @@ export const channel = <R = never>(options: Options<R> = {}): Channel.Channel<Ex
   transport: options.webRtc ? "webrtc" : "websocket",
   open: Effect.fnUntraced(function* ({ agent, onStartFailed }) {
     yield* checkKeys(options, keys)
+    if (typeof (options.authorize ?? Boolean) !== "function") return yield* invalid("authorize must be a function")
     const { allowInstructions, authorize = () => true, providerName = (yield* VoiceProvider).id } = options
     // A call that a client gave instructions keeps them.
     const resuming = allowInstructions

@@ -8,6 +8,7 @@ import type { Line } from "effect-duplex/phone"
 import type { HttpClient } from "effect/http"
 import type { WorkflowEngine } from "effect/workflow"
 import type { HookServices } from "#common/hook"
+import type { At, Only } from "#common/types"
 import { messageOf } from "#common/text"
 import { makeServer } from "./internal/makeServer.ts"
 import type { AppServer, Options } from "./internal/options.ts"
@@ -26,11 +27,13 @@ export class Server extends Context.Service<
   }
 >()("effect-duplex/Server") {}
 
-type At<O, Key extends string> = O extends { readonly [K in Key]: infer Value } ? Exclude<Value, undefined> : never
 type Channels<O> = At<O, "channels"> extends ReadonlyArray<infer Each> ? Each : never
 type Layers<O> = At<O, "provider"> | At<O, "store"> | At<At<O, "fleet">, "database">
 type Out<L> = L extends Layer.Layer<infer A, unknown, unknown> ? A : never
 type In<L> = L extends Layer.Layer<never, unknown, infer R> ? R : never
+
+/** A hook that is written in place has no type yet when the compiler first checks the call. */
+type Known<R> = unknown extends R ? never : R
 
 /** What a server with these options gives. */
 export type Provided<O> =
@@ -46,10 +49,10 @@ export type Services<A, O> =
   | ([At<O, "store"> | At<O, "fleet">] extends [never] ? EventStore : never)
   | Exclude<
       | VoiceProvider
-      | Agent.Services<A>
-      | In<Layers<O>>
-      | Channel.Services<Channels<O>>
-      | HookServices<At<At<O, "console">, "authorize">>,
+      | Known<Agent.Services<A>>
+      | Known<In<Layers<O>>>
+      | Known<Channel.Services<Channels<O>>>
+      | Known<HookServices<At<At<O, "console">, "authorize">>>,
       | Provided<O>
       | Line
       | WorkflowEngine.WorkflowEngine
@@ -71,8 +74,8 @@ const startFailed = (cause: Cause.Cause<unknown>) => {
 
 /** Serves the agent for as long as the layer lives. When it is released, it drains first. */
 export const layer = <const A extends Agent.Any, const O extends Options = {}>(
-  agent: A,
-  options?: O & Options
+  agent: A & Only<A, Agent.Any>,
+  options?: O & Options & Only<O, Options>
 ): Layer.Layer<Provided<O>, ServerError, Services<A, O>> =>
   Layer.effectContext(
     Effect.map(Effect.catchCause(makeServer(agent as never, options ?? {}), startFailed), ({ node, services, url }) =>
@@ -96,13 +99,14 @@ export interface Running<R> {
 
 /** `layer` for a program that is not written in Effect. It rejects with a `ServerError`. */
 export const start = async <const A extends Agent.Any, const O extends Options>(
-  agent: A,
+  agent: A & Only<A, Agent.Any>,
   options: O &
     Options &
+    Only<O, Options> &
     ([Services<A, O>] extends [never] ? unknown : { readonly "needs a layer for": NoInfer<Services<A, O>> })
 ): Promise<Running<Provided<O>>> => {
   // The signature leaves nothing to provide.
-  const runtime = ManagedRuntime.make(layer(agent, options) as Layer.Layer<Provided<O>, ServerError>)
+  const runtime = ManagedRuntime.make(layer<A, O>(agent, options) as Layer.Layer<Provided<O>, ServerError>)
   const server = await runtime.runPromise(Effect.service(Server))
   return {
     get url() {

@@ -14,7 +14,7 @@ import {
   Semaphore,
   Stream
 } from "effect"
-import { EventStore, Harness, type SessionSummary } from "#harness"
+import { EventStore, Harness, type HookContext, type SessionSummary } from "#harness"
 import type { Cost, Report } from "effect-duplex/history"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { checkHook } from "./internal/afterCall/options.ts"
@@ -40,7 +40,10 @@ export interface Options<R> {
   /** The hook's result is stored as a note of this name: 1 to 128 letters, digits, hyphens or underscores. */
   readonly name: string
   /** It may give JSON of up to 256 KiB, or nothing: by an effect, by a promise or at once. A failure is tried again. */
-  readonly run: (call: EndedCall) => Effect.Effect<unknown, unknown, R> | PromiseLike<unknown> | Schema.Json | void
+  readonly run: (
+    call: EndedCall,
+    context: HookContext
+  ) => Effect.Effect<unknown, unknown, R> | PromiseLike<unknown> | Schema.Json | void
   /** Makes it run for the calls that started at or after this Unix time. By default it is for those that end from now on. */
   readonly sinceMs?: number | undefined
   /** The time limit for one try. Default 1 minute. */

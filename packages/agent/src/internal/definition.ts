@@ -7,6 +7,7 @@ import type { AfterCall, Redaction } from "effect-duplex/stores"
 import type { LanguageModel } from "effect/ai"
 import { type HookContext, type HookResult, type HookServices, problemInHook } from "#common/hook"
 import { oneLine } from "#common/text"
+import type { At } from "#common/types"
 import { Session, type Tool } from "#harness"
 import { invalid } from "#protocol/checks"
 import * as Plugin from "../Plugin.ts"
@@ -69,11 +70,6 @@ export interface Agent<R = never> extends CallSettings<R> {
   readonly cascadeModel?: Layer.Layer<LanguageModel.LanguageModel, unknown> | undefined
 }
 
-type At<A, Key extends string> = A extends { readonly [K in Key]?: infer Value }
-  ? Key extends keyof A
-    ? Exclude<Value, undefined>
-    : never
-  : never
 type Item<List> = List extends ReadonlyArray<infer Each> ? Each : never
 type Success<T> = T extends Effect.Effect<infer A, unknown, unknown> ? A : T
 type Chosen<Hook> = Hook extends (...args: never) => infer Result ? Success<Awaited<Result>> : never
@@ -136,20 +132,24 @@ const decodeOwn = Schema.decodeUnknownEffect(Schema.Struct(own), { onExcessPrope
 
 export const sessionOptionsOf = <R>(agent: Agent<R>) => Struct.omit(agent, ownKeys)
 
+/** Not an array, an error, a response or the like, which would pass for settings that change nothing. */
+export const isSettings = (value: unknown): boolean =>
+  /Object\]|Module\]/.test(Object.prototype.toString.call(value)) && !Effect.isEffect(value)
+
 const checked = new WeakSet<object>()
 
 /** Fails, and names what is wrong, for an unknown key, a value of the wrong kind, or a tool or a plugin that cannot be used. */
 export const check = Effect.fnUntraced(
   function* (agent: Agent<unknown>): Effect.fn.Return<void, { readonly message: string }> {
     if (checked.has(agent)) return
-    if (!Predicate.isObject(agent) || Effect.isEffect(agent)) {
-      return yield* invalid("it must be an object, such as { instructions, tools }")
-    }
+    if (Predicate.isPromiseLike(agent)) return yield* invalid("it is a promise, so await it first")
+    if (!isSettings(agent)) return yield* invalid("it must be an object, such as { instructions, tools }")
+    if (agent.redact?.constructor.name === "AsyncFunction") return yield* invalid("redact cannot be async")
     const ofOneCall = ["id", "vendorCallId", "wrapWriter"].find((key) => key in agent)
     if (ofOneCall !== undefined) return yield* invalid(`There is no option called ${ofOneCall}`)
-    yield* decodeOwn(Struct.pick(agent as Agent<unknown>, ownKeys))
-    yield* Session.check(sessionOptionsOf(agent as Agent<unknown>))
-    yield* Effect.forEach((agent as Agent<unknown>).plugins ?? [], Plugin.check)
+    yield* decodeOwn(Struct.pick(agent, ownKeys))
+    yield* Session.check(sessionOptionsOf(agent))
+    yield* Effect.forEach(agent.plugins ?? [], Plugin.check)
     checked.add(agent)
   },
   Effect.mapError(({ message }): SessionError => invalid(`The agent is not valid: ${oneLine(message)}`))

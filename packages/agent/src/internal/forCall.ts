@@ -1,9 +1,9 @@
-import { Cause, Context, Effect, Predicate, type Scope } from "effect"
+import { Cause, Context, Effect, type Scope } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
 import { runHook } from "#common/hook"
 import { messageOf, oneLine } from "#common/text"
 import { invalid } from "#protocol/checks"
-import { type Agent, type Caller, check, sharedKeys } from "./definition.ts"
+import { type Agent, type Caller, check, isSettings, sharedKeys } from "./definition.ts"
 import { adjusted, opened, type Opened, servicesOf } from "./services.ts"
 
 const timeout = "10 seconds"
@@ -14,7 +14,7 @@ const maxDepth = 8
 const ask = Effect.fnUntraced(
   function* (agent: Opened, caller: Caller) {
     const given: Opened = (yield* runHook((context) => agent.forCall?.(caller, context))) ?? {}
-    if (!Predicate.isObject(given as unknown) || Symbol.iterator in given) {
+    if (!isSettings(given)) {
       return yield* invalid("it must give an object of settings, or nothing")
     }
     const shared = sharedKeys.find(

@@ -126,7 +126,11 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.andThen(session.awaitEnd),
       Effect.map(({ error, reason }) => ({
         reason,
-        message: error && (error instanceof SessionError ? "The call has reached a limit" : "The call failed")
+        message:
+          error &&
+          (error instanceof SessionError && error.reason._tag === "LimitExceeded"
+            ? "The call has reached a limit"
+            : "The call failed")
       })),
       Effect.catchCause((cause) => {
         host.onError(Cause.squash(cause))

@@ -1,6 +1,6 @@
 import { Data, type Duration, Effect, Record, type Scope } from "effect"
 import type { Session } from "effect-duplex"
-import { checkCount, checkDuration } from "#protocol/checks"
+import { checkCount, checkDuration, checkKeys } from "#protocol/checks"
 
 /** Fail `start` with this, and the client is told the message. Of any other error it learns nothing. */
 export class Refusal extends Data.TaggedError("BridgeRefusal")<{ readonly message: string }> {}
@@ -65,7 +65,7 @@ export const resolveLimits = (given: Partial<Limits> = {}) =>
       if (name === "handoverTimeout" && value === 0) return Effect.succeed(0)
       return name.endsWith("Timeout") ? checkDuration(name, value) : checkCount(name, value, 1)
     })
-  )
+  ).pipe(Effect.tap(checkKeys(given, Object.keys(defaultLimits))))
 
 /**
  * What the host decides, on any wire. `Client` is whatever it knows of a connection, such as who signed in. Each

@@ -82,8 +82,8 @@ export const watchAgent = Effect.fnUntraced(function* (path: string) {
     afterCall: afterCall && {
       ...afterCall,
       run: (call) =>
-        withServices<unknown>(() =>
-          (current.afterCall?.name === afterCall.name ? current.afterCall : afterCall).run(call)
+        withServices<unknown>((context) =>
+          (current.afterCall?.name === afterCall.name ? current.afterCall : afterCall).run(call, context)
         )
     },
     phone: { ...phone, onStarted: onStarted && ((...given) => (current.phone?.onStarted ?? onStarted)(...given)) },

@@ -32,6 +32,7 @@ export const toJson = (value: unknown, maxBytes: number): Result.Result<Schema.J
     if (Predicate.isNumber(item) && !Number.isFinite(item)) throw new TypeError(`it holds ${item}`)
     if (Predicate.isFunction(item) || Predicate.isSymbol(item)) throw new TypeError(`it holds a ${typeof item}`)
     if (Effect.isEffect(this[key]) && !(this[key] instanceof Error)) throw new TypeError("it holds an Effect")
+    if (item instanceof Error && Object.keys(item).length === 0) throw new TypeError("it holds an Error")
     if (isOpaque(item)) throw new TypeError(`it holds a ${item[Symbol.toStringTag]}`)
     if (Predicate.isObjectOrArray(item)) {
       const depth = (depths.get(this) ?? 0) + 1

@@ -2,6 +2,7 @@ import { Effect, Option, Predicate, Result, type Scope } from "effect"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { type HookContext, type HookResult, runHook } from "#common/hook"
 import { withPrivateSpans } from "#common/spans"
+import { asText, messageOf } from "#common/text"
 
 /**
  * Whether an answer of `authorize` admits. What a lookup gives when it finds nobody does not, and neither does a
@@ -25,6 +26,9 @@ export const withServices = <Request, R>(
       (request: Request): Effect.Effect<unknown> =>
         runHook((context) => authorize(request, context)).pipe(
           Effect.scoped,
+          Effect.catchDefect((error) =>
+            Effect.as(Effect.logWarning(asText(`authorize threw: ${messageOf(error)}`)), false)
+          ),
           withPrivateSpans,
           Effect.provideContext(services),
           Effect.orElseSucceed(() => false)

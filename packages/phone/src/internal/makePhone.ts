@@ -5,7 +5,6 @@ import { resolveLimits } from "#bridge/host"
 import { makeServer } from "#bridge/server"
 import { withPrivateSpans } from "#common/spans"
 import { messageOf } from "#common/text"
-import { checkKeys } from "#protocol/checks"
 import { Carrier } from "../Carrier.ts"
 import type { PhoneCall } from "../Line.ts"
 import type { Phone } from "../Phone.ts"
@@ -57,11 +56,10 @@ export const makePhone = Effect.fnUntraced(function* (asked: HostOptions, key: t
     : yield* Effect.provideService(Agent.open(asked.agent), key, later)
   const own = Predicate.isFunction(agent) ? undefined : agent.phone
   const options = { ...asked, agent }
-  const limits = { ...own?.limits, ...asked.limits }
+  const { maxDialsPerCall, maxDialsPerMinute, ...limits } = { ...own?.limits, ...asked.limits }
   const [carrier, harness, resampler] = [yield* Carrier, yield* Harness, yield* givenResampler]
   const bounds = yield* resolveLimits(limits)
-  yield* checkKeys(limits, [...Object.keys(bounds), "maxDialsPerMinute", "maxDialsPerCall"])
-  const destinations = yield* makeDestinations(asked.allow ?? own?.allow, limits)
+  const destinations = yield* makeDestinations(asked.allow ?? own?.allow, { maxDialsPerCall, maxDialsPerMinute })
   const given = Context.omit(Scope.Scope)(yield* Effect.context<Harness | VoiceProvider>())
   const withPhone = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
     Effect.suspend(() => Effect.provideService(withPrivateSpans(effect), key, phone))

@@ -1,8 +1,7 @@
 /**
  * The server's place on a `node:http` server: one of its own, or an app's.
  */
-import { createServer, type IncomingMessage, type Server } from "node:http"
-import type { Duplex } from "node:stream"
+import { createServer, type Server } from "node:http"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Effect, type Scope } from "effect"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
@@ -10,6 +9,7 @@ import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { systemMessage } from "#common/text"
 import { headers } from "#console/responses"
 import { ServerError } from "../ServerError.ts"
+import { mount } from "./mount.ts"
 import type { AppServer } from "./options.ts"
 
 /** Listens for the scope. Until routes are attached, and for a path that has none, it answers by itself. */
@@ -45,33 +45,25 @@ export type App = Effect.Effect<
 const pathOf = ({ url = "" }: { readonly url?: string | undefined }) => url.replace(/\?.*/s, "")
 
 /**
- * For the scope, takes the requests and sockets for which there is an app, before any listener of the server sees them. So
- * no body parser has read a webhook, whose signature is over its exact bytes. `sockets` must outlast the routes: Effect answers
- * a request that it interrupts with a 503, also on a connection that has become a WebSocket.
+ * Answers the paths under `base` for which there is an app, for the scope. `sockets` must outlast the routes: Effect answers a
+ * request that it interrupts with a 503, also on a connection that has become a WebSocket.
  */
 export const attach = Effect.fnUntraced(function* (
   server: AppServer,
-  sockets: Scope.Scope,
+  { base, sockets }: { readonly base: string; readonly sockets: Scope.Scope },
   appFor: (path: string) => App | undefined
 ) {
   const routes = HttpServerRequest.HttpServerRequest.use((request) =>
     Effect.map(appFor(pathOf(request)) ?? Effect.die("It has no app"), HttpServerResponse.setHeaders(headers))
   )
-  const ours: Record<string | symbol, ((...given: never) => void) | undefined> = {
+  yield* mount(server, {
+    base,
+    takes: (request) => appFor(pathOf(request)) !== undefined,
     request: yield* NodeHttpServer.makeHandler(routes, { scope: yield* Effect.scope }),
     // Routes take their sockets from the request, so Effect's own WebSocket server is never asked for.
     upgrade: yield* NodeHttpServer.makeUpgradeHandler(Effect.never, routes, { scope: sockets })
-  }
-  // Node tells of upgrades only if there is a listener. One that nobody else takes must not be left open.
-  const refuse = (_: IncomingMessage, socket: Duplex) =>
-    void (server.listenerCount("upgrade") === 1 && socket.destroy())
-  const emit = server.emit.bind(server)
-  let isAttached = true
-  server.emit = (event: string | symbol, ...given: Array<unknown>) => {
-    const handle = isAttached && (event === "request" || event === "upgrade") ? ours[event] : undefined
-    if (handle === undefined || appFor(pathOf(given[0] as IncomingMessage)) === undefined) return emit(event, ...given)
-    return (handle(...(given as never)), true)
-  }
-  server.on("upgrade", refuse)
-  yield* Effect.addFinalizer(() => Effect.sync(() => ((isAttached = false), server.off("upgrade", refuse))))
+  })
+  // An app that has just been told to listen may still be looking its host up.
+  const listening = Effect.callback<void>((resume) => void server.once("listening", () => resume(Effect.void)))
+  if (server.address() === null) yield* Effect.timeoutOption(listening, "250 millis")
 })

@@ -8,6 +8,7 @@ import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import { makeStartFailures } from "#console/startFailures"
+import { runHook } from "#common/hook"
 import * as Browser from "../Browser.ts"
 import { checkTokens, guard, isLoopback } from "./access.ts"
 import { agentServices } from "./agentServices.ts"
@@ -102,7 +103,7 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
     )
   const apps = new Map<string, App>()
   for (const channel of channels) {
-    const route = yield* within(channel.open(given))
+    const route = yield* within(runHook(() => channel.open(given)))
     add(route.services)
     const app = yield* appOf(BridgeRoutes.route(at(channel.path), Effect.succeed(route)))
     apps.set(
@@ -131,7 +132,13 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   }
   const appFor = (path: string) => apps.get(path) ?? (`${path}/`.startsWith(at("/")) ? consoleApp : undefined)
   // A request's span would hold its URL, and with it perhaps a token.
-  yield* within(Effect.provideService(attach(http, sockets, appFor), HttpMiddleware.TracerDisabledWhen, () => true))
+  yield* within(
+    Effect.provideService(
+      attach(http, { base: at("/"), sockets }, appFor),
+      HttpMiddleware.TracerDisabledWhen,
+      () => true
+    )
+  )
   isReady = true
 
   // Finalizers run backwards, so calls drain while all else is still up.

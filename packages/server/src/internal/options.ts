@@ -60,7 +60,15 @@ const Shape = Struct({
   store: optional(ALayer),
   fleet: optional(Struct({ database: ALayer, address: optional(String) })),
   channels: optional(List(having("open", "a channel, such as Browser.channel() gives"))),
-  console: optional(Union([Struct({ authorize: optional(Unknown), signInUrl: optional(String) }), Literal(false)])),
+  console: optional(
+    Union([
+      Struct({
+        authorize: optional(declare(Predicate.isFunction, { expected: "a function" })),
+        signInUrl: optional(String)
+      }),
+      Literal(false)
+    ])
+  ),
   port: optional(Int.check(Schema.isBetween({ minimum: 0, maximum: 65_535 }))),
   host: optional(String),
   app: optional(having("address", "a server of node:http, such as app.listen() gives")),

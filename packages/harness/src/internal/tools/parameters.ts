@@ -48,7 +48,7 @@ const issueText = ({ message, path = [] }: StandardSchemaV1.Issue) =>
 
 const fromStandard = (standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>): Parameters => {
   if (standard.jsonSchema === undefined) {
-    throw new Error(`this ${standard.vendor} schema does not give a JSON Schema, as those of zod 4 and ArkType do`)
+    throw new Error(`this schema of ${standard.vendor} has none. Use zod 4 (not zod/mini), ArkType, or Tool.fromSpec`)
   }
   const { $defs, $schema: _, ...schema } = standard.jsonSchema.input({ target: "draft-2020-12" })
   return {

@@ -36,7 +36,10 @@ const givenUp = (attempts: number, cause: string): Outcome => ({
 /** Tries of a hook on a session. The note is first written as a claim that lapses, so other processes keep off. */
 export const makeHookRunner = <R>({ maxAttempts, name, notes, prices, read, run, timeoutMs }: Hook<R>) => {
   const invoke = (call: Omit<EndedCall, "signal">) =>
-    runHook<unknown, R>(({ signal }) => run({ ...call, signal })).pipe(Effect.scoped, withPrivateSpans)
+    runHook<unknown, R>((context) => run({ ...call, signal: context.signal }, context)).pipe(
+      Effect.scoped,
+      withPrivateSpans
+    )
 
   const attempt = (sessionId: string, attempts: number, isLast: boolean) =>
     Fold.run(() => Report.make({ prices }), read(sessionId, { pcm: false })).pipe(
