@@ -5,7 +5,6 @@
 import { Clock, Context, Effect, FiberSet, Layer, Predicate, Redacted, Result, Schema, type Scope } from "effect"
 import { RealtimeSocket, VoiceProvider } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
-import type { GeminiLive, GrokVoice, OpenAiLive, OpenAiRealtime } from "effect-duplex/providers"
 import { Recent } from "#common/recent"
 import { oneLine } from "#common/text"
 import { openMemorySocket } from "./internal/memorySocket.ts"
@@ -16,13 +15,7 @@ import { wires } from "./internal/simulator/wires.ts"
 import { type Fault, Scenario } from "./Scenario.ts"
 import { TestkitError } from "./TestkitError.ts"
 
-interface WireOptions {
-  readonly "openai-realtime": OpenAiRealtime.Options
-  readonly "openai-live": OpenAiLive.Options
-  readonly "grok-voice": GrokVoice.Options
-  readonly "gemini-live": GeminiLive.Options
-}
-export type SimulatorWire = keyof WireOptions
+export type SimulatorWire = keyof typeof wires
 
 export interface SimulatorOptions {
   /** The protocol that it speaks. Default `openai-realtime`. */
@@ -37,7 +30,7 @@ export interface SimulatorOptions {
 
 /** A wire, and options for its adapter. */
 type AdapterOptions<Wire extends SimulatorWire> = { readonly wire?: Wire | undefined } & Omit<
-  WireOptions[Wire],
+  Parameters<(typeof wires)[Wire]["adapter"]["layer"]>[0],
   "url" | "apiKey"
 >
 

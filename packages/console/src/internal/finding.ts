@@ -2,18 +2,13 @@
  * The list of calls, its total, and the filter that the page's URL stands for.
  */
 import { Effect, Struct } from "effect"
-import { EventStore, type SessionFilter, type SessionPage, type SessionSummary, type Switchboard } from "effect-duplex"
+import { EventStore, type SessionFilter, type Switchboard } from "effect-duplex"
 import { Search } from "effect-duplex/stores"
 import { excerpt } from "#common/text"
 import { invalid } from "#protocol/checks"
 import { type Operator, within } from "./operator.ts"
 
-export interface CallsPage {
-  readonly calls: ReadonlyArray<
-    Omit<SessionSummary, "metadata" | "notes"> & { readonly live: boolean; readonly node?: string | undefined }
-  >
-  readonly next?: SessionPage["next"]
-}
+export type CallsPage = Effect.Success<ReturnType<typeof listCalls>>
 
 /** A total or an overview covers this many of the newest calls. */
 export const maxCounted = 20_000
@@ -40,7 +35,7 @@ export const listCalls = Effect.fnUntraced(function* (
   cursor: string | null,
   switchboard: Switchboard["Service"]
 ) {
-  if (filter === undefined) return { calls: [] } satisfies CallsPage
+  if (filter === undefined) return { calls: [], next: undefined }
   const [startedAtMs, sessionId = ""] = cursor?.split("~") ?? []
   const after = cursor === null ? undefined : { startedAtMs: Number(startedAtMs), sessionId }
   const { next, sessions } = yield* Search.page({ ...filter, after })
@@ -53,7 +48,7 @@ export const listCalls = Effect.fnUntraced(function* (
     live: live.has(call.sessionId),
     node: live.get(call.sessionId)?.node
   }))
-  return { calls, next } satisfies CallsPage
+  return { calls, next }
 })
 
 /** The newest matches, up to `maxCounted`, and whether there are more. */

@@ -12,25 +12,8 @@ import { textBytesOf } from "#common/text"
 import { sessionError } from "#protocol/checks"
 import { maxCounted } from "./finding.ts"
 
-export interface Figures {
-  readonly calls: number
-  readonly failed: number
-  /** How many of the calls the figures below are from. */
-  readonly read: number
-  /** The median and the 95th percentile of their answers. */
-  readonly latencyMs: number | null
-  readonly slowLatencyMs: number | null
-  /** For each call, on average. */
-  readonly deadAirMs: number | null
-  readonly costUsd: number | null
-}
-
-export interface Overview {
-  readonly whole: Figures
-  readonly steps: ReadonlyArray<Figures & { readonly startMs: number }>
-  /** Whether asking again would read more. */
-  readonly isReading: boolean
-}
+export type Overview = Effect.Success<ReturnType<Effect.Success<ReturnType<typeof makeOverview>>>>
+export type Figures = Overview["whole"]
 
 /** Logs that one overview reads. */
 const maxRead = 1000
@@ -79,15 +62,17 @@ export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
       Effect.map((found) => measured.set(keyOf(call), found))
     )
 
-  const figuresOf = (calls: ReadonlyArray<SessionSummary>): Figures => {
+  const figuresOf = (calls: ReadonlyArray<SessionSummary>) => {
     const read = calls.flatMap((call) => measured.get(keyOf(call)) ?? [])
     const latency = Latency.percentiles(read.flatMap(({ latenciesMs }) => latenciesMs))
     return {
       calls: calls.length,
       failed: calls.filter(({ failed }) => failed).length,
+      /** How many of the calls the figures below are from. */
       read: read.length,
       latencyMs: latency?.p50 ?? null,
       slowLatencyMs: latency?.p95 ?? null,
+      /** For each call, on average. */
       deadAirMs: mean(read.map(({ deadAirMs }) => deadAirMs)),
       costUsd: mean(read.flatMap(({ costUsd }) => costUsd ?? []))
     }
@@ -114,7 +99,8 @@ export const makeOverview = Effect.fnUntraced(function* (prices: Cost.Prices) {
     return {
       whole: figuresOf(steps.flatMap((step) => step.calls)),
       steps: steps.map((step) => ({ startMs: step.startMs, ...figuresOf(step.calls) })),
+      /** Whether asking again would read more. */
       isReading: unread.length > 0
-    } satisfies Overview
+    }
   }, Semaphore.makeUnsafe(1).withPermits(1))
 })

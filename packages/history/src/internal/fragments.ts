@@ -21,9 +21,6 @@ const shortPauseMs = 800
 
 export const endsSentence = (text: string): boolean => /\p{Sentence_Terminal}[\s\p{Pe}\p{Pf}"']*$/u.test(text.slice(-8))
 
-/** Whether no more of a passage is to be expected by this time. */
-const isOver = (passage: Passage, nowMs: number) => nowMs - passage.lastAtMs >= longPauseMs
-
 /** Groups the timed text of a model that has no turns. The speakers may overlap, so each has a passage of its own. */
 export const makePassages = () => {
   let latest: { [Role in Fragment["role"]]?: Passage } = {}
@@ -54,7 +51,7 @@ export const makePassages = () => {
     /** The passage that a speaker may still be adding to. */
     open(role: Fragment["role"], nowMs: number): Passage | undefined {
       const passage = latest[role]
-      return passage === undefined || isOver(passage, nowMs) ? undefined : passage
+      return passage === undefined || nowMs - passage.lastAtMs >= longPauseMs ? undefined : passage
     },
     /** Ends both passages. The next connection's clock starts afresh. */
     close() {

@@ -13,16 +13,11 @@ import { makeScrubber, type Scrubber } from "#providers/secrets"
 const maxCodeBytes = 200
 const maxMessageBytes = 1000
 /** A segment of a URL's path that is this long is taken for a key. */
-const shortestKeyInPath = 20
+const keyInPath = /[^/]{20,}/g
 
 /** Takes a request's keys out of text, including one that a gateway takes in its path. */
-export const scrubberFor = (request: SocketRequest): Scrubber => {
-  const segments = new URL(Redacted.value(request.url)).pathname.split("/")
-  return makeScrubber(
-    request,
-    segments.filter((segment) => segment.length >= shortestKeyInPath)
-  )
-}
+export const scrubberFor = (request: SocketRequest): Scrubber =>
+  makeScrubber(request, new URL(Redacted.value(request.url)).pathname.match(keyInPath) ?? [])
 
 /** Text from elsewhere must have been scrubbed already: the cut could leave half a key, which no scrubber finds. */
 export const failure = (_tag: ProviderError["reason"]["_tag"], code: string, message: string) =>

@@ -2,7 +2,7 @@ import { Predicate, type Schema } from "effect"
 import { utf8Length } from "#common/text"
 import type { Cue } from "./actor.ts"
 import type { Item } from "./liveRequests.ts"
-import type { Backstage, Refusal } from "./vendor.ts"
+import { type Backstage, type Refusal, simulatedFailure } from "./vendor.ts"
 
 const bufferBytes = 32_768
 
@@ -54,7 +54,7 @@ export const makeLiveBackend = (
       // Made up: a token for four characters.
       const output_tokens = Math.ceil(response.characters / 4) + 1
       const usage = { input_tokens: inputTokens, output_tokens, total_tokens: inputTokens + output_tokens }
-      const error = ok ? null : { code: "simulated_failure", message: "The simulator was asked to fail this response." }
+      const error = ok ? null : simulatedFailure
       const status = ok ? "completed" : "failed"
       nested(`response.${status}`, {
         response: { id: response.id, model: "simulator", status, output: [], usage, error }

@@ -2,7 +2,7 @@ import { Effect, Predicate } from "effect"
 import type { Stage } from "./actor.ts"
 import { codecOf, type Format } from "./codec.ts"
 import type { Conversation, StoredItem } from "./realtimeConversation.ts"
-import type { Backstage } from "./vendor.ts"
+import { type Backstage, simulatedFailure } from "./vendor.ts"
 
 export type Emit = (type: string, fields: object) => void
 
@@ -131,11 +131,7 @@ export const startResponse = (
     style.done({ heading, status, details, items: output, input, output: { audioMs, characters } })
   }
 
-  const error = {
-    type: "server_error",
-    code: "simulated_failure",
-    message: "The simulator was asked to fail this response."
-  }
+  const error = { type: "server_error", ...simulatedFailure }
   const performance = backstage.isArmed("failed_response")
     ? Effect.as(Effect.sleep(1), false)
     : options.performance(stage)

@@ -34,6 +34,7 @@ export type Vendor = (backstage: Backstage) => (frame: string) => void
 /** Why a server will not do what it was asked, and the field at fault. */
 export type Refusal = readonly [code: string, message: string, param?: string]
 
+export const simulatedFailure = { code: "simulated_failure", message: "The simulator was asked to fail this response." }
 export const refusedConfiguration: Refusal = ["invalid_value", "The simulator was asked to refuse this configuration."]
 
 /** Takes the frames of a protocol whose requests have a `type` and an `event_id`, and are refused with an event. */
