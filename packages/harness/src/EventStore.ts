@@ -96,7 +96,8 @@ const noNotes: StoreNotes = {
 
 const make = (store: StorePrimitives): WholeStore => {
   const notes = store.notes ?? noNotes
-  const logs = { list: store.list, read: store.read.bind(store), notesOf: notes.read.bind(notes) }
+  const notesOf = (id: string) => Effect.catchReason(notes.read(id), "StoreError", "NotFound", () => Effect.succeed([]))
+  const logs = { list: store.list, read: store.read.bind(store), notesOf }
   return {
     create: store.create.bind(store),
     takeOver: store.takeOver.bind(store),
@@ -108,7 +109,7 @@ const make = (store: StorePrimitives): WholeStore => {
     unended: store.unended ?? Stream.filter(store.list, (log) => log.endReason === undefined),
     query: store.query?.bind(store) ?? ((query) => scan(logs, query)),
     notes: {
-      read: logs.notesOf,
+      read: notes.read.bind(notes),
       write: notes.write.bind(notes),
       hookStart: notes.hookStart?.bind(notes) ?? startByNotes(logs)
     },

@@ -5,6 +5,7 @@ import * as Base64 from "effect/encoding/Base64"
 import { turnBased } from "#protocol/capabilities"
 import { check, type ConformanceCheck, same } from "./internal/conformance.ts"
 
+type Attempt = Effect.Effect<unknown, StoreError, EventStore | Scope.Scope>
 type Body = { readonly type: string } & Record<string, unknown>
 
 /** Records as a journal would hand them over. */
@@ -31,12 +32,24 @@ const started: Body = {
 const ended: Body = { type: "session.ended", reason: "done", by: "host" }
 const said = (text: string): Body => ({ type: "transcript", role: "user", text })
 
+const format = { encoding: "pcm_s16le", sampleRate: 8000, channels: 1 }
+const chunkOf = (byteLength: number) => ({ streamId: "s", sequence: 0, ...format, startSample: 0, byteLength })
+
 const read = (sessionId: string, afterSequence?: number) =>
   EventStore.use((store) => Stream.runCollect(store.read(sessionId, { afterSequence })))
 const sequences = (events: ReadonlyArray<SessionEvent>) => events.map((event) => event.sequence)
 
 const reasonOf = <A, R>(effect: Effect.Effect<A, StoreError, R>) =>
   Effect.match(effect, { onSuccess: () => "success", onFailure: (error) => error.reason._tag })
+
+/** Each of the attempts, in turn, must have that outcome. */
+const comesTo = (
+  outcome: StoreError["reason"]["_tag"] | "success",
+  what: string,
+  ...attempts: ReadonlyArray<Attempt>
+) => Effect.forEach(attempts, (attempt) => Effect.flatMap(reasonOf(attempt), (found) => same(what, found, outcome)))
+
+const listed = EventStore.use((store) => Stream.runCollect(store.list))
 
 const writeLog = Effect.fnUntraced(function* (sessionId: string, ...bodies: ReadonlyArray<Body>) {
   const writer = yield* (yield* EventStore).create(sessionId)
@@ -64,21 +77,9 @@ export const storeConformance: ReadonlyArray<ConformanceCheck<EventStore, StoreE
 
   check("keeps PCM byte for byte, and audio records that have none", function* () {
     const data = Uint8Array.from({ length: 300_000 }, (_, index) => index % 251)
-    const chunk = {
-      streamId: "s",
-      sequence: 0,
-      encoding: "pcm_s16le",
-      sampleRate: 8000,
-      channels: 1,
-      startSample: 0,
-      byteLength: data.length
-    }
-    yield* writeLog(
-      "a",
-      started,
-      { type: "audio.input", chunk: { ...chunk, data: Base64.encode(data) } },
-      { type: "audio.output", chunk }
-    )
+    const chunk = chunkOf(data.length)
+    const input = { type: "audio.input", chunk: { ...chunk, data: Base64.encode(data) } }
+    yield* writeLog("a", started, input, { type: "audio.output", chunk })
     const chunks = (yield* read("a", 1)).map((event) => "chunk" in event && event.chunk)
     yield* same("the chunks", chunks, [{ ...chunk, data }, chunk])
   }),
@@ -102,47 +103,30 @@ export const storeConformance: ReadonlyArray<ConformanceCheck<EventStore, StoreE
 
   check("refuses a log of a newer format", function* () {
     yield* writeLog("a", { ...started, formatVersion: 9999 })
-    yield* same("reading", yield* reasonOf(read("a")), "NewerFormat")
+    yield* comesTo("NewerFormat", "reading", read("a"))
   }),
 
   check("creates an id once, however many ask at the same time", function* () {
     const store = yield* EventStore
-    const results = yield* Effect.forEach([1, 2, 3, 4, 5], () => reasonOf(store.create("a")), {
-      concurrency: "unbounded"
-    })
-    yield* same("the results", results.toSorted(), [
-      "AlreadyExists",
-      "AlreadyExists",
-      "AlreadyExists",
-      "AlreadyExists",
-      "success"
-    ])
+    const results = yield* Effect.replicateEffect(reasonOf(store.create("a")), 5, { concurrency: "unbounded" })
+    yield* same("the results", results.toSorted(), [...Array(4).fill("AlreadyExists"), "success"])
     yield* Effect.scoped(writeLog("b", started, ended))
-    yield* same("creating a finished session", yield* reasonOf(store.create("b")), "AlreadyExists")
+    yield* comesTo("AlreadyExists", "creating a finished session", store.create("b"))
   }),
 
   check("refuses ids that are not valid, and says when one is unknown", function* () {
     const store = yield* EventStore
     for (const id of ["", "../a", "a/b", "a.b", "a b", "é", "a\n", "a".repeat(129)]) {
-      const reasons = [
-        yield* reasonOf(store.create(id)),
-        yield* reasonOf(store.takeOver(id)),
-        yield* reasonOf(read(id))
-      ]
-      yield* same(`the id ${JSON.stringify(id)}`, reasons, ["InvalidId", "InvalidId", "InvalidId"])
+      yield* comesTo("InvalidId", `the id ${JSON.stringify(id)}`, store.create(id), store.takeOver(id), read(id))
     }
-    yield* same(
-      "an unknown id",
-      [yield* reasonOf(read("a")), yield* reasonOf(store.takeOver("a"))],
-      ["NotFound", "NotFound"]
-    )
-    yield* same("the longest id", yield* reasonOf(store.create("a".repeat(128))), "success")
+    yield* comesTo("NotFound", "an unknown id", read("a"), store.takeOver("a"))
+    yield* comesTo("success", "the longest id", store.create("a".repeat(128)))
   }),
 
   check("passes over a batch that is sent again, and refuses a gap", function* () {
     const writer = yield* writeLog("a", started, said("one"))
     yield* writer.append(records("a", 2, said("one"), said("two")))
-    yield* same("a gap", yield* reasonOf(writer.append(records("a", 5, said("five")))), "OutOfOrder")
+    yield* comesTo("OutOfOrder", "a gap", writer.append(records("a", 5, said("five"))))
     yield* same("the sequences", sequences(yield* read("a")), [1, 2, 3])
   }),
 
@@ -160,11 +144,7 @@ export const storeConformance: ReadonlyArray<ConformanceCheck<EventStore, StoreE
 
   check("keeps a live writer from one who will not fence it off", function* () {
     const old = yield* writeLog("a", started)
-    yield* same(
-      "the takeover",
-      yield* reasonOf((yield* EventStore).takeOver("a", { unlessAlive: true })),
-      "WriterAlive"
-    )
+    yield* comesTo("WriterAlive", "the takeover", (yield* EventStore).takeOver("a", { unlessAlive: true }))
     yield* old.append(records("a", 2, said("still here")))
   }),
 
@@ -173,7 +153,7 @@ export const storeConformance: ReadonlyArray<ConformanceCheck<EventStore, StoreE
     const scope = yield* Scope.make()
     const first = yield* Scope.provide(writeLog("a", started, said("one")), scope)
     yield* Scope.close(scope, Exit.void)
-    yield* same("the released writer", yield* reasonOf(first.append(records("a", 3, said("late")))), "TakenOver")
+    yield* comesTo("TakenOver", "the released writer", first.append(records("a", 3, said("late"))))
     let epoch = first.epoch
     for (const sequence of [3, 4]) {
       yield* Effect.scoped(
@@ -190,64 +170,39 @@ export const storeConformance: ReadonlyArray<ConformanceCheck<EventStore, StoreE
 
   check("does not reopen a log that has ended", function* () {
     yield* Effect.scoped(writeLog("a", started, ended))
-    yield* same("the takeover", yield* reasonOf((yield* EventStore).takeOver("a")), "Ended")
+    yield* comesTo("Ended", "the takeover", (yield* EventStore).takeOver("a"))
   }),
 
   check("deletes a log that has ended, and not a live one", function* () {
     const store = yield* EventStore
     yield* Effect.scoped(writeLog("a", started, ended))
     yield* writeLog("live", started)
-    const outcomes = yield* Effect.forEach(
-      [store.remove("live"), store.remove("a"), store.remove("a"), store.remove("../a")],
-      (each) => reasonOf(each)
-    )
+    const outcomes = yield* Effect.forEach(["live", "a", "a", "../a"], (id) => reasonOf(store.remove(id)))
     yield* same("the deletions", outcomes, ["WriterAlive", "success", "NotFound", "InvalidId"])
-    yield* same(
-      "what is left",
-      (yield* Stream.runCollect(store.list)).map((each) => each.sessionId),
-      ["live"]
-    )
+    const left = (yield* listed).map((each) => each.sessionId)
+    yield* same("what is left", left, ["live"])
     yield* writeLog("a", started)
     yield* same("a new log of that id", sequences(yield* read("a")), [1])
   }),
 
   check("strips the PCM, and nothing else, from a log that has ended", function* () {
     const store = yield* EventStore
-    const chunk = {
-      streamId: "s",
-      sequence: 0,
-      encoding: "pcm_s16le",
-      sampleRate: 8000,
-      channels: 1,
-      startSample: 0,
-      byteLength: 6,
-      audible: false
-    }
+    const chunk = { ...chunkOf(6), audible: false }
     const audio = { type: "audio.input", chunk: { ...chunk, data: "AAAAAAAA" } }
     yield* Effect.scoped(writeLog("a", started, audio, { type: "from.the.future", answer: 42 }, ended))
     yield* writeLog("live", started, audio)
     const [first, second, ...rest] = yield* read("a")
-    yield* same(
-      "stripping",
-      [yield* reasonOf(store.strip("live")), yield* reasonOf(store.strip("a"))],
-      ["NotEnded", "success"]
-    )
+    yield* comesTo("NotEnded", "stripping a live log", store.strip("live"))
+    yield* store.strip("a")
     yield* same("the log", yield* read("a"), [{ ...first, audioRetention: "metadata" }, { ...second, chunk }, ...rest])
   }),
 
   check("lists sessions, the newest first", function* () {
-    const store = yield* EventStore
-    yield* same("an empty store", yield* Stream.runCollect(store.list), [])
+    yield* same("an empty store", yield* listed, [])
     yield* writeLog("older", started, said("one"), ended)
     yield* writeLog("newer", { ...started, recordedAtMs: 5000 })
-    const listed = (yield* Stream.runCollect(store.list)).map((s) => [
-      s.sessionId,
-      s.provider,
-      s.startedAtMs,
-      s.durationMs,
-      s.endReason
-    ])
-    yield* same("the list", listed, [
+    const rows = (yield* listed).map((s) => [s.sessionId, s.provider, s.startedAtMs, s.durationMs, s.endReason])
+    yield* same("the list", rows, [
       ["newer", "conformance", 5000, 1, undefined],
       ["older", "conformance", 1001, 3, "done"]
     ])

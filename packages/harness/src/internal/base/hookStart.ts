@@ -24,8 +24,7 @@ export const startByNotes = ({ list, notesOf }: Logs) => {
   return Effect.fnUntraced(function* (name: string, proposed: HookStart) {
     let oldestMs = Infinity
     for (const { sessionId, startedAtMs = Infinity } of yield* Stream.runCollect(list)) {
-      const notes = yield* Effect.catchReason(notesOf(sessionId), "StoreError", "NotFound", () => Effect.succeed([]))
-      if (notes.some((note) => note.name === name)) oldestMs = Math.min(oldestMs, startedAtMs)
+      if ((yield* notesOf(sessionId)).some((note) => note.name === name)) oldestMs = Math.min(oldestMs, startedAtMs)
     }
     const start = known.get(name) ?? startFrom(proposed, oldestMs)
     known.set(name, start)

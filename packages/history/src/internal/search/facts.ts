@@ -1,8 +1,8 @@
 /**
  * What a session can be found by. Every store indexes the same terms and words, so a filter means the same on each.
  */
-import { Effect, type Schema, Stream } from "effect"
-import type { SessionEvent, StoreError } from "effect-duplex/protocol"
+import type { Schema } from "effect"
+import type { SessionEvent } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
 import * as Messages from "../../Messages.ts"
 import { eachField, valuesAt } from "./fields.ts"
@@ -117,23 +117,6 @@ export const makeFacts = (sessionId: string) => {
     }
   }
 }
-
-/** The facts of a log, or of as much of it as can be read. A store that cannot be reached is still an error. */
-export const readFacts = (
-  sessionId: string,
-  events: Stream.Stream<SessionEvent, StoreError>,
-  knownProblem?: string
-): Effect.Effect<Facts, StoreError> =>
-  Effect.suspend(() => {
-    const facts = makeFacts(sessionId)
-    return Stream.runForEachArray(events, (some) => Effect.sync(() => some.forEach((event) => facts.add(event)))).pipe(
-      Effect.map(() => facts.snapshot(knownProblem)),
-      Effect.catchIf(
-        ({ reason }) => knownProblem !== undefined || reason._tag === "Damaged" || reason._tag === "NewerFormat",
-        ({ message }) => Effect.succeed(facts.snapshot(message))
-      )
-    )
-  })
 
 /** The facts of a log together with those of its notes. */
 export const withNotes = (facts: Facts, notes: ReadonlyArray<Note>): Facts => {

@@ -1,6 +1,6 @@
 import { Effect, Option, Stream } from "effect"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
-import { conditionsOf, isInPeriod, matches, readFacts, withNotes } from "./facts.ts"
+import { conditionsOf, isInPeriod, makeFacts, matches, withNotes } from "./facts.ts"
 import {
   newestFirst,
   type Note,
@@ -27,8 +27,15 @@ export const pageOf = (found: ReadonlyArray<SessionSummary>, limit: number): Ses
 export interface Logs {
   readonly list: Stream.Stream<SessionSummary, StoreError>
   readonly read: (sessionId: string, options: { readonly pcm: false }) => Stream.Stream<SessionEvent, StoreError>
+  /** A log that is gone has none. */
   readonly notesOf: (sessionId: string) => Effect.Effect<ReadonlyArray<Note>, StoreError>
 }
+
+/** Adds a log's records to its facts, and gives the error at which that stopped, if any. */
+export const foldInto = (facts: ReturnType<typeof makeFacts>, events: Stream.Stream<SessionEvent, StoreError>) =>
+  Stream.runForEachArray(events, (some) => Effect.sync(() => some.forEach((event) => facts.add(event)))).pipe(
+    Effect.match({ onSuccess: () => undefined, onFailure: (error) => error })
+  )
 
 /** Finds a page of matches by reading each log. */
 export const scan = Effect.fnUntraced(function* ({ list, notesOf, read }: Logs, query: SessionQuery) {
@@ -37,12 +44,14 @@ export const scan = Effect.fnUntraced(function* ({ list, notesOf, read }: Logs, 
   for (const summary of (yield* Stream.runCollect(list)).sort(newestFirst)) {
     if (!isInPeriod(summary, conditions) || !isPast(summary, query)) continue
     const { problem, sessionId } = summary
-    const ofLog = readFacts(sessionId, read(sessionId, { pcm: false }), problem)
-    const facts = yield* Effect.zipWith(ofLog, notesOf(sessionId), withNotes).pipe(
-      // It was deleted after it was listed.
-      Effect.catchReason("StoreError", "NotFound", () => Effect.undefined)
-    )
-    if (facts !== undefined && matches(facts, conditions) && found.push(facts.summary) > query.limit) break
+    const fold = makeFacts(sessionId)
+    const error = yield* foldInto(fold, read(sessionId, { pcm: false }))
+    // It was deleted after it was listed.
+    if (error?.reason._tag === "NotFound") continue
+    const isDamaged = problem !== undefined || error?.reason._tag === "Damaged" || error?.reason._tag === "NewerFormat"
+    if (error !== undefined && !isDamaged) return yield* error
+    const facts = withNotes(fold.snapshot(error?.message ?? problem), yield* notesOf(sessionId))
+    if (matches(facts, conditions) && found.push(facts.summary) > query.limit) break
   }
   return pageOf(found, query.limit)
 })

@@ -4,28 +4,14 @@ import { SessionId } from "effect-duplex/protocol"
 import { checkCount, checkDuration, invalid } from "#protocol/checks"
 import type { Options } from "../../AfterCall.ts"
 
-const known: Record<keyof Options<never>, true> = {
-  name: true,
-  run: true,
-  sinceMs: true,
-  timeout: true,
-  maxAttempts: true,
-  concurrency: true,
-  pollEvery: true,
-  closeTimeout: true,
-  prices: true
-}
-
 /** A hook whose options have been checked, on its store. Durations are in milliseconds. */
 export const checkHook = Effect.fnUntraced(function* <R>(
   options: Options<R>,
   { keepsNotes, notes, read }: EventStore["Service"]
 ) {
-  const { name, prices, run, sinceMs } = options
+  const { closeTimeout, concurrency, maxAttempts, name, pollEvery, prices, run, sinceMs, timeout, ...rest } = options
   // A hook may be an object with state and methods of its own. A stray number or text is a misspelt option.
-  const [unknown] =
-    Object.entries(options).find(([key, value]) => !Object.hasOwn(known, key) && !Predicate.isObjectKeyword(value)) ??
-    []
+  const [unknown] = Object.entries(rest).find(([, value]) => !Predicate.isObjectKeyword(value)) ?? []
   if (unknown !== undefined) return yield* invalid(`An after-call hook has no option called ${unknown}`)
   if (!Schema.is(SessionId)(name)) return yield* invalid("A hook's name has 1 to 128 letters, digits, - or _")
   if (!Predicate.isFunction(run)) return yield* invalid("A hook's run must be a function")
@@ -34,7 +20,7 @@ export const checkHook = Effect.fnUntraced(function* <R>(
     return yield* invalid("prices must be a function, such as publishedPrices")
   }
   if (!keepsNotes) return yield* invalid("An after-call hook needs a store that keeps notes")
-  const timeoutMs = yield* checkDuration("timeout", options.timeout ?? "1 minute")
+  const timeoutMs = yield* checkDuration("timeout", timeout ?? "1 minute")
   if (timeoutMs === Infinity) return yield* invalid("timeout must be finite: a crashed try is repeated after it")
   return {
     name,
@@ -44,10 +30,10 @@ export const checkHook = Effect.fnUntraced(function* <R>(
     notes,
     read,
     timeoutMs,
-    maxAttempts: yield* checkCount("maxAttempts", options.maxAttempts ?? 12, 1),
-    concurrency: yield* checkCount("concurrency", options.concurrency ?? 4, 1),
-    pollMs: yield* checkDuration("pollEvery", options.pollEvery ?? "30 seconds"),
-    closeMs: yield* checkDuration("closeTimeout", options.closeTimeout ?? "10 seconds")
+    maxAttempts: yield* checkCount("maxAttempts", maxAttempts ?? 12, 1),
+    concurrency: yield* checkCount("concurrency", concurrency ?? 4, 1),
+    pollMs: yield* checkDuration("pollEvery", pollEvery ?? "30 seconds"),
+    closeMs: yield* checkDuration("closeTimeout", closeTimeout ?? "10 seconds")
   }
 })
 

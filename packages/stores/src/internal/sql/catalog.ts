@@ -1,9 +1,9 @@
-import { Effect, Option, Stream } from "effect"
+import { Effect, Stream } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./dense/bucket.ts"
 import { deleteUnused, releaseObjects } from "./dense/unusedObjects.ts"
-import { allPages } from "#history/search/paging"
+import { allPages, pageOf } from "#history/search/paging"
 import { NodeName, noWriter } from "./claims.ts"
 import { isPostgres, type Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
@@ -11,30 +11,25 @@ import { summaryOf } from "./search/facts.ts"
 import { makeIndexer } from "./search/indexer.ts"
 import { makeScrub } from "./sqliteScrub.ts"
 import { makeNotes } from "./notes.ts"
+import { within } from "./search/matches.ts"
 import { makeQuery } from "./search/query.ts"
 import { makeReader, type SessionRow } from "./reader.ts"
 import { deleteDeliveredTasks, deleteWorkflows } from "./workflows.ts"
-
-const pageSize = 500
 
 /** How often a fleet's node looks for durable tasks whose rows are no longer needed. */
 const tidyEveryMs = 5000
 
 /** From `duplex_sessions` alone, so with no metadata, notes or problem. */
 const unended = (sql: Sql) =>
-  Stream.paginate(sql`1 = 1`, (before) =>
-    Effect.map(
-      persistently(
-        sql<SessionRow>`SELECT * FROM duplex_sessions WHERE ${before} AND end_reason IS NULL ORDER BY started_at_ms DESC, id DESC LIMIT ${pageSize}`
-      ),
-      (rows) => {
-        const next = Option.map(
-          Option.fromNullishOr(rows[pageSize - 1]),
-          (last) => sql`(started_at_ms, id) < (${last.started_at_ms}, ${last.id})`
-        )
-        return [rows.map(summaryOf), next] as const
-      }
-    )
+  allPages(
+    Effect.fnUntraced(function* ({ after, limit }) {
+      const range = within(sql, "started_at_ms", "id", { after, sinceMs: -Infinity, untilMs: Infinity })
+      const rows =
+        yield* persistently(sql<SessionRow>`SELECT * FROM duplex_sessions WHERE ${range} AND end_reason IS NULL
+      ORDER BY started_at_ms DESC, id DESC LIMIT ${limit + 1}`)
+      return pageOf(rows.map(summaryOf), limit)
+    }),
+    {}
   )
 
 /** Finding and deleting logs, and their notes. */

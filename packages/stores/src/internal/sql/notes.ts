@@ -46,12 +46,9 @@ export const makeNotes = (sql: Sql): StoreNotes => {
     }),
 
     hookStart: Effect.fnUntraced(function* (name, proposed) {
-      const stored = persistently(
-        sql<{ ended: number; started: number }>`SELECT ended_since_ms AS ended, started_since_ms AS started
-          FROM duplex_hooks WHERE name = ${name}`
-      ).pipe(
-        Effect.map(([row]): HookStart | undefined => row && { endedSinceMs: row.ended, startedSinceMs: row.started })
-      )
+      const select = sql<HookStart>`SELECT ended_since_ms AS "endedSinceMs", started_since_ms AS "startedSinceMs"
+        FROM duplex_hooks WHERE name = ${name}`
+      const stored = Effect.map(persistently(select), ([row]) => row && { ...row })
       const known = yield* stored
       if (known !== undefined) return known
       const [oldest] = yield* persistently(

@@ -1,10 +1,11 @@
 /**
  * Reading a log and its notes into an entry of the index.
  */
-import { Effect, Result, Stream } from "effect"
+import { Effect, Result } from "effect"
 import type { Note } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import { conditionsOf, type Facts, makeFacts, withNotes } from "#history/search/facts"
+import { foldInto } from "#history/search/paging"
 import { type Folder, isMissing } from "../folder.ts"
 import { readNotes } from "../notes.ts"
 import { openToRead, type Position, readAt, readLog, startOfLog } from "../reader.ts"
@@ -94,10 +95,7 @@ export const makeEntryReader = ({ fs, pathOf }: Folder) => {
     followed.delete(sessionId)
     const goesOn = progress !== undefined && stamp !== undefined && (yield* onlyGrew(path, progress, stamp))
     const { facts, position } = goesOn ? progress : { facts: makeFacts(sessionId), position: startOfLog() }
-    const error = yield* readLog(fs, path, { pcm: false, position, size: stamp?.size }).pipe(
-      Stream.runForEachArray((events) => Effect.sync(() => events.forEach((event) => facts.add(event)))),
-      Effect.match({ onSuccess: () => undefined, onFailure: (failure) => failure })
-    )
+    const error = yield* foldInto(facts, readLog(fs, path, { pcm: false, position, size: stamp?.size }))
     if (error !== undefined && isMissing(error)) return undefined
     const snapshot = facts.snapshot(error?.message)
     const isOpen = error === undefined && snapshot.summary.endReason === undefined

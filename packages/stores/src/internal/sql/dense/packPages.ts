@@ -19,12 +19,12 @@ interface PackRow {
   readonly object_to: number
 }
 
-const samplesOf = ({ object, object_from: from, object_to: to, pcm }: PackRow, bucket: Bucket) =>
-  object === null
-    ? Effect.succeed(pcm)
-    : Effect.flatMap(bucket.range(object, from, to), (bytes) =>
-        Effect.mapError(unsqueeze(bytes), () => storeError("Damaged", `The audio in the object ${object} has changed`))
-      )
+const recordsOf = Effect.fnUntraced(function* (pack: PackRow, bucket: Bucket | undefined) {
+  const { first_sequence: first, object, object_from: from, object_to: to, pcm, records } = pack
+  if (bucket === undefined || object === null) return unpack(first, records, pcm)
+  const changed = () => storeError("Damaged", `The audio in the object ${object} has changed`)
+  return unpack(first, records, yield* Effect.mapError(unsqueeze(yield* bucket.range(object, from, to)), changed))
+})
 
 /** The packed records that follow `after`, with their samples if there is a `bucket` to ask for those that have moved. */
 export const readPacks = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, bucket: Bucket | undefined) {
@@ -38,13 +38,6 @@ export const readPacks = Effect.fnUntraced(function* (sql: Sql, id: string, afte
         ) AS sized
       ) AS summed WHERE earlier < ${pageBytes}
     ) ORDER BY last_sequence`
-  const rows = yield* Effect.forEach(
-    packs,
-    (each) =>
-      Effect.map(bucket === undefined ? Effect.succeed(null) : samplesOf(each, bucket), (pcm) =>
-        unpack(each.first_sequence, each.records, pcm)
-      ),
-    { concurrency: 4 }
-  )
+  const rows = yield* Effect.forEach(packs, (pack) => recordsOf(pack, bucket), { concurrency: 4 })
   return rows.flat().filter(({ sequence }) => sequence > after)
 })

@@ -22,15 +22,12 @@ export const deleteUnused = Effect.fnUntraced(function* (sql: Sql, bucket: Bucke
       WHERE object IN (SELECT object FROM duplex_unused_objects WHERE due_at_ms <= ${yield* Clock.currentTimeMillis}
         ${id === undefined ? sql`` : sql`AND session_id = ${id}`} LIMIT ${pageSize})
       RETURNING object`)
-    yield* Effect.forEach(
-      due,
-      ({ object }) =>
-        Effect.andThen(
-          bucket.remove(object),
-          persistently(sql`DELETE FROM duplex_unused_objects WHERE object = ${object}`)
-        ),
-      { concurrency: 4, discard: true }
-    )
+    const remove = ({ object }: (typeof due)[number]) =>
+      Effect.andThen(
+        bucket.remove(object),
+        persistently(sql`DELETE FROM duplex_unused_objects WHERE object = ${object}`)
+      )
+    yield* Effect.forEach(due, remove, { concurrency: 4, discard: true })
     count = due.length
   }
 })
