@@ -7,8 +7,8 @@ import { background, folderWith, root } from "../support/files.ts"
 import { dial } from "../support/server.ts"
 import { today, worker } from "../workers/workerd.ts"
 
-const isGreeted = Effect.fnUntraced(function* (client) {
-  client.send({ type: "start", provider: "any" })
+const isGreeted = Effect.fnUntraced(function* (client, provider = "any") {
+  client.send({ type: "start", provider })
   const { text } = yield* client.until("transcript")
   client.send({ type: "stop" })
   expect([text, (yield* client.until("audio")).sampleRate, (yield* client.until("closed")).reason]).toEqual([
@@ -42,6 +42,6 @@ it.live("the bridge holds a call in a server of one's own, for a user whom its h
       yield* Effect.flip(dial(url)),
       yield* Effect.flip(dial(url, { headers, origin: "https://elsewhere.example" }))
     ]).toEqual([401, 403])
-    yield* isGreeted(yield* dial(url, { headers }))
+    yield* isGreeted(yield* dial(url, { headers }), "simulator")
   })
 )
