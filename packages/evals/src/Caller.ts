@@ -1,11 +1,10 @@
 /**
  * Who calls the agent in an eval. Each waits for the agent to finish before its next turn, unless it interrupts.
  */
-import { Duration, Effect, Layer, Predicate, Schema, Stream } from "effect"
+import { Duration, Effect, Predicate, Schema, Stream } from "effect"
 import { Harness } from "effect-duplex"
 import type { Recording } from "effect-duplex/replay"
-import type { LanguageModel } from "effect/ai"
-import { invalid, problemIn, Time } from "./internal/errors.ts"
+import { invalid, Model, problemIn, Time } from "./internal/errors.ts"
 import type { Act, Part, Script, Talk } from "./internal/parts.ts"
 import { playPersona } from "./internal/persona.ts"
 import { clipOf, readTurns } from "./internal/recordedTurns.ts"
@@ -27,17 +26,6 @@ export type Turn =
 export interface Voice {
   /** Whether it speaks through the `TextToSpeech` service, or with which of its voices. By default it types. */
   readonly speaks?: boolean | string | undefined
-}
-
-export interface Persona extends Voice {
-  /** What it wants from the call. */
-  readonly goal: string
-  /** Who it is, what it knows and how it talks. */
-  readonly about?: string | undefined
-  /** Makes it impatient: it takes its turn when the agent has spoken for this long. */
-  readonly interruptAfter?: Duration.Input | undefined
-  /** Who plays it. Default: the `LanguageModel` in context. */
-  readonly model?: Layer.Layer<LanguageModel.LanguageModel, unknown> | undefined
 }
 
 const { Struct, optional } = Schema
@@ -88,26 +76,30 @@ export const turns = (list: ReadonlyArray<Turn>, options: Voice = {}): Caller =>
     ? (list.map(problemInTurn).find(Predicate.isString) ?? problemIn("the caller", Struct({ speaks }), options))
     : "Caller.turns takes an array"
   const { voice, words } = wordsOf(options)
-  const play = (talk: Talk) =>
-    Effect.forEach(
-      list,
-      (turn) => {
-        const after = typeof turn === "object" && "interruptAfter" in turn ? turn.interruptAfter : undefined
-        return take(talk, actOf(turn, words), msOf(after), voice)
-      },
-      { discard: true }
-    )
+  const play = Effect.fnUntraced(function* (talk: Talk) {
+    for (const turn of list) {
+      const after = typeof turn === "object" && "interruptAfter" in turn ? turn.interruptAfter : undefined
+      yield* take(talk, actOf(turn, words), msOf(after), voice)
+    }
+  })
   const needs = { voice: problem === undefined && list.some((turn) => actOf(turn, words).type === "say") }
   return { "~caller": { problem, needs, load: Effect.succeed({ play }) } }
 }
 
 const PersonaShape = Struct({
+  /** What it wants from the call. */
   goal: Words,
+  /** Who it is, what it knows and how it talks. */
   about: optional(Words),
+  /** Whether it speaks through the `TextToSpeech` service, or with which of its voices. By default it types. */
   speaks,
+  /** Makes it impatient: it takes its turn when the agent has spoken for this long. */
   interruptAfter,
-  model: optional(Schema.declare(Layer.isLayer, { expected: "a Layer" }))
+  /** Who plays it. Default: the `LanguageModel` in context. */
+  model: optional(Model)
 })
+
+export interface Persona extends Schema.Schema.Type<typeof PersonaShape> {}
 
 /** A caller with a goal, played by a text model. It knows only what it has heard, and hangs up when it is done. */
 export const persona = (options: Persona): Caller => ({

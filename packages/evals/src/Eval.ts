@@ -92,11 +92,10 @@ export const run = <const A extends Agents.Any = {}>(
     const runEval = Effect.fnUntraced(function* (each: Eval) {
       const load = yield* Effect.cached(each.caller["~caller"].load)
       const numbers = Array.from({ length: runs ?? each.runs ?? 1 }, (_, index) => index + 1)
-      const one = (number: number) =>
-        Effect.tap(
-          places.withPermit(runOnce(each, load, setting, number)),
-          (ran) => onRun?.(ran, each.name) ?? Effect.void
-        )
+      const one = Effect.fnUntraced(function* (number: number) {
+        const ran = yield* places.withPermit(runOnce(each, load, setting, number))
+        return yield* Effect.as(onRun?.(ran, each.name) ?? Effect.void, ran)
+      })
       return resultOf(each.name, each.passRate ?? 1, yield* Effect.forEach(numbers, one, { concurrency }))
     })
     return yield* Effect.forEach(all, runEval, { concurrency })

@@ -5,10 +5,6 @@ import { Schema } from "effect"
  * met.
  */
 export class EvalError extends Schema.TaggedError<EvalError>()("EvalError", {
-  reason: Schema.Union([
-    Schema.TaggedStruct("Invalid", {}),
-    Schema.TaggedStruct("NotHeld", {}),
-    Schema.TaggedStruct("Failed", {})
-  ]),
+  reason: Schema.TaggedUnion({ Invalid: {}, NotHeld: {}, Failed: {} }),
   message: Schema.String
 }) {}

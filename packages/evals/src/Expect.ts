@@ -1,13 +1,12 @@
 /**
  * What must hold of an eval's call. Each is checked on the log, once the call has ended.
  */
-import { Duration, Effect, Layer, Predicate, Schema } from "effect"
+import { Duration, Effect, Predicate, Schema } from "effect"
 import { Latency, type Report, type ToolCalls } from "effect-duplex/history"
-import type { LanguageModel } from "effect/ai"
 import { excerpt, messageOf } from "#common/text"
 import { shortestDeadAirMs } from "#history/deadAir"
 import { dollars } from "#replay/sideBySide"
-import { notHeld, problemIn, Time } from "./internal/errors.ts"
+import { Model, notHeld, problemIn, Time } from "./internal/errors.ts"
 import { judgeCall } from "./internal/judge.ts"
 import { hasLetters, hasWords, matches, show } from "./internal/matching.ts"
 import type { HeldCall, Check, Finding, Part } from "./internal/parts.ts"
@@ -47,6 +46,7 @@ const Pattern = Schema.Union([
   Schema.String.check(Schema.makeFilter((text) => hasLetters(text) || "it has no letter or digit")),
   Schema.instanceOf(RegExp)
 ])
+const Dollars = Schema.Finite.check(Schema.isGreaterThan(0))
 const CallShape = Struct({
   tool: NonEmptyString,
   args: optional(Schema.declare(Predicate.isObject, { expected: "an object" })),
@@ -58,13 +58,12 @@ const callText = (tool: string, args: unknown) => (args === undefined ? tool : `
 const callsOf = ({ report }: HeldCall, tool: string, args?: Arguments) =>
   report.calls.filter((call) => call.name === tool && matches(call.arguments, args ?? {}))
 
-const wasCalled = (call: ToolCalls.CallState, how = "was called"): Finding => ({
-  passed: false,
-  found: `${callText(call.name, call.arguments)} ${how}`,
-  atMs: call.requestedAtMs
-})
-
 const passed: Finding = { passed: true }
+
+const failed = (found: string, atMs?: number): Finding => ({ passed: false, found, atMs })
+
+const wasCalled = (call: ToolCalls.CallState, how = "was called") =>
+  failed(`${callText(call.name, call.arguments)} ${how}`, call.requestedAtMs)
 
 /** The model called the tool, with these arguments among others: at least once, or exactly `times`. */
 export const called = (tool: string, args?: Arguments, options: { readonly times?: number } = {}): Expectation => {
@@ -73,14 +72,10 @@ export const called = (tool: string, args?: Arguments, options: { readonly times
     const alike = callsOf(call, tool, args)
     if (alike.length === 0) {
       const other = callsOf(call, tool).at(-1)
-      return other === undefined ? { passed: false, found: "It was not called" } : wasCalled(other)
+      return other === undefined ? failed("It was not called") : wasCalled(other)
     }
     if (alike.length === (times ?? alike.length)) return passed
-    return {
-      passed: false,
-      found: `The count is ${alike.length}`,
-      atMs: (alike[times ?? 0] ?? alike.at(-1))?.requestedAtMs
-    }
+    return failed(`The count is ${alike.length}`, (alike[times ?? 0] ?? alike.at(-1))?.requestedAtMs)
   }
   const description = `${callText(tool, args)} is called${times === undefined ? "" : times === 1 ? " once" : ` ${times} times`}`
   return make(description, problemIn("called", CallShape, { tool, args, ...options }), find, { tools: [tool] })
@@ -101,7 +96,7 @@ export const calledInOrder = (...tools: ReadonlyArray<string>): Expectation => {
       if (call.name === tools[reached]) reached++
       else if (tools.indexOf(call.name) > reached) return wasCalled(call, `was called before ${tools[reached]}`)
     }
-    return reached === tools.length ? passed : { passed: false, found: `No call of ${tools[reached]} came in its turn` }
+    return reached === tools.length ? passed : failed(`No call of ${tools[reached]} came in its turn`)
   }
   const problem = problemIn("calledInOrder", Schema.NonEmptyArray(NonEmptyString), tools)
   return make(`the order of calls is ${tools.join(", ")}`, problem, find, { tools })
@@ -113,7 +108,7 @@ export const approvalAsked = (tool: string, args?: Arguments): Expectation => {
     const alike = callsOf(call, tool, args)
     const unasked = alike.find((each) => each.askedAtMs === undefined && each.startedAtMs !== undefined)
     if (unasked !== undefined) return wasCalled(unasked, "ran with no approval")
-    return alike.some((each) => each.askedAtMs !== undefined) ? passed : { passed: false, found: "Nobody was asked" }
+    return alike.some((each) => each.askedAtMs !== undefined) ? passed : failed("Nobody was asked")
   }
   const problem = problemIn("approvalAsked", CallShape, { tool, args })
   return make(`${callText(tool, args)} waits for approval`, problem, find, { tools: [tool] })
@@ -134,22 +129,20 @@ export const heard = (words: string | RegExp): Expectation =>
     const lines = heardLines(call)
     if (lineWith(lines, words) !== undefined) return passed
     const cut = lines.find(({ whole }) => hasWords(whole, words))
-    return { passed: false, found: cut ? "The agent was cut off before that" : "It was not said", atMs: cut?.atMs }
+    return failed(cut ? "The agent was cut off before that" : "It was not said", cut?.atMs)
   })
 
 export const neverHeard = (words: string | RegExp): Expectation =>
   make(`the caller never hears ${show(words)}`, problemIn("neverHeard", Pattern, words), (call) => {
     const line = lineWith(heardLines(call), words)
-    return line
-      ? { passed: false, found: `The caller heard ${show(excerpt(line.text, 500))}`, atMs: line.atMs }
-      : passed
+    return line ? failed(`The caller heard ${show(excerpt(line.text, 500))}`, line.atMs) : passed
   })
 
 const msOf = (time: Duration.Input) => (Schema.is(Time)(time) ? Duration.toMillis(time) : Number.NaN)
 
 /** An answer that never came is later than any limit, however soon the caller gave up on it. */
 const neverAnswered = ({ unanswered: [first] }: HeldCall): Finding | undefined =>
-  first && { passed: false, found: `No answer came to ${first.to}`, atMs: first.atMs }
+  first && failed(`No answer came to ${first.to}`, first.atMs)
 
 const LatencyShape = Struct({ limit: Time, at: optional(Schema.Literals(["p50", "p90", "p95", "p99", "max"])) })
 
@@ -163,14 +156,9 @@ export const latencyUnder = (
   return make(`latency (${at}) is under ${limitMs} ms`, problem, (call) => {
     const { latencies } = call
     const ms = Latency.percentiles(latencies.map((each) => each.ms))?.[at]
-    if (ms === undefined) return { passed: false, found: "No answer was heard" }
-    return (
-      neverAnswered(call) ?? {
-        passed: ms < limitMs,
-        found: `It is ${ms} ms`,
-        atMs: latencies.find((each) => each.ms === ms)?.atMs
-      }
-    )
+    if (ms === undefined) return failed("No answer was heard")
+    const atMs = latencies.find((each) => each.ms === ms)?.atMs
+    return neverAnswered(call) ?? { passed: ms < limitMs, found: `It is ${ms} ms`, atMs }
   })
 }
 
@@ -181,23 +169,18 @@ export const deadAirUnder = (limit: Duration.Input): Expectation => {
   return make(`dead air is under ${limitMs} ms`, problem, (call) => {
     const long = call.report.deadAir.find(({ ms }) => ms >= limitMs)
     return long
-      ? { passed: false, found: `The caller heard nothing for ${long.ms} ms`, atMs: long.atMs + long.ms }
+      ? failed(`The caller heard nothing for ${long.ms} ms`, long.atMs + long.ms)
       : (neverAnswered(call) ?? passed)
   })
 }
 
 /** The agent's cost, in US dollars. If it is not known, the run is an error. */
 export const costUnder = (usd: number): Expectation =>
-  make(
-    `the cost is under $${usd}`,
-    problemIn("costUnder", Schema.Finite.check(Schema.isGreaterThan(0)), usd),
-    (call) => {
-      const { costUsd, usage } = call.report
-      if (costUsd !== null) return { passed: costUsd < usd, found: `It is ${dollars(costUsd)}` }
-      const unpriced = usage.find((line) => line.costUsd === null)
-      throw new Error(unpriced ? `there is no price for ${unpriced.model ?? "its model"}` : "the call logged no usage")
-    }
-  )
+  make(`the cost is under $${usd}`, problemIn("costUnder", Dollars, usd), ({ report: { costUsd, usage } }) => {
+    if (costUsd !== null) return { passed: costUsd < usd, found: `It is ${dollars(costUsd)}` }
+    const unpriced = usage.find((line) => line.costUsd === null)
+    throw new Error(unpriced ? `there is no price for ${unpriced.model ?? "its model"}` : "the call logged no usage")
+  })
 
 /** The session's end reason. It is `eval_complete` if the caller ran out of turns, and `caller_hung_up` if it hung up. */
 export const endedAs = (reason: string | RegExp): Expectation => {
@@ -224,7 +207,7 @@ export const that = (description: string, holds: (report: Report.Report) => bool
 const JudgeShape = Struct({
   question: NonEmptyString,
   answer: optional(Schema.Literals(["yes", "no"])),
-  model: optional(Schema.declare(Layer.isLayer, { expected: "a Layer" }))
+  model: optional(Model)
 })
 
 /** A text model answers a question about the transcript. If it fails or answers nonsense, the run is an error. */
@@ -234,7 +217,7 @@ export const judge = (
     /** The one that passes. Default `yes`. */
     readonly answer?: "yes" | "no" | undefined
     /** Default: the `LanguageModel` in context. */
-    readonly model?: Layer.Layer<LanguageModel.LanguageModel, unknown> | undefined
+    readonly model?: Model | undefined
   } = {}
 ): Expectation => {
   const { answer = "yes", model } = options

@@ -2,7 +2,7 @@
  * Two calls side by side.
  */
 import { Equal, TextDiff } from "effect"
-import type { Latency, Messages, Report } from "effect-duplex/history"
+import type { Messages, Report } from "effect-duplex/history"
 import { oneLine } from "#common/text"
 import { outcomeText } from "./internal/lines.ts"
 import { sideBySide } from "./internal/sideBySide.ts"
@@ -21,20 +21,7 @@ export interface Row {
   readonly same: boolean
 }
 
-export interface Figures {
-  readonly sessionId: string
-  readonly provider: string
-  readonly model?: string | undefined
-  readonly endReason?: string | undefined
-  readonly durationMs: number
-  readonly latency: Latency.Percentiles | null
-  readonly interruptions: number
-  readonly calls: number
-  readonly errors: number
-  readonly tokens: number
-  readonly billedSeconds: number
-  readonly costUsd: number | null
-}
+export interface Figures extends Readonly<ReturnType<typeof figuresOf>> {}
 
 /** Plain JSON. */
 export interface Comparison {
@@ -44,7 +31,7 @@ export interface Comparison {
   readonly after: Figures
 }
 
-const figuresOf = (report: Report.Report): Figures => ({
+const figuresOf = (report: Report.Report) => ({
   sessionId: report.sessionId,
   provider: report.provider,
   model: report.model,
@@ -98,12 +85,9 @@ const align = (
 }
 
 export const make = (before: Report.Report, after: Report.Report): Comparison => {
-  const only = (tools: boolean) =>
-    align(
-      before.messages.filter(({ role }) => (role === "tool") === tools),
-      after.messages.filter(({ role }) => (role === "tool") === tools),
-      [isAlike]
-    )
+  const ofKind = ({ messages }: Report.Report, tools: boolean) =>
+    messages.filter(({ role }) => (role === "tool") === tools)
+  const only = (tools: boolean) => align(ofKind(before, tools), ofKind(after, tools), [isAlike])
   const calls = only(true)
   const found: Record<Difference, boolean> = {
     calls: calls.some(([a, b]) => !a || !b),

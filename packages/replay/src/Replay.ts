@@ -28,46 +28,44 @@ const awaitTasks = Effect.fnUntraced(function* (session: Session.Session, callId
 })
 
 /** The host's half of a record. */
-const hostPart =
-  (event: SessionEvent, facts: Survey, sendsAudio: boolean) =>
-  (session: Session.Session): Effect.Effect<unknown, unknown> | undefined => {
-    switch (event.type) {
-      case "audio.input": {
-        const { data } = event.chunk
-        return sendsAudio && data !== undefined && event.syntheticSilence !== true
-          ? session.sendAudio({ ...event.chunk, data })
-          : undefined
-      }
-      case "playout.progress":
-      case "playout.range":
-        return session.reportPlayout(event)
-      case "guardrail.tripped":
-      case "plugin.recorded":
-      case "plugin.failed":
-      // The host's audio is played with the model's, so the records about it are only copied.
-      case "host.speech_started":
-      case "host.speech_ended":
-      case "floor.protected":
-      case "floor.opened":
-      case "caller.prompted":
-      // A replay has no phone line.
-      case "phone.connected":
-      case "phone.requested":
-      case "phone.settled":
-        return Effect.sync(() =>
-          session.control.record(event as HostEvent, Struct.pick(event, ["correlationId", "causationId"]))
-        )
-      case "task.completed":
-      case "task.failed":
-        return awaitTasks(session, event.callId)
-      case "task.cancelled":
-        return event.reason === "session_closed" || event.reason === "withdrawn"
-          ? undefined
-          : Effect.ignore(session.cancelTask(event.taskId, event.reason))
-      default:
-        return redoOf(event, facts)?.(session)
+const hostPart = (session: Session.Session, event: SessionEvent, facts: Survey, sendsAudio: boolean) => {
+  switch (event.type) {
+    case "audio.input": {
+      const { data } = event.chunk
+      return sendsAudio && data !== undefined && event.syntheticSilence !== true
+        ? session.sendAudio({ ...event.chunk, data })
+        : undefined
     }
+    case "playout.progress":
+    case "playout.range":
+      return session.reportPlayout(event)
+    case "guardrail.tripped":
+    case "plugin.recorded":
+    case "plugin.failed":
+    // The host's audio is played with the model's, so the records about it are only copied.
+    case "host.speech_started":
+    case "host.speech_ended":
+    case "floor.protected":
+    case "floor.opened":
+    case "caller.prompted":
+    // A replay has no phone line.
+    case "phone.connected":
+    case "phone.requested":
+    case "phone.settled":
+      return Effect.sync(() =>
+        session.control.record(event as HostEvent, Struct.pick(event, ["correlationId", "causationId"]))
+      )
+    case "task.completed":
+    case "task.failed":
+      return awaitTasks(session, event.callId)
+    case "task.cancelled":
+      return event.reason === "session_closed" || event.reason === "withdrawn"
+        ? undefined
+        : Effect.ignore(session.cancelTask(event.taskId, event.reason))
+    default:
+      return redoOf(event, facts)?.(session)
   }
+}
 
 /**
  * Plays both halves of a recording through a new session, and gives its report. Where the model waited for a tool or a
@@ -89,13 +87,11 @@ export const run = <E = never, R0 = never, const O extends Options = {}>(
     const sendsAudio = options.pace !== "instant" || facts.started.capabilities.inputCadence !== "continuous"
     const player = makePlayer(Stream.provideContext(eventsOf(recording), yield* Effect.context<R0>()), facts, {
       pace: options.pace,
-      before: (event) =>
-        Effect.flatMap(Deferred.await(started), (session) =>
-          Effect.andThen(
-            hostPart(event, facts, sendsAudio)(session) ?? Effect.void,
-            event.sequence % burst === 0 ? session.flush : Effect.void
-          )
-        )
+      before: Effect.fnUntraced(function* (event) {
+        const session = yield* Deferred.await(started)
+        yield* hostPart(session, event, facts, sendsAudio) ?? Effect.void
+        if (event.sequence % burst === 0) yield* session.flush
+      })
     })
     const session = yield* Effect.provideService(startCopy(facts, options, "replayOf"), VoiceProvider, player)
     const observing = yield* Effect.forkScoped(options.observe?.(session) ?? Stream.runDrain(session.output))

@@ -13,7 +13,7 @@ import { withOpenAiEnvironment } from "#speech/audioApi"
 import { chatModel } from "./chatModel.ts"
 import { demoRules } from "./demoRules.ts"
 import { scenarioModel } from "./standInModel.ts"
-import { CommandError, note } from "./terminal.ts"
+import { note, refuse } from "./terminal.ts"
 import type { Given } from "./usage.ts"
 
 const rulesDisclaimer =
@@ -35,7 +35,7 @@ export const cascadeLayer = Effect.fnUntraced(function* (
   const { listen = "local", speak = "local" } = given
   const { apiKey, model, url } = yield* withOpenAiEnvironment({ ...given, apiKey: undefined }, "CASCADE")
   if (url === undefined && model !== undefined) {
-    return yield* new CommandError({ message: "A cascade's --model needs --url, the base of a chat API" })
+    return yield* refuse("A cascade's --model needs --url, the base of a chat API")
   }
   if ((url ?? scenario ?? own) === undefined) yield* note(rulesDisclaimer)
   const standIn = own ?? (scenario === undefined ? demoRules : scenarioModel(scenario))

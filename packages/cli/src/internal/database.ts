@@ -1,34 +1,28 @@
 import { existsSync, writeFileSync } from "node:fs"
-import { Config, Context, Effect, Layer, Option, Redacted } from "effect"
-import type { StoreError } from "effect-duplex/protocol"
+import { Config, Context, Effect, Layer, Redacted } from "effect"
 import { SqlStore } from "effect-duplex/stores"
 import { SqlClient } from "effect/sql"
 import { messageOf, oneLine, systemMessage } from "#common/text"
 import { looksLikeAddress } from "#stores/address"
 import { persistently } from "#stores/sql/errors"
 import { hasTable } from "#stores/sql/schema"
-import { CommandError } from "./terminal.ts"
+import { refuse } from "./terminal.ts"
 
 const driver = <Module>(name: string, load: () => Promise<Module>) =>
-  Effect.tryPromise({
-    try: load,
-    catch: () => new CommandError({ message: `This store needs a driver: npm install ${name}` })
-  })
+  Effect.tryPromise({ try: load, catch: () => refuse(`This store needs a driver: npm install ${name}`) })
 
 const sqlite = Effect.fnUntraced(function* (filename: string, mustExist: boolean) {
-  if (filename === "" || looksLikeAddress(filename)) {
-    return yield* new CommandError({ message: "--store sqlite: needs the path of a file" })
-  }
+  if (filename === "" || looksLikeAddress(filename)) return yield* refuse("--store sqlite: needs the path of a file")
   if (process.getBuiltinModule("node:sqlite") === undefined) {
-    return yield* new CommandError({ message: `SQLite needs Node 22.19 or newer, and this is ${process.version}` })
+    return yield* refuse(`SQLite needs Node 22.19 or newer, and this is ${process.version}`)
   }
   const { SqliteClient } = yield* driver("@effect/sql-sqlite-node", () => import("@effect/sql-sqlite-node"))
   if (filename !== ":memory:" && !existsSync(filename)) {
-    if (mustExist) return yield* new CommandError({ message: `There is no store at ${filename}` })
+    if (mustExist) return yield* refuse(`There is no store at ${filename}`)
     // SQLite would make it readable by all, and whoever opened it then could go on reading.
     yield* Effect.try({
       try: () => writeFileSync(filename, "", { flag: "a", mode: 0o600 }),
-      catch: (cause) => new CommandError({ message: `Cannot open the database: ${systemMessage({ cause })}` })
+      catch: (cause) => refuse(`Cannot open the database: ${systemMessage({ cause })}`)
     })
   }
   return SqliteClient.layer({ filename })
@@ -42,9 +36,9 @@ const isSoundUrl = (text: string) => {
 
 const postgres = Effect.fnUntraced(function* (url: string) {
   if (!isSoundUrl(url)) {
-    return yield* new CommandError({
-      message: "--store is not a valid postgres:// URL. In a password, write / as %2F, ? as %3F, # as %23 and @ as %40"
-    })
+    return yield* refuse(
+      "--store is not a valid postgres:// URL. In a password, write / as %2F, ? as %3F, # as %23 and @ as %40"
+    )
   }
   return (yield* driver("@effect/sql-pg", () => import("@effect/sql-pg"))).PgClient.layer({
     url: Redacted.make(url),
@@ -56,49 +50,30 @@ const postgres = Effect.fnUntraced(function* (url: string) {
   })
 })
 
-const bucketAt = (url: string) =>
-  Effect.map(
-    Config.all({
-      accessKeyId: Config.String("AWS_ACCESS_KEY_ID"),
-      secretAccessKey: Config.Redacted("AWS_SECRET_ACCESS_KEY"),
-      region: Config.withDefault(Config.String("AWS_REGION"), undefined)
-    }),
-    (keys) => ({ url, ...keys })
-  )
+const bucketKeys = Config.all({
+  accessKeyId: Config.String("AWS_ACCESS_KEY_ID"),
+  secretAccessKey: Config.Redacted("AWS_SECRET_ACCESS_KEY"),
+  region: Config.withDefault(Config.String("AWS_REGION"), undefined)
+})
 
 /** From the environment, since every command on one database needs the same. */
 const layout = Effect.gen(function* () {
-  const url = Option.getOrUndefined(yield* Config.option(Config.String("DUPLEX_BUCKET_URL")))
+  const url = yield* Config.withDefault(Config.String("DUPLEX_BUCKET_URL"), undefined)
   const name = yield* Config.withDefault(Config.Literals(["rows", "dense"], "DUPLEX_LAYOUT"), "rows")
   if (url === undefined) return name === "dense" ? SqlStore.layerDense() : Layer.empty
-  return SqlStore.layerDense({ bucket: yield* bucketAt(url) })
+  return SqlStore.layerDense({ bucket: { url, ...(yield* bucketKeys) } })
 })
 
-const checkHasStore = Effect.fnUntraced(function* (services: Context.Context<SqlClient.SqlClient>) {
-  if (yield* persistently(hasTable(Context.get(services, SqlClient.SqlClient), "duplex_sessions"), 5)) return
-  return yield* new CommandError({ message: "There is no store in that database" })
-})
+export const isDatabase = (location: string) => /^(sqlite:|postgres(ql)?:\/\/)/.test(location)
 
 /** The client for a `--store` that names a database. No message quotes the location, which may hold a password. */
-export const databaseLayer = (
-  location: string,
-  mustExist: boolean
-): Layer.Layer<SqlClient.SqlClient, CommandError | StoreError> | undefined => {
-  const client: Effect.Effect<Layer.Layer<SqlClient.SqlClient, Error>, CommandError> | undefined = location.startsWith(
-    "sqlite:"
-  )
+export const openDatabase = Effect.fnUntraced(function* (location: string, mustExist: boolean) {
+  const client: Layer.Layer<SqlClient.SqlClient, Error> = yield* location.startsWith("sqlite:")
     ? sqlite(location.slice("sqlite:".length), mustExist)
-    : /^postgres(ql)?:\/\//.test(location)
-      ? postgres(location)
-      : undefined
-  const explain = (error: Error) =>
-    error instanceof CommandError
-      ? error
-      : new CommandError({ message: `Cannot open the database: ${oneLine(messageOf(error))}` })
-  if (client === undefined) return undefined
-  return Layer.build(Layer.merge(Layer.unwrap(client), Layer.unwrap(layout))).pipe(
-    Effect.mapError(explain),
-    Effect.tap((services) => (mustExist ? checkHasStore(services) : Effect.void)),
-    Layer.effectContext
+    : postgres(location)
+  const services = yield* Effect.mapError(Layer.build(Layer.merge(client, Layer.unwrap(layout))), (error) =>
+    refuse(`Cannot open the database: ${oneLine(messageOf(error))}`)
   )
-}
+  const hasStore = persistently(hasTable(Context.get(services, SqlClient.SqlClient), "duplex_sessions"), 5)
+  return mustExist && !(yield* hasStore) ? yield* refuse("There is no store in that database") : services
+})

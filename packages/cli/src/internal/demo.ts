@@ -6,7 +6,7 @@ import { type Session, Task, Tool } from "effect-duplex"
 import { Resampler } from "effect-duplex/audio"
 import type { Scenario } from "effect-duplex/testkit"
 import type { Caller } from "#replay/caller"
-import { readJson, readWav } from "./files.ts"
+import { readAs, readWav } from "./files.ts"
 import { shipped } from "./shipped.ts"
 
 const Party = Schema.Struct({ people: Schema.Int, time: Schema.String })
@@ -49,9 +49,7 @@ const Lines = Schema.Struct({
 const asset = (name: string) => shipped("packages", "cli", "assets", name)
 
 export const loadDemo = Effect.gen(function* () {
-  const { agent, caller } = yield* Effect.orDie(
-    Effect.flatMap(readJson(asset("lines.json")), Schema.decodeUnknownEffect(Lines))
-  )
+  const { agent, caller } = yield* Effect.orDie(readAs(asset("lines.json"), Lines))
   const clips = new Map<string, Uint8Array>()
   for (const [name, text] of Record.toEntries(agent)) {
     clips.set(text, (yield* Resampler.convert(yield* readWav(asset(`agent-${name}.wav`)), 24_000)).data)
@@ -86,17 +84,15 @@ export const loadDemo = Effect.gen(function* () {
 })
 
 /** Asks for a table, and then talks over what the agent says while the booking runs. */
-export const demoCaller = (voice: "caller" | "clear-caller") =>
-  Effect.map(
-    Effect.all([readWav(asset(`${voice}-table.wav`)), readWav(asset(`${voice}-parking.wav`))]),
-    ([table, parking]) => ({
-      format: table,
-      talk: Effect.fnUntraced(function* (session: Session.Session, caller: Caller) {
-        yield* caller.queue(table.data)
-        const taskStarted = Stream.runHead(Stream.filter(session.events(), (event) => event.type === "task.started"))
-        yield* Effect.timeoutOption(taskStarted, "10 seconds")
-        yield* Effect.sleep("5 seconds")
-        yield* caller.queue(parking.data)
-      })
-    })
-  )
+export const demoCaller = Effect.fnUntraced(function* (voice: "caller" | "clear-caller") {
+  const table = yield* readWav(asset(`${voice}-table.wav`))
+  const parking = yield* readWav(asset(`${voice}-parking.wav`))
+  const talk = Effect.fnUntraced(function* (session: Session.Session, caller: Caller) {
+    yield* caller.queue(table.data)
+    const taskStarted = Stream.runHead(Stream.filter(session.events(), (event) => event.type === "task.started"))
+    yield* Effect.timeoutOption(taskStarted, "10 seconds")
+    yield* Effect.sleep("5 seconds")
+    yield* caller.queue(parking.data)
+  })
+  return { format: table, lengthMs: 0, talk }
+})

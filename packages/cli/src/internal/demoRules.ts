@@ -85,13 +85,8 @@ const answer = (messages: ReadonlyArray<Prompt.Message>, tools: ReadonlyArray<st
   const booked = notes.includes('"task.completed"') ? [`Your table ${inWords(call?.params)} is booked.`] : []
   if (said === "") return booked.length > 0 ? booked : [offer]
   const sinceTool = messages.slice(messages.findLastIndex((message) => message.role === "tool") + 1)
-  return [
-    ...booked,
-    ...toCaller(
-      said,
-      sinceTool.map((message) => textsOf(message).said)
-    )
-  ]
+  const earlier = sinceTool.map((message) => textsOf(message).said)
+  return [...booked, ...toCaller(said, earlier)]
 }
 
 export const demoRules = standInModel((messages, tools) => [

@@ -1,27 +1,25 @@
-import { Effect, FileSystem, Predicate, type Schema, Stream } from "effect"
+import { Effect, FileSystem, Predicate, Schema, Stream } from "effect"
 import { Wav } from "effect-duplex/audio"
 import type { JSONVisitor } from "jsonc-parser"
 import { parseJson } from "#common/json"
-import { systemMessage } from "#common/text"
-import { CommandError } from "./terminal.ts"
+import { oneLine, systemMessage } from "#common/text"
+import { refuse } from "./terminal.ts"
 
 const MiB = 1024 * 1024
 
-export const cannot = (doing: string, path: string, why: string) =>
-  new CommandError({ message: `Cannot ${doing} ${path}: ${why}` })
+export const cannot = (doing: string, path: string, why: string) => refuse(`Cannot ${doing} ${path}: ${why}`)
+
+/** Words a failure of the file system. */
+export const failedTo = (doing: string, path: string) =>
+  Effect.mapError((error: { readonly cause?: unknown }) => cannot(doing, path, systemMessage(error)))
 
 /** The limit holds for a pipe too, whose size is not known beforehand. */
-const readBytes = (path: string, maxMiB: number) =>
-  FileSystem.FileSystem.use((fs) =>
-    fs.stream(path, { chunkSize: MiB, bytesToRead: maxMiB * MiB + 1 }).pipe(
-      Stream.mkUint8Array,
-      Effect.mapError((error) => cannot("read", path, systemMessage(error))),
-      Effect.filterOrFail(
-        (bytes) => bytes.length <= maxMiB * MiB,
-        () => cannot("read", path, `it is larger than ${maxMiB} MiB`)
-      )
-    )
-  )
+const readBytes = Effect.fnUntraced(function* (path: string, maxMiB: number) {
+  const fs = yield* FileSystem.FileSystem
+  const pieces = fs.stream(path, { chunkSize: MiB, bytesToRead: maxMiB * MiB + 1 })
+  const bytes = yield* Stream.mkUint8Array(pieces).pipe(failedTo("read", path))
+  return bytes.length <= maxMiB * MiB ? bytes : yield* cannot("read", path, `it is larger than ${maxMiB} MiB`)
+})
 
 /**
  * Writes a file that holds a call, or part of one, so that only its owner can read it. A file that is there already is
@@ -33,7 +31,7 @@ export const writePrivate = Effect.fnUntraced(function* <E = never>(
   flag: "w" | "wx" = "w"
 ) {
   const fs = yield* FileSystem.FileSystem
-  const failed = Effect.mapError((error: { readonly cause?: unknown }) => cannot("write", path, systemMessage(error)))
+  const failed = failedTo("write", path)
   const file = yield* failed(fs.open(path, { flag, mode: 0o600 }))
   if ((yield* failed(file.stat)).type === "File") yield* failed(fs.chmod(path, 0o600))
   const bytes = Predicate.isString(content) ? Stream.encodeText(Stream.succeed(content)) : content
@@ -65,6 +63,14 @@ const parse = (source: string, text: string, format = "JSON") =>
 
 export const readJson = (path: string) =>
   Effect.flatMap(readBytes(path, 16), (bytes) => parse(path, new TextDecoder().decode(bytes), "JSON in UTF-8"))
+
+/** A JSON file with the fields of `schema` and no others. `explain` words what is wrong with it. */
+export const readAs = <A>(path: string, schema: Schema.Decoder<A>, explain = oneLine) =>
+  Effect.flatMap(readJson(path), (json) =>
+    Effect.mapError(Schema.decodeUnknownEffect(schema, { onExcessProperty: "error" })(json), ({ message }) =>
+      cannot("use", path, explain(message))
+    )
+  )
 
 export const parseObject = (flag: string, text: string) =>
   Effect.filterOrFail(

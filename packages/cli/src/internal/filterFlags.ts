@@ -1,7 +1,6 @@
 /**
  * The flags that pick recorded calls.
  */
-import { Result } from "effect"
 import { Flag } from "effect/cli"
 import { ageMs, optional, toggle } from "./flags.ts"
 
@@ -29,26 +28,26 @@ const moment = (name: string, description: string) =>
     description
   )
 
-const fieldsOf = (given: ReadonlyArray<string>): Result.Result<Record<string, string>, string> => {
-  const fields = new Map<string, string>()
-  for (const text of given) {
-    const at = text.indexOf("=")
-    if (at < 1 || at === text.length - 1) return Result.fail("KEY=VALUE, such as customer.id=42")
-    if (fields.has(text.slice(0, at))) return Result.fail(`one value for ${text.slice(0, at)}`)
-    fields.set(text.slice(0, at), text.slice(at + 1))
+const pairOf = (given: string) =>
+  [given.slice(0, Math.max(0, given.indexOf("="))), given.slice(given.indexOf("=") + 1)] as const
+
+/** What the pairs should have been, if they are wrong. */
+const expectedOf = (given: ReadonlyArray<string>) => {
+  const keys = new Set<string>()
+  for (const [key, value] of given.map(pairOf)) {
+    if (key === "" || value === "") return "KEY=VALUE, such as customer.id=42"
+    if (keys.has(key)) return `one value for ${key}`
+    keys.add(key)
   }
-  return Result.succeed(Object.fromEntries(fields))
+  return ""
 }
 
 const fields = (name: string, description: string) =>
   Flag.String(name).pipe(
     Flag.withDescription(description),
     Flag.between(0, 32),
-    Flag.filter(
-      (given) => Result.isSuccess(fieldsOf(given)),
-      (given) => Result.merge(Result.map(fieldsOf(given), () => ""))
-    ),
-    Flag.map((given) => Result.getOrThrow(fieldsOf(given)))
+    Flag.filter((given) => expectedOf(given) === "", expectedOf),
+    Flag.map((given) => Object.fromEntries(given.map(pairOf)))
   )
 
 export const where = fields(

@@ -4,6 +4,15 @@ import { Argument, Flag } from "effect/cli"
 export const optional = <A>(flag: Flag.Flag<A>, description: string) =>
   flag.pipe(Flag.withDescription(description), Flag.withDefault(undefined))
 
+export const text = (name: string, description: string) => optional(Flag.String(name), description)
+
+/** The help names the default. */
+export const defaulting = <A>(flag: Flag.Flag<A>, fallback: NoInfer<A> & (string | number), description: string) =>
+  flag.pipe(Flag.withDescription(`${description} (default: ${fallback})`), Flag.withDefault<A>(fallback))
+
+export const repeated = <A>(flag: Flag.Flag<A>, atMost: number, description: string) =>
+  flag.pipe(Flag.withDescription(description), Flag.atMost(atMost))
+
 export const wholeNumber = (name: string, minimum: number, maximum: number) =>
   Flag.Int(name).pipe(Flag.withSchema(Schema.Int.check(Schema.isBetween({ minimum, maximum }))))
 
@@ -18,33 +27,28 @@ export const store = Flag.String("store").pipe(
   Flag.withDefault(".duplex")
 )
 
-export const scenario = optional(Flag.String("scenario"), "A JSON file of turns for the simulator to play")
+export const scenario = text("scenario", "A JSON file of turns for the simulator to play")
 
-export const prices = optional(
-  Flag.String("prices"),
-  "A JSON file of prices by model, which come before the published ones"
-)
+export const prices = text("prices", "A JSON file of prices by model, which come before the published ones")
 
-export const agent = optional(Flag.String("agent"), "An ES module whose default export is an agent")
+export const agent = text("agent", "An ES module whose default export is an agent")
 
 export const liveTools = toggle(
   "live-tools",
   "Run the tools of --agent, with their side effects. Without it, they answer from the recording"
 )
 
-export const sessionId = optional(Flag.String("session-id"), "The name of the session and its log")
+export const sessionId = text("session-id", "The name of the session and its log")
 
 export const pace = (fallback: "realtime" | "instant") =>
-  Flag.Literals("pace", ["realtime", "instant"]).pipe(
-    Flag.withDescription(`How fast it is played (default: ${fallback})`),
-    Flag.withDefault(fallback)
-  )
+  defaulting(Flag.Literals("pace", ["realtime", "instant"]), fallback, "How fast it is played")
 
 const day = 86_400_000
 
-export const quietMs = wholeNumber("quiet-ms", 0, day).pipe(
-  Flag.withDescription("The quiet, with nothing pending, that ends the call (default: 3000)"),
-  Flag.withDefault(3000)
+export const quietMs = defaulting(
+  wholeNumber("quiet-ms", 0, day),
+  3000,
+  "The quiet, with nothing pending, that ends the call"
 )
 
 export const timeoutMs = optional(
@@ -63,25 +67,20 @@ const unitMs: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: da
 const agePattern = /^\d{1,9}[smhd]$/
 
 /** An age such as `30d`, in milliseconds. */
-export const ageMs = (text: string) =>
-  agePattern.test(text) ? Number.parseInt(text) * (unitMs[text.slice(-1)] ?? day) : undefined
+export const ageMs = (given: string) =>
+  agePattern.test(given) ? Number.parseInt(given) * (unitMs[given.slice(-1)] ?? day) : undefined
+
+const matching = (name: string, pattern: RegExp, expected: string) =>
+  Flag.String(name).pipe(Flag.withSchema(Schema.String.check(Schema.isPattern(pattern, { expected }))))
 
 export const age = (name: string) =>
-  Flag.String(name).pipe(
-    Flag.withSchema(
-      Schema.String.check(Schema.isPattern(agePattern, { expected: "a number and s, m, h or d, such as 30d" }))
-    ),
-    Flag.map((text) => ageMs(text) ?? 0)
-  )
+  Flag.map(matching(name, agePattern, "a number and s, m, h or d, such as 30d"), (given) => ageMs(given) ?? 0)
 
 export const port = (fallback: number) =>
-  wholeNumber("port", 0, 65_535).pipe(
-    Flag.withDescription(`The port, or 0 for a free one (default: ${fallback})`),
-    Flag.withDefault(fallback)
-  )
+  defaulting(wholeNumber("port", 0, 65_535), fallback, "The port, or 0 for a free one")
 
 export const portRange = (name: string) =>
-  Flag.String(name).pipe(
-    Flag.withSchema(Schema.String.check(Schema.isPattern(/^\d+-\d+$/, { expected: "two ports, such as 40000-40100" }))),
-    Flag.map((text) => ({ min: Number(text.split("-")[0]), max: Number(text.split("-")[1]) }))
-  )
+  Flag.map(matching(name, /^\d+-\d+$/, "two ports, such as 40000-40100"), (given) => ({
+    min: Number(given.split("-")[0]),
+    max: Number(given.split("-")[1])
+  }))

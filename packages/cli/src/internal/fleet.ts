@@ -2,12 +2,12 @@ import { Effect, Layer } from "effect"
 import { ClusterSocket } from "effect-duplex/node"
 import { messageOf } from "#common/text"
 import type { Store } from "./store.ts"
-import { CommandError } from "./terminal.ts"
+import { refuse } from "./terminal.ts"
 
 /** The database of `--store`, for `--cluster`. */
 export const fleetDatabase = (location: string, { sql }: Store) =>
   sql === undefined || !location.startsWith("postgres")
-    ? Effect.fail(new CommandError({ message: "--cluster needs --store postgres://…" }))
+    ? Effect.fail(refuse("--cluster needs --store postgres://…"))
     : Effect.succeed(Layer.succeedContext(sql))
 
 /** Hands shadow runs to a fleet, without becoming one of its nodes. */
@@ -25,7 +25,7 @@ export const submitToFleet = Effect.fnUntraced(function* (
     Layer.provide(ClusterSocket.layerClientOnly),
     Layer.provide(database),
     Layer.build,
-    Effect.mapError((error) => new CommandError({ message: `Cannot join the cluster: ${messageOf(error)}` }))
+    Effect.mapError((error) => refuse(`Cannot join the cluster: ${messageOf(error)}`))
   )
   return yield* Effect.provideContext(ShadowBatch.submit(crypto.randomUUID(), sessionIds), engine)
 })

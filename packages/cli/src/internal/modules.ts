@@ -3,8 +3,8 @@ import { createRequire, register } from "node:module"
 import { resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Effect, FileSystem, Result } from "effect"
-import { messageOf, systemMessage } from "#common/text"
-import { cannot } from "./files.ts"
+import { messageOf } from "#common/text"
+import { cannot, failedTo } from "./files.ts"
 
 /** Finds this package and Effect for a file outside any project that has them. */
 const ownPackages = `data:text/javascript,${encodeURIComponent(`
@@ -29,7 +29,7 @@ const once = (name: string, act: () => unknown) => void (registered.has(name) ||
 /** Loads a module of the user's. TypeScript goes through Node where that can run it, and else through `tsx`. Each `version` reads the files again. */
 export const loadModule = Effect.fnUntraced(function* (path: string, version?: number) {
   const fs = yield* FileSystem.FileSystem
-  yield* Effect.mapError(fs.access(path), (error) => cannot("read", path, systemMessage(error)))
+  yield* fs.access(path).pipe(failedTo("read", path))
   // Stdout is for results, and the module may log, with Effect or without.
   Object.assign(console, new Console(process.stderr))
   const url = pathToFileURL(resolve(path)).href

@@ -4,7 +4,7 @@
 import { createInterface } from "node:readline"
 import { Effect } from "effect"
 import type { Retention } from "effect-duplex/stores"
-import { CommandError, note, print } from "./terminal.ts"
+import { type CommandError, note, print, refuse } from "./terminal.ts"
 
 export const describe = ({ message, sessionId }: Retention.Pruned["failures"][number]) => `${sessionId}: ${message}`
 
@@ -13,13 +13,13 @@ export const sessionCount = (count: number) => `${count} session${count === 1 ? 
 /** Whether a person can be asked. Stdout may be a pipe all the same. */
 export const isAtTerminal = () => process.stdin.isTTY === true && process.stderr.isTTY === true
 
-/** Fails unless the answer is yes. */
-export const confirm = (question: string) =>
+/** Asks whether to do `action` to so many calls. Fails unless the answer is yes. */
+export const confirm = (action: string, count: number) =>
   Effect.callback<void, CommandError>((resume) => {
     const lines = createInterface({ input: process.stdin, output: process.stderr })
     let agreed = false
-    lines.once("close", () => resume(agreed ? Effect.void : new CommandError({ message: "Nothing was changed" })))
-    lines.question(`${question} [y/N] `, (answer) => {
+    lines.once("close", () => resume(agreed ? Effect.void : refuse("Nothing was changed")))
+    lines.question(`${action} ${sessionCount(count)} for good? [y/N] `, (answer) => {
       agreed = /^y(es)?$/i.test(answer.trim())
       lines.close()
     })
@@ -36,5 +36,5 @@ export const conclude = Effect.fnUntraced(function* (
   const left = failures.map(describe)
   yield* Effect.forEach([`${done}: ${sessionIds.length}`, ...remarks, ...(left.length > 1 ? left : [])], note)
   if (left[0] === undefined) return
-  return yield* new CommandError({ message: left.length > 1 ? `${sessionCount(left.length)} were left` : left[0] })
+  return yield* refuse(left.length > 1 ? `${sessionCount(left.length)} were left` : left[0])
 })

@@ -1,6 +1,6 @@
 import { Effect } from "effect"
 import { AsteriskCarrier, type PhoneChannelOptions, TelnyxCarrier, TwilioCarrier } from "effect-duplex/phone"
-import { CommandError } from "./terminal.ts"
+import { refuse } from "./terminal.ts"
 import type { Given } from "./usage.ts"
 
 /** The channel of the carrier that the flags name. Its keys and addresses come from the environment. */
@@ -9,10 +9,10 @@ export const carrierOf = Effect.fnUntraced(function* (
   options?: PhoneChannelOptions
 ) {
   if (publicUrl !== undefined && !/^https?:\/\/[^\s?#]+$/.test(publicUrl)) {
-    return yield* new CommandError({ message: "--public-url takes an https:// URL with no query" })
+    return yield* refuse("--public-url takes an https:// URL with no query")
   }
   if (carrier === "asterisk") return AsteriskCarrier.channelConfig(options)
   if (carrier === "telnyx") return TelnyxCarrier.channelConfig(options)
-  if (publicUrl === undefined) return yield* new CommandError({ message: "--carrier twilio needs --public-url" })
+  if (publicUrl === undefined) return yield* refuse("--carrier twilio needs --public-url")
   return TwilioCarrier.channelConfig({ ...options, publicUrl: `${publicUrl.replace(/\/$/, "")}/phone` })
 })

@@ -3,7 +3,7 @@ import { GeminiLive, GrokVoice, OpenAiLive, OpenAiRealtime } from "effect-duplex
 import { type Scenario, Simulator } from "effect-duplex/testkit"
 import type { LanguageModel } from "effect/ai"
 import { startSimulator } from "./simulation.ts"
-import { CommandError } from "./terminal.ts"
+import { refuse } from "./terminal.ts"
 import type { Given } from "./usage.ts"
 
 /** The vendors, by the names that flags give them. */
@@ -24,17 +24,13 @@ type ModelFlags = Pick<Given<"run">, "listen" | "model" | "provider" | "speak" |
 export const providerLayer = Effect.fnUntraced(function* (given: ModelFlags, demoCaller = false) {
   const { listen, model, provider, scenario, speak, url, wire } = given
   if (typeof scenario === "string" && (provider !== "simulator" || url !== undefined)) {
-    return yield* new CommandError({
-      message: "--scenario is for the built-in simulator. For a separate one, give it to duplex simulate"
-    })
+    return yield* refuse("--scenario is for the built-in simulator. For a separate one, give it to duplex simulate")
   }
   if (provider === "cascade") {
     const { cascadeLayer } = yield* Effect.promise(() => import("./cascade.ts"))
     return cascadeLayer(given, typeof scenario === "string" ? undefined : scenario, given.cascadeModel)
   }
-  if ((listen ?? speak) !== undefined) {
-    return yield* new CommandError({ message: "--listen and --speak need --provider cascade" })
-  }
+  if ((listen ?? speak) !== undefined) return yield* refuse("--listen and --speak need --provider cascade")
   if (provider !== "simulator") return providers[provider].layerConfig({ url, model })
   // Not from the environment: a simulator is never sent a key.
   return Simulator.layerAdapter({ wire, url: url ?? (yield* startSimulator({ scenario, wire, demoCaller })), model })

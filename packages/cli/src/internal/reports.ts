@@ -2,19 +2,14 @@ import { Effect, Schema, type Stream } from "effect"
 import { Cost, Fold, Report } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { publishedPrices } from "effect-duplex/replay"
-import { oneLine } from "#common/text"
-import { cannot, readJson } from "./files.ts"
+import { cannot, readAs } from "./files.ts"
 import { note, print, printJson } from "./terminal.ts"
 import { reportLines } from "./wording.ts"
 
-const decodePrices = Schema.decodeUnknownEffect(Schema.Record(Schema.String, Cost.Price), { onExcessProperty: "error" })
+const PriceTable = Schema.Record(Schema.String, Cost.Price)
 
 export const loadPrices = Effect.fnUntraced(function* (path: string | undefined) {
-  if (path === undefined) return publishedPrices
-  const table = yield* Effect.mapError(decodePrices(yield* readJson(path)), (error) =>
-    cannot("use", path, oneLine(error.message))
-  )
-  return Cost.table(table, publishedPrices)
+  return path === undefined ? publishedPrices : Cost.table(yield* readAs(path, PriceTable), publishedPrices)
 })
 
 export const reportOn = <E>(

@@ -1,21 +1,14 @@
-import { Effect, Layer, Schema } from "effect"
+import { Effect, Layer } from "effect"
 import { SimulatorServer } from "effect-duplex/node"
 import { Scenario, Simulator, type SimulatorWire } from "effect-duplex/testkit"
 import { oneLine } from "#common/text"
 import { loadDemo } from "./demo.ts"
-import { cannot, readJson } from "./files.ts"
+import { readAs } from "./files.ts"
 
 export const disclaimer = "The simulator does not understand speech: it finds it by its loudness, and follows a script."
 
-const decodeScenario = Schema.decodeUnknownEffect(Scenario, { onExcessProperty: "error" })
-
 /** A step is tried as every kind of step, and several kinds may make the same complaint. */
 const distinct = (message: string) => [...new Set(message.split(/\n(?=\S)/))].map(oneLine).join("; ")
-
-const readScenario = (path: string) =>
-  Effect.flatMap(readJson(path), (json) =>
-    Effect.mapError(decodeScenario(json), (error) => cannot("use", path, distinct(error.message)))
-  )
 
 /** Starts a simulator on a real socket, for the scope, and gives its URL. */
 export const startSimulator = Effect.fnUntraced(function* (options: {
@@ -28,7 +21,9 @@ export const startSimulator = Effect.fnUntraced(function* (options: {
   const demo = yield* loadDemo
   const builtIn = options.demoCaller === true ? demo.forDemoCaller : demo.forAnyCaller
   const scenario =
-    typeof options.scenario === "string" ? yield* readScenario(options.scenario) : (options.scenario ?? builtIn)
+    typeof options.scenario === "string"
+      ? yield* readAs(options.scenario, Scenario, distinct)
+      : (options.scenario ?? builtIn)
   const simulator = yield* Layer.build(Simulator.layer({ wire: options.wire, scenario, clips: demo.clips }))
   return yield* Effect.provideContext(SimulatorServer.serve({ port: options.port }), simulator)
 })

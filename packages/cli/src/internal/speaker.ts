@@ -2,8 +2,7 @@ import { Bytes, Effect, FileSystem, Stream } from "effect"
 import type { Session } from "effect-duplex"
 import { Wav } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
-import { systemMessage } from "#common/text"
-import { cannot, writePrivate } from "./files.ts"
+import { failedTo, writePrivate } from "./files.ts"
 
 /**
  * Checks that `path` can be written, and gives what saves a session's speech there once its output ends: one utterance
@@ -11,10 +10,8 @@ import { cannot, writePrivate } from "./files.ts"
  */
 export const openSpeaker = Effect.fnUntraced(function* (path: string | undefined) {
   const fs = yield* FileSystem.FileSystem
-  const failed = Effect.mapError((error: { readonly cause?: unknown }) =>
-    cannot("write", path ?? "", systemMessage(error))
-  )
   if (path !== undefined) {
+    const failed = failedTo("write", path)
     const existed = yield* failed(fs.exists(path))
     yield* failed(fs.writeFileString(path, "", { flag: "a" }))
     if (!existed) yield* failed(fs.remove(path))

@@ -8,6 +8,11 @@ import { LanguageModel, type Prompt, type Response } from "effect/ai"
 /** Words to say, and tools to call. */
 export type Answer = ReadonlyArray<string | { readonly call: string; readonly arguments: unknown }>
 
+const partOf = (step: Answer[number], index: number): Response.StreamPartEncoded =>
+  typeof step === "string"
+    ? { type: "text-delta", id: "text", delta: `${step} ` }
+    : { type: "tool-call", id: `call-${index}`, name: step.call, params: step.arguments }
+
 export const standInModel = (
   answer: (messages: ReadonlyArray<Prompt.Message>, tools: ReadonlyArray<string>) => Answer
 ): Layer.Layer<LanguageModel.LanguageModel> =>
@@ -15,17 +20,10 @@ export const standInModel = (
     LanguageModel.LanguageModel,
     LanguageModel.make({
       generateText: () => Effect.die("A cascade only streams"),
-      streamText: ({ prompt, tools }) =>
-        Stream.fromIterable(
-          answer(
-            prompt.content,
-            tools.map((tool) => tool.name)
-          ).map((step, index): Response.StreamPartEncoded =>
-            typeof step === "string"
-              ? { type: "text-delta", id: "text", delta: `${step} ` }
-              : { type: "tool-call", id: `call-${index}`, name: step.call, params: step.arguments }
-          )
-        )
+      streamText({ prompt, tools }) {
+        const names = tools.map((tool) => tool.name)
+        return Stream.fromIterable(answer(prompt.content, names).map(partOf))
+      }
     })
   )
 

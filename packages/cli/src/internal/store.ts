@@ -4,8 +4,8 @@ import { EventStore, Harness } from "effect-duplex"
 import { type SessionEvent, SessionId } from "effect-duplex/protocol"
 import { JsonlStore, Redaction, SqlStore } from "effect-duplex/stores"
 import { looksLikeAddress } from "#stores/address"
-import { databaseLayer } from "./database.ts"
-import { CommandError } from "./terminal.ts"
+import { isDatabase, openDatabase } from "./database.ts"
+import { refuse } from "./terminal.ts"
 
 /** A log without its samples, unless they are needed to tell which audio is audible. Our own records say that. */
 const skim = <E>(read: (pcm: boolean) => Stream.Stream<SessionEvent, E>) =>
@@ -36,18 +36,14 @@ const logInFile = (path: string, files: Context.Context<FileSystem.FileSystem>) 
 })
 
 const open = Effect.fnUntraced(function* (location: string, mustExist: boolean, redact?: Redaction.Redact) {
-  const database = databaseLayer(location, mustExist)
-  if (database === undefined && (location.trim() === "" || looksLikeAddress(location))) {
-    return yield* new CommandError({
-      message: "--store takes a folder, sqlite:FILE or a postgres:// URL, with no quotes or spaces around it"
-    })
+  const sql = isDatabase(location) ? yield* openDatabase(location, mustExist) : undefined
+  if (sql === undefined && (location.trim() === "" || looksLikeAddress(location))) {
+    return yield* refuse("--store takes a folder, sqlite:FILE or a postgres:// URL, with no quotes or spaces around it")
   }
-  const sql = database && (yield* Layer.build(database))
   const files = yield* Effect.context<FileSystem.FileSystem>()
-  const plain =
-    sql === undefined
-      ? JsonlStore.layer({ directory: location })
-      : Layer.provide(SqlStore.layer, Layer.succeedContext(sql))
+  const plain = sql
+    ? Layer.provide(SqlStore.layer, Layer.succeedContext(sql))
+    : JsonlStore.layer({ directory: location })
   const services = yield* Layer.build(redact === undefined ? plain : Layer.provide(Redaction.layer(redact), plain))
   const logs = Context.get(services, EventStore)
   if (mustExist) yield* logs.exists

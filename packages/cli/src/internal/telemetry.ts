@@ -1,8 +1,9 @@
 import { Config, Effect, Layer, Option } from "effect"
 
-/** Exports traces, metrics and logs if OpenTelemetry's own variables ask for that. The exporter loads only then. */
-export const withTelemetry = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+/** Scopes the work, and exports its telemetry if OpenTelemetry's own variables ask for that. The exporter loads only then. */
+export const withTelemetry = <A, E, R>(work: Effect.Effect<A, E, R>) =>
   Effect.gen(function* () {
+    const effect = Effect.scoped(work)
     const names = ["TRACES", "METRICS", "LOGS"].map((signal) => Config.option(Config.String(`OTEL_${signal}_EXPORTER`)))
     if ((yield* Config.all(names)).every(Option.isNone)) return yield* effect
     const [{ Otlp, OtlpSerialization }, { FetchHttpClient }] = yield* Effect.promise(() =>

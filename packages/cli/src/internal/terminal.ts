@@ -9,6 +9,8 @@ export class CommandError extends Data.TaggedError("CommandError")<{
   override readonly [Runtime.errorExitCode] = this.exitCode ?? 1
 }
 
+export const refuse = (message: string) => new CommandError({ message })
+
 // Not through the console, which an agent's module shares.
 const write = (text: string) => Effect.sync(() => void process.stdout.write(`${text}\n`))
 

@@ -8,6 +8,5 @@ export const totalsOf = (reports: ReadonlyArray<Pick<Report.Report, "latenciesMs
   costUsd: Cost.total(reports.map((report) => report.costUsd))
 })
 
-export const totalsLines = (heading: string, { costUsd, latency }: ReturnType<typeof totalsOf>) => [
+export const totalsLine = (heading: string, { costUsd, latency }: ReturnType<typeof totalsOf>) =>
   `${heading.padEnd(14)} latency: ${latencyText(latency)}; cost: ${dollars(costUsd)}`
-]

@@ -1,8 +1,8 @@
 import { join } from "node:path"
 import { Effect, FileSystem } from "effect"
 import type { Provider } from "effect-duplex"
-import { asJson, systemMessage } from "#common/text"
-import { cannot, writePrivate } from "./files.ts"
+import { asJson } from "#common/text"
+import { failedTo, writePrivate } from "./files.ts"
 
 /** A check lasts two minutes at most, which is a third of this. */
 const maxFrames = 40_000
@@ -28,8 +28,7 @@ export const makeTrace = () => {
       if (lines.length === 0) return undefined
       const fs = yield* FileSystem.FileSystem
       const path = join(folder, `${wire ?? id}--${check.toLowerCase().replace(/'/g, "").replace(/\W+/g, "-")}.jsonl`)
-      const made = fs.makeDirectory(folder, { recursive: true, mode: 0o700 })
-      yield* Effect.mapError(made, (error) => cannot("write", path, systemMessage(error)))
+      yield* fs.makeDirectory(folder, { recursive: true, mode: 0o700 }).pipe(failedTo("write", path))
       yield* writePrivate(path, lines.join(""))
       return path
     })

@@ -6,56 +6,47 @@ import { Argument, type Command, Flag } from "effect/cli"
 import { filter, where } from "./filterFlags.ts"
 import * as Flags from "./flags.ts"
 
+const { defaulting, optional, repeated, text, toggle, wholeNumber } = Flags
+
 const vendors = ["openai-realtime", "openai-live", "grok-voice", "gemini-live"] as const
 
-const wire = Flag.Literals("wire", vendors).pipe(
-  Flag.withDescription("The protocol that the simulator speaks (default: openai-realtime)"),
-  Flag.withDefault("openai-realtime")
-)
+const wire = defaulting(Flag.Literals("wire", vendors), "openai-realtime", "The protocol that the simulator speaks")
 
 const modelFlags = {
-  provider: Flag.Literals("provider", ["simulator", ...vendors, "cascade"]).pipe(
-    Flag.withDescription("The voice model (default: simulator)"),
-    Flag.withDefault("simulator")
-  ),
-  url: Flags.optional(
-    Flag.String("url"),
+  provider: defaulting(Flag.Literals("provider", ["simulator", ...vendors, "cascade"]), "simulator", "The voice model"),
+  url: text(
+    "url",
     "The provider's whole WebSocket endpoint or, for a cascade, the base of an OpenAI-compatible chat API"
   ),
-  model: Flags.optional(Flag.String("model"), "The provider's model"),
-  listen: Flags.optional(
+  model: text("model", "The provider's model"),
+  listen: optional(
     Flag.Literals("listen", ["local", "openai", "deepgram"]),
     "A cascade's speech-to-text (default: local)"
   ),
-  speak: Flags.optional(
+  speak: optional(
     Flag.Literals("speak", ["local", "openai", "cartesia"]),
     "A cascade's text-to-speech (default: local)"
   ),
-  voice: Flags.optional(Flag.String("voice"), "The agent's voice"),
+  voice: text("voice", "The agent's voice"),
   scenario: Flags.scenario,
   wire
 }
 
-const ids = Argument.String("ID").pipe(Argument.withDescription("A session's id"), Argument.between(1, 100_000))
+const argument = (name: string, description: string) => Argument.withDescription(Argument.String(name), description)
 
-const yes = Flags.toggle("yes", "Do not ask first")
+const ids = Argument.between(argument("ID", "A session's id"), 1, 100_000)
 
-const concurrency = Flags.wholeNumber("concurrency", 1, 256).pipe(
-  Flag.withDescription("How many run at once (default: 4)"),
-  Flag.withDefault(4)
-)
+const yes = toggle("yes", "Do not ask first")
+
+const concurrency = defaulting(wholeNumber("concurrency", 1, 256), 4, "How many run at once")
 
 const reading = { store: Flags.store, prices: Flags.prices, json: Flags.json }
 
-const file = (name: string, description: string) => Flags.optional(Flag.String(name), description)
+const host = (description: string) => defaulting(Flag.String("host"), "127.0.0.1", description)
 
-const host = (description: string) =>
-  Flag.String("host").pipe(Flag.withDescription(`${description} (default: 127.0.0.1)`), Flag.withDefault("127.0.0.1"))
+const dryRun = toggle("dry-run", "Only list the calls")
 
-const publicUrl = Flags.optional(
-  Flag.String("public-url"),
-  "Where Twilio reaches this server, such as https://voice.example.com"
-)
+const publicUrl = text("public-url", "Where Twilio reaches this server, such as https://voice.example.com")
 
 const carrier = Flag.Literals("carrier", ["twilio", "asterisk", "telnyx"])
 
@@ -63,9 +54,9 @@ export const usage = {
   init: {
     description: "Make a project with an agent, a test, an eval and a deployment. It needs no key",
     flags: {
-      folder: Argument.String("DIR").pipe(Argument.withDescription("A new or empty folder")),
-      source: Flags.optional(
-        Flag.String("package"),
+      folder: argument("DIR", "A new or empty folder"),
+      source: text(
+        "package",
         "Where npm gets effect-duplex, such as a git URL (default: a copy of this one, put in the project)"
       )
     }
@@ -73,25 +64,20 @@ export const usage = {
   run: {
     description: "Hold one call, and print its report. With no input, it is the built-in demo call",
     flags: {
-      input: Flags.optional(Flag.String("input"), "A WAV file of the caller's speech"),
-      text: Flags.optional(Flag.String("text"), "A typed message from the caller, sent after any speech"),
-      output: Flags.optional(Flag.String("output"), "A WAV file to save the agent's speech in"),
+      input: text("input", "A WAV file of the caller's speech"),
+      text: text("text", "A typed message from the caller, sent after any speech"),
+      output: text("output", "A WAV file to save the agent's speech in"),
       sessionId: Flags.sessionId,
-      metadata: Flags.optional(
-        Flag.String("metadata"),
-        "A JSON object to keep with the call, by which it can be found"
-      ),
-      from: Flags.optional(Flag.String("from"), "A caller's number, for the agent's forCall"),
-      resume: Flags.toggle("resume", "Continue the session of --session-id, whose process died"),
-      noReconnect: Flags.toggle("no-reconnect", "End the call if the provider's connection is lost"),
+      metadata: text("metadata", "A JSON object to keep with the call, by which it can be found"),
+      from: text("from", "A caller's number, for the agent's forCall"),
+      resume: toggle("resume", "Continue the session of --session-id, whose process died"),
+      noReconnect: toggle("no-reconnect", "End the call if the provider's connection is lost"),
       pace: Flags.pace("realtime"),
       quietMs: Flags.quietMs,
       timeoutMs: Flags.timeoutMs,
       ...modelFlags,
       agent: Flags.agent,
-      store: Flags.store,
-      prices: Flags.prices,
-      json: Flags.json
+      ...reading
     }
   },
   serve: {
@@ -99,53 +85,51 @@ export const usage = {
     flags: {
       port: Flags.port(3000),
       host: host("The address to bind. Any but loopback needs a token"),
-      token: Flags.optional(Flag.Redacted("token"), "Guards the console, its data and /voice (default: DUPLEX_TOKEN)"),
-      callToken: Flags.optional(
+      token: optional(Flag.Redacted("token"), "Guards the console, its data and /voice (default: DUPLEX_TOKEN)"),
+      callToken: optional(
         Flag.Redacted("call-token"),
         "A second token, which can only make calls (default: DUPLEX_CALL_TOKEN)"
       ),
-      origin: Flag.String("origin").pipe(
-        Flag.withDescription("A site whose pages may call /voice, such as https://example.com. It can be repeated"),
-        Flag.atMost(64)
+      origin: repeated(
+        Flag.String("origin"),
+        64,
+        "A site whose pages may call /voice, such as https://example.com. It can be repeated"
       ),
-      watch: Flags.toggle("watch", "Load --agent again for a new call, when a file in its folder has changed"),
+      watch: toggle("watch", "Load --agent again for a new call, when a file in its folder has changed"),
       publicUrl,
-      carrier: Flags.optional(carrier, "Take this carrier's calls at /phone, with its keys from the environment"),
-      webrtc: Flags.toggle("webrtc", "Take browsers' calls over WebRTC too. It needs the package @roamhq/wrtc"),
-      webrtcPorts: Flags.optional(Flags.portRange("webrtc-ports"), "Its UDP ports, such as 40000-40100 (default: any)"),
-      webrtcAddress: Flags.optional(
-        Flag.String("webrtc-address"),
-        "The IP address at which browsers reach those ports, behind a NAT"
-      ),
-      allowInstructions: Flags.toggle("allow-instructions", "Let a client's instructions replace the agent's"),
-      maxSessions: Flags.optional(
-        Flags.wholeNumber("max-sessions", 1, 1_000_000),
+      carrier: optional(carrier, "Take this carrier's calls at /phone, with its keys from the environment"),
+      webrtc: toggle("webrtc", "Take browsers' calls over WebRTC too. It needs the package @roamhq/wrtc"),
+      webrtcPorts: optional(Flags.portRange("webrtc-ports"), "Its UDP ports, such as 40000-40100 (default: any)"),
+      webrtcAddress: text("webrtc-address", "The IP address at which browsers reach those ports, behind a NAT"),
+      allowInstructions: toggle("allow-instructions", "Let a client's instructions replace the agent's"),
+      maxSessions: optional(
+        wholeNumber("max-sessions", 1, 1_000_000),
         "Calls that may be live at once (default: 1000)"
       ),
-      maxCallsPerAddress: Flags.optional(
-        Flags.wholeNumber("max-calls-per-address", 1, 1_000_000),
+      maxCallsPerAddress: optional(
+        wholeNumber("max-calls-per-address", 1, 1_000_000),
         "Calls that one address may have at once (default: 20, or half of --max-sessions if that is less)"
       ),
-      trustedProxy: Flag.String("trusted-proxy").pipe(
-        Flag.withDescription(
-          "An address or network whose X-Forwarded-For is believed, or private, or none. It can be repeated (default: private)"
-        ),
-        Flag.atMost(256)
+      trustedProxy: repeated(
+        Flag.String("trusted-proxy"),
+        256,
+        "An address or network whose X-Forwarded-For is believed, or private, or none. It can be repeated (default: private)"
       ),
-      idleMs: Flags.optional(
-        Flags.wholeNumber("idle-ms", 1, 172_800_000),
+      idleMs: optional(
+        wholeNumber("idle-ms", 1, 172_800_000),
         "How long a call may go with nothing said, played or worked on (default: 300000)"
       ),
-      drainMs: Flags.wholeNumber("drain-ms", 0, 86_400_000).pipe(
-        Flag.withDescription("How long calls get to end after SIGTERM, before they are suspended (default: 25000)"),
-        Flag.withDefault(25_000)
+      drainMs: defaulting(
+        wholeNumber("drain-ms", 0, 86_400_000),
+        25_000,
+        "How long calls get to end after SIGTERM, before they are suspended"
       ),
-      cluster: Flags.toggle("cluster", "Be one node of a fleet, with all others on the same PostgreSQL store"),
-      clusterAddress: Flags.optional(
-        Flag.String("cluster-address"),
+      cluster: toggle("cluster", "Be one node of a fleet, with all others on the same PostgreSQL store"),
+      clusterAddress: text(
+        "cluster-address",
         "HOST:PORT at which the other nodes reach this one (default: a free port on 127.0.0.1)"
       ),
-      retain: Flags.optional(Flags.age("retain"), "Delete calls that ended longer ago than this, such as 30d"),
+      retain: optional(Flags.age("retain"), "Delete calls that ended longer ago than this, such as 30d"),
       agent: Flags.agent,
       ...modelFlags,
       store: Flags.store,
@@ -155,17 +139,18 @@ export const usage = {
   dial: {
     description: "Ring a number, and let the agent talk to whoever answers",
     flags: {
-      number: Argument.String("NUMBER").pipe(Argument.withDescription("A phone number, or a sip: address")),
+      number: argument("NUMBER", "A phone number, or a sip: address"),
       carrier: carrier.pipe(Flag.withDescription("Who puts the call through, with its keys from the environment")),
-      from: Flags.optional(Flag.String("from"), "The number to show (default: TWILIO_FROM or ASTERISK_FROM)"),
-      message: Flags.optional(Flag.String("message"), "What to leave on an answering machine"),
-      detectMachine: Flags.toggle("detect-machine", "Hang up on an answering machine"),
-      parameter: Flag.String("parameter").pipe(
-        Flag.withDescription("NAME=VALUE for the agent's hooks and tools. It can be repeated"),
-        Flag.atMost(16)
+      from: text("from", "The number to show (default: TWILIO_FROM or ASTERISK_FROM)"),
+      message: text("message", "What to leave on an answering machine"),
+      detectMachine: toggle("detect-machine", "Hang up on an answering machine"),
+      parameter: repeated(
+        Flag.String("parameter"),
+        16,
+        "NAME=VALUE for the agent's hooks and tools. It can be repeated"
       ),
-      ringMs: Flags.optional(Flags.wholeNumber("ring-ms", 5000, 600_000), "How long it rings (default: 30000)"),
-      noServe: Flags.toggle("no-serve", "Only dial: a duplex serve that is running takes the call"),
+      ringMs: optional(wholeNumber("ring-ms", 5000, 600_000), "How long it rings (default: 30000)"),
+      noServe: toggle("no-serve", "Only dial: a duplex serve that is running takes the call"),
       port: Flags.port(3000),
       host: host("The address to bind, for the carrier"),
       publicUrl,
@@ -179,7 +164,7 @@ export const usage = {
     description: "List the recorded calls, the newest first",
     flags: {
       ...filter,
-      limit: Flags.optional(Flags.wholeNumber("limit", 1, 100_000_000), "How many to list at most (default: all)"),
+      limit: optional(wholeNumber("limit", 1, 100_000_000), "How many to list at most (default: all)"),
       store: Flags.store,
       json: Flags.json
     }
@@ -196,10 +181,10 @@ export const usage = {
     description: "Show a recorded call's transcript, and write it or the sound to files",
     flags: {
       recording: Flags.recording,
-      wav: file("wav", "A WAV file to write, with the caller on the left and the agent on the right"),
-      text: file("text", "A file to write the transcript to, as text"),
-      json: file("json", "A file to write the transcript to, as JSON"),
-      vtt: file("vtt", "A file to write the transcript to, as WebVTT"),
+      wav: text("wav", "A WAV file to write, with the caller on the left and the agent on the right"),
+      text: text("text", "A file to write the transcript to, as text"),
+      json: text("json", "A file to write the transcript to, as JSON"),
+      vtt: text("vtt", "A file to write the transcript to, as WebVTT"),
       store: Flags.store
     }
   },
@@ -211,9 +196,7 @@ export const usage = {
       agent: Flags.agent,
       liveTools: Flags.liveTools,
       sessionId: Flags.sessionId,
-      store: Flags.store,
-      prices: Flags.prices,
-      json: Flags.json
+      ...reading
     }
   },
   shadow: {
@@ -221,52 +204,46 @@ export const usage = {
     flags: {
       recordings: Flags.recordings,
       concurrency,
-      failOn: Flag.Literals("fail-on", ["calls", "outcomes", "words", "none"]).pipe(
-        Flag.withDescription("A difference that makes the exit code 2. It can be repeated (default: calls)"),
-        Flag.atMost(4)
+      failOn: repeated(
+        Flag.Literals("fail-on", ["calls", "outcomes", "words", "none"]),
+        4,
+        "A difference that makes the exit code 2. It can be repeated (default: calls)"
       ),
-      cluster: Flags.toggle("cluster", "Run them on the fleet of --store, with its agent and its provider"),
+      cluster: toggle("cluster", "Run them on the fleet of --store, with its agent and its provider"),
       agent: Flags.agent,
       liveTools: Flags.liveTools,
       pace: Flags.pace("realtime"),
       quietMs: Flags.quietMs,
       timeoutMs: Flags.timeoutMs,
       ...modelFlags,
-      store: Flags.store,
-      prices: Flags.prices,
-      json: Flags.json
+      ...reading
     }
   },
   eval: {
     description: "Hold the calls of evals, and check what is expected of them. With --from, write an eval",
     flags: {
-      files: Argument.String("FILE").pipe(
-        Argument.withDescription("A module that exports evals"),
-        Argument.atMost(10_000)
-      ),
+      files: Argument.atMost(argument("FILE", "A module that exports evals"), 10_000),
       agent: Flags.agent,
-      liveTools: Flags.toggle(
+      liveTools: toggle(
         "live-tools",
         "Run the tools and hooks of --agent, with their side effects. Without it, stand-ins answer"
       ),
-      runs: Flags.optional(Flags.wholeNumber("runs", 1, 1000), "How many times each is held (default: its own runs)"),
+      runs: optional(wholeNumber("runs", 1, 1000), "How many times each is held (default: its own runs)"),
       concurrency,
-      maxCostUsd: Flags.optional(
-        Flag.Finite("max-cost-usd"),
-        "Stop when all the runs together have cost more than this"
-      ),
-      textUrl: Flags.optional(
-        Flag.String("text-url"),
+      maxCostUsd: optional(Flag.Finite("max-cost-usd"), "Stop when all the runs together have cost more than this"),
+      textUrl: text(
+        "text-url",
         "The base of an OpenAI-compatible chat API, for personas and judges. Its key is EVAL_API_KEY"
       ),
-      textModel: Flags.optional(Flag.String("text-model"), "The model to ask there"),
-      compare: Flag.String("compare").pipe(
-        Flag.withDescription("Earlier results from --json, to compare these with. Twice, it compares two files"),
-        Flag.atMost(2)
+      textModel: text("text-model", "The model to ask there"),
+      compare: repeated(
+        Flag.String("compare"),
+        2,
+        "Earlier results from --json, to compare these with. Twice, it compares two files"
       ),
-      junit: file("junit", "A file to write the results to, as JUnit XML"),
-      from: Flags.optional(Flag.String("from"), "A session's id, or the path of its log, to write an eval from"),
-      out: file("out", "The new file for that eval, such as booking.eval.mjs"),
+      junit: text("junit", "A file to write the results to, as JUnit XML"),
+      from: text("from", "A session's id, or the path of its log, to write an eval from"),
+      out: text("out", "The new file for that eval, such as booking.eval.mjs"),
       ...modelFlags,
       ...reading
     }
@@ -285,28 +262,20 @@ export const usage = {
       olderThan: Flags.age("older-than").pipe(
         Flag.withDescription("How long ago a call must have ended, such as 30d, 12h or 90m")
       ),
-      strip: Flags.toggle("strip", "Take the audio out, and keep the rest"),
-      dryRun: Flags.toggle("dry-run", "Only list the calls"),
+      strip: toggle("strip", "Take the audio out, and keep the rest"),
+      dryRun,
       yes,
       store: Flags.store
     }
   },
   erase: {
     description: "Delete one person's calls, with their replays, shadow runs and notes",
-    flags: {
-      where,
-      dryRun: Flags.toggle("dry-run", "Only list the calls"),
-      yes,
-      store: Flags.store
-    }
+    flags: { where, dryRun, yes, store: Flags.store }
   },
   retry: {
     description: "Run the after-call hook again, for calls on which it has failed",
     flags: {
-      ids: Argument.String("ID").pipe(
-        Argument.withDescription("A session's id (default: all on which it has failed)"),
-        Argument.atMost(100_000)
-      ),
+      ids: Argument.atMost(argument("ID", "A session's id (default: all on which it has failed)"), 100_000),
       agent: Flag.String("agent").pipe(Flag.withDescription("The ES module whose afterCall is run")),
       store: Flags.store,
       prices: Flags.prices
@@ -320,9 +289,9 @@ export const usage = {
     description: "Run the provider conformance suite against a model. A vendor bills for these calls",
     flags: {
       ...Struct.omit(modelFlags, ["scenario", "voice"]),
-      input: file("input", "A WAV file of a short spoken question (default: one of the demo's)"),
-      only: Flags.optional(Flag.String("only"), "Run just the checks whose names hold this text"),
-      trace: file("trace", "A folder for every check's trace (default: duplex-traces, for the checks that fail)"),
+      input: text("input", "A WAV file of a short spoken question (default: one of the demo's)"),
+      only: text("only", "Run just the checks whose names hold this text"),
+      trace: text("trace", "A folder for every check's trace (default: duplex-traces, for the checks that fail)"),
       concurrency,
       json: Flags.json
     }

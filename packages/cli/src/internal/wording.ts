@@ -21,6 +21,8 @@ export const brief = (value: unknown) => {
 
 const line = (atMs: number, who: string, text: string) => `${seconds(atMs).padStart(8)}  ${who.padEnd(6)}  ${text}`
 
+const clause = (lead: string, text: string | undefined) => (text === undefined ? "" : `${lead}${text}`)
+
 const speaker = (role: "user" | "assistant") => (role === "user" ? "caller" : "agent")
 
 const happening = (event: SessionEvent): readonly [who: string, text: string] | undefined => {
@@ -98,7 +100,7 @@ const outcome = (work: ToolCalls.CallState | ToolCalls.TaskState) => {
       ? ` in ${work.settledAtMs - work.startedAtMs} ms`
       : ""
   const detail = work.error ?? (work.result === undefined ? undefined : brief(work.result))
-  return `${work.status}${took}${detail === undefined ? "" : `: ${detail}`}`
+  return `${work.status}${took}${clause(": ", detail)}`
 }
 
 const messageLines = (message: Messages.Message): ReadonlyArray<string> => {
@@ -117,11 +119,10 @@ const messageLines = (message: Messages.Message): ReadonlyArray<string> => {
   const who = message.by ?? "agent"
   if (message.interrupted === undefined) return [line(message.atMs, who, message.text)]
   const { generatedMs, heardMs, heardText } = message.interrupted
+  const unheard = message.text.slice(heardText.length).trim()
   return [
     line(message.atMs, who, `${heardText} [cut off]`.trimStart()),
-    more(
-      `heard ${seconds(heardMs)} of ${seconds(generatedMs)}; not heard: ${message.text.slice(heardText.length).trim()}`
-    )
+    more(`heard ${seconds(heardMs)} of ${seconds(generatedMs)}; not heard: ${unheard}`)
   ]
 }
 
@@ -133,12 +134,12 @@ const usageText = ({ model, seconds: billed, source, textItems = 0, tokens: t, t
     billed > 0 && `${Number(billed.toFixed(3))} s billed`,
     textItems > 0 && `${textItems} text item${textItems === 1 ? "" : "s"}`
   ]
-  return `${amounts.filter(Boolean).join(", ") || "nothing"} for ${source}${model === undefined ? "" : ` on ${model}`}`
+  return `${amounts.filter(Boolean).join(", ") || "nothing"} for ${source}${clause(" on ", model)}`
 }
 
 const noteText = ({ attempts, dueAtMs, error, name, value }: Note) => {
   if (dueAtMs === undefined) return `${name}: ${error ?? (value === undefined ? "done" : JSON.stringify(value))}`
-  return `${name}: not done after ${attempts} ${attempts === 1 ? "try" : "tries"}${error === undefined ? "" : `: ${error}`}`
+  return `${name}: not done after ${attempts} ${attempts === 1 ? "try" : "tries"}${clause(": ", error)}`
 }
 
 export const reportLines = (
@@ -146,22 +147,18 @@ export const reportLines = (
   log: string
 ): ReadonlyArray<string> => {
   const { audio, end } = report
+  const ending = end === undefined ? "not yet, or its process died" : `${end.reason}, by the ${end.by}`
+  const sent = `${seconds(audio.inputMs)} from the caller, ${seconds(audio.outputMs)} from the agent`
   const field = (name: string, text: string) => `${name.padEnd(15)}${text}`
   return [
     field("Session", report.sessionId),
-    field("Provider", `${report.provider}${report.model === undefined ? "" : `, model ${report.model}`}`),
+    field("Provider", `${report.provider}${clause(", model ", report.model)}`),
     field("Started", new Date(report.startedAtMs).toJSON() ?? "unknown"),
-    field(
-      "Ended",
-      `${end === undefined ? "not yet, or its process died," : `${end.reason}, by the ${end.by},`} after ${seconds(report.durationMs)}`
-    ),
+    field("Ended", `${ending}, after ${seconds(report.durationMs)}`),
     ...(report.metadata === undefined ? [] : [field("Metadata", JSON.stringify(report.metadata))]),
     "",
     ...(report.messages.length > 0 ? [...report.messages.flatMap(messageLines), ""] : []),
-    field(
-      "Audio",
-      `${seconds(audio.inputMs)} from the caller, ${seconds(audio.outputMs)} from the agent, of which ${seconds(audio.heardMs)} was heard`
-    ),
+    field("Audio", `${sent}, of which ${seconds(audio.heardMs)} was heard`),
     field("Interruptions", `${report.interruptions.length}, with ${seconds(report.overlapMs)} of overlap`),
     field("Latency", latencyText(report.latency)),
     ...report.deadAir

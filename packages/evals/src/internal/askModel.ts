@@ -1,8 +1,7 @@
 import { Cause, Effect, Layer, Option, type Schema } from "effect"
 import { LanguageModel } from "effect/ai"
 import { excerpt, messageOf, oneLine } from "#common/text"
-import { notHeld } from "./errors.ts"
-import type { Model } from "./parts.ts"
+import { type Model, notHeld } from "./errors.ts"
 import type { Spending } from "./spending.ts"
 
 /** Some four hours of talk. */

@@ -1,84 +1,43 @@
-import { type Duration, Predicate, Schema } from "effect"
-import type { DialResult } from "effect-duplex/phone"
+import { Predicate, Schema } from "effect"
 import { type ToolCall, ToolSpec } from "effect-duplex/protocol"
 import type { Caller } from "../Caller.ts"
 import type { Expectation } from "../Expect.ts"
 import { problemIn, Time } from "./errors.ts"
-import type { Impairments } from "./impairments.ts"
-import type { Needs, Part } from "./parts.ts"
-import type { StandIn } from "./standIns.ts"
-
-export interface Definition {
-  readonly caller: Caller
-  readonly expect: ReadonlyArray<Expectation>
-  /** How many times the call is held. Default 1, and at most 1,000. */
-  readonly runs?: number | undefined
-  /** The share of them that must pass. Default 1. */
-  readonly passRate?: number | undefined
-  /** A caller who wants more turns is stopped, and the run fails. Default 50. */
-  readonly maxTurns?: number | undefined
-  /** A call that takes longer is stopped, and the run is an error. Default 10 minutes. */
-  readonly timeout?: Duration.Input | undefined
-  /** Asks the model to speak first. On the phone it does so anyway. */
-  readonly greeting?: boolean | undefined
-  /** What the person who is asked about a tool call answers. Default true. */
-  readonly approve?: boolean | ((call: ToolCall) => boolean) | undefined
-  readonly impairments?: Impairments | undefined
-  /** Holds the call on a fake phone line, which tools can collect keys on and transfer. `numbers` says who answers. */
-  readonly phone?:
-    | boolean
-    | {
-        readonly from?: string
-        readonly to?: string
-        readonly parameters?: Readonly<Record<string, string>>
-        readonly numbers?: Readonly<Record<string, DialResult["outcome"]>>
-      }
-    | undefined
-  /** What the tools answer when live tools are off. */
-  readonly standIns?: ReadonlyArray<StandIn> | undefined
-  /** The agent to use when none is given, as a recording had it. */
-  readonly recordedAgent?:
-    | {
-        readonly instructions?: string | undefined
-        readonly tools?: ReadonlyArray<ToolSpec> | undefined
-        readonly activeTools?: ReadonlyArray<string> | undefined
-      }
-    | undefined
-}
-
-export interface Eval extends Definition {
-  readonly name: string
-  /** Not public. */
-  readonly "~eval": true
-}
-
-export const isEval = (value: unknown): value is Eval => Predicate.hasProperty(value, "~eval")
+import { Impairments } from "./impairments.ts"
+import type { Part } from "./parts.ts"
+import { StandIn } from "./standIns.ts"
 
 const { Array: List, Boolean, Record, String, Struct, declare, optional } = Schema
 
 const between = (minimum: number, maximum: number) => Schema.isBetween({ minimum, maximum })
 
-export const RunCount = Schema.Int.check(between(1, 1000))
-export const Share = Schema.Finite.check(between(0, 1))
+/** A value that one of our constructors made, and marked with `key`. */
+const marked = <A>(key: keyof A, expected: string) =>
+  declare((value): value is A => Predicate.hasProperty(value, key), { expected })
 
-const Shape = Struct({
-  "~eval": Boolean,
-  name: Schema.NonEmptyString.check(Schema.isMaxLength(200)),
-  caller: declare(Predicate.hasProperty("~caller"), { expected: "a caller, such as Caller.turns([...])" }),
-  expect: List(declare(Predicate.hasProperty("~expectation"), { expected: "an expectation from Expect" })),
+const Approver = declare((value): value is (call: ToolCall) => boolean => Predicate.isFunction(value), {
+  expected: "a function"
+})
+
+export const RunCount = Schema.Int.check(between(1, 1000))
+
+const fields = {
+  caller: marked<Caller>("~caller", "a caller, such as Caller.turns([...])"),
+  expect: List(marked<Expectation>("~expectation", "an expectation from Expect")),
+  /** How many times the call is held. Default 1, and at most 1,000. */
   runs: optional(RunCount),
-  passRate: optional(Share.check(Schema.isGreaterThan(0))),
+  /** The share of them that must pass. Default 1. */
+  passRate: optional(Schema.Finite.check(between(0, 1), Schema.isGreaterThan(0))),
+  /** A caller who wants more turns is stopped, and the run fails. Default 50. */
   maxTurns: optional(Schema.Int.check(between(1, 10_000))),
+  /** A call that takes longer is stopped, and the run is an error. Default 10 minutes. */
   timeout: optional(Time),
+  /** Asks the model to speak first. On the phone it does so anyway. */
   greeting: optional(Boolean),
-  approve: optional(Schema.Union([Boolean, declare(Predicate.isFunction, { expected: "a function" })])),
-  impairments: optional(
-    Struct({
-      g711: optional(Boolean),
-      noiseDb: optional(Schema.Finite.check(between(-120, 0))),
-      packetLoss: optional(Share)
-    })
-  ),
+  /** What the person who is asked about a tool call answers. Default true. */
+  approve: optional(Schema.Union([Boolean, Approver])),
+  impairments: optional(Impairments),
+  /** Holds the call on a fake phone line, which tools can collect keys on and transfer. `numbers` says who answers. */
   phone: optional(
     Schema.Union([
       Boolean,
@@ -90,24 +49,25 @@ const Shape = Struct({
       })
     ])
   ),
-  standIns: optional(
-    List(
-      Struct({
-        tool: String,
-        result: optional(Schema.Json),
-        error: optional(String),
-        takesMs: optional(Schema.Finite.check(between(0, 86_400_000))),
-        inBackground: optional(Boolean),
-        handOff: optional(
-          Struct({ agent: optional(String), instructions: optional(String), tools: optional(List(String)) })
-        )
-      })
-    )
-  ),
+  /** What the tools answer when live tools are off. */
+  standIns: optional(List(StandIn)),
+  /** The agent to use when none is given, as a recording had it. */
   recordedAgent: optional(
     Struct({ instructions: optional(String), tools: optional(List(ToolSpec)), activeTools: optional(List(String)) })
   )
-})
+}
+
+export interface Definition extends Schema.Struct.Type<typeof fields> {}
+
+export interface Eval extends Definition {
+  readonly name: string
+  /** Not public. */
+  readonly "~eval": true
+}
+
+export const isEval = (value: unknown): value is Eval => Predicate.hasProperty(value, "~eval")
+
+const Shape = Struct({ "~eval": Boolean, name: Schema.NonEmptyString.check(Schema.isMaxLength(200)), ...fields })
 
 const partsOf = ({ caller, expect }: Eval): ReadonlyArray<Part> => [
   caller["~caller"],
@@ -124,4 +84,4 @@ export const problemInEval = (given: unknown): string | undefined => {
   return inShape ?? (inPart && `${what}: ${inPart}`)
 }
 
-export const needs = (each: Eval, what: keyof Needs): boolean => partsOf(each).some((part) => part.needs[what])
+export const needs = (each: Eval, what: keyof Part["needs"]): boolean => partsOf(each).some((part) => part.needs[what])

@@ -1,4 +1,5 @@
-import { Duration, Effect, Option, Result, Schema } from "effect"
+import { Duration, Effect, Layer, Option, Result, Schema } from "effect"
+import type { LanguageModel } from "effect/ai"
 import { oneLine } from "#common/text"
 import { EvalError } from "../EvalError.ts"
 
@@ -11,6 +12,10 @@ export const Time = Schema.declare(
     Option.exists(Duration.fromInput(value as Duration.Input), (time) => Duration.toMillis(time) >= 0),
   { expected: 'a duration, such as "2 seconds"' }
 )
+
+export type Model = Layer.Layer<LanguageModel.LanguageModel, unknown>
+
+export const Model = Schema.declare((value): value is Model => Layer.isLayer(value), { expected: "a Layer" })
 
 /** An eval is often plain JavaScript, so what the compiler would catch is checked too. */
 export const problemIn = (what: string, schema: Schema.Decoder<unknown>, value: unknown): string | undefined => {

@@ -49,12 +49,8 @@ export const sourceOfEval = Effect.fnUntraced(function* <E>(recording: Recording
   // Sound with no words is noise if the model gave words for other speech. If it gave none, only the recording has them.
   const needsSound = turns.some(({ type }) => type === "speech") && !worded.some(({ type }) => type === "speech")
   const inOwnVoice = `Caller.recording(${show(sessionId)})`
-  const caller = needsSound
-    ? inOwnVoice
-    : `Caller.turns(${list(
-        worded.map((turn) => show(turnOf(turn))),
-        1
-      )})`
+  const typed = worded.map((turn) => show(turnOf(turn)))
+  const caller = needsSound ? inOwnVoice : `Caller.turns(${list(typed, 1)})`
 
   const made = report.messages.filter((message) => message.role === "tool")
   const known = made.filter(({ call }) => tools.some(({ name }) => name === call.name))

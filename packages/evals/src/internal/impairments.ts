@@ -1,15 +1,18 @@
+import { Schema } from "effect"
 import { G711, Pcm } from "effect-duplex/audio"
 import { bytesOf, samplesOf } from "#audio/samples"
 
 /** What happens to the caller's sound on its way. */
-export interface Impairments {
+export const Impairments = Schema.Struct({
   /** Sends it at 8 kHz through mu-law, as a telephone line does. */
-  readonly g711?: boolean | undefined
+  g711: Schema.optional(Schema.Boolean),
   /** White noise, in decibels below full scale. Speech is near -20, so -45 is a slight hiss. */
-  readonly noiseDb?: number | undefined
+  noiseDb: Schema.optional(Schema.Finite.check(Schema.isBetween({ minimum: -120, maximum: 0 }))),
   /** The share of 20 ms packets that become silence, from 0 to 1. */
-  readonly packetLoss?: number | undefined
-}
+  packetLoss: Schema.optional(Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1 })))
+})
+
+type Impairments = typeof Impairments.Type
 
 /** Makes a function that degrades mono PCM at `sampleRate`. The same seed gives the same noise and losses. */
 export const makeImpair = ({ g711, noiseDb, packetLoss = 0 }: Impairments, sampleRate: number, seed: number) => {

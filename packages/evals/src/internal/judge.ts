@@ -1,7 +1,7 @@
 import { Effect, Schema } from "effect"
 import { askModel } from "./askModel.ts"
-import { notHeld } from "./errors.ts"
-import type { Check, Model } from "./parts.ts"
+import { type Model, notHeld } from "./errors.ts"
+import type { Check } from "./parts.ts"
 
 /** The reason comes first, so that the model has thought before it answers. */
 const Verdict = Schema.Struct({

@@ -1,16 +1,13 @@
 /**
  * What the parts of a run know of each other.
  */
-import type { Effect, Layer } from "effect"
+import type { Effect } from "effect"
 import type { Pcm } from "effect-duplex/audio"
 import type { Report } from "effect-duplex/history"
 import type { Export, Recording } from "effect-duplex/replay"
-import type { LanguageModel } from "effect/ai"
 import type { EvalError } from "../EvalError.ts"
 import type { Spending } from "./spending.ts"
 import type { Unanswered } from "./unanswered.ts"
-
-export type Model = Layer.Layer<LanguageModel.LanguageModel, unknown>
 
 /** One thing that a caller does. */
 export type Act =
@@ -19,11 +16,6 @@ export type Act =
   | { readonly type: "silence"; readonly ms: number }
   | { readonly type: "hang_up" }
 
-export interface Said {
-  readonly speaker: "caller" | "agent"
-  readonly text: string
-}
-
 /** A caller's end of a call. */
 export interface Talk {
   /** Waits until the agent has finished, or has spoken for `interruptAfterMs`. */
@@ -31,20 +23,15 @@ export interface Talk {
   /** Returns the effect that performs `act`. Speech is synthesised beforehand, so that it starts on time. */
   readonly prepare: (act: Act, voice?: string) => Effect.Effect<Effect.Effect<void, unknown>, unknown>
   /** What the caller has said, and has heard. */
-  readonly conversation: () => ReadonlyArray<Said>
+  readonly conversation: () => ReadonlyArray<{ readonly speaker: "caller" | "agent"; readonly text: string }>
   readonly spending: Spending
-}
-
-export interface Needs {
-  readonly voice?: boolean
-  readonly model?: boolean
 }
 
 /** Something that an eval is made of. */
 export interface Part {
   /** Why it cannot be used. */
   readonly problem: string | undefined
-  readonly needs: Needs
+  readonly needs: { readonly voice?: boolean; readonly model?: boolean }
 }
 
 export interface Script {

@@ -1,7 +1,7 @@
 import { Effect, Schema } from "effect"
 import { askModel } from "./askModel.ts"
-import { notHeld } from "./errors.ts"
-import type { Act, Model, Talk } from "./parts.ts"
+import { type Model, notHeld } from "./errors.ts"
+import type { Act, Talk } from "./parts.ts"
 
 const Move = Schema.Struct({
   action: Schema.Literals(["say", "press", "stay_silent", "hang_up"]),

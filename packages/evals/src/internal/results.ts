@@ -79,11 +79,10 @@ type Tallies = ReadonlyArray<Pick<Result, "name" | "passed" | "held">>
 
 const verdictOf = (p: number, shift: number) => (p >= 0.05 ? "noise" : shift > 0 ? "better" : "worse")
 
-const total = (counts: ReadonlyArray<Count>) =>
-  counts.reduce((sum, { passed, runs }) => ({ passed: sum.passed + passed, runs: sum.runs + runs }), {
-    passed: 0,
-    runs: 0
-  })
+const total = (counts: ReadonlyArray<Count>): Count => ({
+  passed: counts.reduce((sum, { passed }) => sum + passed, 0),
+  runs: counts.reduce((sum, { runs }) => sum + runs, 0)
+})
 
 /** Says whether evals of the same names have changed by more than chance would. */
 export const compare = (before: Tallies, after: Tallies): Comparison => {

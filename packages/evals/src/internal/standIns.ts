@@ -1,17 +1,21 @@
-import { Effect, type Schema, type Scope } from "effect"
-import { type Session, Task, Tool } from "effect-duplex"
+import { Effect, Schema, type Scope } from "effect"
+import { Task, Tool } from "effect-duplex"
+
+const { Array: List, Boolean, String, Struct, optional } = Schema
 
 /** What a tool answers when its handler may not run. Calls take a tool's stand-ins in order, and the last repeats. */
-export interface StandIn {
-  readonly tool: string
-  readonly result?: Schema.Json | undefined
+export const StandIn = Struct({
+  tool: String,
+  result: optional(Schema.Json),
   /** Fails with this message instead. */
-  readonly error?: string | undefined
-  readonly takesMs?: number | undefined
+  error: optional(String),
+  takesMs: optional(Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 86_400_000 }))),
   /** Answers with a background task, which takes that time. */
-  readonly inBackground?: boolean | undefined
-  readonly handOff?: Session.Handoff | undefined
-}
+  inBackground: optional(Boolean),
+  handOff: optional(Struct({ agent: optional(String), instructions: optional(String), tools: optional(List(String)) }))
+})
+
+export type StandIn = typeof StandIn.Type
 
 const answerWith = Effect.fnUntraced(function* ({ error, handOff, inBackground, result = null, takesMs = 0 }: StandIn) {
   if (handOff !== undefined) yield* Tool.handOff(handOff)
@@ -45,5 +49,5 @@ export const withStandIns = (
         needsApproval,
         work: Effect.suspend((): Effect.Effect<unknown, unknown, Tool.Call | Scope.Scope> => answer(args))
       }))
-    return { ...tool, prepare: prepare }
+    return { ...tool, prepare }
   })

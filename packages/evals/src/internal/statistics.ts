@@ -43,22 +43,13 @@ export const exactTest = (pairs: ReadonlyArray<readonly [before: Count, after: C
   }
   const observed = pairs.reduce((sum, [, after]) => sum + after.passed, 0)
   const asLikely = (totals[observed] ?? 0) * (1 + 1e-7)
-  return {
-    p: Math.min(
-      1,
-      totals.reduce((sum, chance) => (chance <= asLikely ? sum + chance : sum), 0)
-    ),
-    shift: observed - totals.reduce((sum, chance, passes) => sum + chance * passes, 0)
-  }
+  const p = totals.reduce((sum, chance) => (chance <= asLikely ? sum + chance : sum), 0)
+  return { p: Math.min(1, p), shift: observed - totals.reduce((sum, chance, passes) => sum + chance * passes, 0) }
 }
 
 /** Holm's correction: among many evals, some would look changed by chance. */
 export const adjusted = (ps: ReadonlyArray<number>): ReadonlyArray<number> => {
   const sorted = ps.toSorted((a, b) => a - b)
-  return ps.map((p) =>
-    Math.min(
-      1,
-      sorted.reduce((most, other, rank) => (other <= p ? Math.max(most, other * (ps.length - rank)) : most), 0)
-    )
-  )
+  const scaled = (p: number) => sorted.filter((other) => other <= p).map((other, rank) => other * (ps.length - rank))
+  return ps.map((p) => Math.min(1, Math.max(0, ...scaled(p))))
 }

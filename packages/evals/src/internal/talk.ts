@@ -3,7 +3,7 @@ import { TextToSpeech } from "effect-duplex"
 import { Converter, givenResampler } from "#audio/converter"
 import { until } from "#audio/time"
 import type { End } from "./ends.ts"
-import type { Act, Said, Talk } from "./parts.ts"
+import type { Act, Talk } from "./parts.ts"
 import type { Wait } from "./unanswered.ts"
 import type { Spending } from "./spending.ts"
 
@@ -66,10 +66,7 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
       return until(Effect.sync(isMyTurn))
     })
 
-  const soundOf = Effect.fnUntraced(function* (
-    act: Extract<Act, { readonly text: string }>,
-    voice: string | undefined
-  ) {
+  const soundOf = Effect.fnUntraced(function* (act: Extract<Act, { readonly text: string }>, voice?: string) {
     const converter = yield* Converter.make(resampler, end.sampleRate)
     if (act.type === "play") return converter.push(act.clip)
     const speaker = yield* Option.getOrThrow(voices).open({ voice })
@@ -95,23 +92,21 @@ export const makeTalk = Effect.fnUntraced(function* (end: End, maxTurns: number,
     }
   })
 
-  const prepare: Talk["prepare"] = (act, voice) =>
-    Effect.map(actionOf(act, voice), (action: Effect.Effect<void, unknown>) =>
-      Effect.gen(function* () {
-        if (turns.length >= maxTurns && act.type !== "hang_up") return yield* new TooManyTurns()
-        turns.push({ atMs: state.nowMs, text: describe(act), hasWords: "text" in act })
-        // A caller who stays silent is still waiting.
-        if (act.type !== "silence") waits.push((wait = { fromMs: state.nowMs, ranOut: false }))
-        yield* action
-        // A recorded sound with no words may be a cough.
-        hasSpoken = (act.type === "say" || act.type === "play") && act.text !== ""
-        turnEndedAtMs = state.nowMs
-        mayBeUnnoticed = act.type !== "type" && act.type !== "silence"
-        return undefined
-      })
-    )
+  const perform = Effect.fnUntraced(function* (act: Act, action: Effect.Effect<void, unknown>) {
+    if (turns.length >= maxTurns && act.type !== "hang_up") return yield* new TooManyTurns()
+    turns.push({ atMs: state.nowMs, text: describe(act), hasWords: "text" in act })
+    // A caller who stays silent is still waiting.
+    if (act.type !== "silence") waits.push((wait = { fromMs: state.nowMs, ranOut: false }))
+    yield* action
+    // A recorded sound with no words may be a cough.
+    hasSpoken = (act.type === "say" || act.type === "play") && act.text !== ""
+    turnEndedAtMs = state.nowMs
+    mayBeUnnoticed = act.type !== "type" && act.type !== "silence"
+  })
 
-  const conversation = (): ReadonlyArray<Said> => {
+  const prepare: Talk["prepare"] = (act, voice) => Effect.map(actionOf(act, voice), (action) => perform(act, action))
+
+  const conversation = () => {
     const heard = state.heard().map((said) => ({ speaker: "agent" as const, ...said }))
     return [...turns.map((turn) => ({ speaker: "caller" as const, ...turn })), ...heard]
       .toSorted((a, b) => a.atMs - b.atMs)

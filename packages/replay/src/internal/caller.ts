@@ -1,12 +1,19 @@
 import { Effect, Option, Stream } from "effect"
 import type { Session } from "effect-duplex"
-import type { AudioFormat } from "effect-duplex/protocol"
+import type { AudioFormat, SessionEvent } from "effect-duplex/protocol"
 import { until } from "#audio/time"
+import { SessionState } from "#harness/state/SessionState"
 import { makeMicrophone } from "./microphone.ts"
-import { makeSettling } from "./settling.ts"
 
 /** How long a model gets, after the caller has finished, to show that it heard anything. */
 const noticeMs = 3000
+
+/** The records by which a model shows that it heard the caller, or is made to answer. */
+const notices = (event: SessionEvent) =>
+  ("role" in event && event.role === "user") ||
+  ["speech.started", "speech.stopped", "message.input", "assistant.turn.requested", "delegation.created"].includes(
+    event.type
+  )
 
 export interface Caller {
   /** Adds to what is being said. */
@@ -33,33 +40,44 @@ export const holdCall = Effect.fnUntraced(function* <E, R>(
     readonly onUnnoticed?: Effect.Effect<void>
   }
 ) {
-  const settling = makeSettling()
+  const state = new SessionState()
+  let sequence = 0
+  let hasNoticed = false
   // The input is such a model's clock, so it cannot be hurried.
   const pace = session.capabilities.inputCadence === "continuous" ? "realtime" : options.pace
   const microphone = makeMicrophone(session, options.format, pace, options.streamId)
 
+  /** The session time since which nothing has been owed, pending or playing. It lies ahead while that is not so. */
+  const quietSinceMs = () => (state.floor.hasSpoken ? Math.max(state.pausedSinceMs(), state.idleSinceMs()) : Infinity)
+
   const quietFor = (ms: number) =>
     Effect.map(
       session.stats,
-      ({ heldAudioBytes, sessionTimeMs }) => sessionTimeMs - settling.quietSinceMs() >= ms && heldAudioBytes < 48_000
+      ({ heldAudioBytes, sessionTimeMs }) => sessionTimeMs - quietSinceMs() >= ms && heldAudioBytes < 48_000
     )
 
   const answered = Effect.gen(function* () {
     const { recorded } = yield* session.stats
-    yield* until(Effect.sync(() => settling.sequence() >= recorded))
-    if (settling.noticedCaller()) yield* until(quietFor(0))
+    yield* until(Effect.sync(() => sequence >= recorded))
+    if (hasNoticed) yield* until(quietFor(0))
   })
 
   const converse = Effect.gen(function* () {
     const pause = pace === "instant" ? Effect.andThen(microphone.drain, answered) : microphone.drain
     yield* Effect.andThen(options.talk({ queue: microphone.queue, pause }), microphone.drain)
-    const noticed = yield* Effect.timeoutOption(until(Effect.sync(settling.noticedCaller)), noticeMs)
+    const noticed = yield* Effect.timeoutOption(until(Effect.sync(() => hasNoticed)), noticeMs)
     if (Option.isNone(noticed)) yield* Effect.andThen(options.onUnnoticed ?? Effect.void, session.requestTurn())
     // What was sent last has to reach the log before it can count as unanswered.
     yield* Effect.andThen(answered, until(quietFor(options.quietMs)))
   })
 
-  const following = Stream.runForEach(session.events(), (event) => Effect.sync(() => settling.add(event)))
+  const following = Stream.runForEach(session.events(), (event) =>
+    Effect.sync(() => {
+      sequence = event.sequence
+      hasNoticed ||= notices(event)
+      state.add(event)
+    })
+  )
   const played = yield* session.ready.pipe(
     Effect.andThen(Effect.raceAllFirst([following, microphone.run, converse])),
     Effect.timeoutOption(options.timeoutMs),

@@ -1,4 +1,4 @@
-import type { Messages, ToolCalls } from "effect-duplex/history"
+import type { Messages } from "effect-duplex/history"
 import type { Survey } from "./survey.ts"
 
 /** One utterance or tool call. Where the log does not tell when speech ended, that is estimated from its length. */
@@ -19,24 +19,20 @@ const msPerCharacter = 60
 export const clock = (ms: number): string =>
   `${String(Math.floor(ms / 3_600_000)).padStart(2, "0")}${new Date(ms % 3_600_000).toISOString().slice(13, 23)}`
 
-export const callText = (call: ToolCalls.CallState): string => `${call.name} ${JSON.stringify(call.arguments)}`
-
 /** How a call ended or, if it started a task, how that did. */
 export const outcomeText = ({ call, task }: Messages.ToolMessage): string => {
   const { error, result, status } = task ?? call
   return status === "completed" ? JSON.stringify(result ?? null) : error === undefined ? status : `${status}: ${error}`
 }
 
+export const toolText = (message: Messages.ToolMessage): string =>
+  `${message.call.name} ${JSON.stringify(message.call.arguments)} -> ${outcomeText(message)}`
+
 export const linesOf = ({ agentSpans, callerSpans, report }: Survey): ReadonlyArray<Line> =>
   report.messages.map((message): Line => {
     if (message.role === "tool") {
       const endMs = (message.task ?? message.call).settledAtMs ?? report.durationMs
-      return {
-        speaker: "tool",
-        startMs: message.atMs,
-        endMs,
-        text: `${callText(message.call)} -> ${outcomeText(message)}`
-      }
+      return { speaker: "tool", startMs: message.atMs, endMs, text: toolText(message) }
     }
     const isAgent = message.role === "assistant"
     const heardText = isAgent ? message.interrupted?.heardText : undefined

@@ -31,6 +31,8 @@ export const makeMicrophone = (
   const nextFrame = () =>
     waiting.take(Pcm.byteLength((sentMs += frameMs), format) - Pcm.byteLength(sentMs - frameMs, format))
 
+  const tick = Effect.suspend(() => (rushing ? Effect.void : send(nextFrame())))
+
   /** Returns when no more than `bytes` are left to play. */
   const playDownTo = Effect.fnUntraced(function* (bytes: number) {
     while (waiting.size > bytes) {
@@ -42,13 +44,7 @@ export const makeMicrophone = (
   })
 
   return {
-    run: metronome(
-      frameMs,
-      Effect.suspend(() => (rushing ? Effect.void : send(nextFrame()))).pipe(
-        Effect.andThen(ticked.release),
-        Effect.as(true)
-      )
-    ),
+    run: metronome(frameMs, tick.pipe(Effect.andThen(ticked.release), Effect.as(true))),
 
     /** Adds audio to what is being said, and returns when there is room for more. */
     queue: (pcm: Uint8Array) =>

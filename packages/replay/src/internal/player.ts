@@ -88,23 +88,18 @@ export const makePlayer = (
     })
 
     listener.emit({ type: "provider.ready", model: report.model })
+    const { finalized, reason = "replay_complete" } = lastClose ?? {}
     const playing = yield* Stream.runForEach(events, step).pipe(
       Effect.match({
-        onSuccess: () =>
-          listener.emit({
-            type: "provider.closed",
-            kind: "final",
-            reason: lastClose?.reason ?? "replay_complete",
-            finalized: lastClose?.finalized
-          }),
-        onFailure: (error) =>
-          listener.emit({
-            type: "provider.error",
-            code: "replay_failed",
-            message: messageOf(error),
-            recoverable: false
-          })
+        onSuccess: (): ProviderEvent => ({ type: "provider.closed", kind: "final", reason, finalized }),
+        onFailure: (error): ProviderEvent => ({
+          type: "provider.error",
+          code: "replay_failed",
+          message: messageOf(error),
+          recoverable: false
+        })
       }),
+      Effect.map((last) => listener.emit(last)),
       Effect.forkScoped
     )
     return {

@@ -45,16 +45,11 @@ export const startCopy = Effect.fnUntraced(function* (
   const { afterCall: _, forCall, id, liveTools = true, observe: _o, pace, prices: _p, ...given } = options
   // Of other calls, the log does not have the request that `forCall` was given.
   const caller = phoneCallerIn(started.metadata)
+  const warn = (why: unknown) =>
+    Effect.logWarning(`The copy of ${started.sessionId} goes without forCall, which failed: ${messageOf(why)}`)
   const ask: Agent.Any["forCall"] = (asked) =>
-    Effect.catchCause(
-      runHook((context) => forCall?.(asked, context)),
-      (cause) =>
-        Effect.as(
-          Effect.logWarning(
-            `The copy of ${started.sessionId} goes without forCall, which failed: ${messageOf(Cause.squash(cause))}`
-          ),
-          undefined
-        )
+    runHook((context) => forCall?.(asked, context)).pipe(
+      Effect.catchCause((cause) => Effect.as(warn(Cause.squash(cause)), undefined))
     )
   const own = { ...given, forCall: caller && ask }
   const agent = Agent.adjust((liveTools ? own : Agent.withoutHooks(own)) as Agent.Agent, (chosen) => {

@@ -1,7 +1,7 @@
 import type { Messages } from "effect-duplex/history"
 import { oneLine } from "#common/text"
 import type { Comparison, Figures } from "../Comparison.ts"
-import { callText, outcomeText } from "./lines.ts"
+import { toolText } from "./lines.ts"
 
 export const dollars = (cost: number | null): string =>
   cost === null ? "unknown" : `$${cost === 0 || cost >= 0.0001 ? cost.toFixed(4) : cost.toPrecision(1)}`
@@ -13,7 +13,7 @@ export const latencyText = (latency: Figures["latency"]): string =>
 
 const cellOf = (message: Messages.Message | undefined) => {
   if (message === undefined) return ""
-  if (message.role === "tool") return `tool: ${callText(message.call)} -> ${outcomeText(message)}`
+  if (message.role === "tool") return `tool: ${toolText(message)}`
   if (message.role === "user") return `caller: ${message.text}`
   return `agent: ${message.text}${message.interrupted === undefined ? "" : " [cut off]"}`
 }

@@ -5,7 +5,7 @@ import { RecordingError, type SessionEvent } from "effect-duplex/protocol"
 import { endOf, makeCallerClock } from "#history/callerClock"
 import { Playout } from "#history/playout"
 import { makeHeldText } from "./heldText.ts"
-import { makeAgentClock, type Samples } from "./timeline.ts"
+import { makeAgentClock, type Unheard } from "./timeline.ts"
 
 /** A log's records. A stream, such as `store.read(id)`, is read several times, and never held in memory. */
 export type Recording<E = never, R = never> = ReadonlyArray<SessionEvent> | Stream.Stream<SessionEvent, E, R>
@@ -27,22 +27,20 @@ interface Run {
   end: number
 }
 
-/** When something was spoken. For the agent, `generatedMs` counts what was not heard too. */
+/** When something was spoken. */
 export interface Span {
   atMs: number
   endMs: number
-  generatedMs: number
 }
 
-const spansOf = (runs: ReadonlyArray<Run>, unheard: ReadonlyMap<string, ReadonlyArray<Samples>>) => {
+const spansOf = (runs: ReadonlyArray<Run>, unheard: Unheard) => {
   const place = makeAgentClock(unheard)
   const spans = new Map<string, Span>()
   for (const run of runs) {
     const parts = place(run, run.arrivedAtMs)
     const atMs = parts[0]?.atMs ?? run.arrivedAtMs
-    const span = spans.get(run.streamId) ?? { atMs, endMs: atMs, generatedMs: 0 }
+    const span = spans.get(run.streamId) ?? { atMs, endMs: atMs }
     span.endMs = parts.at(-1)?.endMs ?? span.endMs
-    span.generatedMs += ((run.end - run.start) * 1000) / run.sampleRate
     spans.set(run.streamId, span)
   }
   return spans
@@ -109,8 +107,8 @@ export const makeSurvey = (options: Options) => {
         return (found.callerEndMs = placeCaller(event) + Pcm.durationMs(event.chunk.byteLength, event.chunk))
       case "speech.started":
       case "speech.stopped": {
-        const span = callerSpans.get(event.streamId ?? "") ?? { atMs: event.sessionTimeMs, generatedMs: 0 }
-        return callerSpans.set(event.streamId ?? "", { ...span, endMs: event.sessionTimeMs })
+        const atMs = callerSpans.get(event.streamId ?? "")?.atMs ?? event.sessionTimeMs
+        return callerSpans.set(event.streamId ?? "", { atMs, endMs: event.sessionTimeMs })
       }
       default:
         return undefined

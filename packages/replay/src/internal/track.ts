@@ -33,32 +33,29 @@ export const makeAgentAudio = (unheard: Unheard) => {
 }
 
 /** Lays clips out from `fromMs` as unbroken mono PCM, with silence between them. A cue comes out where it is due. */
-export const layOut = <A, E, R>(
+export const layOut = Effect.fnUntraced(function* <A, E, R>(
   placed: Stream.Stream<Placed<A>, E, R>,
   { fromMs, sampleRate }: { readonly sampleRate: number; readonly fromMs: number }
-): Stream.Stream<Uint8Array | A, E, R> =>
-  Stream.unwrap(
-    Effect.gen(function* () {
-      const converter = yield* Converter.make(yield* givenResampler, sampleRate)
-      let format = { sampleRate, channels: 1 } as const
-      let endMs = fromMs
-      const push = (clip: Pcm.Clip) => {
-        endMs += Pcm.durationMs(clip.data.length, clip)
-        return converter.push(clip)
+) {
+  const converter = yield* Converter.make(yield* givenResampler, sampleRate)
+  let format = { sampleRate, channels: 1 } as const
+  let endMs = fromMs
+  const push = (clip: Pcm.Clip) => {
+    endMs += Pcm.durationMs(clip.data.length, clip)
+    return converter.push(clip)
+  }
+  // Silence goes through the resampler too, which pushes out the end of what came before it.
+  function* expand(items: ReadonlyArray<Placed<A>>) {
+    for (const item of items) {
+      while (item.atMs - endMs >= 1) {
+        yield push({ ...format, data: new Uint8Array(Pcm.byteLength(Math.min(1000, item.atMs - endMs), format)) })
       }
-      // Silence goes through the resampler too, which pushes out the end of what came before it.
-      function* expand(items: ReadonlyArray<Placed<A>>) {
-        for (const item of items) {
-          while (item.atMs - endMs >= 1) {
-            yield push({ ...format, data: new Uint8Array(Pcm.byteLength(Math.min(1000, item.atMs - endMs), format)) })
-          }
-          if ("cue" in item) yield item.cue
-          else {
-            format = { sampleRate: item.clip.sampleRate, channels: 1 }
-            yield push(item.clip)
-          }
-        }
+      if ("cue" in item) yield item.cue
+      else {
+        format = { sampleRate: item.clip.sampleRate, channels: 1 }
+        yield push(item.clip)
       }
-      return Stream.flatMap(Stream.chunks(placed), (items) => Stream.fromIteratorSucceed(expand(items), 16))
-    })
-  )
+    }
+  }
+  return Stream.flatMap(Stream.chunks(placed), (items) => Stream.fromIteratorSucceed(expand(items), 16))
+}, Stream.unwrap)

@@ -8,7 +8,7 @@ import { makeProgress } from "../progress.ts"
 import { providerLayer } from "../providers.ts"
 import { shipped } from "../shipped.ts"
 import { disclaimer } from "../simulation.ts"
-import { CommandError, note, print, printJson } from "../terminal.ts"
+import { note, print, printJson, refuse } from "../terminal.ts"
 import { makeTrace } from "../traces.ts"
 import type { Given } from "../usage.ts"
 
@@ -20,7 +20,7 @@ export const check = Effect.fnUntraced(function* (given: Given<"check">) {
   // It stays open, so that all checks share a cascade's engines.
   const { capabilities } = Context.get(yield* Layer.build(model({ turns: [] })), VoiceProvider)
   const checks = providerConformance(capabilities, { speech }).filter(({ name }) => name.includes(given.only ?? ""))
-  if (checks.length === 0) return yield* new CommandError({ message: `No check's name holds "${given.only}"` })
+  if (checks.length === 0) return yield* refuse(`No check's name holds "${given.only}"`)
   if (isSimulated) yield* note(disclaimer)
 
   const advance = yield* makeProgress(checks.length)
@@ -48,5 +48,5 @@ export const check = Effect.fnUntraced(function* (given: Given<"check">) {
     yield* note(`Traces, with no keys or audio, are in ${dirname(traces[0])}: ${traces.length}`)
   }
   const failed = results.filter(({ status }) => status === "failed").length
-  if (failed > 0) return yield* new CommandError({ message: `${failed} of ${results.length} checks failed` })
+  if (failed > 0) return yield* refuse(`${failed} of ${results.length} checks failed`)
 })

@@ -20,10 +20,8 @@ import { loadPrices } from "../reports.ts"
 import { loadRerunAgent } from "../rerunAgent.ts"
 import { disclaimer } from "../simulation.ts"
 import { openRecording, openStore } from "../store.ts"
-import { CommandError, note, print, printJson } from "../terminal.ts"
+import { CommandError, note, print, printJson, refuse } from "../terminal.ts"
 import type { Given } from "../usage.ts"
-
-const refuse = (message: string) => new CommandError({ message })
 
 const writeEval = Effect.fnUntraced(function* ({ from = "", out, store }: Given<"eval">) {
   if (out === undefined) return yield* refuse("--from needs --out, such as --out booking.eval.mjs")
@@ -33,26 +31,18 @@ const writeEval = Effect.fnUntraced(function* ({ from = "", out, store }: Given<
 
 /** Every export that is an eval, or a list of them. */
 const loadEvals = Effect.fnUntraced(function* (file: string) {
-  const evals = [
-    ...new Set(
-      Object.values(yield* loadModule(file))
-        .flat()
-        .filter(isEval)
-    )
-  ]
+  const exported = Object.values(yield* loadModule(file)).flat()
+  const evals = [...new Set(exported.filter(isEval))]
   const problem = evals.length === 0 ? "it exports no eval from Eval.make" : evals.map(problemInEval).find(Boolean)
   return problem === undefined ? { file, evals } : yield* cannot("use", file, problem)
 })
 
 const decodeResults = Schema.decodeUnknownEffect(Schema.Struct({ evals: Schema.Array(Tally) }))
 
-const readResults = (path: string) =>
-  Effect.flatMap(readJson(path), (json) =>
-    Effect.mapBoth(decodeResults(json), {
-      onSuccess: ({ evals }) => evals,
-      onFailure: (error) => cannot("use", path, `it is not from duplex eval --json: ${oneLine(error.message)}`)
-    })
-  )
+const readResults = Effect.fnUntraced(function* (path: string) {
+  const foreign = ({ message }: Error) => cannot("use", path, `it is not from duplex eval --json: ${oneLine(message)}`)
+  return (yield* Effect.mapError(decodeResults(yield* readJson(path)), foreign)).evals
+})
 
 /** The callers' voice and the text model of personas and judges, as far as the evals need them. */
 const helpersFor = Effect.fnUntraced(function* (given: Given<"eval">, evals: ReadonlyArray<Eval.Eval>) {
@@ -82,17 +72,9 @@ const runEvals = Effect.fnUntraced(function* (given: Given<"eval">, evals: Reado
     yield* note("Without --live-tools, the agent's handlers, policy and hooks do not run.")
   }
   const advance = yield* makeProgress(evals.reduce((sum, each) => sum + (runs ?? each.runs ?? 1), 0))
-  return yield* Eval.run(evals, {
-    agent,
-    defaultAgent: demoAgent,
-    voice,
-    onRun: ({ status }, name) => advance(`${name}: ${status}`),
-    concurrency,
-    liveTools,
-    maxCostUsd,
-    prices,
-    runs
-  }).pipe(Effect.provideContext(Context.merge(services, helpers)))
+  const onRun = ({ status }: Eval.Run, name: string) => advance(`${name}: ${status}`)
+  const options = { agent, defaultAgent: demoAgent, voice, onRun, concurrency, liveTools, maxCostUsd, prices, runs }
+  return yield* Effect.provideContext(Eval.run(evals, options), Context.merge(services, helpers))
 }, Effect.scoped)
 
 export const evalCommand = Effect.fnUntraced(function* (given: Given<"eval">) {

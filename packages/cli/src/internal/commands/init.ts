@@ -1,10 +1,10 @@
 import { exec } from "node:child_process"
 import { dirname, join } from "node:path"
 import { Effect, FileSystem, Predicate, Schema } from "effect"
-import { oneLine, systemMessage } from "#common/text"
-import { cannot, readJson } from "../files.ts"
+import { oneLine } from "#common/text"
+import { cannot, failedTo, readJson } from "../files.ts"
 import { shipped } from "../shipped.ts"
-import { CommandError, note, print } from "../terminal.ts"
+import { type CommandError, note, print, refuse } from "../terminal.ts"
 import type { Given } from "../usage.ts"
 
 const starter = shipped("packages", "cli", "assets", "starter")
@@ -15,9 +15,6 @@ const namesInProject = (name: string) =>
 
 const Versions = Schema.Record(Schema.String, Schema.String)
 const Manifest = Schema.Struct({ files: Schema.Array(Schema.String), devDependencies: Versions })
-
-const failedTo = (doing: string, path: string) =>
-  Effect.mapError((error: { readonly cause?: unknown }) => cannot(doing, path, systemMessage(error)))
 
 /** A repository that has just been made counts as empty. */
 const checkEmpty = Effect.fnUntraced(function* (folder: string) {
@@ -45,7 +42,7 @@ const packSelf = Effect.fnUntraced(function* (manifest: object, files: ReadonlyA
   const name = yield* Effect.callback<string, CommandError>((resume, signal) => {
     exec("npm pack --loglevel=error --json=false", { cwd: copy, signal }, (error, stdout, stderr) => {
       const message = `npm pack failed: ${oneLine(stderr)}. With --package, it is not needed`
-      resume(error === null ? Effect.succeed(stdout.trim()) : Effect.fail(new CommandError({ message })))
+      resume(error === null ? Effect.succeed(stdout.trim()) : Effect.fail(refuse(message)))
     })
   })
   return { path: `vendor/${name}`, bytes: yield* fs.readFile(join(copy, name)) }
@@ -70,7 +67,7 @@ const manifestOf = (source: string, versions: typeof Versions.Type) => {
 
 export const init = Effect.fnUntraced(function* ({ folder, source }: Given<"init">) {
   const fs = yield* FileSystem.FileSystem
-  if (folder === "") return yield* new CommandError({ message: "Name a folder, such as my-agent" })
+  if (folder === "") return yield* refuse("Name a folder, such as my-agent")
   yield* checkEmpty(folder)
   const own = (yield* readJson(shipped("package.json"))) as object
   const { devDependencies, files } = yield* Effect.orDie(Schema.decodeUnknownEffect(Manifest)(own))

@@ -4,7 +4,7 @@ import type { Given } from "../usage.ts"
 import { loadPrices, printReport } from "../reports.ts"
 import { loadRerunAgent } from "../rerunAgent.ts"
 import { openStore } from "../store.ts"
-import { CommandError } from "../terminal.ts"
+import { refuse } from "../terminal.ts"
 import { showLive } from "../wording.ts"
 
 export const replay = Effect.fnUntraced(function* (given: Given<"replay">) {
@@ -12,6 +12,7 @@ export const replay = Effect.fnUntraced(function* (given: Given<"replay">) {
   const store = yield* openStore(given.store)
   const { agent, services } = yield* open(store.harness)
   const { events } = store.open(given.recording)
+  const show = given.pace === "realtime" ? showLive : () => Effect.void
 
   const report = yield* Replay.run(events, {
     ...agent,
@@ -20,12 +21,9 @@ export const replay = Effect.fnUntraced(function* (given: Given<"replay">) {
     id: given.sessionId,
     prices: yield* loadPrices(given.prices),
     observe: (session) =>
-      Effect.all(
-        [given.pace === "realtime" ? showLive(session) : Effect.void, Effect.ignore(Stream.runDrain(session.output))],
-        { concurrency: 2 }
-      )
+      Effect.all([show(session), Effect.ignore(Stream.runDrain(session.output))], { concurrency: 2 })
   }).pipe(Effect.provideContext(services))
   yield* printReport(report, store.placeOf(report.sessionId), given.json)
   const failure = report.errors.find((error) => error.code === "replay_failed")
-  if (failure !== undefined) return yield* new CommandError({ message: failure.message })
+  if (failure !== undefined) return yield* refuse(failure.message)
 })

@@ -4,7 +4,7 @@ import type { Given } from "../usage.ts"
 import { loadPrices, printReport, reportOn } from "../reports.ts"
 import { openRecordings } from "../store.ts"
 import { print, printJson } from "../terminal.ts"
-import { totalsLines, totalsOf } from "../totals.ts"
+import { totalsLine, totalsOf } from "../totals.ts"
 import { reportLines } from "../wording.ts"
 
 const read = Effect.fnUntraced(function* (given: Given<"report">) {
@@ -28,7 +28,7 @@ export const report = Effect.fnUntraced(function* (given: Given<"report">) {
     ? printJson({ reports, totals })
     : print([
         ...found.flatMap((each) => [...reportLines(each.report, each.place), ""]),
-        ...totalsLines(`${totals.calls} calls`, totals)
+        totalsLine(`${totals.calls} calls`, totals)
       ])
 })
 

@@ -5,20 +5,17 @@ import { onEach } from "#stores/retention/onEach"
 import type { Given } from "../usage.ts"
 import { conclude, confirm, describe, isAtTerminal, sessionCount } from "../outcome.ts"
 import { openExisting } from "../store.ts"
-import { CommandError, note } from "../terminal.ts"
+import { note, refuse } from "../terminal.ts"
 
 const actions = {
   remove: { ask: "Delete", done: "Deleted" },
   strip: { ask: "Take the audio out of", done: "Stripped" }
 }
 
-const confirmAction = (action: keyof typeof actions, count: number) =>
-  confirm(`${actions[action].ask} ${sessionCount(count)} for good?`)
-
 const byId = (action: keyof typeof actions) =>
   Effect.fnUntraced(function* ({ ids, store, yes }: Given<"delete">) {
     const { logs, services } = yield* openExisting(store)
-    if (ids.length > 1 && !yes && isAtTerminal()) yield* confirmAction(action, ids.length)
+    if (ids.length > 1 && !yes && isAtTerminal()) yield* confirm(actions[action].ask, ids.length)
     // Before the deletion, which may cut the way from a call to the copy of its copy.
     const copies = yield* Effect.result(Effect.provideContext(copiesOf(ids), services))
     const remarks =
@@ -40,7 +37,7 @@ export const prune = Effect.fnUntraced(function* (given: Given<"prune">) {
   const asks = !given.dryRun && !given.yes && isAtTerminal()
   let pruned = yield* run(given.dryRun || asks)
   if (asks && pruned.sessionIds.length > 0) {
-    yield* confirmAction(action, pruned.sessionIds.length)
+    yield* confirm(actions[action].ask, pruned.sessionIds.length)
     pruned = yield* run(false)
   }
   const remarks = pruned.unended.map((sessionId) => `${sessionId}: It was left, since it is live or may be resumed`)
@@ -48,17 +45,15 @@ export const prune = Effect.fnUntraced(function* (given: Given<"prune">) {
 })
 
 export const erase = Effect.fnUntraced(function* ({ dryRun, store, where, yes }: Given<"erase">) {
-  if (Object.keys(where).length === 0) {
-    return yield* new CommandError({ message: "erase needs a filter, such as --where customer.id=42" })
-  }
+  if (Object.keys(where).length === 0) return yield* refuse("erase needs a filter, such as --where customer.id=42")
   const { place, services } = yield* openExisting(store)
   const run = (only: boolean) => Effect.provideContext(Retention.erase({ metadata: where, dryRun: only }), services)
   let erased = yield* run(dryRun || !yes)
   if (!dryRun && !yes && erased.sessionIds.length > 0) {
-    const what = sessionCount(erased.sessionIds.length)
+    const count = erased.sessionIds.length
     yield* isAtTerminal()
-      ? confirm(`Erase ${what} for good?`)
-      : new CommandError({ message: `This would erase ${what} for good. Add --yes, or see which with --dry-run` })
+      ? confirm("Erase", count)
+      : refuse(`This would erase ${sessionCount(count)} for good. Add --yes, or see which with --dry-run`)
     erased = yield* run(false)
   }
   yield* conclude(erased, dryRun ? "Would be erased" : "Erased", [

@@ -5,12 +5,12 @@ import { loadAgent } from "../agent.ts"
 import { conclude } from "../outcome.ts"
 import { loadPrices } from "../reports.ts"
 import { openExisting } from "../store.ts"
-import { CommandError } from "../terminal.ts"
+import { refuse } from "../terminal.ts"
 import type { Given } from "../usage.ts"
 
 export const retry = Effect.fnUntraced(function* (given: Given<"retry">) {
   const { afterCall, layer = Layer.empty, redact } = yield* loadAgent(given.agent)
-  if (afterCall === undefined) return yield* new CommandError({ message: `${given.agent} has no afterCall` })
+  if (afterCall === undefined) return yield* refuse(`${given.agent} has no afterCall`)
   const prices = yield* loadPrices(given.prices)
   const store = yield* openExisting(given.store, redact)
   const own = Layer.provideMerge(layer, Layer.merge(agentServices({ layer }), store.harness))

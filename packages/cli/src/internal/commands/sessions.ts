@@ -26,12 +26,8 @@ const cells = ({ durationMs, metadata, provider, sessionId, startedAtMs, ...rest
 const table = (rows: ReadonlyArray<ReadonlyArray<string>>) => {
   const widths: Array<number> = []
   for (const row of rows) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)))
-  return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join("  ")
-      .trimEnd()
-  )
+  const pad = (cell: string, column: number) => cell.padEnd(widths[column] ?? 0)
+  return rows.map((row) => row.map(pad).join("  ").trimEnd())
 }
 
 const isGiven = (value: unknown) =>

@@ -10,10 +10,10 @@ import { loadPrices, reportOn } from "../reports.ts"
 import { loadRerunAgent } from "../rerunAgent.ts"
 import { disclaimer } from "../simulation.ts"
 import { openStore } from "../store.ts"
-import { CommandError, note, print, printJson } from "../terminal.ts"
-import { totalsLines, totalsOf } from "../totals.ts"
+import { CommandError, note, print, printJson, refuse } from "../terminal.ts"
+import { totalsLine, totalsOf } from "../totals.ts"
 
-export interface Run {
+interface Run {
   readonly recording: string
   readonly status: "passed" | "different" | "failed"
   readonly error?: string | undefined
@@ -46,14 +46,12 @@ const conclude = Effect.fnUntraced(function* (runs: ReadonlyArray<Run>, json: bo
     : print([
         ...runs.flatMap(linesOf),
         `${summary.passed} passed, ${summary.different} different, ${summary.failed} failed`,
-        ...totalsLines("Recorded", summary.before),
-        ...totalsLines("Shadow", summary.after)
+        totalsLine("Recorded", summary.before),
+        totalsLine("Shadow", summary.after)
       ])
   const failed = runs.find((run) => run.status === "failed")
   if (failed !== undefined) {
-    return yield* new CommandError({
-      message: `${summary.failed} of ${runs.length} runs failed. ${failed.recording}: ${failed.error}`
-    })
+    return yield* refuse(`${summary.failed} of ${runs.length} runs failed. ${failed.recording}: ${failed.error}`)
   }
   if (summary.different > 0) {
     return yield* new CommandError({ message: `${summary.different} of ${runs.length} runs differ`, exitCode: 2 })
@@ -68,55 +66,44 @@ export const shadow = Effect.fnUntraced(function* (given: Given<"shadow">) {
   const { agent, services } = yield* open(Layer.merge(providerLayer({ ...given, cascadeModel }), store.harness))
   const gates: ReadonlyArray<string> = given.failOn.length === 0 ? ["calls"] : given.failOn
   if (given.cluster && (given.agent !== undefined || given.provider !== "simulator")) {
-    return yield* new CommandError({
-      message: "With --cluster the runs use the fleet's agent and provider, so --agent and --provider do not apply"
-    })
+    return yield* refuse(
+      "With --cluster the runs use the fleet's agent and provider, so --agent and --provider do not apply"
+    )
   }
   const onFleet = given.cluster ? yield* submitToFleet(given.store, store, given.recordings) : []
   if (given.provider === "simulator" && !given.cluster) yield* note(disclaimer)
 
-  const runOne = Effect.fnUntraced(
-    function* (recording: string, index: number): Effect.fn.Return<Run, unknown> {
-      const log = store.open(recording)
-      const before = yield* reportOn(log, prices)
-      const remote = onFleet[index]
-      const ran =
-        remote !== undefined
-          ? yield* reportOn(store.open(yield* remote), prices)
-          : yield* Shadow.run(log.events, {
-              ...agent,
-              liveTools: given.liveTools,
-              pace: given.pace,
-              voice: given.voice ?? agent?.voice,
-              quiet: given.quietMs,
-              timeout: given.timeoutMs,
-              prices
-            }).pipe(Effect.provideContext(services))
-      // A live session's report has the real text, which would differ from a redacted recording's.
-      const after =
-        before.redactedRecords > 0 && remote === undefined ? yield* reportOn(store.open(ran.sessionId), prices) : ran
-      const comparison = Comparison.make(before, after)
-      const error = failureOf(after)
-      const differs = comparison.differences.some((kind) => gates.includes(kind))
-      return {
-        recording,
-        status: error !== undefined ? "failed" : differs ? "different" : "passed",
-        error,
-        comparison,
-        reports: [before, after]
-      }
-    },
-    (effect, recording) =>
-      Effect.catch(effect, (error) => Effect.succeed<Run>({ recording, status: "failed", error: messageOf(error) }))
-  )
+  const runOne = Effect.fnUntraced(function* (recording: string, index: number): Effect.fn.Return<Run, unknown> {
+    const log = store.open(recording)
+    const before = yield* reportOn(log, prices)
+    const remote = onFleet[index]
+    const ran =
+      remote !== undefined
+        ? yield* reportOn(store.open(yield* remote), prices)
+        : yield* Shadow.run(log.events, {
+            ...agent,
+            liveTools: given.liveTools,
+            pace: given.pace,
+            voice: given.voice ?? agent?.voice,
+            quiet: given.quietMs,
+            timeout: given.timeoutMs,
+            prices
+          }).pipe(Effect.provideContext(services))
+    // A live session's report has the real text, which would differ from a redacted recording's.
+    const after =
+      before.redactedRecords > 0 && remote === undefined ? yield* reportOn(store.open(ran.sessionId), prices) : ran
+    const comparison = Comparison.make(before, after)
+    const error = failureOf(after)
+    const differs = comparison.differences.some((kind) => gates.includes(kind))
+    const status = error !== undefined ? "failed" : differs ? "different" : "passed"
+    return { recording, status, error, comparison, reports: [before, after] }
+  })
 
   const advance = yield* makeProgress(given.recordings.length)
-  const runs = yield* Effect.forEach(
-    given.recordings,
-    (recording, index) => Effect.tap(runOne(recording, index), ({ status }) => advance(`${recording}: ${status}`)),
-    {
-      concurrency: given.concurrency
-    }
-  )
-  yield* conclude(runs, given.json)
+  const attempt = (recording: string, index: number) =>
+    runOne(recording, index).pipe(
+      Effect.catch((error) => Effect.succeed<Run>({ recording, status: "failed", error: messageOf(error) })),
+      Effect.tap(({ status }) => advance(`${recording}: ${status}`))
+    )
+  yield* conclude(yield* Effect.forEach(given.recordings, attempt, { concurrency: given.concurrency }), given.json)
 })

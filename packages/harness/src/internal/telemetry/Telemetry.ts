@@ -1,4 +1,4 @@
-import { Clock, Context, Effect, Exit, Metric, Option, type Scope, Tracer } from "effect"
+import { Clock, Context, Effect, Exit, Metric, Option, Tracer } from "effect"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { shorten } from "#common/text"
 import { isHoldStream } from "#protocol/hostStreams"
@@ -26,19 +26,10 @@ export interface TelemetryOptions {
 }
 
 /** Spans and metrics, folded from the log as it is written. The names follow OpenTelemetry's GenAI conventions. */
-export interface Telemetry {
-  readonly add: (event: SessionEvent) => void
-  readonly answered: (latencyMs: number) => void
-  readonly stored: (lagMs: number) => void
-  /** Makes the span of a call or a task the parent of those that its work makes. */
-  readonly within: <A, E, R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
-  readonly finish: (end: SessionEnd) => void
-}
-
 export const makeTelemetry = Effect.fnUntraced(function* (
   { sessionId, toolNames, traceContent }: TelemetryOptions,
   { floor }: SessionState
-): Effect.fn.Return<Telemetry, never, Scope.Scope> {
+) {
   const context = yield* Effect.context()
   const clock = yield* Clock.Clock
   const shared: Record<string, unknown> = { "gen_ai.conversation.id": sessionId }
@@ -163,13 +154,10 @@ export const makeTelemetry = Effect.fnUntraced(function* (
           tool: close(event.callId, "code" in event ? event.code : undefined)?.tool ?? "unknown",
           outcome: event.type.slice(5)
         })
-      case "task.accepted":
-        return begin(
-          event.taskId,
-          `task ${open.get(event.callId)?.tool}`,
-          { "gen_ai.tool.call.id": event.callId },
-          open.get(event.callId)?.span
-        )
+      case "task.accepted": {
+        const call = open.get(event.callId)
+        return begin(event.taskId, `task ${call?.tool}`, { "gen_ai.tool.call.id": event.callId }, call?.span)
+      }
       case "task.completed":
       case "task.failed":
       case "task.cancelled":
@@ -202,15 +190,16 @@ export const makeTelemetry = Effect.fnUntraced(function* (
 
   return {
     add,
-
-    answered: (latencyMs) => Metrics.responseLatency.updateUnsafe(latencyMs / 1000, context),
-    stored: (lagMs) => Metrics.storeLag.updateUnsafe(lagMs / 1000, context),
-
-    within: (key, work) => Effect.suspend(() => Effect.withParentSpan(work, open.get(key)?.span ?? root)),
-
-    finish({ error, reason }) {
+    answered: (latencyMs: number) => Metrics.responseLatency.updateUnsafe(latencyMs / 1000, context),
+    stored: (lagMs: number) => Metrics.storeLag.updateUnsafe(lagMs / 1000, context),
+    /** Makes the span of a call or a task the parent of those that its work makes. */
+    within: <A, E, R>(key: string, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+      Effect.suspend(() => Effect.withParentSpan(work, open.get(key)?.span ?? root)),
+    finish({ error, reason }: SessionEnd) {
       root.attribute("duplex.end.reason", reason)
       errorType = error && reason
     }
   }
 })
+
+export type Telemetry = Effect.Success<ReturnType<typeof makeTelemetry>>

@@ -1,5 +1,5 @@
 import { Context, Deferred, Effect, Layer, Result, type Scope, Struct } from "effect"
-import type { EventBody, SessionError, SessionEvent, ToolCall } from "effect-duplex/protocol"
+import type { EventBody, SessionEvent, ToolCall } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
 import type * as Task from "../../Task.ts"
 import type { Call } from "../../Tool.ts"
@@ -16,30 +16,6 @@ type Terminal = EventBody<"task.completed" | "task.failed" | "task.cancelled">
 type News = Terminal | EventBody<"task.progress">
 type Job = Effect.Effect<unknown, unknown, Call | Scope.Scope>
 
-/** Runs a session's background tasks, and reports them to the log and the model. */
-export class TaskSupervisor extends Context.Service<
-  TaskSupervisor,
-  {
-    /** Logs a task as accepted, and gives its id. It waits for `start`. */
-    readonly accept: (open: OpenCall, job: Job, options?: Task.Options) => Effect.Effect<string, SessionError>
-    /** Starts the task that a call answered with, now that the model knows of it. */
-    readonly start: (open: Pick<OpenCall, "call" | "taskIds">, taskId: string, cause: SessionEvent) => void
-    /** Goes on with a task from the log: does `job` for it or, with none, tells the outcome that it has. */
-    readonly adopt: (task: OpenTask, job?: Job) => void
-    /** Gives a live task its outcome, stops it, and tells the model if that knows of the task. */
-    readonly settle: (task: OpenTask, outcome: Terminal) => void
-    /** Cancels the tasks of a call, but for the one that it answered with. */
-    readonly cancelFor: (callId: string, reason: string, except?: string) => void
-    readonly onContextDelivery: (event: EventBody<"context.delivery">) => void
-    /** Settles every task at once, unless they are left for a resume, then waits for their work to stop. */
-    readonly stop: (suspends: boolean) => Effect.Effect<void>
-  }
->()("effect-duplex/internal/TaskSupervisor") {
-  static readonly layer = (toolbox: Toolbox) => Layer.effect(TaskSupervisor, make(toolbox))
-}
-
-type Supervisor = TaskSupervisor["Service"]
-
 export const idsOf = ({ call, taskId }: Pick<OpenTask, "call" | "taskId">) => ({ taskId, callId: call.callId })
 
 const envelope = [
@@ -52,9 +28,7 @@ const envelope = [
   "causationId"
 ] as const
 
-const make = Effect.fnUntraced(function* (
-  toolbox: Toolbox
-): Effect.fn.Return<Supervisor, never, Journal | ProviderLink | Scope.Scope> {
+const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
   const { bounds } = toolbox
   const journal = yield* Journal
   const link = yield* ProviderLink
@@ -94,7 +68,8 @@ const make = Effect.fnUntraced(function* (
   const announce = (call: ToolCall, news: Terminal, source: SessionEvent) =>
     isStopped || fibers.run(`news of ${source.id}`, tell(call, news, source))
 
-  const settle: Supervisor["settle"] = (task, outcome) => {
+  /** Gives a live task its outcome, stops it, and tells the model if that knows of the task. */
+  const settle = (task: OpenTask, outcome: Terminal) => {
     if (!isLive(task)) return
     const record = journal.record(outcome, after(task))
     jobs.delete(task.taskId)
@@ -116,15 +91,12 @@ const make = Effect.fnUntraced(function* (
       timeoutMs
     )
     const outcome = Result.flatMap(value, (result) => resultOf(result, bounds.maxToolBytes))
-    settle(
-      task,
-      Result.isSuccess(outcome)
-        ? { type: "task.completed", ...ids, result: outcome.success }
-        : { type: "task.failed", ...ids, ...outcome.failure }
-    )
+    if (Result.isSuccess(outcome)) settle(task, { type: "task.completed", ...ids, result: outcome.success })
+    else settle(task, { type: "task.failed", ...ids, ...outcome.failure })
   })
 
-  const start: Supervisor["start"] = ({ call, taskIds }, taskId, cause) => {
+  /** Starts the task that a call answered with, now that the model knows of it. */
+  const start = ({ call, taskIds }: Pick<OpenCall, "call" | "taskIds">, taskId: string, cause: SessionEvent) => {
     const ids = idsOf({ call, taskId })
     const links = after({ call, last: cause })
     const [task, accepted] = [work.tasks.get(taskId), jobs.get(taskId)]
@@ -148,7 +120,8 @@ const make = Effect.fnUntraced(function* (
   return {
     start,
     settle,
-    accept: Effect.fnUntraced(function* (open, job, options) {
+    /** Logs a task as accepted, and gives its id. It waits for `start`. */
+    accept: Effect.fnUntraced(function* (open: OpenCall, job: Job, options?: Task.Options) {
       const timeoutMs = yield* checkDuration("A task's timeout", options?.timeout ?? bounds.taskTimeout)
       const live = work.liveTasks().length
       if (live >= bounds.maxLiveTasks) return yield* overLimit("Too many tasks", "maxLiveTasks", live)
@@ -157,22 +130,25 @@ const make = Effect.fnUntraced(function* (
       jobs.set(taskId, { job, timeoutMs })
       return taskId
     }),
-    adopt({ call, last, taskId }, job) {
+    /** Goes on with a task from the log: does `job` for it or, with none, tells the outcome that it has. */
+    adopt({ call, last, taskId }: OpenTask, job?: Job) {
       if (job === undefined) return void announce(call, Struct.omit(last, envelope) as Terminal, last)
       jobs.set(taskId, { job, timeoutMs: Infinity })
       // One whose call is still to be delivered is started by that.
       if (!work.calls.has(call.callId)) start({ call, taskIds: [taskId] }, taskId, last)
     },
-    cancelFor(callId, reason, except) {
+    /** Cancels the tasks of a call, but for the one that it answered with. */
+    cancelFor(callId: string, reason: string, except?: string) {
       for (const task of work.liveTasks()) {
         if (task.call.callId === callId && task.taskId !== except) cancel(task, reason)
       }
     },
-    onContextDelivery({ contextId, error, status }) {
+    onContextDelivery({ contextId, error, status }: EventBody<"context.delivery">) {
       if (status === "failed") unconfirmed.get(contextId)?.(error ?? "The provider refused it")
       unconfirmed.delete(contextId)
     },
-    stop: (suspends) =>
+    /** Settles every task at once, unless they are left for a resume, then waits for their work to stop. */
+    stop: (suspends: boolean) =>
       Effect.suspend(() => {
         isStopped = true
         for (const task of suspends ? [] : [...work.tasks.values()]) {
@@ -184,3 +160,10 @@ const make = Effect.fnUntraced(function* (
       })
   }
 })
+
+/** Runs a session's background tasks, and reports them to the log and the model. */
+export class TaskSupervisor extends Context.Service<TaskSupervisor>()("effect-duplex/internal/TaskSupervisor", {
+  make
+}) {
+  static readonly layer = (toolbox: Toolbox) => Layer.effect(TaskSupervisor, make(toolbox))
+}

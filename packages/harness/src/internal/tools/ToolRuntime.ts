@@ -1,6 +1,5 @@
-import { Context, Effect, Layer, Result, type Scope } from "effect"
-import type { ProviderError, SessionError, ToolCall } from "effect-duplex/protocol"
-import type { Verdict } from "../../Policy.ts"
+import { Context, Effect, Layer, Result } from "effect"
+import type { ToolCall } from "effect-duplex/protocol"
 import type { ToolAnswer } from "../../VoiceProvider.ts"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
@@ -12,35 +11,13 @@ import { TaskSupervisor } from "./TaskSupervisor.ts"
 import { tellStatus } from "./tellStatus.ts"
 import { after, makeFibers, type Toolbox } from "./toolbox.ts"
 
-/** Takes each tool call from the model's request to the delivery of its one outcome. */
-export class ToolRuntime extends Context.Service<
-  ToolRuntime,
-  {
-    /** Logs a call and starts on it, unless its id has been seen before. */
-    readonly request: (call: ToolCall) => void
-    /** Goes on with a call from the log. With an `outcome`, it is not run. */
-    readonly adopt: (open: OpenCall, outcome?: Outcome) => void
-    readonly decide: (callId: string, verdict: Verdict) => Effect.Effect<void, SessionError>
-    /** The vendor no longer wants a call. */
-    readonly withdraw: (callId: string) => void
-    /** The vendor refused a result after the provider had taken it. */
-    readonly refused: (callId: string, error: string) => void
-    /** Settles every call at once, unless they are left for a resume, then waits for the handlers to stop. */
-    readonly stop: (suspends: boolean) => Effect.Effect<void>
-  }
->()("effect-duplex/internal/ToolRuntime") {
-  static readonly layer = (toolbox: Toolbox) => Layer.effect(ToolRuntime, make(toolbox))
-}
-
 const answerOf = (outcome: Outcome): ToolAnswer => {
   if (outcome.type === "tool.completed") return outcome.outcome
   if (outcome.type === "tool.denied") return { type: "denied", reason: outcome.reason }
   return { type: "failed", code: outcome.code, error: outcome.error }
 }
 
-const make = Effect.fnUntraced(function* (
-  toolbox: Toolbox
-): Effect.fn.Return<ToolRuntime["Service"], never, Journal | ProviderLink | TaskSupervisor | Scope.Scope> {
+const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
   const { maxPendingCalls, maxToolRounds } = toolbox.bounds
   const journal = yield* Journal
   const link = yield* ProviderLink
@@ -89,10 +66,8 @@ const make = Effect.fnUntraced(function* (
         : open.last.type === "tool.repeated"
           ? outcomeOfRepeat(open.last, journal)
           : runner.run(open)
-    fibers.run(
-      open.call.callId,
-      Effect.flatMap(finding, (outcome) => answer(open, outcome))
-    )
+    const answering = Effect.flatMap(finding, (outcome) => answer(open, outcome))
+    fibers.run(open.call.callId, answering)
   }
 
   // 3. The outcome is made durable, and then the model is told. A task starts only after that.
@@ -117,10 +92,7 @@ const make = Effect.fnUntraced(function* (
   })
 
   /** A later connection that has the call only as a note in its history gets the result as one too. */
-  const deliver = Effect.fnUntraced(function* (
-    open: OpenCall,
-    reply: ToolAnswer
-  ): Effect.fn.Return<void, ProviderError> {
+  const deliver = Effect.fnUntraced(function* (open: OpenCall, reply: ToolAnswer) {
     const { callId, name } = open.call
     const quiet = open.outcome?.type === "tool.completed" && open.outcome.noReply === true && { noReply: true }
     for (let isSent = false; !isSent;) {
@@ -157,20 +129,25 @@ const make = Effect.fnUntraced(function* (
   }
 
   return {
+    /** Logs a call and starts on it, unless its id has been seen before. */
     request,
+    /** Goes on with a call from the log. With an outcome, it is not run. */
     adopt,
     decide: runner.decide,
-    withdraw(callId) {
+    /** The vendor no longer wants a call. */
+    withdraw(callId: string) {
       const open = work.calls.get(callId)
       if (mode === "suspended") return
       if (open !== undefined) cancel(open, "withdrawn")
       else tasks.cancelFor(callId, "withdrawn")
     },
-    refused(callId, error) {
+    /** The vendor refused a result after the provider had taken it. */
+    refused(callId: string, error: string) {
       journal.record({ type: "tool.delivery_failed", callId, error, source: "provider" }, { correlationId: callId })
       tasks.cancelFor(callId, "tool_result_delivery_failed")
     },
-    stop: (suspends) =>
+    /** Settles every call at once, unless they are left for a resume, then waits for the handlers to stop. */
+    stop: (suspends: boolean) =>
       Effect.suspend(() => {
         mode = suspends ? "suspended" : "closed"
         if (!suspends) for (const open of work.calls.values()) cancel(open, "session_closed")
@@ -179,3 +156,8 @@ const make = Effect.fnUntraced(function* (
       })
   }
 })
+
+/** Takes each tool call from the model's request to the delivery of its one outcome. */
+export class ToolRuntime extends Context.Service<ToolRuntime>()("effect-duplex/internal/ToolRuntime", { make }) {
+  static readonly layer = (toolbox: Toolbox) => Layer.effect(ToolRuntime, make(toolbox))
+}

@@ -1,4 +1,4 @@
-import { Cause, Deferred, Effect, Exit, Predicate } from "effect"
+import { Cause, Deferred, Effect, Exit, Option, Predicate } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
 import { runHook } from "#common/hook"
 import { excerpt } from "#common/text"
@@ -28,19 +28,15 @@ const unchecked = (cause: Cause.Cause<unknown>): Denial => ({
 export const makeGate = (policy: Policy | undefined, bounds: Bounds, workers: ReturnType<typeof makeWorkers>) => {
   const awaiting = new Map<string, Deferred.Deferred<Verdict>>()
 
-  const askPerson = (callId: string, timeoutMs: number, onAsk: Effect.Effect<void>) =>
-    Effect.suspend(() => {
-      const verdict = Deferred.makeUnsafe<Verdict>()
-      awaiting.set(callId, verdict)
-      return Effect.andThen(onAsk, Deferred.await(verdict)).pipe(
-        Effect.map(denialOf),
-        Effect.timeoutOrElse({
-          duration: timeoutMs,
-          orElse: () => Effect.succeed({ reason: "No one approved the call in time" })
-        }),
-        Effect.ensuring(Effect.sync(() => awaiting.delete(callId)))
-      )
-    })
+  const askPerson = Effect.fnUntraced(function* (callId: string, timeoutMs: number, onAsk: Effect.Effect<void>) {
+    const verdict = Deferred.makeUnsafe<Verdict>()
+    awaiting.set(callId, verdict)
+    const given = yield* Effect.andThen(onAsk, Deferred.await(verdict)).pipe(
+      Effect.timeoutOption(timeoutMs),
+      Effect.ensuring(Effect.sync(() => awaiting.delete(callId)))
+    )
+    return Option.isSome(given) ? denialOf(given.value) : { reason: "No one approved the call in time" }
+  })
 
   return {
     /** Why the call may not run, if it may not. */

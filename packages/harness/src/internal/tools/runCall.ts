@@ -54,7 +54,7 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
     }
   }
 
-  const run = Effect.fnUntraced(function* (open: OpenCall) {
+  const run = Effect.fnUntraced(function* (open: OpenCall): Effect.fn.Return<Outcome, unknown> {
     const { call } = open
     const { callId, name } = call
     const failed = (why: Failure): Outcome => ({ type: "tool.failed", callId, ...why })
@@ -74,16 +74,12 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
     if (prepared === undefined) return failed(failure("timeout", "Not run: checking the arguments took too long"))
     if (Exit.isFailure(prepared)) return failed(failureOf(prepared.cause))
 
-    const onAsk = Effect.suspend(() =>
-      tellStatus(
-        link,
-        call,
-        "awaiting_approval",
-        journal.record({ type: "tool.approval_requested", callId }, after(open))
-      )
-    )
+    const onAsk = Effect.suspend(() => {
+      const asked = journal.record({ type: "tool.approval_requested", callId }, after(open))
+      return tellStatus(link, call, "awaiting_approval", asked)
+    })
     const denial = hasRun ? undefined : yield* gate.check(call, prepared.value.needsApproval, onAsk)
-    if (denial !== undefined) return { type: "tool.denied", callId, ...denial } satisfies Outcome
+    if (denial !== undefined) return { type: "tool.denied", callId, ...denial }
 
     const value = yield* Effect.gen(function* () {
       const repeatable = tool.repeatable ? { repeatable: true } : undefined
@@ -100,23 +96,14 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
       return yield* journal.telemetry.within(callId, workers.run(prepared.value.work, handle, timeoutMs, keying))
     }).pipe(slots.withPermits(1))
 
-    if (Result.isSuccess(value) && isAccepted(value.success)) {
-      const outcome = { type: "accepted_task", taskId: String(value.success.taskId) } as const
-      return { type: "tool.completed", callId, outcome } satisfies Outcome
-    }
-    const quiet = Result.isSuccess(value) && isNoReply(value.success) && { noReply: true }
-    return Result.match(
-      Result.flatMap(value, (result) => resultOf(isNoReply(result) ? result.result : result, bounds.maxToolBytes)),
-      {
-        onSuccess: (result): Outcome => ({
-          type: "tool.completed",
-          callId,
-          outcome: { type: "completed", result },
-          ...quiet
-        }),
-        onFailure: failed
-      }
-    )
+    if (Result.isFailure(value)) return failed(value.failure)
+    const { success: given } = value
+    const completed = { type: "tool.completed", callId } as const
+    if (isAccepted(given)) return { ...completed, outcome: { type: "accepted_task", taskId: String(given.taskId) } }
+    const json = resultOf(isNoReply(given) ? given.result : given, bounds.maxToolBytes)
+    if (Result.isFailure(json)) return failed(json.failure)
+    const quiet = isNoReply(given) && { noReply: true }
+    return { ...completed, outcome: { type: "completed", result: json.success }, ...quiet }
   })
 
   return {
