@@ -6,7 +6,7 @@ import { type Session, Task, Tool } from "effect-duplex"
 import { Resampler } from "effect-duplex/audio"
 import type { Scenario } from "effect-duplex/testkit"
 import type { Caller } from "#replay/caller"
-import { readAs, readWav } from "./files.ts"
+import { readJson, readWav } from "./files.ts"
 import { shipped } from "./shipped.ts"
 
 const Party = Schema.Struct({ people: Schema.Int, time: Schema.String })
@@ -49,7 +49,9 @@ const Lines = Schema.Struct({
 const asset = (name: string) => shipped("packages", "cli", "assets", name)
 
 export const loadDemo = Effect.gen(function* () {
-  const { agent, caller } = yield* Effect.orDie(readAs(asset("lines.json"), Lines))
+  const { agent, caller } = yield* Effect.orDie(
+    Effect.flatMap(readJson(asset("lines.json")), Schema.decodeUnknownEffect(Lines))
+  )
   const clips = new Map<string, Uint8Array>()
   for (const [name, text] of Record.toEntries(agent)) {
     clips.set(text, (yield* Resampler.convert(yield* readWav(asset(`agent-${name}.wav`)), 24_000)).data)
