@@ -42,6 +42,18 @@ it.effect("the tone goes on while the greeting does not come, and stops for good
   })
 )
 
+it.effect("no tone plays over a caller who speaks before the greeting has come", () =>
+  Effect.gen(function* () {
+    const { model, ring } = yield* exchange({ onStarted: undefined })
+    const caller = yield* ring()
+    yield* Effect.andThen(model().emit({ type: "speech.started", streamId: "u" }), wait(5000))
+    yield* Effect.andThen(model().emit({ type: "speech.stopped", streamId: "u" }), wait(3000))
+    expect(yield* heardMs(caller)).toBe(0)
+    yield* wait(2000)
+    expect(yield* heardMs(caller)).toBe(240)
+  })
+)
+
 it.effect("an agent that waits for the caller to speak first plays no tone", () =>
   Effect.gen(function* () {
     const caller = yield* (yield* exchange()).ring()

@@ -22,7 +22,7 @@ const resolve = (from, specifier) =>
   specifier.startsWith(".")
     ? join(dirname(from), specifier.replace(/\.[jt]s$/, ".d.ts"))
     : specifier.startsWith("#")
-      ? join(root, "dist", `${specifier.slice(1).replace("/", "/src/internal/")}.d.ts`)
+      ? join(root, "dist", `${specifier.slice(1).replace("/", "/src/internal/").replace(/^\w+$/, "$&/src/index")}.d.ts`)
       : undefined
 
 /** Every declaration that a user can reach from the built package's entry points, without comments or paths. */

@@ -20,9 +20,9 @@ it.live("the commands and their flags are the committed ones", () =>
 )
 
 it.each([
-  ["harness", []],
-  ["providers", []],
-  ["stores", []],
+  ["agent", ["@cfworker"]],
+  ["providers", ["@cfworker"]],
+  ["stores", ["@cfworker"]],
   ["audio", ["alawmulaw", "wavefile"]]
 ])("importing %s loads Effect, the resampler and %j", async (name, expected) => {
   const entry = `dist/${name}/src/index.js`
@@ -37,5 +37,7 @@ it.each([
     }
   }
   const packages = new Set([...loaded].flatMap((file) => /^node_modules\/([^/]+)/.exec(file)?.[1] ?? []))
-  expect([...packages].toSorted((a, b) => a.localeCompare(b))).toEqual(["@echogarden", ...expected])
+  expect([...packages].toSorted((a, b) => a.localeCompare(b))).toEqual(
+    ["@echogarden", ...expected].toSorted((a, b) => a.localeCompare(b))
+  )
 })

@@ -67,8 +67,10 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     for (let waitedMs = 0; ;) {
       yield* Effect.sleep(lookEveryMs)
       if (hasSounded) return
+      const state = session?.control.state
+      // A caller who is speaking is not waiting.
       const isAwaited =
-        session === undefined || !session.control.state.isConnected || session.control.state.isAnswerOwed
+        !state?.isConnected || (state.isAnswerOwed && state.callerActiveAtMs < state.nowMs - lookEveryMs)
       waitedMs = hasPerson && isAwaited ? waitedMs + lookEveryMs : 0
       if (waitedMs > 0 && waitedMs % silenceMs === 0) protocol.play(waitingTone, "")
     }
