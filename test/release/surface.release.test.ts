@@ -20,9 +20,9 @@ it.live("the commands and their flags are the committed ones", () =>
 )
 
 it.each([
-  ["agent", ["@cfworker"]],
-  ["providers", ["@cfworker"]],
-  ["stores", ["@cfworker"]],
+  ["agent", ["@cfworker", "alawmulaw"]],
+  ["providers", ["@cfworker", "alawmulaw"]],
+  ["stores", ["@cfworker", "alawmulaw"]],
   ["audio", ["alawmulaw", "wavefile"]]
 ])("importing %s loads Effect, the resampler and %j", async (name, expected) => {
   const entry = `dist/${name}/src/index.js`

@@ -2,6 +2,7 @@
  * An agent is all that you say about how calls are held. Phones, browsers, commands, evals and shadow runs all use `answer`.
  */
 import { Clock, Effect, identity, Result, type Scope } from "effect"
+import type { G711 } from "effect-duplex/audio"
 import type { SessionError } from "effect-duplex/protocol"
 import { Redaction } from "effect-duplex/stores"
 import { withPrivateSpans } from "#common/spans"
@@ -39,17 +40,20 @@ export interface AnswerOptions {
   readonly resume?: boolean | undefined
   /** A call at the vendor, to attach to. */
   readonly vendorCallId?: string | undefined
+  /** Set by a channel whose line carries G.711. */
+  readonly g711?: G711.Law | undefined
   /** Ends the wait for the plugins, if one of them cannot go on until the caller is put on. */
   readonly needsCaller?: Effect.Effect<unknown> | undefined
 }
 
 const answerWith = Effect.fnUntraced(function* (given: Agent, caller: Caller, options: AnswerOptions) {
-  const { id, resume, vendorCallId } = options
+  const { g711, id, resume, vendorCallId } = options
   const { agent, services } = yield* withPrivateSpans(
     choose(yield* openFor(given, resume ? undefined : yield* Clock.currentTimeMillis), caller)
   )
   const settings = {
     ...sessionOptionsOf(agent),
+    g711,
     vendorCallId,
     wrapWriter: agent.redact && Redaction.writer(agent.redact)
   }

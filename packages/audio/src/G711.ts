@@ -1,11 +1,10 @@
 /**
  * The telephone codecs: one byte a sample, to and from 16-bit PCM.
  */
-import g711 from "alawmulaw"
-import { bytesOf, samplesOf } from "./internal/samples.ts"
+import { decodeG711, encodeG711, type Law } from "./internal/g711.ts"
 
-export type Law = "mulaw" | "alaw"
+export type { Law }
 
-export const decode = (law: Law, encoded: Uint8Array): Uint8Array => bytesOf(g711[law].decode(encoded))
+export const decode = (law: Law, encoded: Uint8Array): Uint8Array => new Uint8Array(decodeG711(law, encoded))
 
-export const encode = (law: Law, pcm: Uint8Array): Uint8Array => g711[law].encode(samplesOf(pcm))
+export const encode = (law: Law, pcm: Uint8Array): Uint8Array => new Uint8Array(encodeG711(law, pcm))

@@ -1,4 +1,5 @@
 import { Context, Effect, Layer, type Schema, type Scope } from "effect"
+import type { G711 } from "effect-duplex/audio"
 import type {
   AudioChunk,
   Capabilities,
@@ -37,6 +38,8 @@ export interface ConnectOptions {
   readonly resumeHandle?: string | undefined
   /** Only for a provider that `attaches`. The vendor has the conversation, so `history` is only what came before it. */
   readonly vendorCallId?: string | undefined
+  /** The caller's line carries this law of G.711. A provider that can use it both ways says so in its connection. */
+  readonly g711?: G711.Law | undefined
   /** The session's settings for all providers. Each picks its own. */
   readonly providerSettings?: ReadonlyArray<ProviderSettings> | undefined
 }
@@ -112,6 +115,8 @@ export interface ProviderListener {
 }
 
 export interface ProviderConnection {
+  /** Set if it has taken up the `g711` that it was offered. `sendAudio` then gets PCM at 8 kHz, and its G.711 as base64. */
+  readonly g711?: G711.Law | undefined
   /**
    * Takes mono PCM at the provider's `inputSampleRate`, and the same bytes as base64. `pcm` is valid only until this
    * returns. It is synchronous because it runs for every frame.

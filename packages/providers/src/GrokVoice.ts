@@ -4,7 +4,7 @@
 import { Redacted, Schema } from "effect"
 import type { ConnectOptions } from "effect-duplex"
 import { type AdapterOptions, exportsOf } from "./internal/adapter.ts"
-import { type Dialect, format, serverVadOf, toolsOf } from "./internal/realtime/dialect.ts"
+import { type Dialect, formatOf, serverVadOf, toolsOf } from "./internal/realtime/dialect.ts"
 import { realtimeAdapter } from "./internal/realtime/provider.ts"
 import { between, HostedTools, serverDetection, Words, type Settings } from "./internal/settings.ts"
 
@@ -49,7 +49,10 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
       voice: session.voice ?? options.voice,
       // Unless it is asked to, the vendor never ends a turn.
       turn_detection: detection,
-      audio: { input: { format, transcription }, output: { format, speed: options.speed } },
+      audio: {
+        input: { format: formatOf(session), transcription },
+        output: { format: formatOf(session), speed: options.speed }
+      },
       tools: toolsOf(session, options.hostedTools),
       reasoning: options.reasoningEffort && { effort: options.reasoningEffort },
       resumption: options.resumption === false ? undefined : { enabled: true }

@@ -7,7 +7,7 @@ import { type Capabilities, ProviderError } from "effect-duplex/protocol"
 import { type AdapterOptions, exportsOf } from "./internal/adapter.ts"
 import { delegateName } from "./internal/live/clientDelegation.ts"
 import { inputOf, voiceInstructions } from "./internal/live/startingText.ts"
-import { sampleRate } from "./internal/live/voice.ts"
+import { formatTypeOf, rateOf } from "./internal/wire.ts"
 import { makeLiveWire } from "./internal/live/wire.ts"
 import { atLeast, choiceOf, HostedTools, ToolChoice, type Settings } from "./internal/settings.ts"
 
@@ -97,7 +97,8 @@ const adapter = exportsOf<Options>({
   keyVariable: "OPENAI_API_KEY",
   prefix: "OPENAI_LIVE",
   capabilities,
-  inputSampleRate: sampleRate,
+  inputSampleRate: rateOf(undefined),
+  takesG711: true,
   settings: settingSchemas,
   plan(options, session) {
     const { model = "gpt-live-1.1" } = options
@@ -106,11 +107,12 @@ const adapter = exportsOf<Options>({
       const message = "With OpenAiLive.delegate there is no backend to call other tools: use it alone, or not at all"
       return Result.fail(new ProviderError({ reason: { _tag: "Unsupported" }, message }))
     }
+    const { connection, g711 } = session
     const voice = session.voice ?? options.voice
     const settings = {
       model,
       instructions: voiceInstructions(session) || undefined,
-      audio: { format: { type: "audio/pcm", rate: sampleRate }, output: voice && { voice } },
+      audio: { format: { type: formatTypeOf(g711), rate: rateOf(g711) }, output: voice && { voice } },
       speech_eagerness: options.speechEagerness,
       safety_identifier: options.safetyIdentifier,
       input: inputOf(session.history),
@@ -120,7 +122,7 @@ const adapter = exportsOf<Options>({
     }
     return Result.succeed({
       frame: { type: "session.start", session: settings },
-      makeWire: (frame, out) => makeLiveWire({ frame, model, connection: session.connection, delegatesToClient }, out)
+      makeWire: (frame, out) => makeLiveWire({ frame, model, connection, g711, delegatesToClient }, out)
     })
   }
 })

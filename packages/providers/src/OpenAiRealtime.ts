@@ -5,7 +5,7 @@ import { Predicate, Redacted, Schema } from "effect"
 import type { ConnectOptions } from "effect-duplex"
 import { turnBased } from "#protocol/capabilities"
 import { type AdapterOptions, exportsOf } from "./internal/adapter.ts"
-import { type Dialect, format as pcm, serverVadOf, toolsOf } from "./internal/realtime/dialect.ts"
+import { type Dialect, formatOf, serverVadOf, toolsOf } from "./internal/realtime/dialect.ts"
 import { modelOf, realtimeAdapter } from "./internal/realtime/provider.ts"
 import {
   atLeast,
@@ -135,7 +135,7 @@ const dialectOf = (options: Options, session: ConnectOptions): Dialect => {
   const isAttached = session.vendorCallId !== undefined
   const detection = detectionOf(options.turnDetection ?? { type: "server" }, isAttached)
   // A call has agreed on its own formats, and its voice is fixed once it has spoken.
-  const format = isAttached ? undefined : pcm
+  const format = isAttached ? undefined : formatOf(session)
   const isUnderWay = isAttached && session.connection > 1
   const transcription = transcriptionOf(options.transcription || {})
   const { toolChoice } = options

@@ -44,7 +44,7 @@ export interface PhoneSettings<R> {
 /** What may differ from one call to the next. */
 export interface CallSettings<R> extends Omit<
   Session.Options<ReadonlyArray<Tool.Tool<R>>, R>,
-  "id" | "vendorCallId" | "wrapWriter"
+  "id" | "g711" | "vendorCallId" | "wrapWriter"
 > {
   /** Chooses settings for one call, and again at a resume. Each key that it gives replaces the agent's. */
   readonly forCall?:
@@ -145,7 +145,7 @@ export const check = Effect.fnUntraced(
     if (Predicate.isPromiseLike(agent)) return yield* invalid("it is a promise, so await it first")
     if (!isSettings(agent)) return yield* invalid("it must be an object, such as { instructions, tools }")
     if (agent.redact?.constructor.name === "AsyncFunction") return yield* invalid("redact cannot be async")
-    const ofOneCall = ["id", "vendorCallId", "wrapWriter"].find((key) => key in agent)
+    const ofOneCall = ["id", "g711", "vendorCallId", "wrapWriter"].find((key) => key in agent)
     if (ofOneCall !== undefined) return yield* invalid(`There is no option called ${ofOneCall}`)
     yield* decodeOwn(Struct.pick(agent, ownKeys))
     yield* Session.check(sessionOptionsOf(agent))

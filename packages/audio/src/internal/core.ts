@@ -1,5 +1,5 @@
 /**
- * What a session needs of this package. Its index would also load the libraries for WAV and G.711.
+ * What a session needs of this package. Its index would also load the library for WAV.
  */
 export { Chunker } from "../Chunker.ts"
 export * as Pcm from "../Pcm.ts"

@@ -1,8 +1,9 @@
 import { Effect } from "effect"
 import type { Session } from "effect-duplex"
-import { G711, Pcm, type Resampler } from "effect-duplex/audio"
+import { Pcm, type Resampler } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
 import { Converter } from "#audio/converter"
+import { encodeG711 } from "#audio/g711"
 import type { Connection } from "./wire.ts"
 
 /** A carrier's queue of audio. It gives a mark back when it has played all that came before. */
@@ -88,7 +89,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
       }
       if (queued.size >= maxMarks) return connection.lose("client_too_slow")
       const pcm = converter.push({ channels, sampleRate: chunk.sampleRate, data })
-      if (pcm.length > 0) player.play(G711.encode("mulaw", pcm), streamId)
+      if (pcm.length > 0) player.play(encodeG711("mulaw", pcm), streamId)
       account(piece)
     }
   }

@@ -2,6 +2,7 @@
  * The types of a session. They import no implementation, so every part of the harness can use them.
  */
 import type { Duration, Effect, Option, Schema, Stream } from "effect"
+import type { G711 } from "effect-duplex/audio"
 import type {
   AudioChunk,
   Capabilities,
@@ -49,6 +50,8 @@ export interface Options<Tools, R> {
    * gives audio, and its end leaves the call open. A resume attaches to the call in its log.
    */
   readonly vendorCallId?: string | undefined
+  /** Says that the caller's line carries G.711, so that a model which takes that gets and gives no more than 8 kHz. */
+  readonly g711?: G711.Law | undefined
   /** Turns `session.vendorEvents` on. */
   readonly vendorEvents?: boolean | undefined
   /** Stands between this session and its store, as an agent's `redact` does. */

@@ -4,6 +4,7 @@
 import { Effect, Predicate } from "effect"
 import type { Session } from "effect-duplex"
 import { G711, Pcm, type Resampler } from "effect-duplex/audio"
+import { decodeG711 } from "#audio/g711"
 import { KeyToneFilter } from "#audio/keyTones"
 import { bytesOf } from "#audio/samples"
 import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
@@ -52,7 +53,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     audio(given) {
       const mulaw = Predicate.isString(given) ? decodeBase64(given) : given
       if (mulaw === undefined) return report("its audio is not base64")
-      connection.audio({ data: keyTones.push(G711.decode("mulaw", mulaw)), sampleRate: phoneSampleRate })
+      connection.audio({ data: keyTones.push(decodeG711("mulaw", mulaw)), sampleRate: phoneSampleRate })
     },
     key: (pressed) => (pressed.length === 1 ? key(pressed) : report("its key is not one character")),
     played: (mark) => playout.onMark(mark),

@@ -91,6 +91,7 @@ export const openCall = Effect.fnUntraced(function* (
     yield* Agent.answer(Agent.adjust(chosen as Agent.Agent, adjust), caller, {
       id,
       resume: resumes,
+      g711: sideband ? undefined : "mulaw",
       vendorCallId: sideband && call.carrierCallId,
       needsCaller: line.whenUsed
     })

@@ -8,6 +8,7 @@ import {
   VoiceProvider
 } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
+import { g711Rate } from "#audio/g711"
 import { attach } from "./attachedCall.ts"
 import { drive } from "./driver.ts"
 import {
@@ -35,6 +36,7 @@ export interface AdapterOptions extends EndpointOptions, Settings<typeof commonS
 export interface Adapter<Options> extends Vendor, Pick<Provider, "id" | "capabilities" | "inputSampleRate"> {
   /** What the names of its settings in `Config` start with. */
   readonly prefix: string
+  readonly takesG711?: boolean
   /** How long it may take to answer a ping, if that is not the usual. */
   readonly pongMs?: number
   /** The schemas of the options that a session can set too, and of any others. */
@@ -90,8 +92,11 @@ const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterOptions>
     capabilities,
     inputSampleRate,
     checkSettings: (providerSettings) => Effect.asVoid(optionsFor({ providerSettings })),
-    connect: Effect.fnUntraced(function* (session, listener) {
-      const all = yield* optionsFor(session)
+    connect: Effect.fnUntraced(function* (asked, listener) {
+      const all = yield* optionsFor(asked)
+      // A user's `configure` may set the formats itself, and an attached call has agreed on its own.
+      const g711 = adapter.takesG711 && !all.configure && asked.vendorCallId === undefined ? asked.g711 : undefined
+      const [session, sampleRate] = [{ ...asked, g711 }, g711 ? g711Rate : inputSampleRate]
       const { apiKey, ...rest } = yield* credentials
       const address = new URL(url)
       const plan = yield* Effect.fromResult(adapter.plan(all, session, address, apiKey && Redacted.value(apiKey)))
@@ -105,7 +110,7 @@ const makeAdapter = Effect.fnUntraced(function* <Options extends AdapterOptions>
         isNeverQuiet: capabilities.outputLifecycle === "continuous"
       }
       const makeWire = (out: Outbox) => plan.makeWire(frame.success, out)
-      const connect = drive(sockets, request, { scrub, pingRules, makeWire }, listener)
+      const connect = drive(sockets, request, { scrub, pingRules, makeWire, g711, sampleRate }, listener)
       if (session.vendorCallId === undefined) return yield* connect
       return yield* attach(session, { model: plan.model, frame: frame.success, scrub }, connect)
     })

@@ -1,4 +1,5 @@
 import { Chunker } from "#audio/core"
+import type { Law } from "#audio/g711"
 import { Recent } from "#common/recent"
 import { emitAudio, type Outbox } from "./wire.ts"
 
@@ -16,9 +17,11 @@ export class AgentSpeech {
   #speaking: Item | undefined
   readonly #out: Outbox
   readonly #sampleRate: number
+  readonly #g711: Law | undefined
 
-  constructor(out: Outbox, sampleRate: number) {
+  constructor(out: Outbox, sampleRate: number, g711?: Law) {
     this.#out = out
+    this.#g711 = g711
     this.#sampleRate = sampleRate
   }
 
@@ -32,7 +35,7 @@ export class AgentSpeech {
     if (!item.hasAudio && rate !== this.#sampleRate) item.audio = new Chunker(itemId, { sampleRate: rate, channels: 1 })
     item.hasAudio = true
     if (cancelled) return void this.markUnheard(itemId)
-    return emitAudio(this.#out, item.audio, base64)
+    return emitAudio(this.#out, item.audio, base64, this.#g711)
   }
 
   words(itemId: string, delta: string) {

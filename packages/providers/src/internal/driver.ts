@@ -27,7 +27,9 @@ const hangUpMs = 1000
 /** A close frame has room for 123 bytes of reason. */
 const maxReasonBytes = 120
 
-interface Options {
+interface Options extends Pick<ProviderConnection, "g711"> {
+  /** Of the caller's audio. */
+  readonly sampleRate: number
   readonly makeWire: (out: Outbox) => Wire
   readonly scrub: Scrubber
   readonly pingRules: PingRules
@@ -35,6 +37,8 @@ interface Options {
 
 /** Runs a wire over a socket: this is where its frames and timers become real. */
 class Driver implements Outbox, SocketListener, ProviderConnection {
+  readonly g711: ProviderConnection["g711"]
+  readonly #sampleRate: number
   #socket: OpenSocket | undefined
   readonly #wire: Wire
   readonly #now: () => number
@@ -50,7 +54,10 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   /** Why this side is ending the connection. */
   #ownReason: string | undefined
 
-  constructor({ makeWire, pingRules, scrub }: Options, session: ProviderListener, now: () => number, alarm: Alarm) {
+  constructor(options: Options, session: ProviderListener, now: () => number, alarm: Alarm) {
+    const { makeWire, pingRules, scrub } = options
+    this.g711 = options.g711
+    this.#sampleRate = options.sampleRate
     this.#session = session
     this.#scrub = scrub
     this.#liveness = new Liveness(pingRules)
@@ -135,8 +142,9 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
   sendAudio(pcm: Uint8Array, base64: string): void {
     if (this.#closed) return
     const now = this.#now()
-    if (this.#liveness.listen(pcm, now)) this.wakeAt(this.#liveness.deadline())
-    const frame = this.#wire.audio(pcm, base64, now)
+    const ms = (500 * pcm.length) / this.#sampleRate
+    if (this.#liveness.listen(pcm, ms, now)) this.wakeAt(this.#liveness.deadline())
+    const frame = this.#wire.audio(ms, base64, now)
     if (this.#draining) this.write(frame)
     else this.#transmit(frame)
   }

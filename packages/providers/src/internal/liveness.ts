@@ -14,8 +14,8 @@ const unheardMs = 3000
 const unheardPongMs = 7000
 const pauseMs = 2500
 
-/** The caller's audio is sampled about every 100 ms of it, and taken for speech once so many samples have been this loud. */
-const listenEveryBytes = 3000
+/** The caller's audio is sampled about every 60 ms of it, and taken for speech once so many samples have been this loud. */
+const listenEveryMs = 62.5
 const loudSamples = 4
 const speechLevel = 0.02
 
@@ -33,7 +33,7 @@ export class Liveness {
   pingedAt: number | undefined
   /** How the vendor can be asked. */
   means: "ping" | "probe" | "none" = "none"
-  #unsampledBytes = 0
+  #unsampledMs = 0
   /** The caller's loud samples since the vendor was last heard from. */
   #loudCount = 0
   #firstLoudAt = 0
@@ -48,17 +48,17 @@ export class Liveness {
     this.heardAt = now
     this.pingedAt = undefined
     this.#loudCount = 0
-    this.#unsampledBytes = 0
+    this.#unsampledMs = 0
   }
 
   /**
    * Samples the caller's audio for speech, so that a dead connection is found sooner while someone is talking into it.
    * Returns whether the deadline may have come forward.
    */
-  listen(pcm: Uint8Array, now: number): boolean {
-    if ((this.#unsampledBytes += pcm.length) < listenEveryBytes || this.means !== "ping") return false
-    const samples = Math.floor(this.#unsampledBytes / listenEveryBytes)
-    this.#unsampledBytes = 0
+  listen(pcm: Uint8Array, ms: number, now: number): boolean {
+    if ((this.#unsampledMs += ms) < listenEveryMs || this.means !== "ping") return false
+    const samples = Math.floor(this.#unsampledMs / listenEveryMs)
+    this.#unsampledMs = 0
     if (Pcm.rms(pcm) < speechLevel) return false
     if (this.#loudCount === 0) this.#firstLoudAt = now
     this.#loudCount += samples

@@ -1,6 +1,7 @@
 import { Predicate, Result, Schema } from "effect"
 import type { ProviderCommand, ProviderEvent, ProviderListener, SocketClose, ToolAnswer } from "effect-duplex"
 import type { Chunker } from "#audio/core"
+import { decodeG711, g711Rate, type Law } from "#audio/g711"
 import type { ProviderError } from "effect-duplex/protocol"
 import { decodeBase64 } from "#common/base64"
 import { parseJson } from "#common/json"
@@ -25,7 +26,7 @@ export interface Wire {
   readonly open: (now: number) => void
   readonly receive: (frame: string, now: number) => void
   /** The frame that carries this audio. */
-  readonly audio: (pcm: Uint8Array, base64: string, now: number) => string
+  readonly audio: (ms: number, base64: string, now: number) => string
   readonly command: (command: ProviderCommand, now: number) => ProviderError | undefined
   /** The host is sending a frame of its own. */
   readonly sent?: (frame: Schema.JsonObject) => void
@@ -76,11 +77,21 @@ export const route = (
   return true
 }
 
+/** The rate of OpenAI's protocols, and their name for the format. */
+export const rateOf = (g711: Law | undefined) => (g711 ? g711Rate : 24_000)
+export const formatTypeOf = (g711: Law | undefined) =>
+  g711 ? { mulaw: "audio/pcmu", alaw: "audio/pcma" }[g711] : "audio/pcm"
+
 /** Adds a vendor's audio to a stream, or says what is wrong with it. */
-export const emitAudio = (out: Pick<Outbox, "emitAudio">, stream: Chunker, base64: string): string | undefined => {
+export const emitAudio = (
+  out: Pick<Outbox, "emitAudio">,
+  stream: Chunker,
+  base64: string,
+  g711: Law | undefined
+): string | undefined => {
   const bytes = decodeBase64(base64)
   if (bytes === undefined) return "its audio is not base64"
-  const chunk = stream.push(bytes)
+  const chunk = stream.push(g711 ? decodeG711(g711, bytes) : bytes)
   if (chunk === undefined) return undefined
   // A byte carried over from the last frame, or to the next, makes the chunk differ from this one.
   out.emitAudio(chunk, chunk.data === bytes ? base64 : undefined)

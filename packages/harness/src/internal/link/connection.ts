@@ -1,6 +1,7 @@
 import { Cause, Deferred, Effect, Exit, Fiber, type Schema, Scope } from "effect"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
+import { encodeG711, g711Rate } from "#audio/g711"
 import { messageOf } from "#common/text"
 import type {
   ConnectOptions,
@@ -114,9 +115,15 @@ export class Connection {
     })
   }
 
-  sendAudio(pcm: Uint8Array, base64: string): void {
+  get inputSampleRate(): number {
+    return this.#opened?.g711 === undefined ? this.provider.inputSampleRate : g711Rate
+  }
+
+  /** `base64` is that of `pcm`, if it has been made already. */
+  sendAudio(pcm: Uint8Array, base64?: string): void {
+    const law = this.live?.g711
     try {
-      this.live?.sendAudio(pcm, base64)
+      this.live?.sendAudio(pcm, law ? Base64.encode(encodeG711(law, pcm)) : (base64 ?? Base64.encode(pcm)))
     } catch (defect) {
       this.#crash(defect)
     }

@@ -23,7 +23,7 @@ export interface LinkOptions {
 export interface LinkListener extends Pick<ConnectionListener, "onEvent" | "onAudio" | "onVendorEvent"> {
   readonly settingsFor: (
     provider: Provider
-  ) => Pick<ConnectOptions, "instructions" | "voice" | "outputModalities" | "tools" | "providerSettings">
+  ) => Pick<ConnectOptions, "instructions" | "voice" | "outputModalities" | "tools" | "g711" | "providerSettings">
   /** What every connection is told of first, from before this call. */
   readonly earlier: ReadonlyArray<HistoryItem>
   /** Called when nothing more can be sent on the connection. */

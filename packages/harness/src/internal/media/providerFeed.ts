@@ -6,6 +6,7 @@ import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { Journal } from "../journal/Journal.ts"
 import type { Connection } from "../link/connection.ts"
+import { GatheredSilence } from "./gatheredSilence.ts"
 import { unheardAudio } from "./unheardAudio.ts"
 import { WithheldAudio } from "./withheldAudio.ts"
 
@@ -27,6 +28,7 @@ export class ProviderFeed {
   #pacer: Pacer | undefined
   /** Makes up the silence that this connection needs. */
   #filling: Fiber.Fiber<void> | undefined
+  #silence: GatheredSilence | undefined
   #target: AudioFormat
   #held: Array<Uint8Array> = []
   #heldBytes = 0
@@ -112,7 +114,7 @@ export class ProviderFeed {
 
   /** A connection is ready, and gets what was held. The result says whether it got the caller's last words again. */
   release(connection: Connection): boolean {
-    const { capabilities, inputSampleRate } = connection.provider
+    const [{ capabilities }, { inputSampleRate }] = [connection.provider, connection]
     const [from, pieces, unheard] = [this.#target, this.#held, this.#unheard]
     if (inputSampleRate !== from.sampleRate) this.#converter.retarget(inputSampleRate)
     this.#connection = connection
@@ -120,6 +122,7 @@ export class ProviderFeed {
     this.#held = []
     this.#unheard = []
     this.#heldBytes = 0
+    this.#silence = capabilities.inputCadence === "continuous" ? undefined : new GatheredSilence()
     if (capabilities.inputCadence === "continuous") this.#startPacer()
     else if (capabilities.scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
     if (this.#withheld !== undefined) {
@@ -162,8 +165,10 @@ export class ProviderFeed {
     this.#heldBytes += pcm.length
   }
 
-  #send(pcm: Uint8Array, base64 = Base64.encode(pcm)): void {
-    if (pcm.length > 0) this.#connection?.sendAudio(pcm, base64)
+  #send(pcm: Uint8Array, base64?: string): void {
+    const isSpeaking = this.#journal.state.floor.caller.isSpeaking
+    const due = this.#silence === undefined ? pcm : this.#silence.push(pcm, this.#target, isSpeaking)
+    if (due?.length) this.#connection?.sendAudio(due, due === pcm ? base64 : undefined)
   }
 
   #logMadeUp(silence: Uint8Array): void {

@@ -42,6 +42,7 @@ export const makeAgentSettings = Effect.fnUntraced(function* (plan: Plan, ending
     return {
       tools: given.tools.filter((tool) => agent.offers(tool.name)),
       outputModalities,
+      ...(plan.g711 && { g711: plan.g711 }),
       ...(plan.providerSettings && { providerSettings: plan.providerSettings }),
       instructions: parts.length === 0 ? agent.instructions : parts.join("\n\n"),
       voice: provider === plan.provider ? (given.voice ?? agent.started?.voice) : undefined

@@ -1,5 +1,6 @@
 import { Context, Deferred, Effect, Exit, Fiber, Layer, Scope } from "effect"
 import type { Resampler } from "#audio/core"
+import { g711Rate } from "#audio/g711"
 import { type JournalError, LogFormat } from "effect-duplex/protocol"
 import type { SessionControl } from "../../model/control.ts"
 import type { Session, SessionEnd, StartError } from "../../model/session.ts"
@@ -81,7 +82,7 @@ const live = Effect.fnUntraced(function* (
   const journal = yield* Journal
   const link = yield* ProviderLink
   const settings = yield* makeAgentSettings(plan, ending)
-  const feed = yield* ProviderFeed.make(host.resampler, provider.inputSampleRate)
+  const feed = yield* ProviderFeed.make(host.resampler, plan.g711 ? g711Rate : provider.inputSampleRate)
   const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly)
   const [route, { resampler }] = [yield* makeEventRouter(audio), host]
   const floor = new FloorKeeper({ journal, link, feed, audio, resampler, route, maxHeldBytes: bounds.maxOutputBytes })

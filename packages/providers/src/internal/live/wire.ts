@@ -12,6 +12,7 @@ import { makeBackend } from "./backend.ts"
 import { makeBackendInput } from "./backendInput.ts"
 import { makeClientDelegation } from "./clientDelegation.ts"
 import * as Frames from "./frames.ts"
+import type { Law } from "#audio/g711"
 import { makeVoice } from "./voice.ts"
 
 export interface LiveSetup {
@@ -19,6 +20,7 @@ export interface LiveSetup {
   readonly frame: object
   readonly model: string
   readonly connection: number
+  readonly g711: Law | undefined
   /** Whether the host does the delegated work, and not the vendor's backend. */
   readonly delegatesToClient: boolean
 }
@@ -50,7 +52,7 @@ export const makeLiveWire = (setup: LiveSetup, out: Outbox): Wire => {
     return event_id
   }
 
-  const voice = makeVoice(out, setup.connection)
+  const voice = makeVoice(out, setup.connection, setup.g711)
   const appends = makeAppends(out, send)
   const input = makeBackendInput(out, send)
   const onUnknown = makeUnknownEvents(out, ignoredEvents)

@@ -5,11 +5,11 @@ import type { Floor } from "./floor.ts"
 import type { Responses } from "./responses.ts"
 
 /** The vendor refuses to commit less than 100 ms. */
-const minCommitBytes = 4800
+const minCommitMs = 100
 
 /** Where the caller's turns begin and end, and what that does to the agent's. */
 export class CallerTurns {
-  #uncommittedBytes = 0
+  #uncommittedMs = 0
   #speaking = false
   #lastStopped: string | undefined
   /** Whether the vendor has told of speech since its last response began. */
@@ -35,9 +35,9 @@ export class CallerTurns {
     this.#responses = responses
   }
 
-  audioSent(bytes: number, now: number) {
+  audioSent(ms: number, now: number) {
     this.#floor.audioSent(now)
-    this.#uncommittedBytes += bytes
+    this.#uncommittedMs += ms
   }
 
   itemSent() {
@@ -47,9 +47,9 @@ export class CallerTurns {
   /** The host wants the agent to speak. With manual turns, that ends the caller's. */
   handOver(guidance: string | undefined, now: number) {
     this.#floor.want(guidance)
-    if (!this.#dialect.manualTurns || this.#uncommittedBytes < minCommitBytes) return
+    if (!this.#dialect.manualTurns || this.#uncommittedMs < minCommitMs) return
     this.#commands.commit()
-    this.#uncommittedBytes = 0
+    this.#uncommittedMs = 0
     this.#commitIsLatest = this.#dialect.answersSpeech
     if (this.#dialect.answersSpeech) this.#floor.committed(now)
   }
@@ -60,7 +60,7 @@ export class CallerTurns {
   beforeRequest() {
     if (this.#commitIsLatest && !this.#speaking) {
       this.#commands.clear()
-      this.#uncommittedBytes = 0
+      this.#uncommittedMs = 0
     }
     this.#commitIsLatest = false
   }

@@ -1,8 +1,11 @@
 import type { ConnectOptions } from "effect-duplex"
 import type { serverDetection, Settings } from "../settings.ts"
+import { formatTypeOf, rateOf } from "../wire.ts"
 
-export const sampleRate = 24_000
-export const format = { type: "audio/pcm", rate: sampleRate }
+export const formatOf = ({ g711 }: ConnectOptions) => ({
+  type: formatTypeOf(g711),
+  rate: g711 ? undefined : rateOf(g711)
+})
 
 /** What differs between the connections, and the vendors, that speak this protocol. */
 export interface Dialect {

@@ -3,8 +3,9 @@ import type { ConnectOptions } from "effect-duplex"
 import { turnBased } from "#protocol/capabilities"
 import type { Adapter, AdapterOptions } from "../adapter.ts"
 import { configured } from "../settings.ts"
+import { rateOf } from "../wire.ts"
 import { parseHandle } from "./continuity.ts"
-import { type Dialect, sampleRate } from "./dialect.ts"
+import type { Dialect } from "./dialect.ts"
 import { makeRealtimeWire, type Setup } from "./wire.ts"
 
 /** The model that the URL names, if any, or else that of the options. Another endpoint may have a default of its own. */
@@ -18,9 +19,10 @@ export const modelOf = (options: AdapterOptions, url: URL, defaultModel: string)
 export const realtimeAdapter = <Options extends AdapterOptions>(
   defaultModel: string,
   dialectOf: (options: Options, session: ConnectOptions) => Dialect
-): Pick<Adapter<Options>, "capabilities" | "inputSampleRate" | "plan"> => ({
+): Pick<Adapter<Options>, "capabilities" | "inputSampleRate" | "takesG711" | "plan"> => ({
   capabilities: { ...turnBased, reconfigures: true },
-  inputSampleRate: sampleRate,
+  inputSampleRate: rateOf(undefined),
+  takesG711: true,
   plan(options, session, url) {
     const model = modelOf(options, url, defaultModel)
     if (session.vendorCallId !== undefined) {

@@ -4,14 +4,14 @@ import type { ProviderError } from "effect-duplex/protocol"
 import type { Frame } from "../settings.ts"
 import { TypedFrames } from "../typedFrames.ts"
 import { makeUnknownEvents, wrongDialect } from "../unknownEvents.ts"
-import { announceExpiry, type Handler, malformed, on, type Outbox, route, type Wire } from "../wire.ts"
+import { rateOf, announceExpiry, type Handler, malformed, on, type Outbox, route, type Wire } from "../wire.ts"
 import { AgentSpeech } from "../agentSpeech.ts"
 import { makeBilling } from "./billing.ts"
 import { CallerTurns } from "./callerTurns.ts"
 import { makeCallerWords } from "./callerWords.ts"
 import { makeCommands, ownId } from "./commands.ts"
 import { makeContinuity } from "./continuity.ts"
-import { type Dialect, sampleRate } from "./dialect.ts"
+import type { Dialect } from "./dialect.ts"
 import { describe, isAboutTruncation, isBusy, isFinal, isInvalidRequest, isNothingToCancel } from "./errors.ts"
 import { Floor } from "./floor.ts"
 import * as Frames from "./frames.ts"
@@ -39,7 +39,7 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
   let probing = false
   const frames = new TypedFrames(out)
   const floor = new Floor()
-  const speech = new AgentSpeech(out, sampleRate)
+  const speech = new AgentSpeech(out, rateOf(setup.session.g711), setup.session.g711)
   const callerWords = makeCallerWords(out, dialect.revisesTranscripts)
   const billing = makeBilling(out, () => model, dialect.transcriptionModel)
   const responses = new Responses(out, floor, speech, billing.response)
@@ -218,8 +218,8 @@ export const makeRealtimeWire = (dialect: Dialect, setup: Setup, out: Outbox): W
       }
       advance(now)
     },
-    audio(pcm, base64, now) {
-      turns.audioSent(pcm.length, now)
+    audio(ms, base64, now) {
+      turns.audioSent(ms, now)
       return `{"type":"input_audio_buffer.append","audio":"${base64}"}`
     },
     command(command, now) {

@@ -1,0 +1,37 @@
+/**
+ * G.711 for the path of a frame: by tables that the library fills, and into pooled memory.
+ */
+import library from "alawmulaw"
+import { allocate } from "#common/bytes"
+import { samplesOf } from "./samples.ts"
+
+export type Law = "mulaw" | "alaw"
+
+export const g711Rate = 8000
+
+interface Tables {
+  readonly samples: Int16Array
+  /** By a sample's 16 bits, read as unsigned. */
+  readonly codes: Uint8Array
+}
+
+const made: { [L in Law]?: Tables } = {}
+
+const tablesOf = (law: Law) =>
+  (made[law] ??= {
+    samples: library[law].decode(Uint8Array.from({ length: 256 }, (_, code) => code)),
+    codes: library[law].encode(Int16Array.from({ length: 65_536 }, (_, bits) => bits))
+  })
+
+export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
+  const [{ samples }, pcm] = [tablesOf(law), allocate(2 * encoded.length)]
+  const out = samplesOf(pcm)
+  for (let i = 0; i < encoded.length; i++) out[i] = samples[encoded[i] ?? 0] ?? 0
+  return pcm
+}
+
+export const encodeG711 = (law: Law, pcm: Uint8Array): Uint8Array => {
+  const [{ codes }, encoded] = [tablesOf(law), allocate(pcm.length >> 1)]
+  for (let i = 0; i < encoded.length; i++) encoded[i] = codes[(pcm[2 * i] ?? 0) | ((pcm[2 * i + 1] ?? 0) << 8)] ?? 0
+  return encoded
+}
