@@ -62,7 +62,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     audioRetention: retention,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
-    batchTimer: yield* makeBatchTimer(() => supervised.size)
+    batchTimer: yield* makeBatchTimer
   }
   const endListeners = new Set<() => void>()
   const tellOfEnd = Effect.sync(() => endListeners.forEach((listener) => listener()))

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http"
+import type { Duplex } from "node:stream"
 import { Deferred, Effect, Exit, Predicate, Schedule } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
@@ -11,7 +12,9 @@ const silence = "15 seconds"
 /** For a client to take its last frames and answer the close. */
 const parting = "2 seconds"
 
-const adapt = (socket: WebSocket, onSign: () => void): ClientSocket => ({
+const uncork = (connection: Duplex) => connection.uncork()
+
+const adapt = (socket: WebSocket, connection: Duplex, onSign: () => void): ClientSocket => ({
   listen({ onClose, onMessage }) {
     socket.on("message", (data, binary) => {
       onSign()
@@ -25,7 +28,15 @@ const adapt = (socket: WebSocket, onSign: () => void): ClientSocket => ({
     if (socket.readyState === socket.CLOSED) onClose()
     socket.resume()
   },
-  send: (data) => void (socket.readyState === socket.OPEN && socket.send(data)),
+  send(data) {
+    if (socket.readyState !== socket.OPEN) return
+    // A piece of speech goes as several frames, which can share one system call.
+    if (connection.writableCorked === 0) {
+      connection.cork()
+      process.nextTick(uncork, connection)
+    }
+    socket.send(data)
+  },
   close: (code, reason) => socket.close(code, sendableReason(reason)),
   unsentBytes: () => socket.bufferedAmount
 })
@@ -105,6 +116,6 @@ export const makeUpgrade = (maxFrameBytes: number) => {
       heard = false
     })
     yield* Effect.forkScoped(Effect.schedule(check, Schedule.spaced(silence)))
-    yield* Effect.raceFirst(serve(adapt(socket, () => (heard = true))), holdEnd(connection, socket))
+    yield* Effect.raceFirst(serve(adapt(socket, connection, () => (heard = true))), holdEnd(connection, socket))
   }, Effect.scoped)
 }

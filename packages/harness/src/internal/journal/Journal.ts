@@ -130,13 +130,14 @@ const make = Effect.fnUntraced(function* (
 
   const audioRetention = state.agent.started?.audioRetention ?? options.audioRetention
   const keepsPcm = audioRetention === "full"
-  const readers = makeReaders({ ...options, audioRetention }, writer)
+  const readers = makeReaders({ ...options, audioRetention }, writer, () => appender.hurry())
   const telemetry = yield* makeTelemetry(options, state)
-  const appender = yield* Appender.make({
+  const appender: Appender = yield* Appender.make({
     writer,
     bounds,
     now,
     batchTimer: options.batchTimer,
+    followers: readers.followers,
     toStored: (entry) =>
       entry instanceof AudioEntry ? entry.toEvent(sessionId, keepsPcm ? entry.pcm : undefined) : entry,
     onStored(batch) {

@@ -6,6 +6,7 @@ import { Alarm } from "../base/alarm.ts"
 import { timeoutParts } from "../base/deadlines.ts"
 import { AudioEntry, type Entry } from "./audioEntry.ts"
 import type { BatchTimer } from "./batchTimer.ts"
+import type { Readers } from "./readers.ts"
 import { type Bounds, PersistenceTimeout } from "../base/limits.ts"
 
 interface Options {
@@ -13,10 +14,14 @@ interface Options {
   readonly bounds: Bounds
   readonly now: () => number
   readonly batchTimer: BatchTimer
+  readonly followers: Readers["followers"]
   readonly toStored: (entry: Entry) => LogFormat.StoredEvent
   readonly onStored: (batch: ReadonlyArray<Entry>) => void
   readonly onFailure: (error: JournalError) => void
 }
+
+/** A batch with this much audio is written at once, so that it fits the stores' buffers. */
+const batchAudioBytes = 64 * 1024
 
 /** Work for the store. */
 class Batch {
@@ -110,10 +115,18 @@ export class Appender {
       batch.textBytes += textBytes
       this.pendingTextBytes += textBytes
     }
-    // A player reports several times a second, which would double a busy process's writes.
-    const mayWait = isAudio || (entry.type === "playout.progress" && this.#options.batchTimer.isBusy())
-    if (!mayWait) this.#wake()
+    const { followers } = this.#options
+    const mayWait =
+      isAudio ||
+      (entry.type === "playout.progress" && followers.ofAudio === 0) ||
+      (entry.type === "transcript.delta" && followers.all === 0)
+    if (!mayWait || batch.audioBytes >= batchAudioBytes) this.#wake()
     else if (batch.entries.length === 1) this.#linger(this.#batches)
+  }
+
+  /** Writes what is waiting, for a reader that has just come. */
+  hurry(): void {
+    if (this.#waiting !== undefined) this.#wake()
   }
 
   readonly flush: Effect.Effect<void, JournalError> = Effect.suspend(() => {
@@ -180,7 +193,8 @@ export class Appender {
   }
 
   #linger(batches: number): void {
-    this.#options.batchTimer.linger(() => {
+    const { batchTimer, followers } = this.#options
+    batchTimer[followers.ofAudio > 0 ? "followed" : "usual"](() => {
       if (batches !== this.#batches) return
       this.#wake(Effect.void)
     })

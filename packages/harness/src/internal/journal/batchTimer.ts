@@ -1,26 +1,12 @@
-import { Effect, MutableList, type Scope } from "effect"
+import { Effect, MutableList } from "effect"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "../base/alarm.ts"
 
-/** Audio records are batched for up to this long before a write. */
-const lingerMs = 100
-
-/** With this many sessions, writes are much of a process's work, so batches grow. A crash may lose 250 ms of audio. */
-const busy = { sessions: 10, lingerMs: 220 }
-
 /** Batches that are due within this go together. */
-const slackMs = 8
+const slackMs = 20
 
-/** All sessions share it, and so one timer. */
-export interface BatchTimer {
-  /** Calls back once a batch has waited long enough. */
-  linger(onDue: () => void): void
-  isBusy(): boolean
-}
-
-export const makeBatchTimer = Effect.fnUntraced(function* (
-  countSessions: () => number
-): Effect.fn.Return<BatchTimer, never, Scope.Scope> {
+/** Gives what calls back after `lingerMs`. All sessions share it, and so one timer. */
+const makeLinger = Effect.fnUntraced(function* (lingerMs: number) {
   const now = yield* stopwatch
   const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
   const alarm: Alarm = yield* Alarm.make(now, (at) => {
@@ -32,13 +18,14 @@ export const makeBatchTimer = Effect.fnUntraced(function* (
       next.onDue()
     }
   })
-  const isBusy = () => countSessions() >= busy.sessions
-  return {
-    isBusy,
-    linger(onDue) {
-      const dueAt = now() + (isBusy() ? busy.lingerMs : lingerMs)
-      MutableList.append(waiting, { dueAt, onDue })
-      alarm.ringBy(dueAt)
-    }
+  return (onDue: () => void) => {
+    const dueAt = now() + lingerMs
+    MutableList.append(waiting, { dueAt, onDue })
+    alarm.ringBy(dueAt)
   }
 })
+
+/** How long records that need no write of their own wait for one: a second, or less if someone is reading the audio. */
+export const makeBatchTimer = Effect.all({ usual: makeLinger(1000), followed: makeLinger(100) })
+
+export type BatchTimer = Effect.Success<typeof makeBatchTimer>

@@ -32,13 +32,18 @@ const withoutPcm = (event: SessionEvent): SessionEvent => {
  * store once it falls behind that, so nothing is ever buffered for it. Either way it gets a record as the session made
  * it, even if the store has it redacted.
  */
-export const makeReaders = ({ audioRetention, bounds, sessionId, store }: JournalOptions, writer: LogWriter) => {
+export const makeReaders = (
+  { audioRetention, bounds, sessionId, store }: JournalOptions,
+  writer: LogWriter,
+  onReader: () => void
+) => {
   const { lastSequence, rewrites } = writer
   const originals = rewrites && new Originals(rewrites.changed)
   const window = new Window(bounds.maxReplayEvents, lastSequence + 1)
   /** Readers that have caught up wait here. A batch of only audio does not wake those that want no audio. */
   const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
-  let pcmReaders = 0
+  /** How many are reading. */
+  const followers = { all: 0, ofAudio: 0, ofPcm: 0 }
   let stored = lastSequence
   let end: Exit.Exit<void, JournalError> | undefined
 
@@ -127,25 +132,27 @@ export const makeReaders = ({ audioRetention, bounds, sessionId, store }: Journa
     return Stream.flatten(Stream.fromPull(Effect.succeed(Effect.map(nextPart, Arr.of))))
   }
 
-  const countAsPcmReader = Effect.acquireRelease(
-    Effect.sync(() => pcmReaders++),
-    () => Effect.sync(() => pcmReaders--)
-  )
+  const count = (detail: Detail, change: number) =>
+    Effect.sync(() => {
+      followers.all += change
+      if (detail !== "none") followers.ofAudio += change
+      if (detail === "pcm") followers.ofPcm += change
+    })
 
   return {
-    events: ({ afterSequence = 0, audio = true, pcm = false }: EventsOptions = {}) =>
-      Stream.unwrap(
-        Effect.map(pcm ? countAsPcmReader : Effect.succeed(0), () =>
-          read(afterSequence, !audio ? "none" : pcm ? "pcm" : "metadata")
-        )
-      ),
+    followers,
+    events(this: void, { afterSequence = 0, audio = true, pcm = false }: EventsOptions = {}) {
+      const detail = !audio ? "none" : pcm ? "pcm" : "metadata"
+      const counted = Effect.acquireRelease(count(detail, 1), () => count(detail, -1))
+      return Stream.unwrap(Effect.map(counted, () => (onReader(), read(afterSequence, detail))))
+    },
     stored: () => stored,
     publish(this: void, batch: ReadonlyArray<Entry>) {
       stored += batch.length
       originals?.add(batch)
       const wake = handOver(batch)
       // PCM is costly to keep, so that is left to the store unless someone is reading it.
-      window.add(batch, pcmReaders > 0 || audioRetention === "metadata" ? bounds.maxReplayAudioBytes : 0)
+      window.add(batch, followers.ofPcm > 0 || audioRetention === "metadata" ? bounds.maxReplayAudioBytes : 0)
       wake?.()
     },
     /** Readers get what was stored, and then this. */

@@ -8,8 +8,8 @@ import type { Lock, TakeLock } from "./lock.ts"
 import { newline, readTail } from "./reader.ts"
 
 /** Write buffers are used again: an ordinary batch fits in one, and allocating it would cost more than filling it. */
-const spareBytes = 64 * 1024
-const maxSpare = 64
+const spareBytes = 192 * 1024
+const maxSpare = 24
 
 /** Gives the log, open for appending, and the epoch to write it under. It is run once the lock is held. */
 export type Opener = (
