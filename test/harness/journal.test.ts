@@ -46,32 +46,19 @@ it.effect("media never waits for the store, and events always do", () =>
   })
 )
 
-it.effect("audio alone waits 100 ms at most, and any other record takes it along at once", () =>
+it.effect("audio alone waits a second at most, and any other record takes it along at once", () =>
   Effect.gen(function* () {
     const { model, session, store } = yield* call()
     yield* settle
     store.batches.length = 0
-    for (let i = 0; i < 7; i++) {
+    for (let i = 0; i < 52; i++) {
       yield* session.sendAudio(silence(20))
       yield* pass(20)
-      expect(store.batches).toHaveLength(i < 4 ? 0 : 1)
+      expect(store.batches).toHaveLength(i < 49 ? 0 : 1)
     }
     yield* say(model, "now")
     yield* settle
-    expect(store.batches.map((batch) => batch.length)).toEqual([5, 3])
-  })
-)
-
-it.effect("with ten calls, audio is written less often, and waits 220 ms at most", () =>
-  Effect.gen(function* () {
-    const { session, start, store } = yield* call()
-    yield* Effect.andThen(Effect.replicateEffect(start(), 9), settle)
-    store.batches.length = 0
-    for (let i = 0; i < 11; i++) {
-      expect(store.batches).toHaveLength(0)
-      yield* Effect.andThen(session.sendAudio(silence(20)), pass(20))
-    }
-    expect(store.batches.map((batch) => batch.length)).toEqual([11])
+    expect(store.batches.map((batch) => batch.length)).toEqual([50, 3])
   })
 )
 
@@ -274,5 +261,27 @@ it.effect("what a provider emits that does not fit the format becomes a diagnost
     )
     expect(yield* logged(session, "provider.diagnostic")).toHaveLength(4)
     expect(yield* stored(session.id)).toHaveLength(6)
+  })
+)
+
+it.effect("audio, playout reports and deltas share a write a second, unless someone is reading them", () =>
+  Effect.gen(function* () {
+    const { model, session, store } = yield* call()
+    const writesOver = Effect.fnUntraced(function* (ms) {
+      yield* session.flush
+      const before = store.batches.length
+      for (let at = 0; at < ms; at += 20) {
+        yield* session.sendAudio(silence(20))
+        if (at % 200 === 0) yield* session.reportPlayout({ streamId: "a", playedThroughSample: 0 })
+        if (at % 500 === 0) yield* model.emit({ type: "transcript.delta", role: "user", delta: "So", streamId: "u" })
+        yield* pass(20)
+      }
+      return store.batches.length - before
+    })
+    expect(yield* writesOver(4000)).toBe(4)
+    yield* watch(session.events({ audio: false }))
+    expect(yield* writesOver(4000)).toBe(8)
+    yield* watch(session.events())
+    expect(yield* writesOver(4000)).toBeGreaterThanOrEqual(40)
   })
 )
