@@ -40,7 +40,8 @@ export async function prepare(setup) {
   const { path, url, window } = setup
   services ??= await Layer.merge(
     Harness.layer(window ? { limits: { maxReplayEvents: Number(window) } } : {}),
-    (path === "live" ? OpenAiLive : OpenAiRealtime).layer({ url })
+    // The mock has only PCM, and a `configure` keeps a phone call from asking for G.711.
+    (path === "live" ? OpenAiLive : OpenAiRealtime).layer({ url, configure: (frame) => frame })
   ).pipe(Layer.provideMerge(await storeOf(setup)), Layer.provide(NodePlatform.layer), build)
 }
 

@@ -1,13 +1,13 @@
 /**
  * Limits on what one call may use. Each ends the session with its own reason, and a `SessionError`.
  */
-import { Cause, type Duration, Effect, type Scope, Stream } from "effect"
+import { Cause, type Duration, Effect, Stream } from "effect"
 import type { Cost } from "effect-duplex/history"
-import type { SessionError } from "effect-duplex/protocol"
 import { messageOf } from "#common/text"
 import type { Session } from "#harness"
 import { makeUsage, spentOn } from "#history/usage"
 import { checkCount, checkDuration, checkKeys, invalid, sessionError } from "#protocol/checks"
+import { attacher } from "./internal/attacher.ts"
 import * as Plugin from "./Plugin.ts"
 
 export interface Options {
@@ -88,6 +88,4 @@ export const make = (options: Options = {}): Plugin.Plugin =>
   Plugin.make("budget", { sideEffects: false, check: checked(options), attach: (...given) => watch(options, ...given) })
 
 /** Attaches it to one session, for the scope. */
-export const attach = (session: Session.Session, options: Options): Effect.Effect<void, SessionError, Scope.Scope> =>
-  // Its set-up fails in no other way.
-  Plugin.attach(make(options), session) as never
+export const attach = attacher(make)

@@ -1,13 +1,13 @@
 /**
  * What the caller hears when the model cannot go on, instead of a line that drops.
  */
-import { type Duration, Effect, Fiber, type Scope } from "effect"
-import type { SessionError } from "effect-duplex/protocol"
+import { type Duration, Effect, Fiber } from "effect"
 import { type HookContext, type HookResult, runHook } from "#common/hook"
 import { HostSpeech, type Session } from "#harness"
 import { checkDuration, checkKeys } from "#protocol/checks"
 import { warnOfFailure } from "./internal/pluginFailure.ts"
-import * as Plugin from "./Plugin.ts"
+import { attacher } from "./internal/attacher.ts"
+import type * as Plugin from "./Plugin.ts"
 
 export interface Options<R> {
   /** Audio to play to the caller. It needs no provider, and cannot be interrupted. */
@@ -72,9 +72,4 @@ export const make = <R = never>(options: Options<R>): Plugin.Plugin<NoInfer<R>> 
 })
 
 /** Attaches it to one session, for the scope. */
-export const attach = <R = never>(
-  session: Session.Session,
-  options: Options<R>
-): Effect.Effect<void, SessionError, Scope.Scope | R> =>
-  // Its set-up fails in no other way.
-  Plugin.attach(make(options), session) as never
+export const attach = attacher(make)

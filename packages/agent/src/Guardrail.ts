@@ -9,6 +9,7 @@ import { asText, excerpt, messageOf } from "#common/text"
 import { type HookContext, type HookResult, problemInHook, runHook } from "#common/hook"
 import type { Session } from "#harness"
 import { checkDuration, checkKeys, invalid, providerError, sessionError } from "#protocol/checks"
+import { attacher } from "./internal/attacher.ts"
 import * as Plugin from "./Plugin.ts"
 
 /** One utterance, as far as it has got. */
@@ -204,12 +205,7 @@ export const make = <R = never>(options: Options<R>): Plugin.Plugin<NoInfer<R>> 
   })
 
 /** Attaches it to one session, for the scope. */
-export const attach = <R = never>(
-  session: Session.Session,
-  options: Options<R>
-): Effect.Effect<void, SessionError, Scope.Scope | R> =>
-  // Its set-up fails in no other way.
-  Plugin.attach(make(options), session) as never
+export const attach = attacher(make)
 
 /** `attach`, for the agent's speech alone and with `hold`. */
 export const hold = <R = never>(

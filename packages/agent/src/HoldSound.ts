@@ -1,11 +1,11 @@
 /**
  * Something for the caller to hear while a tool, or its approval, takes long.
  */
-import { type Duration, Effect, Predicate, type Scope } from "effect"
-import type { SessionError } from "effect-duplex/protocol"
+import { type Duration, Effect, Predicate } from "effect"
 import { HostSpeech, type Session, type SessionStatus, type TextToSpeech } from "#harness"
 import { checkDuration, checkKeys, invalid } from "#protocol/checks"
 import { warnOfFailure } from "./internal/pluginFailure.ts"
+import { attacher } from "./internal/attacher.ts"
 import * as Plugin from "./Plugin.ts"
 
 type Clip = HostSpeech.Clip
@@ -94,9 +94,4 @@ export const make = <Filler extends string | Clip = never>(
   })
 
 /** Attaches it to one session, for the scope. */
-export const attach = <Filler extends string | Clip = never>(
-  session: Session.Session,
-  options: Options<Filler>
-): Effect.Effect<void, SessionError, Scope.Scope | Needs<Filler>> =>
-  // Its set-up fails in no other way.
-  Plugin.attach(make(options), session) as never
+export const attach = attacher(make)

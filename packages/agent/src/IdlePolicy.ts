@@ -1,11 +1,11 @@
 /**
  * What to do about a caller who has gone quiet: ask whether they are there, then say goodbye and hang up.
  */
-import { type Duration, Effect, type Scope } from "effect"
-import type { SessionError } from "effect-duplex/protocol"
+import { type Duration, Effect } from "effect"
 import { runHook } from "#common/hook"
 import type { Session, SessionStatus } from "#harness"
 import { checkCount, checkDuration, checkKeys } from "#protocol/checks"
+import { attacher } from "./internal/attacher.ts"
 import type { SessionHook } from "./internal/definition.ts"
 import { warnOfFailure } from "./internal/pluginFailure.ts"
 import * as Plugin from "./Plugin.ts"
@@ -88,9 +88,4 @@ export const make = <R1 = never, R2 = never>(options: Options<R1, R2> = {}): Plu
   })
 
 /** Attaches it to one session, for the scope. */
-export const attach = <R1 = never, R2 = never>(
-  session: Session.Session,
-  options?: Options<R1, R2>
-): Effect.Effect<void, SessionError, Scope.Scope | R1 | R2> =>
-  // Its set-up fails in no other way.
-  Plugin.attach(make(options), session) as never
+export const attach = attacher(make)

@@ -2,6 +2,7 @@ import { Cause, Deferred, Effect, Fiber } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
 import { runHook } from "#common/hook"
 import type { Session } from "#harness"
+import type { AnswerOptions } from "../Agent.ts"
 import * as Plugin from "../Plugin.ts"
 import type { Agent } from "./definition.ts"
 import { failPlugin, warnOfFailure } from "./pluginFailure.ts"
@@ -16,10 +17,7 @@ const timeout = "30 seconds"
 export const setUp = Effect.fnUntraced(function* (
   { onSession, onStarted, plugins = [] }: Agent,
   session: Session.Session,
-  {
-    needsCaller = Effect.never,
-    resume = false
-  }: { readonly needsCaller?: Effect.Effect<unknown> | undefined; readonly resume?: boolean | undefined }
+  { needsCaller = Effect.never, resume = false }: AnswerOptions
 ) {
   const all = onSession === undefined ? plugins : [...plugins, Plugin.make("onSession", { attach: onSession })]
   const isPutOn = Deferred.makeUnsafe<void>()

@@ -21,13 +21,8 @@ import { checkOptions, invalidConfig, type Options } from "./options.ts"
 const makePlan = Effect.fnUntraced(function* (options: Options) {
   yield* checkOptions(options)
   const provided = yield* Effect.context()
-  const {
-    app,
-    channels = [Browser.channel()],
-    console: pages = {},
-    host = "127.0.0.1",
-    path = app ? "/duplex" : "/"
-  } = options
+  const { app, channels = [Browser.channel()], console: pages = {}, host = "127.0.0.1" } = options
+  const path = options.path ?? (app ? "/duplex" : "/")
   const tokens = yield* checkTokens(options)
   const base = path.replace(/\/$/, "")
   const at = (own: string) => `${base}${own}` as `/${string}`
@@ -105,17 +100,12 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   for (const channel of channels) {
     const route = yield* within(runHook(() => channel.open(given)))
     add(route.services)
-    const app = yield* appOf(BridgeRoutes.route(at(channel.path), Effect.succeed(route)))
-    apps.set(
-      at(channel.path),
-      channel.access === "own" ? app : guard({ ...access, origins: channel.origins ?? [] })(app)
-    )
+    const [path, origins] = [at(channel.path), channel.origins ?? []]
+    const app = yield* appOf(BridgeRoutes.route(path, Effect.succeed(route)))
+    apps.set(path, channel.access === "own" ? app : guard({ ...access, origins })(app))
   }
-  const { afterCall } = agent
-  yield* Deferred.succeed(
-    opened,
-    yield* within(Agent.open({ ...agent, afterCall: afterCall && { prices, ...afterCall } }))
-  )
+  const afterCall = agent.afterCall && { prices, ...agent.afterCall }
+  yield* Deferred.succeed(opened, yield* within(Agent.open({ ...agent, afterCall })))
   yield* within(Layer.build(core.shadowing(agent)))
 
   apps.set(at("/healthz"), yield* makeHealth(harness))

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8"
-import { Config, Context, Effect, Layer } from "effect"
+import { Config, Context, Effect, Layer, Struct } from "effect"
 import { Harness } from "effect-duplex"
 import { Browser, Server } from "effect-duplex/server"
 import { agentOrDemo } from "../agent.ts"
@@ -41,17 +41,7 @@ const spaceOutCollections = Effect.sync(() => {
 
 export const serve = Effect.fnUntraced(
   function* (given: Given<"serve">) {
-    const {
-      callToken,
-      carrier,
-      host,
-      idleMs: idleTimeout,
-      maxCallsPerAddress,
-      maxSessions,
-      port,
-      retain,
-      trustedProxy
-    } = given
+    const { carrier, idleMs: idleTimeout, retain, trustedProxy } = given
     const token = given.token ?? (yield* Config.withDefault(Config.Redacted("DUPLEX_TOKEN"), undefined))
     const problem = problemIn(given, token !== undefined)
     if (problem) return yield* new CommandError({ message: problem })
@@ -64,7 +54,7 @@ export const serve = Effect.fnUntraced(
       webRtc: given.webrtc && { portRange: given.webrtcPorts, publicAddress: given.webrtcAddress },
       allowInstructions: given.allowInstructions,
       trustedProxies: trustedProxy.length === 0 ? undefined : trustedProxy.filter((each) => each !== "none"),
-      limits: { maxCallsPerAddress, idleTimeout },
+      limits: { maxCallsPerAddress: given.maxCallsPerAddress, idleTimeout },
       providerName: given.provider
     })
     const limits = { idleTimeout, ...loaded.phone?.limits }
@@ -75,13 +65,11 @@ export const serve = Effect.fnUntraced(
     const options = {
       fleet,
       store: fleet ? undefined : Layer.succeedContext(store.services),
-      host,
-      port,
+      ...Struct.pick(given, ["host", "port", "callToken"]),
       token,
-      callToken,
       provider: providerLayer({ ...given, cascadeModel: loaded.cascadeModel }),
       channels: [browser, ...phone],
-      harness: { maxSessions },
+      harness: { maxSessions: given.maxSessions },
       retention: retain === undefined ? undefined : { olderThan: retain },
       prices: yield* loadPrices(given.prices)
     }

@@ -193,17 +193,5 @@ export const makeOperations = Effect.fnUntraced(function* (parts: {
       liveTasks: liveTasks().length,
       idleMs: Math.max(0, journal.now() - state.idleSinceMs())
     }))
-  } satisfies Omit<
-    Session,
-    | "control"
-    | "id"
-    | "metadata"
-    | "close"
-    | "awaitEnd"
-    | "handOff"
-    | "hangUp"
-    | "provider"
-    | "capabilities"
-    | "vendorEvents"
-  >
+  } satisfies Partial<Session>
 })
