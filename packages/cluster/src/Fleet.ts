@@ -1,7 +1,7 @@
 /**
  * One node of a fleet. It stands in for the harness's and the store's layers, and an agent does not change.
  */
-import { Context, type Duration, Effect, Layer } from "effect"
+import { Context, type Duration, Effect, Layer, Struct } from "effect"
 import { type EventStore, Harness, type HarnessOptions, type Switchboard } from "effect-duplex"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { Redaction, Retention, SqlStore } from "effect-duplex/stores"
@@ -72,7 +72,9 @@ export const layer = (
 > => {
   const store = Layer.provide(Layer.fresh(SqlStore.layer), Layer.succeed(NodeName, options.node))
   return Layer.mergeAll(layerSwitchboard(options.node), upkeep(options), ClusterWorkflowEngine.layer).pipe(
-    Layer.provideMerge(Harness.layer({ ...options, sweepEvery: Infinity })),
+    Layer.provideMerge(
+      Harness.layer({ ...Struct.omit(options, ["node", "redact", "retention"]), sweepEvery: Infinity })
+    ),
     Layer.provideMerge(options.redact === undefined ? store : Layer.provide(Redaction.layer(options.redact), store)),
     Layer.provide(options.retention === undefined ? Layer.empty : Layer.effectDiscard(checkPrune(options.retention))),
     Layer.provide(Layer.fresh(guardPort))
