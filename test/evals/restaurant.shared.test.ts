@@ -11,8 +11,8 @@ const faults = {
   "a wrong argument": `{ cascadeModel: modelOf((messages) =>
     answer(messages).map((step) => (step.call === "book_table" ? { ...step, with: { ...step.with, people: 16 } } : step))) }`,
   "a skipped approval": `{ tools: good.tools.map((tool) => tool.name !== "refund" ? tool :
-    Tool.make("refund", { description: tool.description, parameters: tool.parameters, handler: () => Effect.succeed("Refunded") })) }`,
-  "a slow tool with no filler": `{ onSession: (session) => session.say(notice, { interruptible: false }) }`
+    Tool.fromSpec({ name: "refund", description: tool.description, parameters: tool.jsonSchema() }, () => "Refunded")) }`,
+  "a slow tool with no filler": `{ plugins: good.plugins.filter(({ name }) => name !== "hold sound") }`
 }
 
 it.live.each([
@@ -26,10 +26,8 @@ it.live.each([
     Effect.gen(function* () {
       const cwd = yield* folderWith({
         "agent.mts": `
-          import { Effect } from "effect"
           import { Tool } from "effect-duplex"
           import good from ${example("duplex.ts")}
-          import { notice } from ${example("host.ts")}
           import { answer, modelOf } from ${example("rules.ts")}
           export default { ...good, ...${faults[fault]} }`
       })
