@@ -2,6 +2,7 @@
 import { Context, Effect, type Layer, type Scope, Stream } from "effect"
 import {
   Agent,
+  FailureMessage,
   Guardrail,
   type Harness,
   HoldSound,
@@ -44,14 +45,12 @@ export const toolNames = [
   // @ts-expect-error
   Session.resume("a", { tools, activeTools: ["cancle"] })
 ]
-tools.push(Tool.make("other", { description: "", handler: () => Effect.void }), unnamed)
 export const anyOptions: Session.Options<ReadonlyArray<Tool.Tool>, never> = {} as Session.Options<typeof tools, never>
 
 const hooks = { start: () => Diary.use((diary) => diary.open), onStarted: () => Crm.use((crm) => crm.note) }
 needs<Harness | Scope.Scope | Diary | Crm>()(Bridge.make(hooks))
 // @ts-expect-error
 needs<Harness | Scope.Scope | Diary>()(Bridge.make(hooks))
-needs<Harness | Scope.Scope | Diary | Crm>()(Bridge.make<void, Diary | Crm>(hooks))
 const route = BridgeRoutes.voice({ ...hooks, authorize: () => Effect.succeed(1), onStarted: (each) => each.say("Hi") })
 // @ts-expect-error
 BridgeRoutes.voice({ ...hooks, authorize: () => Effect.void })
@@ -118,3 +117,11 @@ Agent.make({ forCall: () => "Be brief." })
 Plugin.make("forks", { attach: (_, { fork }) => fork(async ({ signal }) => signal.aborted) })
 // @ts-expect-error
 Plugin.make("misspelt", { onEvent() {}, onFailur: "skip" })
+
+const noted = () => Crm.use(({ note }) => note)
+// @ts-expect-error
+built<Carrier | Harness | VoiceProvider>()(Phone.layer({ agent: {}, onSession: noted }))
+// @ts-expect-error
+needs<Scope.Scope>()(FailureMessage.attach(session, { onFailure: noted }))
+needs<Scope.Scope | Crm>()(FailureMessage.attach(session, { onFailure: noted }))
+needs<Scope.Scope>()(IdlePolicy.attach(session, { prompt: async (each, { run }) => await run(each.requestTurn()) }))

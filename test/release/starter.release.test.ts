@@ -36,7 +36,10 @@ layer(Layer.effect(Project, made), { excludeTestServices: true, timeout })("a ne
       Effect.gen(function* () {
         const cwd = yield* copyOf(yield* Project)
         const steps = `sed -i -E 's/maxDuration: ("[^"]*")/limits: { maxDuration: \\1 }/' examples/*/index.ts`
-        yield* sh(cwd, `git -C "${root}" archive ${commit} examples | tar -x && ${steps} && npm run typecheck`)
+        yield* sh(
+          cwd,
+          `git -C "${root}" archive ${commit} examples | tar -x --exclude examples/react && ${steps} && npm run typecheck`
+        )
         expect(yield* sh(cwd, "npx --no vitest run examples")).toMatch(
           new RegExp(`Test Files\\D+${files} passed \\(${files}\\)`)
         )

@@ -2,7 +2,7 @@
  * What the caller hears when the model cannot go on, instead of a line that drops.
  */
 import { type Duration, Effect, Fiber } from "effect"
-import { type HookContext, type HookResult, runHook } from "#common/hook"
+import { type HookContext, type AnyResult, runHook } from "#common/hook"
 import { HostSpeech, type Session } from "#harness"
 import { checkDuration, checkKeys } from "#protocol/checks"
 import { warnOfFailure } from "./internal/pluginFailure.ts"
@@ -15,7 +15,7 @@ export interface Options<R> {
   /** The clip's words, for the transcript. */
   readonly text?: string | undefined
   /** Runs after the clip, while the line is still open. It runs also if the caller hangs up during the clip. */
-  readonly onFailure?: ((end: Session.SessionEnd, context: HookContext) => HookResult<unknown, R>) | undefined
+  readonly onFailure?: ((end: Session.SessionEnd, context: HookContext) => AnyResult<R>) | undefined
   /** How long the hook may take. Default 30 seconds. */
   readonly timeout?: Duration.Input | undefined
 }

@@ -96,11 +96,8 @@ export const attach = Effect.fnUntraced(function* <R>(
   const scope = yield* Scope.fork(yield* Effect.scope)
   const stop = Scope.close(scope, Exit.void)
   const services = Contexts.add(yield* Effect.context<R>(), Scope.Scope, scope)
-  const failed = (cause: Cause.Cause<unknown>) =>
-    Effect.andThen(
-      failPlugin(name, session, cause, onFailure),
-      onFailure === "skip" ? Effect.forkDetach(stop) : Effect.void
-    )
+  const leaveOut = onFailure === "skip" ? Effect.forkDetach(stop) : Effect.void
+  const failed = (cause: Cause.Cause<unknown>) => Effect.andThen(failPlugin(name, session, cause, onFailure), leaveOut)
   const supervise = (work: Effect.Effect<unknown, unknown, R | Scope.Scope>) => {
     const watched = Effect.catchCauseIf(work, (cause) => !Cause.hasInterruptsOnly(cause), failed)
     return Fiber.runIn(Effect.runForkWith(services)(watched), scope)

@@ -2,7 +2,7 @@
  * The bridge, as routes of an Effect HTTP server that runs on `NodeHttpServer`.
  */
 import { IncomingMessage } from "node:http"
-import { Effect, Fiber, FiberSet, Layer, type Scope } from "effect"
+import { Effect, Fiber, FiberSet, Layer, type Scope, Struct } from "effect"
 import type { Harness, HookContext, HookResult, Session } from "effect-duplex"
 import { Bridge, type Channel } from "effect-duplex/bridge"
 import { Phone } from "effect-duplex/phone"
@@ -119,9 +119,13 @@ export const makeVoice = Effect.fnUntraced(function* <Client extends {}, R, R2>(
   }
 })
 
+/** An `authorize` that gives nothing refuses everyone, so it does not compile. */
+type Admitting<Answer> = Record<"authorize", (request: Request, context: HookContext) => Answer> &
+  (Answer extends Effect.Effect<infer A, unknown, unknown> ? ([A] extends [void] ? never : unknown) : unknown)
+
 /** The route for browsers and other clients of the native wire. */
-export const voice = <Client extends {}, R = never, R2 = never, R3 = never, R4 = never, R5 = never>(
-  options: VoiceOptions<Client, R, R2, R3, R4, R5>
+export const voice = <Client extends {}, R = never, R2 = never, R3 = never, R4 = never, R5 = never, Answer = true>(
+  options: VoiceOptions<Client, R, R2, R3, R4, R5> & Admitting<Answer>
 ): Layer.Layer<never, SessionError, HttpRouter.HttpRouter | Needs<R | R2 | R3 | R4 | R5>> =>
   // The compiler cannot see that excluding `Scope` twice is the same as once.
   route(options.path ?? "/voice", makeVoice<Client, R | R2 | R3 | R4, R5>(options)) as never
@@ -130,7 +134,4 @@ export const voice = <Client extends {}, R = never, R2 = never, R3 = never, R4 =
 export const phone = (
   options: { readonly path?: `/${string}` | undefined } = {}
 ): Layer.Layer<never, never, HttpRouter.HttpRouter | Phone> =>
-  route(
-    options.path ?? "/phone",
-    Phone.useSync((each) => each.route)
-  )
+  route(options.path ?? "/phone", Effect.map(Effect.service(Phone), Struct.get("route")))

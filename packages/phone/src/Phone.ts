@@ -1,5 +1,5 @@
 import { Context, type Duration, Effect, Layer, type Scope } from "effect"
-import type { Agent, Harness, HookResult, Session, VoiceProvider } from "effect-duplex"
+import type { Agent, Harness, AnyResult, HookResult, Session, VoiceProvider } from "effect-duplex"
 import type { Bridge, Channel } from "effect-duplex/bridge"
 import type { SessionError } from "effect-duplex/protocol"
 import type { Carrier } from "./Carrier.ts"
@@ -17,9 +17,9 @@ export interface PhoneOptions<A, R1 = never, R2 = never, R3 = never, R4 = never>
    * Runs after each start or resume, to attach such things as a hold sound. The caller is put on when it returns, or as
    * soon as it speaks or uses the line.
    */
-  readonly onSession?: ((session: Session.Session, call: PhoneCall) => HookResult<unknown, R2>) | undefined
+  readonly onSession?: ((session: Session.Session, call: PhoneCall) => AnyResult<R2>) | undefined
   /** Runs once, in the background, when a new call has a person on it. By default it asks the model to speak first. */
-  readonly onStarted?: ((session: Session.Session, call: PhoneCall) => HookResult<unknown, R3>) | undefined
+  readonly onStarted?: ((session: Session.Session, call: PhoneCall) => AnyResult<R3>) | undefined
   /** Sees what fails in hooks, on streams and in hanging up. By default that is logged. */
   readonly onError?: ((error: unknown) => Effect.Effect<unknown, never, R4>) | undefined
   readonly limits?: Partial<PhoneLimits> | undefined

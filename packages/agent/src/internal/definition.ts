@@ -5,7 +5,7 @@ import { Effect, Layer, Predicate, Schema, type Scope, Struct } from "effect"
 import type { SessionError } from "effect-duplex/protocol"
 import type { AfterCall, Redaction } from "effect-duplex/stores"
 import type { LanguageModel } from "effect/ai"
-import { type HookContext, type HookResult, type HookServices, problemInHook } from "#common/hook"
+import { type HookContext, type AnyResult, type HookResult, type HookServices, problemInHook } from "#common/hook"
 import { oneLine } from "#common/text"
 import type { At } from "#common/types"
 import { Session, type Tool } from "#harness"
@@ -27,7 +27,7 @@ export interface Caller {
   readonly user?: unknown
 }
 
-export type SessionHook<R> = (session: Session.Session, context: HookContext) => HookResult<unknown, R | Scope.Scope>
+export type SessionHook<R> = (session: Session.Session, context: HookContext) => AnyResult<R | Scope.Scope>
 
 /** How an agent uses a phone line. */
 export interface PhoneSettings<R> {

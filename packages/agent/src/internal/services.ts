@@ -53,10 +53,8 @@ export const open = Effect.fnUntraced(function* (agent: Opened, sinceMs?: number
   if (afterCall !== undefined && afterCall !== built?.afterCall) {
     const harness = yield* Harness
     const plain = Layer.succeed(EventStore, harness.store)
-    const store = Context.get(
-      yield* Layer.build(redact ? Layer.provide(Redaction.layer(redact), plain) : plain),
-      EventStore
-    )
+    const logs = redact ? Layer.provide(Redaction.layer(redact), plain) : plain
+    const store = Context.get(yield* Layer.build(logs), EventStore)
     const hook = sinceMs === undefined ? afterCall : { ...afterCall, run: afterCall.run.bind(afterCall), sinceMs }
     yield* Effect.provideContext(Layer.build(AfterCall.layer(hook)), Context.add(own, Harness, { ...harness, store }))
   }

@@ -3,6 +3,9 @@ import { type Context, Effect, Predicate, Scope } from "effect"
 /** What a hook may give: a value, a promise of one, or an Effect. */
 export type HookResult<A, R = never> = A | Effect.Effect<A, unknown, R> | PromiseLike<A | Effect.Effect<A, unknown, R>>
 
+/** The result of a hook that may give anything. With `unknown`, the compiler could not infer its services. */
+export type AnyResult<R = never> = HookResult<{} | null | undefined | void, R>
+
 /** The last argument of every hook, for one that is written with `async`. */
 export interface HookContext {
   /** Aborts when the hook times out, or its result is no longer wanted. */

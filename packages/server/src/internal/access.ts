@@ -39,10 +39,8 @@ export const checkTokens = Effect.fnUntraced(function* (given: Pick<Options, "to
     value === undefined
       ? Config.withDefault(Config.Redacted(name), undefined)
       : Effect.succeed(Redacted.make(reveal(value)))
-  const [token, callToken] = [
-    yield* read(given.token, "DUPLEX_TOKEN"),
-    yield* read(given.callToken, "DUPLEX_CALL_TOKEN")
-  ]
+  const token = yield* read(given.token, "DUPLEX_TOKEN")
+  const callToken = yield* read(given.callToken, "DUPLEX_CALL_TOKEN")
   if ([token, callToken].some((each) => each !== undefined && !/^[\w.~+/=-]{8,512}$/.test(Redacted.value(each)))) {
     return yield* invalidConfig("A token has 8 to 512 letters, digits or any of . _ ~ + / = -")
   }
