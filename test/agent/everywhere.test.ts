@@ -1,13 +1,13 @@
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Stream } from "effect"
-import { EventStore, Harness } from "effect-duplex"
+import { EventStore, Harness, Plugin } from "effect-duplex"
 import { Caller, Eval, Expect } from "effect-duplex/evals"
 import { NodePlatform } from "effect-duplex/node"
 import { Phone } from "effect-duplex/phone"
 import { Server } from "effect-duplex/server"
-import { JsonlStore } from "effect-duplex/stores"
-import { FakeCarrier, Simulator, waitForEvent } from "effect-duplex/testkit"
+import { JsonlStore, MemoryStore } from "effect-duplex/stores"
+import { advanceUntilDone, FakeCarrier, Simulator, waitForEvent } from "effect-duplex/testkit"
 import { duplex, folderWith, root } from "../support/files.ts"
 import { dial } from "../support/server.ts"
 import agent from "./shop.mjs"
@@ -115,4 +115,20 @@ it.live.each(Object.keys(ways))(
       })
     ),
   60_000
+)
+
+it.effect(
+  "without live tools, an eval keeps forCall and the guardrail, and runs no plugin or hook that may have effects",
+  () =>
+    Effect.gen(function* () {
+      const ran = []
+      const plugins = [...agent.plugins, Plugin.make("crm", { attach: () => ran.push("plugin") })]
+      const asks = Eval.make("asks", {
+        caller: Caller.turns([question]),
+        standIns: [{ tool: "find_order", result: {} }],
+        expect: [Expect.called("find_order"), Expect.heard(lastWords)]
+      })
+      yield* Eval.check(asks, { agent: { ...agent, plugins, onSession: () => ran.push("hook") }, liveTools: false })
+      expect(ran).toEqual([])
+    }).pipe(Effect.provide(Layer.provide(Layer.merge(Harness.layer(), provider), MemoryStore.layer)), advanceUntilDone)
 )
