@@ -72,42 +72,6 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
     })
   )
 
-  it.live("closes a client that floods, sends a huge frame or stops reading, while another call goes on", () =>
-    Effect.gen(function* () {
-      const scenario = {
-        speed: 100,
-        turns: [{ steps: [{ say: "Short", durationMs: 100 }] }, { steps: [{ say: "Endless", durationMs: 600_000 }] }]
-      }
-      const { url } = yield* serve(["--scenario", "s.json"], { cwd: yield* folderWith({ "s.json": scenario }) })
-      const join = Effect.tap(dial(`${url}voice`), (client) =>
-        Effect.suspend(() => (client.send(start), client.until("started")))
-      )
-      const [good, flood, huge, deaf] = yield* Effect.replicateEffect(join, 4)
-      const endOf = ({ frames }) =>
-        eventually(
-          Effect.map(http(`${url}api/calls/${frames[0].sessionId}`), (response) => response.json().report.end?.reason)
-        )
-
-      for (let i = 0; i < 50_000; i++) flood.send(new Uint8Array(2))
-      huge.send(new Uint8Array(20_000_000))
-      deaf.send({ type: "text", text: "One" })
-      yield* deaf.until("transcript")
-      deaf.socket.pause()
-      deaf.send({ type: "text", text: "Two" })
-      expect(yield* Effect.forEach([flood, huge, deaf], endOf)).toEqual([
-        "rate_exceeded",
-        "frame_too_large",
-        "client_too_slow"
-      ])
-      expect([(yield* flood.until("closed")).reason, (yield* huge.until("hung up")).code]).toEqual([
-        "rate_exceeded",
-        1009
-      ])
-      good.send({ type: "text", text: "Still there?" })
-      expect((yield* good.until("transcript")).text).toBe("Short")
-    })
-  )
-
   it.live("without a token answers only its own pages, and only on loopback", () =>
     Effect.gen(function* () {
       const cwd = yield* folderWith()
@@ -246,3 +210,42 @@ describe.concurrent("duplex serve", { timeout: 120_000 }, () => {
       })
   )
 })
+
+// It runs by itself: among the others, the client that reads nothing may miss a ping before its buffer fills.
+it.live(
+  "duplex serve closes a client that floods, sends a huge frame or stops reading, while another call goes on",
+  () =>
+    Effect.gen(function* () {
+      const scenario = {
+        speed: 100,
+        turns: [{ steps: [{ say: "Short", durationMs: 100 }] }, { steps: [{ say: "Endless", durationMs: 600_000 }] }]
+      }
+      const { url } = yield* serve(["--scenario", "s.json"], { cwd: yield* folderWith({ "s.json": scenario }) })
+      const join = Effect.tap(dial(`${url}voice`), (client) =>
+        Effect.suspend(() => (client.send(start), client.until("started")))
+      )
+      const [good, flood, huge, deaf] = yield* Effect.replicateEffect(join, 4)
+      const endOf = ({ frames }) =>
+        eventually(
+          Effect.map(http(`${url}api/calls/${frames[0].sessionId}`), (response) => response.json().report.end?.reason)
+        )
+
+      for (let i = 0; i < 50_000; i++) flood.send(new Uint8Array(2))
+      huge.send(new Uint8Array(20_000_000))
+      deaf.send({ type: "text", text: "One" })
+      yield* deaf.until("transcript")
+      deaf.socket.pause()
+      deaf.send({ type: "text", text: "Two" })
+      expect(yield* Effect.forEach([flood, huge, deaf], endOf)).toEqual([
+        "rate_exceeded",
+        "frame_too_large",
+        "client_too_slow"
+      ])
+      expect([(yield* flood.until("closed")).reason, (yield* huge.until("hung up")).code]).toEqual([
+        "rate_exceeded",
+        1009
+      ])
+      good.send({ type: "text", text: "Still there?" })
+      expect((yield* good.until("transcript")).text).toBe("Short")
+    })
+)
