@@ -8,7 +8,7 @@ import type { Line } from "effect-duplex/phone"
 import type { HttpClient } from "effect/http"
 import type { WorkflowEngine } from "effect/workflow"
 import type { HookServices } from "#common/hook"
-import type { At, Only } from "#common/types"
+import type { At, In, Item, Only, Out } from "#common/types"
 import { messageOf } from "#common/text"
 import { makeServer } from "./internal/makeServer.ts"
 import type { AppServer, Options } from "./internal/options.ts"
@@ -27,10 +27,8 @@ export class Server extends Context.Service<
   }
 >()("effect-duplex/Server") {}
 
-type Channels<O> = At<O, "channels"> extends ReadonlyArray<infer Each> ? Each : never
+type Channels<O> = Item<At<O, "channels">>
 type Layers<O> = At<O, "provider"> | At<O, "store"> | At<At<O, "fleet">, "database">
-type Out<L> = L extends Layer.Layer<infer A, unknown, unknown> ? A : never
-type In<L> = L extends Layer.Layer<never, unknown, infer R> ? R : never
 
 /** A hook that is written in place has no type yet when the compiler first checks the call. */
 type Known<R> = unknown extends R ? never : R

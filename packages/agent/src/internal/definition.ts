@@ -7,7 +7,7 @@ import type { AfterCall, Redaction } from "effect-duplex/stores"
 import type { LanguageModel } from "effect/ai"
 import { type HookContext, type AnyResult, type HookResult, type HookServices, problemInHook } from "#common/hook"
 import { oneLine } from "#common/text"
-import type { At } from "#common/types"
+import type { At, In, Item, Out } from "#common/types"
 import { Session, type Tool } from "#harness"
 import { invalid } from "#protocol/checks"
 import * as Plugin from "../Plugin.ts"
@@ -70,7 +70,6 @@ export interface Agent<R = never> extends CallSettings<R> {
   readonly cascadeModel?: Layer.Layer<LanguageModel.LanguageModel, unknown> | undefined
 }
 
-type Item<List> = List extends ReadonlyArray<infer Each> ? Each : never
 type Success<T> = T extends Effect.Effect<infer A, unknown, unknown> ? A : T
 type Chosen<Hook> = Hook extends (...args: never) => infer Result ? Success<Awaited<Result>> : never
 
@@ -83,12 +82,9 @@ type Needs<A> =
       | At<At<A, "afterCall">, "run">
     >
 
-type Given<L> = L extends Layer.Layer<infer Out, unknown, unknown> ? Out : never
-type Taken<L> = L extends Layer.Layer<never, unknown, infer In> ? In : never
-
 /** What an agent's tools and hooks need and its `layer` does not give, and what that layer needs. */
 export type Services<A> = Exclude<
-  Exclude<Needs<A> | Needs<Chosen<At<A, "forCall">>>, Given<At<A, "layer">>> | Taken<At<A, "layer">>,
+  Exclude<Needs<A> | Needs<Chosen<At<A, "forCall">>>, Out<At<A, "layer">>> | In<At<A, "layer">>,
   Scope.Scope
 >
 

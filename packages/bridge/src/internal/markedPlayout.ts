@@ -3,7 +3,7 @@ import type { Session } from "effect-duplex"
 import { Pcm, type Resampler } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
 import { Converter } from "#audio/converter"
-import { encodeG711 } from "#audio/g711"
+import { encodeG711, g711Rate } from "#audio/g711"
 import type { Connection } from "./wire.ts"
 
 /** A carrier's queue of audio. It gives a mark back when it has played all that came before. */
@@ -12,8 +12,6 @@ export interface Player {
   readonly mark: (name: string) => void
   readonly clear: () => void
 }
-
-export const phoneSampleRate = 8000
 
 /** Marks are the only news of playback, so this is how exactly a barge-in is placed. */
 const markEveryMs = 100
@@ -37,7 +35,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
   resampler: Resampler["Service"],
   player: Player
 ) {
-  const converter = yield* Converter.make(resampler, phoneSampleRate)
+  const converter = yield* Converter.make(resampler, g711Rate)
   /** What the carrier has queued, by the mark that follows it. No name is used twice. */
   const queued = new Map<string, Piece>()
   /** What has been sent since the last mark. */

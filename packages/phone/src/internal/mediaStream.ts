@@ -4,10 +4,10 @@
 import { Effect, Predicate } from "effect"
 import type { Session } from "effect-duplex"
 import { G711, Pcm, type Resampler } from "effect-duplex/audio"
-import { decodeG711 } from "#audio/g711"
+import { decodeG711, g711Rate } from "#audio/g711"
 import { KeyToneFilter } from "#audio/keyTones"
 import { bytesOf } from "#audio/samples"
-import { makeMarkedPlayout, phoneSampleRate } from "#bridge/markedPlayout"
+import { makeMarkedPlayout } from "#bridge/markedPlayout"
 import type { Connection, Wire } from "#bridge/wire"
 import { decodeBase64 } from "#common/base64"
 import { excerpt, oneLine } from "#common/text"
@@ -24,7 +24,7 @@ const waitingTone = G711.encode(
   bytesOf(
     Int16Array.from({ length: 1920 }, (_, index) => {
       const level = 5000 * Math.min(1, index / 160, (1920 - index) / 160)
-      return level * Math.sin((2 * Math.PI * 425 * index) / phoneSampleRate)
+      return level * Math.sin((2 * Math.PI * 425 * index) / g711Rate)
     })
   )
 )
@@ -53,7 +53,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     audio(given) {
       const mulaw = Predicate.isString(given) ? decodeBase64(given) : given
       if (mulaw === undefined) return report("its audio is not base64")
-      connection.audio({ data: keyTones.push(decodeG711("mulaw", mulaw)), sampleRate: phoneSampleRate })
+      connection.audio({ data: keyTones.push(decodeG711("mulaw", mulaw)), sampleRate: g711Rate })
     },
     key: (pressed) => (pressed.length === 1 ? key(pressed) : report("its key is not one character")),
     played: (mark) => playout.onMark(mark),
