@@ -28,8 +28,8 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
-  protocol: "capabilities checks hostStreams numbers parts",
-  audio: "byteQueue converter core g711 keyTones pacer samples speex time wavHeader",
+  protocol: "capabilities checks hostStreams numbers parts samples",
+  audio: "byteQueue converter core keyTones pacer samples speex time wavHeader",
   history:
     "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging toolCalls usage",
   harness:

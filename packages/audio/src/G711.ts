@@ -1,7 +1,7 @@
 /**
  * The telephone codecs: one byte a sample, to and from 16-bit PCM.
  */
-import { decodeG711, encodeG711, type Law } from "./internal/g711.ts"
+import { decodeG711, encodeG711, type Law } from "#common/g711"
 
 export type { Law }
 

@@ -15,7 +15,9 @@ const position = {
   encoding: Schema.Literal("pcm_s16le"),
   ...AudioFormat.fields,
   /** Counts samples per channel from 0 within the stream. */
-  startSample: Count
+  startSample: Count,
+  /** Set if the samples were decoded from G.711. A store then keeps them so, in half the room. */
+  law: Schema.optional(Schema.Literals(["mulaw", "alaw"]))
 }
 
 /** A piece of one audio stream. `data` holds whole samples, with the channels interleaved. */
@@ -24,12 +26,14 @@ export const AudioChunk = Schema.Struct({ ...position, data: Schema.Uint8Array }
 )
 export type AudioChunk = typeof AudioChunk.Type
 
-/** A chunk as the log has it. `data` is there only if the audio was kept and the reader asked for it. */
+/** Up to a second of one stream, as the log has it. `data` is there only if it was kept and the reader asked for it. */
 export const RecordedChunk = Schema.Struct({
   ...position,
   byteLength: Count,
   /** Kept beside the samples so that a report needs none of them. */
   audible: Schema.optional(Schema.Boolean),
+  /** Set if the samples should have been kept and are gone: the store could not take them, or has since lost them. */
+  lost: Schema.optional(Schema.Literals(["not_stored", "missing", "damaged"])),
   data: Schema.optional(Schema.Uint8ArrayFromBase64)
 }).check(
   Schema.makeFilter((chunk) => chunk.byteLength % (chunk.channels * 2) === 0 || "byteLength must be whole samples"),

@@ -19,9 +19,8 @@ export class AudioError extends Schema.TaggedError<AudioError>()(
 ) {}
 
 /** A store could not do what was asked. */
-export class StoreError extends Schema.TaggedError<StoreError>()(
-  "StoreError",
-  fields(
+export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
+  ...fields(
     "InvalidId",
     "AlreadyExists",
     "NotFound",
@@ -33,8 +32,10 @@ export class StoreError extends Schema.TaggedError<StoreError>()(
     "Damaged",
     "NewerFormat",
     "Unavailable"
-  )
-) {}
+  ),
+  /** Set if a disk is full, or nearly. A session then tries again without the audio. */
+  outOfRoom: Schema.optional(Schema.Boolean)
+}) {}
 
 /** The session's log can take no more. Records that were waiting are unconfirmed: they may or may not be stored. */
 export class JournalError extends Schema.TaggedError<JournalError>()("JournalError", {

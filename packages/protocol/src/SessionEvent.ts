@@ -92,7 +92,8 @@ export const EventBody = Schema.Union([
   }),
   event("provider.diagnostic", { diagnostic: Json }),
 
-  event("audio.input", { chunk: RecordedChunk, syntheticSilence: optional(Boolean) }),
+  /** Its first frame came at the record's time, and its last `spanMs` later. */
+  event("audio.input", { chunk: RecordedChunk, syntheticSilence: optional(Boolean), spanMs: optional(Elapsed) }),
   event("audio.output", { chunk: RecordedChunk }),
   event("audio.interrupted", { streamId: String, heardThroughSample: optional(Count) }),
   /**

@@ -3,7 +3,7 @@ import type { Session } from "effect-duplex"
 import { Pcm, type Resampler } from "effect-duplex/audio"
 import type { AudioChunk } from "effect-duplex/protocol"
 import { Converter } from "#audio/converter"
-import { encodeG711, g711Rate } from "#audio/g711"
+import { encodeG711, g711Rate } from "#common/g711"
 import type { Connection } from "./wire.ts"
 
 /** A carrier's queue of audio. It gives a mark back when it has played all that came before. */

@@ -4,7 +4,7 @@
 import { Effect, Predicate } from "effect"
 import type { Session } from "effect-duplex"
 import { G711, Pcm, type Resampler } from "effect-duplex/audio"
-import { decodeG711, g711Rate } from "#audio/g711"
+import { decodeG711, g711Rate } from "#common/g711"
 import { KeyToneFilter } from "#audio/keyTones"
 import { bytesOf } from "#audio/samples"
 import { makeMarkedPlayout } from "#bridge/markedPlayout"

@@ -8,7 +8,7 @@ import {
   VoiceProvider
 } from "effect-duplex"
 import type { ProviderError } from "effect-duplex/protocol"
-import { g711Rate } from "#audio/g711"
+import { g711Rate } from "#common/g711"
 import { attach } from "./attachedCall.ts"
 import { drive } from "./driver.ts"
 import {

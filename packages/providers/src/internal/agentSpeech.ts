@@ -1,5 +1,5 @@
 import { Chunker } from "#audio/core"
-import type { Law } from "#audio/g711"
+import type { Law } from "#common/g711"
 import { Recent } from "#common/recent"
 import { emitAudio, type Outbox } from "./wire.ts"
 

@@ -1,7 +1,7 @@
 import { Predicate, Result, Schema } from "effect"
 import type { ProviderCommand, ProviderEvent, ProviderListener, SocketClose, ToolAnswer } from "effect-duplex"
 import type { Chunker } from "#audio/core"
-import { decodeG711, g711Rate, type Law } from "#audio/g711"
+import { decodeG711, g711Rate, type Law } from "#common/g711"
 import type { ProviderError } from "effect-duplex/protocol"
 import { decodeBase64 } from "#common/base64"
 import { parseJson } from "#common/json"

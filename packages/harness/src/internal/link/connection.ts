@@ -1,7 +1,7 @@
 import { Cause, Deferred, Effect, Exit, Fiber, type Schema, Scope } from "effect"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
-import { encodeG711, g711Rate } from "#audio/g711"
+import { encodeG711, g711Rate } from "#common/g711"
 import { messageOf } from "#common/text"
 import type {
   ConnectOptions,

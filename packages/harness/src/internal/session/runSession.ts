@@ -1,6 +1,6 @@
 import { Context, Deferred, Effect, Exit, Fiber, Layer, Scope } from "effect"
 import type { Resampler } from "#audio/core"
-import { g711Rate } from "#audio/g711"
+import { g711Rate } from "#common/g711"
 import { type JournalError, LogFormat } from "effect-duplex/protocol"
 import type { SessionControl } from "../../model/control.ts"
 import type { Session, SessionEnd, StartError } from "../../model/session.ts"

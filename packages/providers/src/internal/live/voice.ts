@@ -1,5 +1,5 @@
 import { Chunker, Pcm } from "#audio/core"
-import type { Law } from "#audio/g711"
+import type { Law } from "#common/g711"
 import type { AudioChunk } from "effect-duplex/protocol"
 import { emitAudio, type Outbox, rateOf } from "../wire.ts"
 

@@ -12,7 +12,7 @@ import { makeBackend } from "./backend.ts"
 import { makeBackendInput } from "./backendInput.ts"
 import { makeClientDelegation } from "./clientDelegation.ts"
 import * as Frames from "./frames.ts"
-import type { Law } from "#audio/g711"
+import type { Law } from "#common/g711"
 import { makeVoice } from "./voice.ts"
 
 export interface LiveSetup {

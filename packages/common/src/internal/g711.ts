@@ -2,8 +2,7 @@
  * G.711 for the path of a frame: by tables that the library fills, and into pooled memory.
  */
 import library from "alawmulaw"
-import { allocate } from "#common/bytes"
-import { samplesOf } from "./samples.ts"
+import { allocate } from "./bytes.ts"
 
 export type Law = "mulaw" | "alaw"
 
@@ -25,13 +24,14 @@ const tablesOf = (law: Law) =>
 
 export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
   const [{ samples }, pcm] = [tablesOf(law), allocate(2 * encoded.length)]
-  const out = samplesOf(pcm)
+  const out = new Int16Array(pcm.buffer, pcm.byteOffset, encoded.length)
   for (let i = 0; i < encoded.length; i++) out[i] = samples[encoded[i] ?? 0] ?? 0
   return pcm
 }
 
-export const encodeG711 = (law: Law, pcm: Uint8Array): Uint8Array => {
-  const [{ codes }, encoded] = [tablesOf(law), allocate(pcm.length >> 1)]
+/** `encoded` must have a byte for each sample. */
+export const encodeG711 = (law: Law, pcm: Uint8Array, encoded = allocate(pcm.length >> 1)): Uint8Array => {
+  const { codes } = tablesOf(law)
   for (let i = 0; i < encoded.length; i++) encoded[i] = codes[(pcm[2 * i] ?? 0) | ((pcm[2 * i + 1] ?? 0) << 8)] ?? 0
   return encoded
 }
