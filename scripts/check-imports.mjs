@@ -31,7 +31,7 @@ const shared = {
   protocol: "capabilities checks hostStreams numbers parts samples",
   audio: "byteQueue converter core keyTones pacer samples speex time wavHeader",
   history:
-    "audible callerClock deadAir endings failed fragments heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging toolCalls usage",
+    "audible callerClock deadAir endings failed fragments frames gaps gapText heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging toolCalls usage",
   harness:
     "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
   stores:
@@ -40,7 +40,7 @@ const shared = {
   bridge: "calls host markedPlayout nativeWire server wire",
   phone: "dialsFor keysMessage",
   evals: "definition fromRecording results wording",
-  replay: "caller lines microphone recordedTools rerun sideBySide stereo survey timeline track wav",
+  replay: "caller frames lines microphone recordedTools rerun sideBySide stereo survey timeline track wav",
   cascade: "history",
   speech: "audioApi",
   browser: "channelFrames player",

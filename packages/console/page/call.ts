@@ -70,7 +70,8 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
   const events = makeEventList(sessionId, signal)
   const [metadata, notes] = [makeFields("Metadata"), makeFields("Notes")]
   const [status, about, actions] = [h("span"), h("p", "dim"), h("div", "actions")]
-  const [connection, refusal, damage, ending] = [
+  const [connection, refusal, damage, lacking, ending] = [
+    makeNoticeBoard(),
     makeNoticeBoard(),
     makeNoticeBoard(),
     makeNoticeBoard(),
@@ -87,6 +88,7 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
     "div",
     "stack",
     damage.element,
+    lacking.element,
     ending.element,
     errorsPanel,
     figures,
@@ -125,6 +127,9 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
       view.damage &&
         `Damaged: the log cannot be read past ${clock(report.durationMs)}. All before that is shown. ${view.damage}`
     )
+    const lackingMs = view.gaps.reduce((sum, { ms }) => sum + ms, 0)
+    const gaps = `${duration(lackingMs)} of audio is lacking, in ${counted(view.gaps.length, "gap")} on the timeline.`
+    lacking.show(view.gaps.length === 0 ? undefined : gaps, "warn")
     ending.show(reason && endingText(reason), reason && isFailure(reason) ? "bad" : "")
     const hasCaller = report.audio.inputMs > 0 || report.messages.some(({ role }) => role === "user")
     const offered = [

@@ -1,3 +1,4 @@
+import { gapText } from "#history/gapText"
 import type { CallView } from "../src/internal/views.ts"
 import { duration } from "./format.ts"
 
@@ -11,8 +12,8 @@ export interface Span {
 
 export const laneNames = ["Speech", "Waiting", "Tools", "Tasks"]
 
-/** What is drawn under the waveforms. */
-export const spansOf = ({ lengthMs, lines, report }: CallView): ReadonlyArray<Span> => [
+/** What is drawn under the waveforms, and over them. */
+export const spansOf = ({ gaps, lengthMs, lines, report }: CallView): ReadonlyArray<Span> => [
   ...report.messages.flatMap((message, index): ReadonlyArray<Span> => {
     const { endMs = 0, startMs = 0 } = lines[index] ?? {}
     if (message.role !== "assistant") return []
@@ -48,6 +49,13 @@ export const spansOf = ({ lengthMs, lines, report }: CallView): ReadonlyArray<Sp
   ...report.milestones.flatMap(({ atMs, text, untilMs }) =>
     untilMs === undefined ? [] : { kind: "outage", lane: 0, startMs: atMs, endMs: untilMs, label: text }
   ),
+  ...gaps.map((gap) => ({
+    kind: `gap ${gap.side}`,
+    lane: 0,
+    startMs: gap.atMs,
+    endMs: gap.untilMs,
+    label: gapText(gap)
+  })),
   ...report.calls.map(({ name, requestedAtMs, settledAtMs = lengthMs, status }) => ({
     kind: status === "failed" || status === "denied" ? "tool failed" : "tool",
     lane: 2,

@@ -7,6 +7,8 @@ import { isHoldStream } from "#protocol/hostStreams"
 import * as Cost from "./Cost.ts"
 import type { Fold } from "./Fold.ts"
 import { type DeadAir, makeDeadAir } from "./internal/deadAir.ts"
+import { lastTimeOf } from "./internal/frames.ts"
+import { type Gap, makeGaps } from "./internal/gaps.ts"
 import { type Milestone, milestoneOf, outageOf } from "./internal/milestones.ts"
 import { makeProjector } from "./internal/projector.ts"
 import { makeStages, type StageTiming } from "./internal/stages.ts"
@@ -16,7 +18,7 @@ import type { Message } from "./Messages.ts"
 import { Playout } from "./internal/playout.ts"
 import * as ToolCalls from "./ToolCalls.ts"
 
-export type { DeadAir, Milestone, StageTiming }
+export type { DeadAir, Gap, Milestone, StageTiming }
 export type { Tokens, UsageLine } from "./internal/usage.ts"
 
 interface Heading {
@@ -45,6 +47,8 @@ export interface Report extends Heading, Timing, ToolCalls.Snapshot {
   /** When the caller's messages sounded, for a model that gives their words and not their times. */
   readonly callerSpeech: ReadonlyArray<{ readonly atMs: number; readonly endMs: number }>
   readonly deadAir: ReadonlyArray<DeadAir>
+  /** The audio that should have been kept, and that the log lacks. It is there only if some does. */
+  readonly gaps?: ReadonlyArray<Gap>
   /** Handoffs, guardrails, reconnections, resumes, key presses and what was done with a phone line. */
   readonly milestones: ReadonlyArray<Milestone>
   /** The time that each stage took. Only a provider that is made of stages has them. */
@@ -92,6 +96,7 @@ export const make = (options?: {
   const usage = makeUsage(options?.prices)
   const stages = makeStages()
   const deadAir = makeDeadAir(playout)
+  const gaps = makeGaps()
   const heading: Types.Mutable<Heading> = { sessionId: "", provider: "", startedAtMs: 0, durationMs: 0 }
   const interruptions: Array<Report["interruptions"][number]> = []
   const errors: Array<Problem> = []
@@ -107,10 +112,11 @@ export const make = (options?: {
       messages.add(event)
       timing.add(event)
       deadAir.add(event)
+      gaps.add(event)
       if (!isAudio) usage.add(event)
       stages.add(event)
       if (event.type === "session.resumed") milestones.push(...outageOf(heading.durationMs, event.sessionTimeMs))
-      heading.durationMs = event.sessionTimeMs
+      heading.durationMs = Math.max(heading.durationMs, lastTimeOf(event))
       if (event.redacted === true) redactedRecords++
       switch (event.type) {
         case "audio.input":
@@ -155,6 +161,7 @@ export const make = (options?: {
       ].sort((a, b) => a.atMs - b.atMs),
       callerSpeech: messages.sounds(),
       deadAir: deadAir.snapshot(),
+      ...(gaps.snapshot().length > 0 && { gaps: gaps.snapshot() }),
       milestones: structuredClone(milestones),
       redactedRecords,
       usage: usage.snapshot(),

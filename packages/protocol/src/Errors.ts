@@ -91,5 +91,5 @@ export class SessionError extends Schema.TaggedError<SessionError>()(
 /** A recording cannot be used for what was asked. */
 export class RecordingError extends Schema.TaggedError<RecordingError>()(
   "RecordingError",
-  fields("Empty", "NoAudio", "TooLong")
+  fields("Empty", "NoAudio", "TooLong", "InvalidOption")
 ) {}

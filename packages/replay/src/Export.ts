@@ -1,23 +1,35 @@
 /**
- * A recording as a sound file, or as a transcript.
+ * A recording as a sound file, a transcript, or a log in one file.
  */
-import { Effect, type Stream } from "effect"
-import type { RecordingError } from "effect-duplex/protocol"
-import { asText, oneLine } from "#common/text"
+import { Effect, Stream } from "effect"
+import { LogFormat, type RecordingError } from "effect-duplex/protocol"
+import { asJson, asText, oneLine } from "#common/text"
 import { clock, type Line, linesOf } from "./internal/lines.ts"
-import { type Recording, survey } from "./internal/survey.ts"
-import { surveyAsWav } from "./internal/wav.ts"
+import { eventsOf, type Recording, survey } from "./internal/survey.ts"
+import { surveySound, wavOf } from "./internal/wav.ts"
 
 export type { Line }
 
 /**
- * Checks the recording, and gives the bytes of a 24 kHz WAV file: the caller on the left and the agent on the right,
- * each when it sounded, with interrupted speech cut where it stopped.
+ * Checks the recording, and gives the bytes of a WAV file: the caller on the left and the agent on the right, each when
+ * it sounded, with interrupted speech cut where it stopped and silence for what was lost.
  */
 export const wav = <E, R>(
-  recording: Recording<E, R>
+  recording: Recording<E, R>,
+  options?: {
+    /** By default 8,000 if all of the call's audio is, and otherwise 24,000. */
+    readonly sampleRate?: number | undefined
+  }
 ): Effect.Effect<Stream.Stream<Uint8Array, E, R>, E | RecordingError, R> =>
-  Effect.map(surveyAsWav(recording), ({ bytes }) => bytes)
+  Effect.flatMap(surveySound(recording), (found) => wavOf(recording, found, options?.sampleRate))
+
+/** The bytes of a log with its audio inside. It opens by its path, and in any folder of logs as `<sessionId>.jsonl`. */
+export const jsonl = <E, R>(recording: Recording<E, R>): Stream.Stream<Uint8Array, E, R> =>
+  eventsOf(recording).pipe(
+    Stream.map((event) => `${asJson(LogFormat.encode(event))}\n`),
+    Stream.mapArray((lines) => [lines.join("")]),
+    Stream.encodeText
+  )
 
 /** What was said and done, on the same timeline as `wav`. It needs no audio. */
 export const transcript = <E, R>(

@@ -5,14 +5,15 @@ import { Deferred, Effect, Fiber, type Scope, Stream, Struct } from "effect"
 import { type Agent, type Harness, type HostEvent, type Session, VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { inFrames, soundOf } from "./internal/frames.ts"
 import { makePlayer } from "./internal/player.ts"
 import { redoOf, reportOn, type RerunError, type RerunOptions, startCopy } from "./internal/rerun.ts"
 import { eventsOf, type Recording, type Survey, survey } from "./internal/survey.ts"
 
 export type Options = RerunOptions
 
-/** So many records are played at once before the log gets to catch up. */
-const burst = 200
+/** So much is played at once before the log gets to catch up. A record counts as 5 KB, and its audio on top of that. */
+const [burstBytes, recordBytes] = [1_000_000, 5000]
 
 const endsTask = (event: SessionEvent) => /^task\.(completed|failed|cancelled)$/.test(event.type)
 
@@ -31,7 +32,7 @@ const awaitTasks = Effect.fnUntraced(function* (session: Session.Session, callId
 const hostPart = (session: Session.Session, event: SessionEvent, facts: Survey, sendsAudio: boolean) => {
   switch (event.type) {
     case "audio.input": {
-      const { data } = event.chunk
+      const data = soundOf(event.chunk)
       return sendsAudio && data !== undefined && event.syntheticSilence !== true
         ? session.sendAudio({ ...event.chunk, data })
         : undefined
@@ -85,12 +86,17 @@ export const run = <E = never, R0 = never, const O extends Options = {}>(
     const started = yield* Deferred.make<Session.Session>()
     // A continuous model's input goes through the pacer, which cannot be hurried.
     const sendsAudio = options.pace !== "instant" || facts.started.capabilities.inputCadence !== "continuous"
-    const player = makePlayer(Stream.provideContext(eventsOf(recording), yield* Effect.context<R0>()), facts, {
+    const events = Stream.provideContext(eventsOf(recording), yield* Effect.context<R0>())
+    let unflushed = 0
+    const player = makePlayer(options.pace === "instant" ? events : inFrames(events), facts, {
       pace: options.pace,
       before: Effect.fnUntraced(function* (event) {
         const session = yield* Deferred.await(started)
         yield* hostPart(session, event, facts, sendsAudio) ?? Effect.void
-        if (event.sequence % burst === 0) yield* session.flush
+        unflushed += recordBytes + ("chunk" in event ? event.chunk.byteLength : 0)
+        if (options.pace !== "instant" || unflushed < burstBytes) return
+        unflushed = 0
+        yield* session.flush
       })
     })
     const session = yield* Effect.provideService(startCopy(facts, options, "replayOf"), VoiceProvider, player)

@@ -6,6 +6,7 @@ import type { Agent, Harness, Session, VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
 import { checkDuration } from "#protocol/checks"
 import { type Caller, holdCall } from "./internal/caller.ts"
+import { inFrames } from "./internal/frames.ts"
 import { redoOf, reportOn, type RerunError, type RerunOptions, startCopy } from "./internal/rerun.ts"
 import { eventsOf, type Recording, recordingError, type Survey, survey } from "./internal/survey.ts"
 import { layOut, makeCallerAudio, type Placed } from "./internal/track.ts"
@@ -23,8 +24,8 @@ type Redo = NonNullable<ReturnType<typeof redoOf>>
 
 const talk = <E, R>(recording: Recording<E, R>, facts: Survey, session: Session.Session, caller: Caller) => {
   const { inputRate: sampleRate = 24_000, readyAtMs = 0 } = facts
-  const audioOf = makeCallerAudio()
-  const placed = Stream.map(eventsOf(recording), (event): ReadonlyArray<Placed<Redo>> => {
+  const audioOf = makeCallerAudio(facts.callerStarts)
+  const placed = Stream.map(inFrames(eventsOf(recording)), (event): ReadonlyArray<Placed<Redo>> => {
     const cue = redoOf(event, facts)
     return cue === undefined ? audioOf(event) : [{ atMs: event.sessionTimeMs, cue }]
   })

@@ -178,10 +178,15 @@ export const usage = {
     flags: { recordings: Argument.between(Flags.recording, 2, 2), ...reading }
   },
   export: {
-    description: "Show a recorded call's transcript, and write it or the sound to files",
+    description: "Show a recorded call's transcript, and write it, the sound or the log to files",
     flags: {
       recording: Flags.recording,
       wav: text("wav", "A WAV file to write, with the caller on the left and the agent on the right"),
+      sampleRate: optional(
+        wholeNumber("sample-rate", 8000, 96_000),
+        "That of the WAV file (default: 8000 if all of the call's audio is, else 24000)"
+      ),
+      jsonl: text("jsonl", "A file to write the whole log to, with its audio inside"),
       text: text("text", "A file to write the transcript to, as text"),
       json: text("json", "A file to write the transcript to, as JSON"),
       vtt: text("vtt", "A file to write the transcript to, as WebVTT"),

@@ -6,6 +6,7 @@ import type { Note, Session } from "effect-duplex"
 import type { Messages, Report, ToolCalls } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { makePassages, type Passage } from "#history/fragments"
+import { gapText } from "#history/gapText"
 import { milestoneOf } from "#history/milestones"
 import { isHoldStream } from "#protocol/hostStreams"
 import { cutUtf8 } from "#common/text"
@@ -142,6 +143,8 @@ const noteText = ({ attempts, dueAtMs, error, name, value }: Note) => {
   return `${name}: not done after ${attempts} ${attempts === 1 ? "try" : "tries"}${clause(": ", error)}`
 }
 
+export const gapLine = (gap: Report.Gap) => `from ${seconds(gap.atMs)} to ${seconds(gap.untilMs)}, ${gapText(gap)}`
+
 export const reportLines = (
   report: Report.Report & { readonly notes?: ReadonlyArray<Note> },
   log: string
@@ -159,6 +162,7 @@ export const reportLines = (
     "",
     ...(report.messages.length > 0 ? [...report.messages.flatMap(messageLines), ""] : []),
     field("Audio", `${sent}, of which ${seconds(audio.heardMs)} was heard`),
+    ...(report.gaps ?? []).map((gap) => field("Gap", gapLine(gap))),
     field("Interruptions", `${report.interruptions.length}, with ${seconds(report.overlapMs)} of overlap`),
     field("Latency", latencyText(report.latency)),
     ...report.deadAir

@@ -1,13 +1,12 @@
-import { Bytes, Effect, Stream } from "effect"
+import { Bytes, Effect, type Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Export } from "effect-duplex/replay"
-import * as Base64 from "effect/encoding/Base64"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import { maxWavBytes, wavHeader } from "#audio/wavHeader"
-import { asJson } from "#common/text"
 import { sourceOfEval } from "#evals/fromRecording"
 import { stereo } from "#replay/stereo"
+import { surveySound, wavOf } from "#replay/wav"
 
 const secondBytes = Pcm.byteLength(1000, stereo)
 
@@ -38,12 +37,6 @@ export const audioRange = Effect.fnUntraced(function* <E>(
   })
 })
 
-const lineOf = (event: SessionEvent) => {
-  const data = "chunk" in event &&
-    event.chunk.data && { chunk: { ...event.chunk, data: Base64.encode(event.chunk.data) } }
-  return `${asJson(event.type === "unknown" ? event.record : { ...event, ...data })}\n`
-}
-
 export const downloads = ["wav", "jsonl", "txt", "vtt", "eval.mjs"] as const
 
 /** A call as a file to save. */
@@ -57,13 +50,11 @@ export const download = Effect.fnUntraced(function* <E>(
   const contentType = "text/plain; charset=utf-8"
   if (kind === "eval.mjs") return HttpServerResponse.text(yield* sourceOfEval(events), { headers, contentType })
   if (kind === "wav") {
-    return HttpServerResponse.stream(yield* Export.wav(events), { headers, contentType: "audio/wav" })
+    const bytes = yield* wavOf(events, yield* surveySound(events, read(false)))
+    return HttpServerResponse.stream(bytes, { headers, contentType: "audio/wav" })
   }
   if (kind === "jsonl") {
-    return HttpServerResponse.stream(Stream.encodeText(Stream.map(events, lineOf)), {
-      headers,
-      contentType: "application/jsonl"
-    })
+    return HttpServerResponse.stream(Export.jsonl(events), { headers, contentType: "application/jsonl" })
   }
   const lines = yield* Export.transcript(events)
   return HttpServerResponse.text(kind === "vtt" ? Export.webVtt(lines) : Export.text(lines), { headers, contentType })

@@ -19,6 +19,7 @@ export interface CallView {
   readonly damage: string | undefined
   readonly lengthMs: number
   readonly report: Report.Report
+  readonly gaps: ReadonlyArray<Report.Gap>
   readonly lines: ReadonlyArray<Line>
   readonly notes: ReadonlyArray<{
     readonly name: string
@@ -162,6 +163,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
           hasAudio: hasAudio(),
           lengthMs: Math.ceil(found.lengthMs),
           report: found.report,
+          gaps: waveform.gaps(),
           lines: linesOf(found),
           notes: all.map(({ dueAtMs, error, name, value }) => ({ name, value, error, isDue: dueAtMs !== undefined })),
           peaks: withPeaks ? waveform.peaks(found.unheard, found.lengthMs) : []

@@ -4,6 +4,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import * as Base64 from "effect/encoding/Base64"
 import { samplesOf } from "#audio/samples"
 import { endOf, makeCallerClock } from "#history/callerClock"
+import { makeGaps } from "#history/gaps"
 import { mix } from "#replay/stereo"
 import { makeAgentClock, type Unheard } from "#replay/timeline"
 import type { Placed } from "#replay/track"
@@ -19,7 +20,7 @@ interface Stretch {
   readonly streamId: string
   readonly sampleRate: number
   /** For the caller, when it sounded. For the agent, when it arrived. */
-  readonly atMs: number
+  atMs: number
   readonly start: number
   end: number
   readonly first: number
@@ -31,9 +32,10 @@ interface Stretch {
 const msOf = (samples: number, { sampleRate }: Stretch) => (samples * 1000) / sampleRate
 
 const measure = (stretch: Stretch, { chunk }: Audio) => {
+  if (chunk.lost !== undefined) return
   const samples = chunk.data && samplesOf(chunk.data)
   const step = Math.ceil((chunk.sampleRate * peakMs) / 1000)
-  for (let at = 0; at < endOf(chunk) - chunk.startSample; at += step) {
+  for (let at = Math.max(0, stretch.start - chunk.startSample); at < endOf(chunk) - chunk.startSample; at += step) {
     // Without the samples, all that is known is whether there was sound.
     let peak = samples === undefined && chunk.audible !== false ? 8000 : 0
     for (let i = at * chunk.channels; samples !== undefined && i < (at + step) * chunk.channels; i += 3) {
@@ -47,7 +49,11 @@ const measure = (stretch: Stretch, { chunk }: Audio) => {
 /** An index of a call's audio, from which to draw it, and to read any part of it without the rest. */
 export const makeWaveform = () => {
   const sides = { "audio.input": [] as Array<Stretch>, "audio.output": [] as Array<Stretch> }
-  const placeCaller = makeCallerClock()
+  const gaps = makeGaps()
+  const placeCaller = makeCallerClock((fromMs, byMs) => {
+    const all = sides["audio.input"]
+    for (const stretch of all.slice(all.findLastIndex(({ atMs }) => atMs < fromMs) + 1)) stretch.atMs -= byMs
+  })
 
   const heard = (type: Audio["type"], unheard: Unheard) => {
     const place = makeAgentClock(unheard)
@@ -62,10 +68,16 @@ export const makeWaveform = () => {
   }
 
   return {
+    /** Where the samples were read, this has the damage that a report cannot see. */
+    gaps: gaps.snapshot,
+
     add(event: SessionEvent) {
+      gaps.add(event)
       if (event.type !== "audio.output" && (event.type !== "audio.input" || event.syntheticSilence === true)) return
-      const { sampleRate, startSample: start, streamId } = event.chunk
-      const atMs = event.type === "audio.input" ? placeCaller(event) : event.sessionTimeMs
+      const { sampleRate, startSample, streamId } = event.chunk
+      const { atMs, dropped } =
+        event.type === "audio.input" ? placeCaller(event) : { atMs: event.sessionTimeMs, dropped: 0 }
+      const start = startSample + dropped
       const last = sides[event.type].at(-1)
       const lengthMs = last === undefined ? 0 : msOf(last.end - last.start, last)
       const follows =

@@ -9,6 +9,7 @@ import { Converter, givenResampler } from "#audio/converter"
 import { isAudible } from "#history/audible"
 import { isKeysMessage } from "#phone/keysMessage"
 import { isHostStream } from "#protocol/hostStreams"
+import { inFrames, soundOf } from "#replay/frames"
 import { eventsOf, makeSurvey, recordingError } from "#replay/survey"
 
 export interface RecordedTurn {
@@ -57,7 +58,8 @@ export const readTurns = Effect.fnUntraced(function* <E>(recording: Recording<E>
   }
 
   const hear = ({ chunk, sessionTimeMs: atMs }: SessionEvent<"audio.input">) => {
-    const pcm = keepsSound && chunk.data ? new Uint8Array(converter.push({ ...chunk, data: chunk.data })) : undefined
+    const data = keepsSound ? soundOf(chunk) : undefined
+    const pcm = data && new Uint8Array(converter.push({ ...chunk, data }))
     const last = turns.at(-1)
     if (!isAudible(chunk)) {
       if (pcm === undefined) return
@@ -78,7 +80,6 @@ export const readTurns = Effect.fnUntraced(function* <E>(recording: Recording<E>
   }
 
   const add = (event: SessionEvent) => {
-    facts.add(event)
     const atMs = event.sessionTimeMs
     if (event.type === "audio.input" && event.syntheticSilence !== true) hear(event)
     else if (event.type === "message.input" && !isKeysMessage(event.text)) begin("text", atMs, event.text)
@@ -90,7 +91,8 @@ export const readTurns = Effect.fnUntraced(function* <E>(recording: Recording<E>
     }
   }
 
-  yield* Stream.runForEachArray(eventsOf(recording), (events) => {
+  const surveyed = Stream.map(eventsOf(recording), (event) => (facts.add(event), event))
+  yield* Stream.runForEachArray(inFrames(surveyed), (events) => {
     events.forEach(add)
     return bytes > maxSpeechBytes ? recordingError("TooLong", "The caller speaks for over 90 minutes") : Effect.void
   })

@@ -1,11 +1,10 @@
-import { Pcm } from "#audio/core"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { isAudible } from "./audible.ts"
 import { makeCallerClock } from "./callerClock.ts"
 
 /** When something was said. */
 export interface Sounded {
-  readonly atMs: number
+  atMs: number
   endMs: number
 }
 
@@ -15,23 +14,44 @@ const pauseMs = 1200
 /** Words that come later than this are not about that sound. */
 const lateMs = 15_000
 
+const maxMoved = 16
+
 /** Finds the sound that goes with the caller's words, for a model that gives the words and does not say when they came. */
 export const makeCallerSpeech = () => {
-  const clock = makeCallerClock()
   /** The latest sound that no words have been found for. */
   let unclaimed: Sounded | undefined
   /** The latest that has words, and may still grow. */
   let claimed: Sounded | undefined
+  /** The latest of both kinds, which a stall's backlog may yet move. */
+  let recent: ReadonlyArray<Sounded> = []
+
+  const remember = (sound: Sounded) => {
+    recent = [...recent.slice(-maxMoved), sound]
+    return sound
+  }
+
+  const clock = makeCallerClock((fromMs, byMs) => {
+    for (const sound of recent) {
+      if (sound.atMs >= fromMs) sound.atMs = Math.round(sound.atMs - byMs)
+      if (sound.endMs > fromMs) sound.endMs = Math.round(sound.endMs - byMs)
+    }
+    // The stall may have cut an utterance in two.
+    const before = recent.at(-2)
+    if (unclaimed === undefined || before === undefined || unclaimed.atMs - before.endMs > pauseMs) return
+    before.endMs = unclaimed.endMs
+    unclaimed = before === claimed ? undefined : before
+    recent = recent.slice(0, -1)
+  })
 
   return {
     add(event: SessionEvent<"audio.input">) {
       if (event.syntheticSilence === true) return
-      const atMs = clock(event)
+      const place = clock(event)
       if (!isAudible(event.chunk)) return
-      const endMs = Math.round(atMs + Pcm.durationMs(event.chunk.byteLength, event.chunk))
+      const [atMs, endMs] = [place.atMs, Math.round(place.endMs)]
       const current = unclaimed ?? claimed
       if (current !== undefined && atMs - current.endMs <= pauseMs) current.endMs = endMs
-      else unclaimed = { atMs, endMs }
+      else unclaimed = remember({ atMs, endMs })
     },
 
     /** The sound of words that begin a new utterance now. Its end moves on while the caller speaks. */
@@ -43,7 +63,7 @@ export const makeCallerSpeech = () => {
       const own = { atMs: Math.round(Math.max(sound.atMs, earliestMs)), endMs: sound.endMs }
       if (unclaimed === undefined) sound.endMs = own.atMs
       unclaimed = undefined
-      return (claimed = own)
+      return (claimed = remember(own))
     }
   }
 }

@@ -3,6 +3,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import { isHoldStream, isHostStream } from "#protocol/hostStreams"
 import type { Fold } from "../Fold.ts"
 import { isAudible } from "./audible.ts"
+import { lastTimeOf } from "./frames.ts"
 import type { Playout } from "./playout.ts"
 
 /** A second or more in which the caller waited for the agent, and heard nothing: no speech, and no hold sound. */
@@ -37,7 +38,7 @@ export const makeDeadAir = (playout: Playout): Fold<ReadonlyArray<DeadAir>> => {
     const atMs = event.sessionTimeMs
     switch (event.type) {
       case "audio.input":
-        if (event.syntheticSilence !== true && isAudible(event.chunk)) callerSoundedAtMs = atMs
+        if (event.syntheticSilence !== true && isAudible(event.chunk)) callerSoundedAtMs = lastTimeOf(event)
         return
       case "audio.output": {
         const { chunk } = event

@@ -212,9 +212,9 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     return atMs
   }
 
-  /** Whether, by the clock, speech was playing when the last record was made. */
-  isSpeaking(): boolean {
-    return this.#runs[0]?.audible === true || this.#atVendor.length > 0
+  /** Whether, by the clock, speech was playing at a time, which is no earlier than the last record's. */
+  isSpeaking(atMs = this.#nowMs): boolean {
+    return this.#runs.find((run) => run.endMs > atMs)?.audible === true || this.#atVendor.length > 0
   }
 
   /** The session time at which, by the clock, the speech received so far ends. `Infinity` while the vendor plays. */

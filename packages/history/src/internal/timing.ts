@@ -6,6 +6,7 @@ import { type Percentiles, percentiles } from "../Latency.ts"
 import type { Playout } from "./playout.ts"
 import { isAudible } from "./audible.ts"
 import { endOf } from "./callerClock.ts"
+import { frameCountOf, frameTimeOf, lastTimeOf } from "./frames.ts"
 import { LatencyMeter } from "./latencyMeter.ts"
 
 export interface Timing {
@@ -60,15 +61,24 @@ export const makeTiming = (playout: Playout): Fold<Timing> => {
     return Math.max(0, Math.round(total))
   }
 
-  const input = ({ chunk, sessionTimeMs: at }: SessionEvent<"audio.input">) => {
-    const ms = Pcm.durationMs(chunk.byteLength, chunk)
-    inputMs += ms
-    if (isAudible(chunk)) {
-      meter.callerSounded(at)
+  const addOverlap = (event: SessionEvent<"audio.input">, ms: number) => {
+    const count = frameCountOf(event)
+    for (let index = 0, beforeMs = lastInputAtMs; index < count; index++) {
+      const atMs = frameTimeOf(event, index, count)
       // Audio that is sent in a burst overlaps for no longer than the burst took.
-      if (playout.isSpeaking()) overlapMs += Math.min(ms, at - lastInputAtMs)
+      if (playout.isSpeaking(atMs)) overlapMs += Math.max(0, Math.min(ms / count, atMs - beforeMs))
+      beforeMs = atMs
     }
-    lastInputAtMs = at
+  }
+
+  const input = (event: SessionEvent<"audio.input">) => {
+    const ms = Pcm.durationMs(event.chunk.byteLength, event.chunk)
+    inputMs += ms
+    if (isAudible(event.chunk)) {
+      meter.callerSounded(lastTimeOf(event))
+      if (playout.speechEndsAtMs() > event.sessionTimeMs) addOverlap(event, ms)
+    }
+    lastInputAtMs = lastTimeOf(event)
   }
 
   const answered = (atMs: number) => {

@@ -4,6 +4,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import { stopwatch } from "#audio/time"
 import { isReported } from "#harness/link/providerEvents"
 import { messageOf } from "#common/text"
+import { soundOf } from "./frames.ts"
 import type { Survey } from "./survey.ts"
 
 export interface PlayerOptions {
@@ -20,8 +21,10 @@ const makeScript = ({ emit, emitAudio }: ProviderListener, heldText: Survey["hel
   const shift = (ms: number | undefined) => (ms === undefined ? undefined : ms + offsetMs)
   const eventOf = (event: SessionEvent): ProviderEvent | undefined => {
     switch (event.type) {
-      case "audio.output":
-        return void (event.chunk.data && emitAudio({ ...event.chunk, data: event.chunk.data }))
+      case "audio.output": {
+        const data = soundOf(event.chunk)
+        return void (data && emitAudio({ ...event.chunk, data }))
+      }
       case "provider.ready":
         // A replay has one connection, where the recording's each had a clock of their own.
         if (event.connection > 1) offsetMs = event.sessionTimeMs + 2000

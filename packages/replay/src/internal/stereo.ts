@@ -6,18 +6,16 @@ import { layOut, type Placed } from "./track.ts"
 
 export const stereo = { sampleRate: 24_000, channels: 2 } as const
 
-const secondBytes = Pcm.byteLength(1000, stereo)
-
 /** One side, a second at a time, with silence after its end. */
-const side = <E, R>(placed: Stream.Stream<Placed<never>, E, R>, fromMs: number, toMs: number) =>
+const side = <E, R>(placed: Stream.Stream<Placed<never>, E, R>, fromMs: number, toMs: number, sampleRate: number) =>
   Stream.suspend(() => {
     const waiting = new ByteQueue()
     const padded = Stream.concat(placed, Stream.succeed({ atMs: toMs + 3000, cue: undefined }))
-    return layOut(padded, { sampleRate: stereo.sampleRate, fromMs }).pipe(
+    return layOut(padded, { sampleRate, fromMs }).pipe(
       Stream.filter(Predicate.isUint8Array),
       Stream.map((pcm) => {
         waiting.push(pcm)
-        return Array.from({ length: Math.floor((2 * waiting.size) / secondBytes) }, () => waiting.take(secondBytes / 2))
+        return Array.from({ length: Math.floor(waiting.size / (2 * sampleRate)) }, () => waiting.take(2 * sampleRate))
       }),
       Stream.flattenIterable
     )
@@ -37,10 +35,15 @@ const interleave = (left: Uint8Array, right: Uint8Array) => {
 export const mix = <E, R>(
   sides: { readonly caller: Stream.Stream<Placed<never>, E, R>; readonly agent: Stream.Stream<Placed<never>, E, R> },
   fromMs: number,
-  toMs: number
+  toMs: number,
+  sampleRate: number = stereo.sampleRate
 ): Stream.Stream<Uint8Array, E, R> => {
-  const size = Pcm.byteLength(toMs - fromMs, stereo)
-  return Stream.zipWith(side(sides.caller, fromMs, toMs), side(sides.agent, fromMs, toMs), interleave).pipe(
+  const [size, secondBytes] = [Pcm.byteLength(toMs - fromMs, { sampleRate, channels: 2 }), 4 * sampleRate]
+  return Stream.zipWith(
+    side(sides.caller, fromMs, toMs, sampleRate),
+    side(sides.agent, fromMs, toMs, sampleRate),
+    interleave
+  ).pipe(
     Stream.take(Math.ceil(size / secondBytes)),
     Stream.map((second, index) => second.subarray(0, size - index * secondBytes))
   )

@@ -1,9 +1,9 @@
 import { Effect, Stream } from "effect"
-import { Pcm } from "effect-duplex/audio"
 import { type Cost, Report } from "effect-duplex/history"
 import { RecordingError, type SessionEvent } from "effect-duplex/protocol"
-import { endOf, makeCallerClock } from "#history/callerClock"
+import { endOf } from "#history/callerClock"
 import { Playout } from "#history/playout"
+import { makeCallerPlaces } from "./callerPlaces.ts"
 import { makeHeldText } from "./heldText.ts"
 import { makeAgentClock, type Unheard } from "./timeline.ts"
 
@@ -46,8 +46,10 @@ const spansOf = (runs: ReadonlyArray<Run>, unheard: Unheard) => {
   return spans
 }
 
+const allLost = "it is lost. A log that is copied needs its .audio files, unless `duplex export --jsonl` wrote it"
+
 interface Options {
-  /** The audio whose PCM must be there. */
+  /** The audio whose PCM must have been read. Some of it may be lost, but not all. */
   readonly needs?: ReadonlyArray<"audio.input" | "audio.output">
   readonly prices?: Cost.Prices | undefined
 }
@@ -56,7 +58,7 @@ interface Options {
 export const makeSurvey = (options: Options) => {
   const playout = new Playout()
   const report = Report.make({ prices: options.prices, "~playout": playout })
-  const placeCaller = makeCallerClock()
+  const callerPlaces = makeCallerPlaces()
   const heldText = makeHeldText()
   const runs: Array<Run> = []
   /** By the call that made each. */
@@ -69,9 +71,11 @@ export const makeSurvey = (options: Options) => {
     lastClose?: SessionEvent<"provider.closed">
     readyAtMs?: number
     inputRate?: number
-    callerEndMs: number
-    lacksPcm: boolean
-  } = { callerEndMs: 0, lacksPcm: false }
+    highestRate: number
+    records: number
+  } = { highestRate: 0, records: 0 }
+  /** What there is of the audio that is needed. */
+  const pcm = { kept: false, lost: false, leftOut: false }
 
   const output = ({ chunk, sessionTimeMs }: SessionEvent<"audio.output">) => {
     const { sampleRate, startSample: start, streamId } = chunk
@@ -82,11 +86,22 @@ export const makeSurvey = (options: Options) => {
     } else runs.push({ streamId, sampleRate, arrivedAtMs: sessionTimeMs, start, end: endOf(chunk) })
   }
 
+  const addAudio = (event: SessionEvent<"audio.input" | "audio.output">) => {
+    const { data, lost, sampleRate } = event.chunk
+    const isNeeded = options.needs?.includes(event.type) === true
+    if (isNeeded && data === undefined && lost === undefined) pcm.leftOut = true
+    if (event.type === "audio.input" && event.syntheticSilence === true) return
+    found.highestRate = Math.max(found.highestRate, sampleRate)
+    // Whatever plays the agent plays the caller too.
+    if (isNeeded || options.needs?.includes("audio.output")) pcm[lost === undefined ? "kept" : "lost"] = true
+  }
+
   const add = (event: SessionEvent) => {
+    found.records++
     report.add(event)
     heldText.add(event)
     if (event.type === "audio.input" || event.type === "audio.output") {
-      found.lacksPcm ||= event.chunk.data === undefined && options.needs?.includes(event.type) === true
+      addAudio(event)
     }
     switch (event.type) {
       case "session.started":
@@ -104,7 +119,7 @@ export const makeSurvey = (options: Options) => {
       case "audio.input":
         if (event.syntheticSilence === true) return
         found.inputRate ??= event.chunk.sampleRate
-        return (found.callerEndMs = placeCaller(event) + Pcm.durationMs(event.chunk.byteLength, event.chunk))
+        return callerPlaces.add(event)
       case "speech.started":
       case "speech.stopped": {
         const atMs = callerSpans.get(event.streamId ?? "")?.atMs ?? event.sessionTimeMs
@@ -116,10 +131,12 @@ export const makeSurvey = (options: Options) => {
   }
 
   const snapshot = () => {
-    const { lacksPcm, started, ...facts } = found
+    const { started, ...facts } = found
     if (started === undefined) return Effect.fail(recordingError("Empty", "The recording holds no session"))
-    if (lacksPcm) {
-      const why = started.audioRetention === "metadata" ? "it keeps only metadata" : "it was read without `pcm: true`"
+    if (pcm.leftOut || (pcm.lost && !pcm.kept)) {
+      const leftOut =
+        started.audioRetention === "metadata" ? "it keeps only metadata" : "it was read without `pcm: true`"
+      const why = pcm.leftOut ? leftOut : allLost
       return Effect.fail(recordingError("NoAudio", `The recording ${started.sessionId} has no audio: ${why}`))
     }
     const summary = report.snapshot()
@@ -127,7 +144,7 @@ export const makeSurvey = (options: Options) => {
     const agentSpans = spansOf(runs, unheard)
     const lengthMs = [...agentSpans.values()].reduce(
       (end, span) => Math.max(end, span.endMs),
-      Math.max(summary.durationMs, facts.callerEndMs)
+      Math.max(summary.durationMs, callerPlaces.endMs())
     )
     return Effect.succeed({
       ...facts,
@@ -136,6 +153,7 @@ export const makeSurvey = (options: Options) => {
       unheard,
       agentSpans,
       callerSpans,
+      callerStarts: callerPlaces.starts(),
       handoffs,
       quietCalls,
       heldText,

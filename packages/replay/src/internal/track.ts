@@ -2,18 +2,25 @@ import { Effect, Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Converter, givenResampler } from "#audio/converter"
-import { endOf, makeCallerClock } from "#history/callerClock"
+import { endOf } from "#history/callerClock"
+import type { CallerStarts } from "./callerPlaces.ts"
 import { makeAgentClock, type Unheard } from "./timeline.ts"
 
 /** Audio, or anything else, and when it is due. */
 export type Placed<A> = { readonly atMs: number } & ({ readonly clip: Pcm.Clip } | { readonly cue: A })
 
-export const makeCallerAudio = () => {
-  const place = makeCallerClock()
+/** It takes whole records, or their frames. */
+export const makeCallerAudio = (starts: CallerStarts) => {
+  let [nextMs, sequence, toDrop] = [0, 0, 0]
   return (event: SessionEvent): ReadonlyArray<Placed<never>> => {
     if (event.type !== "audio.input" || event.syntheticSilence === true) return []
     const { channels, data = new Uint8Array(event.chunk.byteLength), sampleRate } = event.chunk
-    return [{ atMs: place(event), clip: { sampleRate, channels, data } }]
+    const start = event.sequence === sequence ? undefined : starts.get((sequence = event.sequence))
+    if (start !== undefined) [nextMs, toDrop] = [start.atMs, start.dropped * channels * 2]
+    const [atMs, clip] = [nextMs, { sampleRate, channels, data: data.subarray(toDrop) }]
+    toDrop = Math.max(0, toDrop - data.length)
+    nextMs += Pcm.durationMs(clip.data.length, clip)
+    return [{ atMs, clip }]
   }
 }
 

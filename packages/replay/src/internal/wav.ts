@@ -1,24 +1,47 @@
-import { Effect, Stream } from "effect"
+import { Effect, Schema, Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
+import { AudioFormat, type SessionEvent } from "effect-duplex/protocol"
 import { maxWavBytes, wavHeader } from "#audio/wavHeader"
+import { g711Rate } from "#common/g711"
 import { mix, stereo } from "./stereo.ts"
-import { eventsOf, type Recording, recordingError, survey } from "./survey.ts"
-import { makeAgentAudio, makeCallerAudio } from "./track.ts"
+import { eventsOf, type Recording, recordingError, survey, type Survey } from "./survey.ts"
+import { makeAgentAudio, makeCallerAudio, type Placed } from "./track.ts"
 
-/** Checks the recording, and gives what that found with the bytes of its WAV file. */
-export const surveyAsWav = Effect.fnUntraced(function* <E, R>(recording: Recording<E, R>) {
-  const found = yield* survey(recording, { needs: ["audio.input", "audio.output"] })
-  const { lengthMs, unheard } = found
-  const size = Pcm.byteLength(lengthMs, stereo)
+const needs = ["audio.input", "audio.output"] as const
+
+/** Checks that a recording has audio, and surveys it. `skimmed` is the same without its PCM, which is quicker to read. */
+export const surveySound = <E, R>(recording: Recording<E, R>, skimmed?: Recording<E, R>) => {
+  if (skimmed === undefined) return survey(recording, { needs })
+  const isKept = (event: SessionEvent) =>
+    "chunk" in event && event.chunk.lost === undefined && !("syntheticSilence" in event && event.syntheticSilence)
+  return Effect.andThen(survey(Stream.takeUntil(eventsOf(recording), isKept), { needs }), survey(skimmed))
+}
+
+/** The bytes of a recording's WAV file. */
+export const wavOf = Effect.fnUntraced(function* <E, R>(
+  recording: Recording<E, R>,
+  { callerStarts, highestRate, lengthMs, unheard }: Survey,
+  sampleRate: number = highestRate === g711Rate ? g711Rate : stereo.sampleRate
+) {
+  const format = { sampleRate, channels: 2 } as const
+  if (!Schema.is(AudioFormat)(format)) {
+    return yield* recordingError(
+      "InvalidOption",
+      `sampleRate must be a whole number from 8000 to 96000, and is ${sampleRate}`
+    )
+  }
+  const size = Pcm.byteLength(lengthMs, format)
   if (size > maxWavBytes) {
-    return yield* recordingError("TooLong", "A WAV file holds up to 12 hours, and the recording is longer")
+    const hours = Math.floor(Pcm.durationMs(maxWavBytes, format) / 3_600_000)
+    const message = `A WAV file holds up to ${hours} hours at ${sampleRate} Hz, and the recording is longer`
+    return yield* recordingError("TooLong", message)
   }
   // Each side has its own reader. Either may run far ahead of the other in the log, and one reader would have to hold that.
-  const side = (makePlacer: typeof makeCallerAudio) =>
+  const side = (makePlacer: () => (event: SessionEvent) => ReadonlyArray<Placed<never>>) =>
     Stream.suspend(() => {
       const place = makePlacer()
       return Stream.flatMap(Stream.chunks(eventsOf(recording)), (events) => Stream.fromArray(events.flatMap(place)))
     })
-  const samples = mix({ caller: side(makeCallerAudio), agent: side(() => makeAgentAudio(unheard)) }, 0, lengthMs)
-  return { found, bytes: Stream.prepend(samples, [wavHeader(stereo, size)]) }
+  const sides = { caller: side(() => makeCallerAudio(callerStarts)), agent: side(() => makeAgentAudio(unheard)) }
+  return Stream.prepend(mix(sides, 0, lengthMs, sampleRate), [wavHeader(format, size)])
 })
