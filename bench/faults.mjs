@@ -1,7 +1,9 @@
-// node bench/faults.mjs [subject]
+// node bench/faults.mjs, after a build
 // Hits the first of five sessions with each of the mock's faults. It fails if another session loses a frame, a tool
 // runs twice, or memory passes what the limit on unsent bytes allows.
-import { measure, printTable } from "./rig.mjs"
+import { execFileSync } from "node:child_process"
+import { join } from "node:path"
+import { printTable } from "./rig.mjs"
 
 const faults = [
   "none",
@@ -17,24 +19,14 @@ const faults = [
 /** Unsent frames take up to three times their 16 MiB. */
 const boundMb = 48
 
-// A fast microphone takes a vendor that has stopped reading to that limit within the run.
-const runs = faults.map((fault) =>
-  measure(process.argv[2] ?? "effect-duplex", {
-    fault,
-    sessions: 5,
-    warmup: 1,
-    ...(fault === "stall" && { speed: 50, seconds: 10 })
-  })
-)
+const script = join(import.meta.dirname, "fault.mjs")
+const runs = faults.map((fault) => {
+  const output = execFileSync(process.execPath, ["--expose-gc", script, fault], { encoding: "utf8" })
+  return JSON.parse(output.trim().split("\n").at(-1))
+})
 const growth = ({ retainedMb }) => Math.max(...retainedMb) - runs[0].retainedMb[0]
 printTable(
   ["fault", "other sessions whole", "most memory added, MB", "connections", "tool runs"],
-  runs.map((run, index) => [
-    faults[index],
-    run.othersWhole ? "yes" : "NO",
-    growth(run),
-    run.connections,
-    run.events["tool ran"] ?? 0
-  ])
+  runs.map((run, index) => [faults[index], run.othersWhole ? "yes" : "NO", growth(run), run.connections, run.toolRuns])
 )
-if (runs.some((run) => !run.othersWhole || growth(run) > boundMb || run.events["tool ran"] > 1)) process.exitCode = 1
+if (runs.some((run) => !run.othersWhole || growth(run) > boundMb || run.toolRuns > 1)) process.exitCode = 1

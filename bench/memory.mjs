@@ -1,8 +1,8 @@
 // node --expose-gc bench/memory.mjs
 // The heap over one six-hour call on a virtual clock, and over 10,000 short calls. The real adapter talks to the mock
-// model in this process, and every frame goes to JSONL.
+// model in this process, and every frame is logged to a folder.
 import { EventEmitter } from "node:events"
-import { rmSync, truncateSync } from "node:fs"
+import { readdirSync, rmSync, truncateSync } from "node:fs"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { noiseFrame } from "./clock.mjs"
 import { Realtime } from "./model.mjs"
@@ -17,6 +17,8 @@ const { OpenAiRealtime } = await load("effect-duplex/providers")
 const { JsonlStore } = await load("effect-duplex/stores")
 
 const directory = tempFolder()
+const filesOf = (id) =>
+  readdirSync(directory).flatMap((name) => (name.startsWith(`${id}.`) ? [`${directory}/${name}`] : []))
 const mic = noiseFrame()
 let model
 
@@ -57,8 +59,8 @@ const longCall = Effect.gen(function* () {
     talk(session, 50)
     while ((yield* session.stats).pendingAppends > 10) yield* Effect.promise(() => nextTurn())
     yield* TestClock.adjust("1 second")
-    // The whole log would take 3.4 GB.
-    if (second % 60 === 0) truncateSync(`${directory}/${session.id}.jsonl`)
+    // The whole log would take gigabytes.
+    if (second % 60 === 0) filesOf(session.id).forEach((file) => truncateSync(file))
     if ([360, 3600, 3 * 3600, 6 * 3600].includes(second)) sample(`one call, after ${second / 60} minutes`)
   }
   const { reason } = yield* session.close()
@@ -68,7 +70,7 @@ const longCall = Effect.gen(function* () {
 const shortCalls = Effect.gen(function* () {
   for (let count = 1; count <= 10_000; count++) {
     const { id } = yield* Effect.scoped(Effect.tap(open, (session) => Effect.sync(() => talk(session, 10))))
-    rmSync(`${directory}/${id}.jsonl`)
+    filesOf(id).forEach((file) => rmSync(file))
     if ([1000, 5000, 10_000].includes(count)) sample(`after ${count} calls`)
   }
 })

@@ -1,19 +1,11 @@
-// The mock model: it speaks without a pause, and counts what it hears.
+// The mock model: it speaks without a pause.
 import { noiseFrame } from "./clock.mjs"
 
 const RESPONSE_FRAMES = 250 // 5 s
 const TRANSCRIPT_EVERY = 10 // 5 deltas a second
 export const pcm = Buffer.from(noiseFrame())
-export const stats = { connections: 0, framesOut: 0, bytesIn: 0, toolOutputs: 0 }
+export const stats = { connections: 0 }
 let ids = 0
-
-/** A frame whose first bytes say when it was sent. */
-function speak(connection) {
-  pcm.writeBigUInt64LE(process.hrtime.bigint())
-  stats.framesOut++
-  connection.sent++
-  return pcm.toString("base64")
-}
 
 /** One connection that speaks OpenAI Realtime. */
 export class Realtime {
@@ -28,12 +20,10 @@ export class Realtime {
     ws.on("error", () => {})
     ws.on("message", (data) => {
       const event = JSON.parse(data)
-      if (event.type === "input_audio_buffer.append") stats.bytesIn += Buffer.byteLength(event.audio, "base64")
-      else if (event.type === "session.update") {
+      if (event.type === "session.update") {
         this.send("session.updated", { session: Object.assign(session, event.session) })
         onConfigured?.(this)
       } else if (event.type === "conversation.item.create") {
-        if (event.item.type === "function_call_output") stats.toolOutputs++
         this.send("conversation.item.added", { previous_item_id: null, item: { id: `item_${++ids}`, ...event.item } })
       }
     })
@@ -43,7 +33,8 @@ export class Realtime {
   }
   tick() {
     if (this.frame === 0) this.begin()
-    this.send("response.output_audio.delta", { ...this.ref, delta: speak(this) })
+    this.send("response.output_audio.delta", { ...this.ref, delta: pcm.toString("base64") })
+    this.sent++
     if (this.frame % TRANSCRIPT_EVERY === 0) {
       this.send("response.output_audio_transcript.delta", { ...this.ref, delta: "word " })
     }
@@ -91,32 +82,5 @@ export class Realtime {
       arguments: args
     }
     this.send("response.output_item.done", { response_id: this.ref.response_id, output_index: 1, item })
-  }
-}
-
-/** One connection that speaks OpenAI Live. */
-export class Live {
-  sent = 0
-  constructor(ws) {
-    this.ws = ws
-    ws.on("error", () => {})
-    ws.on("message", (data) => {
-      const event = JSON.parse(data)
-      if (event.type === "session.input_audio.append") stats.bytesIn += Buffer.byteLength(event.audio, "base64")
-      else if (event.type === "session.start") this.send("session.started", { session: event.session })
-      else if (event.type === "session.close") {
-        this.send("session.closed", { reason: "close_requested", usage: { seconds: this.sent / 50 } })
-      }
-    })
-  }
-  send(type, body) {
-    this.ws.send(JSON.stringify({ type, event_id: `event_${++ids}`, ...body }))
-  }
-  tick() {
-    const at = this.sent * 20
-    if (this.sent % TRANSCRIPT_EVERY === 0) {
-      this.send("session.output_transcript.delta", { delta: "word ", start_ms: at, end_ms: at + 200 })
-    }
-    this.send("session.output_audio.delta", { delta: speak(this) })
   }
 }

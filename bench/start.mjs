@@ -4,7 +4,8 @@ import { execFileSync } from "node:child_process"
 import { EventEmitter, once } from "node:events"
 import { resolve } from "node:path"
 import { fileURLToPath } from "node:url"
-import { interleave, printTable, spread, startVendor, tempFolder } from "./rig.mjs"
+import { interleave, printTable, spread, startVendor } from "./rig.mjs"
+import { sessionsWith } from "./session.mjs"
 
 const cwd = fileURLToPath(new URL("..", import.meta.url))
 const programs = {
@@ -24,30 +25,22 @@ const times = interleave(
   })
 )
 
-const { url } = await startVendor({ slots: 1, greet: true })
-const subjects = ["floor", "effect-duplex"]
-const firstAudio = subjects.map(() => [])
-const logDir = tempFolder()
-for (let round = 0; round < 50; round++) {
-  for (const [index, subject] of subjects.entries()) {
-    const { open, prepare } = await import(`./subjects/${subject}.mjs`)
-    await prepare?.({ url, logDir })
-    const from = performance.now()
-    const audio = new EventEmitter()
-    const [, session] = await Promise.all([
-      once(audio, "first"),
-      open({ url, logDir, onAudio: () => audio.emit("first") })
-    ])
-    firstAudio[index].push(performance.now() - from)
-    await session.close()
-  }
+const { url } = await startVendor({ greet: true })
+const open = await sessionsWith(url)
+const firstAudio = []
+while (firstAudio.length < 50) {
+  const from = performance.now()
+  const audio = new EventEmitter()
+  const [, session] = await Promise.all([once(audio, "first"), open(() => audio.emit("first"))])
+  firstAudio.push(performance.now() - from)
+  await session.close()
 }
 
 printTable(
   ["what", "ms"],
   [
     ...Object.keys(programs).map((name, index) => [name, spread(times[index], 0)]),
-    ...subjects.map((name, index) => [`first audio, ${name}`, spread(firstAudio[index], 1)])
+    ["a new session's first audio", spread(firstAudio, 1)]
   ]
 )
 process.exit()

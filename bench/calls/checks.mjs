@@ -1,0 +1,40 @@
+// A figure counts only if the subject did all the work.
+import { answer } from "./script.mjs"
+
+/** What a resampler, or a server that gathers quiet frames, may still hold when the caller hangs up. */
+const slackMs = 100
+
+const differs = (what, gotMs, sentMs, allowedMs = slackMs) =>
+  !(Math.abs(gotMs - sentMs) <= allowedMs) && `${what} ${Math.round(gotMs)} ms of ${sentMs}`
+
+/** One line, if `problemOf` finds anything, with the first that it found. */
+function count(calls, what, problemOf) {
+  const found = calls.map(problemOf).filter(Boolean)
+  return found.length === 0 ? [] : [`${found.length} of ${calls.length} calls ${what} (the first: ${found[0]})`]
+}
+
+export const refusals = (calls) =>
+  count(calls, "were refused", ({ endedBy, vendor }) => vendor === undefined && endedBy)
+
+export const deliveryProblems = (calls) => [
+  ...count(calls, "were cut off", ({ endedBy }) => endedBy),
+  ...count(
+    calls,
+    "were not delivered whole",
+    ({ down, up, vendor }) =>
+      differs("the vendor got", up.arrivedMs, up.sentMs, 2 * slackMs) ||
+      differs("the caller got", down.arrivedMs, vendor.turns * answer.lengthMs) ||
+      (vendor.toolResults !== vendor.toolCalls && `${vendor.toolResults} results for ${vendor.toolCalls} tool calls`)
+  )
+]
+
+/** `reports` are those of `duplex report`, one for each call. */
+export const logProblems = (calls, reports) =>
+  count(calls, "were not logged whole", ({ down, up }, index) => {
+    const { audio, gaps } = reports[index]
+    return (
+      differs("the caller's side has", audio.inputMs, up.sentMs) ||
+      differs("the agent's side has", audio.outputMs, down.sentMs) ||
+      (gaps !== undefined && `${gaps[0].ms} ms of audio is ${gaps[0].reason}`)
+    )
+  })
