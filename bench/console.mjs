@@ -1,18 +1,23 @@
-// node bench/console.mjs, after a build. It needs Chromium, on PATH or named by CHROMIUM.
-// How long the console takes to show an hour's call, in a new server each time, and to list calls among 10,000.
+// node bench/console.mjs [--call phone|browser] [--hours 1] [--repeats 3] [--keep FOLDER] [--release FOLDER] [--no-list]
+// It needs a build, and Chromium, on PATH or named by CHROMIUM.
+// How long the console takes to show a long call, in a new server each time, and to list calls among 10,000.
 import { execSync, spawn } from "node:child_process"
 import { once } from "node:events"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { parseArgs } from "node:util"
 import { chromium } from "playwright-core"
-import { writeRecording } from "./longCall.mjs"
+import { callFlags, longCall } from "./longCall.mjs"
 import { capabilities, printTable, spread, tempFolder } from "./rig.mjs"
 
+const { values } = parseArgs({ options: { ...callFlags, "no-list": { type: "boolean" } } })
+const root = values.release ?? "."
+const cli = join(root, "dist/cli/src/main.js")
 const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim()
 const browser = await chromium.launch({ executablePath, args: ["--disable-background-networking"] })
 
 async function withConsole(store, use) {
-  const server = spawn(process.execPath, ["dist/cli/src/main.js", "serve", "--port", "0", "--store", store])
+  const server = spawn(process.execPath, [cli, "serve", "--port", "0", "--store", store])
   const page = await browser.newPage()
   await page.goto(`${(await once(server.stdout, "data"))[0]}`.trim())
   await page.getByRole("button", { name: "Start call" }).waitFor()
@@ -30,17 +35,18 @@ async function withConsole(store, use) {
   return result
 }
 
-const long = tempFolder()
-writeRecording(join(long, "bench.jsonl"), 60)
-execSync(`node dist/cli/src/main.js sessions --store "${long}"`)
+const long = longCall(root, values)
+execSync(`node "${cli}" sessions --store "${long}"`)
 const opening = []
-for (let round = 0; round < 5; round++) {
-  const isDrawn = () =>
-    document.querySelectorAll(".transcript li").length >= 720 && document.querySelector(".wave[aria-valuemax]")
+for (let round = 0; round < values.repeats; round++) {
+  const isDrawn = `document.querySelectorAll(".transcript li").length >= ${600 * values.hours} && document.querySelector(".wave[aria-valuemax]") !== null`
   opening.push(
     await withConsole(long, (page, timed) => timed(() => page.evaluate("location.hash = '#/calls/bench'"), isDrawn))
   )
 }
+
+printTable(["in Chromium", "ms"], [[`A ${values.call} call of ${values.hours} h, until it is drawn`, spread(opening, 0)]])
+if (values["no-list"]) process.exit(await browser.close())
 
 // A month of calls, of which one failed yesterday.
 const many = tempFolder()
@@ -63,7 +69,7 @@ for (let number = 0; number < 10_000; number++) {
   writeFileSync(join(many, `${sessionId}.jsonl`), records.map((record) => `${JSON.stringify(record)}\n`).join(""))
 }
 await new Promise((resolve) => setTimeout(resolve, 2500))
-execSync(`node dist/cli/src/main.js sessions --limit 1 --store "${many}"`)
+execSync(`node "${cli}" sessions --limit 1 --store "${many}"`)
 const finding = await withConsole(many, async (page, timed) => {
   const click = (name) => () => page.getByRole("link", { name, exact: true }).click()
   return [
@@ -79,11 +85,8 @@ await browser.close()
 
 printTable(
   ["in Chromium", "ms"],
-  [
-    ["An hour's call of 570 MB, until its transcript and timeline are drawn", spread(opening, 0)],
-    ...["Calls, with the total of 10,000", "Failed yesterday", "That call"].map((name, at) => [
-      `Click ${at + 1}: ${name}`,
-      finding[at].toFixed(0)
-    ])
-  ]
+  ["Calls, with the total of 10,000", "Failed yesterday", "That call"].map((name, at) => [
+    `Click ${at + 1}: ${name}`,
+    finding[at].toFixed(0)
+  ])
 )

@@ -1,50 +1,78 @@
-// node bench/recordings.mjs [--release FOLDER] [--repeats 3]
-// Reports on, exports and resumes an hour's call, each in a process of its own. FOLDER is a built earlier release.
+// node bench/recordings.mjs [--call phone|browser] [--hours 1] [--repeats 3] [--keep FOLDER] [--release FOLDER]
+// Reports on, exports and resumes a long call, each in a process of its own. --release is a built earlier release, which
+// reads a log of its own. With --repeats 0 and --keep, the calls are only written.
 import { spawnSync } from "node:child_process"
+import { appendFileSync, closeSync, openSync, readSync, statSync, truncateSync } from "node:fs"
 import { join, resolve } from "node:path"
 import { parseArgs } from "node:util"
-import { writeRecording } from "./longCall.mjs"
+import { callFlags, longCall } from "./longCall.mjs"
 import { interleave, median, printTable, spread, tempFolder } from "./rig.mjs"
 
-const { values } = parseArgs({ options: { release: { type: "string" }, repeats: { type: "string", default: "3" } } })
-const roots = [".", ...(values.release ? [values.release] : [])].map((root) => resolve(root))
-const peak = "data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))"
-const folder = tempFolder()
-const log = join(folder, "bench.jsonl")
+const { values } = parseArgs({ options: callFlags })
+const subjects = [".", ...(values.release ? [values.release] : [])].map((root) => ({
+  root: resolve(root),
+  long: longCall(root, values),
+  short: longCall(root, { ...values, hours: "0.003" })
+}))
+if (values.repeats === "0") process.exit()
+
+const usage = "data:text/javascript,process.on('exit',()=>console.error('used',JSON.stringify(process.resourceUsage())))"
+const wav = join(tempFolder(), "bench.wav")
 
 function node(root, ...args) {
   const start = performance.now()
-  const { status, stderr, stdout } = spawnSync(process.execPath, ["--import", peak, ...args], {
+  const { status, stderr, stdout } = spawnSync(process.execPath, ["--import", usage, ...args], {
     encoding: "utf8",
     env: { ...process.env, BENCH_ROOT: root },
     maxBuffer: 1 << 28
   })
   if (status !== 0) throw new Error(stderr)
-  return { seconds: (performance.now() - start) / 1000, peakMb: /peak (\d+)/.exec(stderr)[1] / 1024, stdout }
+  const { maxRSS, systemCPUTime, userCPUTime } = JSON.parse(/used (.*)/.exec(stderr)[1])
+  return { seconds: (performance.now() - start) / 1000, cpu: (systemCPUTime + userCPUTime) / 1e6, peakMb: maxRSS / 1024, stdout }
 }
 
-const duplex = (root, ...args) => node(root, join(root, "dist/cli/src/main.js"), ...args)
+/** Start-up is what the same command takes for a call of one turn. */
+const pastStartUp =
+  (...args) =>
+  ({ long, root, short }) => {
+    const run = (store) => node(root, join(root, "dist/cli/src/main.js"), ...args, "--store", store)
+    const [startUp, whole] = [run(short), run(long)]
+    return { ...whole, seconds: whole.seconds - startUp.seconds, cpu: whole.cpu - startUp.cpu }
+  }
 
-const tasks = {
-  "duplex report": (root) => duplex(root, "report", log),
-  "duplex export --wav": (root) => duplex(root, "export", log, "--wav", join(folder, "bench.wav")),
-  resume(root) {
-    writeRecording(log, 60, { ends: false })
-    const run = node(root, "bench/resume.mjs", folder)
-    return { ...run, seconds: Number(run.stdout) }
+/** The log's ending is cut off, as by a crash, and put back afterwards. */
+function resume({ long, root }) {
+  const path = join(long, "bench.jsonl")
+  const [tail, file] = [Buffer.alloc(2048), openSync(path)]
+  const from = statSync(path).size - tail.length
+  readSync(file, tail, { position: from })
+  closeSync(file)
+  const cut = tail.lastIndexOf("\n", -2) + 1
+  truncateSync(path, from + cut)
+  try {
+    const run = node(root, "bench/resume.mjs", long)
+    return { ...run, ...JSON.parse(run.stdout) }
+  } finally {
+    truncateSync(path, from + cut)
+    appendFileSync(path, tail.subarray(cut))
   }
 }
 
-writeRecording(log, 60)
+const tasks = {
+  "duplex report": pastStartUp("report", "bench"),
+  "duplex export --wav": pastStartUp("export", "bench", "--wav", wav),
+  resume
+}
+
 const rows = Object.entries(tasks).map(([name, task]) => {
   const [own, release] = interleave(
     Number(values.repeats),
-    roots.map((root) => () => task(root))
+    subjects.map((subject) => () => task(subject))
   )
-  const seconds = (runs) => spread(runs.map((run) => run.seconds))
-  const shares = release && spread(own.map((run, round) => run.seconds / release[round].seconds))
+  const of = (runs, field) => (runs ? spread(runs.map((run) => run[field])) : "-")
   const peakMb = Math.round(median(own.map((run) => run.peakMb)))
   if (peakMb >= 300) process.exitCode = 1
-  return [name, seconds(own), peakMb, release ? seconds(release) : "-", shares ?? "-"]
+  return [name, of(own, "seconds"), of(own, "cpu"), peakMb, of(release, "seconds"), of(release, "cpu")]
 })
-printTable(["an hour's call", "seconds", "peak MB", "the release's seconds", "share of those"], rows)
+const title = `a ${values.call} call of ${values.hours} h`
+printTable([title, "seconds past start-up", "CPU seconds", "peak MB", "the release's seconds", "its CPU seconds"], rows)

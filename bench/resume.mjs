@@ -1,4 +1,4 @@
-// node bench/resume.mjs FOLDER. Resumes the log "bench" there, and prints the seconds until the caller's audio is taken.
+// node bench/resume.mjs FOLDER. Resumes the log "bench" there, and prints the time until the caller's audio is taken.
 import { load } from "./project.mjs"
 
 const { Effect, Layer } = await load("effect")
@@ -13,9 +13,10 @@ const services = Layer.merge(Harness.layer(), Simulator.layerProvider({ scenario
 )
 
 await Effect.gen(function* () {
-  const start = performance.now()
+  const [start, cpu] = [performance.now(), process.cpuUsage()]
   const session = yield* Session.resume("bench", { limits: { maxDuration: Infinity } })
   yield* session.ready
   yield* session.sendAudio(tone(20))
-  console.log((performance.now() - start) / 1000)
+  const { system, user } = process.cpuUsage(cpu)
+  console.log(JSON.stringify({ seconds: (performance.now() - start) / 1000, cpu: (system + user) / 1e6 }))
 }).pipe(Effect.scoped, Effect.provide(services), Effect.runPromise)
