@@ -89,7 +89,7 @@ const hasFrames = Effect.gen(function* () {
 const withObjectsOf = Effect.fnUntraced(function* (version) {
   const objects = yield* tempDirectory
   cpSync(join(folder, version, "objects"), objects, { recursive: true })
-  return SqlStore.layerDense({ bucket: yield* folderBucket(objects) })
+  return SqlStore.layerBucket({ bucket: yield* folderBucket(objects) })
 }, Layer.unwrap)
 
 /** Each folder that has dumps, what must hold of a store that is opened on one, and that store's layout. */

@@ -73,8 +73,7 @@ layer(Layer.effect(Project, made), { excludeTestServices: true, timeout })("a ne
 
         const env = {
           DUPLEX_TOKEN: "a-long-secret",
-          DUPLEX_STORE: yield* (yield* postgres).database,
-          DUPLEX_LAYOUT: "dense"
+          DUPLEX_STORE: yield* (yield* postgres).database
         }
         const entry = quoted(step(/^ENTRYPOINT (.*)/m)).replace('"3000"', "0")
         const start = server(

@@ -32,12 +32,17 @@ const listed = EventStore.use((store) => Stream.runCollect(store.list))
 
 const note = (value) => ({ name: "crm", version: 1, attempts: 1, value })
 
+const undoColumns = [
+  "DROP INDEX duplex_sessions_waiting",
+  "ALTER TABLE duplex_sessions DROP COLUMN ticket",
+  ...["checksum", "object", "object_from"].map((name) => `ALTER TABLE duplex_events DROP COLUMN ${name}`),
+  "DELETE FROM duplex_migrations WHERE version > 1"
+]
+
 /** Leaves the database as 0.1.0 has it. */
 const downgrade = execute(
   ...["index", "notes", "hooks", "packs", "moves", "unused_objects"].map((name) => `DROP TABLE duplex_${name}`),
-  "DROP INDEX duplex_sessions_waiting",
-  "ALTER TABLE duplex_sessions DROP COLUMN ticket",
-  "DELETE FROM duplex_migrations WHERE version > 1"
+  ...undoColumns
 )
 
 /** Copies of the log `id`, a second apart, with the ids `<id>1` to `<id><n>`. */
@@ -75,6 +80,50 @@ export const sqlIndexChecks = [
     }
     expect(yield* count("duplex_sessions WHERE ticket IS NULL")).toBe(3 + 700)
     expect(yield* found({ untilMs: 700_000, awaitsNote: "crm" })).toHaveLength(700)
+  }),
+
+  check("keeps the index of 0.2.0 at an upgrade, and indexes what was still waiting in it", function* (open) {
+    for (const id of ["indexed", "stale"]) yield* writeLog(id, {}, said("hay"), ended())
+    yield* listed
+    yield* Effect.andThen(
+      writeLog("waiting", {}, said("hay"), ended()),
+      Effect.scoped(openLog("unended", {}, said("hay")))
+    )
+    yield* execute(
+      "UPDATE duplex_events SET record = replace(record, 'hay', 'needle')",
+      "UPDATE duplex_index SET ticket = 0.5 WHERE session_id = 'stale'",
+      "INSERT INTO duplex_index (session_id, started_at_ms, ticket) VALUES ('waiting', 1000, 0.5), ('unended', 1000, 0.5)",
+      "CREATE TABLE duplex_index_backlog (after_id TEXT)",
+      ...undoColumns
+    )
+    const upgraded = yield* open()
+    expect(yield* count("duplex_sessions WHERE ticket IS NOT NULL")).toBe(1)
+    for (const [filter, ids] of [
+      [{ text: "needle", endReason: "closed" }, ["waiting", "stale"]],
+      [{ text: "needle" }, ["waiting", "unended", "stale"]],
+      [{ text: "hay" }, ["indexed"]]
+    ]) {
+      expect(yield* Effect.provideContext(found(filter), upgraded)).toEqual(ids)
+    }
+    expect([yield* count("duplex_index"), yield* count("duplex_index WHERE ticket IS NULL")]).toEqual([3, 3])
+  }),
+
+  check("loses only the audio of a piece that is missing, short or changed", function* () {
+    const store = yield* EventStore
+    const piece = audioOf(Buffer.from("abcdefgh"))
+    yield* writeLog("a", {}, piece, piece, piece, piece, said("one"), ended())
+    const sql = yield* SqlClient.SqlClient
+    for (const [index, pcm] of [null, Buffer.from("abcdef"), Buffer.from("abcdefgX")].entries()) {
+      yield* sql`UPDATE duplex_events SET pcm = ${pcm} WHERE sequence = ${index + 2}`
+    }
+    const read = (pcm) =>
+      Effect.map(Stream.runCollect(store.read("a", { pcm })), (events) =>
+        events.slice(1, -1).map(({ chunk, text }) => text ?? chunk.lost ?? chunk.data?.length)
+      )
+    expect(yield* read(true)).toEqual(["missing", "damaged", "damaged", 8, "one"])
+    expect(yield* read(false)).toEqual(["missing", "damaged", undefined, undefined, "one"])
+    yield* store.strip("a")
+    expect(yield* read(true)).toEqual([...Array(4), "one"])
   }),
 
   check("refuses to erase in a database that had no store, until it holds a call", function* () {

@@ -4,7 +4,6 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { EventStore } from "effect-duplex"
 import { Retention, SqlStore } from "effect-duplex/stores"
-import { storeConformance } from "effect-duplex/testkit"
 import { SqlClient } from "effect/sql"
 import { tempDirectory } from "../support/files.ts"
 import { ended, found, openLog, said, writeLog } from "../support/search.ts"
@@ -35,30 +34,6 @@ const withStore = (options, body) => () =>
       yield* open(filename, options)
     )
   })
-
-describe.runIf(sqlite)("SQLite in the dense layout", () => {
-  it.live("leaves no pack of a deleted call", () =>
-    Effect.gen(function* () {
-      const filename = yield* database
-      const services = yield* Effect.provide(open(filename), SqlStore.layerDense())
-      yield* Effect.provideContext(writeLog("a", {}, said("the-words"), ended()), services)
-      expect(isInFiles(filename, "the-words")).toBe(true)
-      yield* Effect.provideContext(
-        EventStore.use((store) => store.remove("a")),
-        services
-      )
-      expect(isInFiles(filename, "the-words")).toBe(false)
-    })
-  )
-
-  for (const { name, run } of storeConformance) {
-    it.effect(name, () =>
-      Effect.flatMap(Effect.provide(open(":memory:"), SqlStore.layerDense()), (services) =>
-        Effect.provideContext(run, services)
-      )
-    )
-  }
-})
 
 describe.runIf(sqlite)("SQLite", () => {
   it.live(

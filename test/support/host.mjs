@@ -9,12 +9,8 @@ import { FakeProvider, tone } from "effect-duplex/testkit"
 const [location, job, id, effects, finish] = process.argv.slice(2)
 const print = (value) => Effect.sync(() => writeSync(1, `${JSON.stringify(value)}\n`))
 
-const layout = location.endsWith("application_name=dense") ? SqlStore.layerDense() : Layer.empty
 const store = location.startsWith("postgres:")
-  ? Layer.provide(SqlStore.layer, [
-      layout,
-      (await import("@effect/sql-pg")).PgClient.layer({ url: Redacted.make(location) })
-    ])
+  ? Layer.provide(SqlStore.layer, (await import("@effect/sql-pg")).PgClient.layer({ url: Redacted.make(location) }))
   : location.startsWith("sqlite:")
     ? Layer.provide(
         SqlStore.layer,

@@ -20,6 +20,8 @@ export interface LogWriter {
   readonly append: (batch: ReadonlyArray<LogFormat.StoredEvent>) => Effect.Effect<void, StoreError>
   /** Makes everything appended so far outlive a power cut. */
   readonly flush: Effect.Effect<void, StoreError>
+  /** Called when somebody starts to wait for the next `flush`. A store that gathers writes then stops gathering. */
+  readonly hurry?: (() => void) | undefined
   /** Set by a writer that does not store every record as it is given, such as a redaction. */
   readonly rewrites?:
     | {

@@ -6,23 +6,23 @@ import { EventStore } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import * as Contract from "./internal/contract.ts"
-import { Dense, type DenseOptions, openLayout } from "./internal/sql/dense/layout.ts"
+import { type MoveOptions, Moves, openBucket } from "./internal/sql/bucket/open.ts"
 import { makeCatalog } from "./internal/sql/catalog.ts"
 import { check } from "./internal/sql/check.ts"
 import { newWriter, NodeName, noWriter } from "./internal/sql/claims.ts"
 import { guarded } from "./internal/sql/connections.ts"
-import { isPostgres } from "./internal/sql/dialect.ts"
+import { isPostgres, serverOf } from "./internal/sql/dialect.ts"
 import { type Failure, firstDeadlineMs, persistently, retrying } from "./internal/sql/errors.ts"
 import { makeHeartbeat } from "./internal/sql/heartbeat.ts"
+import { type Batch, insertBatch, insertSession } from "./internal/sql/inserts.ts"
 import { makePrivate } from "./internal/sql/sqliteFiles.ts"
 import { makeReader, type SessionRow } from "./internal/sql/reader.ts"
 import { migrate } from "./internal/sql/schema.ts"
 import { makeSharedWrites } from "./internal/sql/sharedWrites.ts"
-import { insertSession, serverOf } from "./internal/sql/statements.ts"
 import { makeWriter, warnOfWait } from "./internal/sql/writer.ts"
 
-export type { BucketOptions } from "./internal/sql/dense/bucket.ts"
-export type { DenseOptions }
+export type { BucketOptions } from "./internal/sql/bucket/client.ts"
+export type { MoveOptions }
 
 const make = Effect.gen(function* () {
   const sql = yield* guarded(yield* SqlClient.SqlClient)
@@ -34,14 +34,16 @@ const make = Effect.gen(function* () {
   if (!isPostgres(sql)) yield* makePrivate(sql)
   let isNew = yield* migrate(sql)
 
-  const { bucket, isDense } = yield* openLayout(sql)
+  const bucket = yield* openBucket(sql)
   const node = yield* NodeName
   const { countHeld, heldLog, hold } = yield* makeHeartbeat(sql)
-  const shared = isPostgres(sql) ? yield* makeSharedWrites(sql, isDense, countHeld) : undefined
+  const writes = isPostgres(sql)
+    ? yield* makeSharedWrites(sql, countHeld)
+    : { write: (batch: Batch) => insertBatch(sql, batch) }
 
   /**
    * Claims a log under a unique writer name, by which a retry recognises a claim whose answer was lost. With
-   * `forSession`, it is retried until the session interrupts it at its `persistenceTimeout`.
+   * `forSession`, it is retried until the session interrupts it.
    */
   const claim = Effect.fnUntraced(function* (
     id: string,
@@ -62,8 +64,8 @@ const make = Effect.gen(function* () {
     if (row.writer !== writer) return yield* refusal(row)
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
-    const claimed = { id, writer, epoch, lastSequence, server, resumes, isDense }
-    const { held, log } = yield* makeWriter(sql, claimed, shared)
+    const claimed = { id, writer, epoch, lastSequence, server, resumes }
+    const { held, log } = yield* makeWriter(sql, claimed, writes)
     yield* hold(held)
     isNew = false
     return log
@@ -108,8 +110,8 @@ const make = Effect.gen(function* () {
 /** It makes its tables, whose names start with `duplex_`, and migrates them. */
 export const layer: Layer.Layer<EventStore, StoreError, SqlClient.SqlClient> = Layer.effect(EventStore, make)
 
-/**
- * Provide this to `layer` or `Fleet.layer` to pack new records many to a row. A store reads both layouts without it,
- * except for audio that has moved to a `bucket`.
- */
-export const layerDense = (options: DenseOptions = {}): Layer.Layer<never> => Layer.succeed(Dense, options)
+/** Provide this to `layer` or `Fleet.layer` to move the audio of ended calls to a bucket, and to read it from there. */
+export const layerBucket = (options: MoveOptions = {}): Layer.Layer<never> => Layer.succeed(Moves, options)
+
+/** @deprecated The earlier name of `layerBucket`. */
+export const layerDense = layerBucket

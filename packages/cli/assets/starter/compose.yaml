@@ -6,7 +6,6 @@ services:
     environment:
       DUPLEX_TOKEN: ${DUPLEX_TOKEN:?Set DUPLEX_TOKEN in .env}
       DUPLEX_STORE: postgres://duplex:${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}@database/duplex
-      DUPLEX_LAYOUT: dense
     # Put a proxy with TLS in front of this: browsers and carriers need https.
     ports: ["127.0.0.1:3000:3000"]
     # Calls get 25 seconds to end. The rest are then suspended, for the next process to resume.

@@ -57,11 +57,9 @@ const bucketKeys = Config.all({
 })
 
 /** From the environment, since every command on one database needs the same. */
-const layout = Effect.gen(function* () {
+const bucket = Effect.gen(function* () {
   const url = yield* Config.withDefault(Config.String("DUPLEX_BUCKET_URL"), undefined)
-  const name = yield* Config.withDefault(Config.Literals(["rows", "dense"], "DUPLEX_LAYOUT"), "rows")
-  if (url === undefined) return name === "dense" ? SqlStore.layerDense() : Layer.empty
-  return SqlStore.layerDense({ bucket: { url, ...(yield* bucketKeys) } })
+  return url === undefined ? Layer.empty : SqlStore.layerBucket({ bucket: { url, ...(yield* bucketKeys) } })
 })
 
 export const isDatabase = (location: string) => /^(sqlite:|postgres(ql)?:\/\/)/.test(location)
@@ -71,7 +69,7 @@ export const openDatabase = Effect.fnUntraced(function* (location: string, mustE
   const client: Layer.Layer<SqlClient.SqlClient, Error> = yield* location.startsWith("sqlite:")
     ? sqlite(location.slice("sqlite:".length), mustExist)
     : postgres(location)
-  const services = yield* Effect.mapError(Layer.build(Layer.merge(client, Layer.unwrap(layout))), (error) =>
+  const services = yield* Effect.mapError(Layer.build(Layer.merge(client, Layer.unwrap(bucket))), (error) =>
     refuse(`Cannot open the database: ${oneLine(messageOf(error))}`)
   )
   const hasStore = persistently(hasTable(Context.get(services, SqlClient.SqlClient), "duplex_sessions"), 5)

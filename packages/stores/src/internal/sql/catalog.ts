@@ -1,8 +1,8 @@
 import { Effect, Stream } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
-import type { Bucket } from "./dense/bucket.ts"
-import { deleteUnused, releaseObjects } from "./dense/unusedObjects.ts"
+import type { Bucket } from "./bucket/client.ts"
+import { deleteUnused, releaseObjects } from "./bucket/unusedObjects.ts"
 import { allPages, pageOf } from "#history/search/paging"
 import { NodeName, noWriter } from "./claims.ts"
 import { isPostgres, type Sql } from "./dialect.ts"
@@ -71,14 +71,14 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
     // The session's row comes first, as in a deletion, so that the two cannot deadlock.
     yield* sql`UPDATE duplex_sessions SET audio_retention = 'metadata' WHERE id = ${id}`
     yield* releaseObjects(sql, id)
-    yield* sql`UPDATE duplex_events SET pcm = NULL WHERE session_id = ${id} AND pcm IS NOT NULL`
+    yield* sql`UPDATE duplex_events SET pcm = NULL, checksum = NULL, object = NULL, object_from = NULL
+      WHERE session_id = ${id} AND (pcm IS NOT NULL OR checksum IS NOT NULL)`
     yield* sql`UPDATE duplex_packs SET pcm = NULL, object = NULL, object_from = NULL, object_to = NULL WHERE session_id = ${id}`
     if (first === undefined) return
-    yield* sql`UPDATE duplex_events SET record = ${JSON.stringify(first)} WHERE session_id = ${id} AND sequence = 1`
-    const opening = sql`session_id = ${id} AND first_sequence = 1`
-    for (const { records } of yield* sql<{ records: string }>`SELECT records FROM duplex_packs WHERE ${opening}`) {
-      yield* sql`UPDATE duplex_packs SET records = ${JSON.stringify(JSON.parse(records).with(0, first))} WHERE ${opening}`
-    }
+    // If it is in a pack, this row hides it.
+    yield* sql`INSERT INTO duplex_events (session_id, sequence, type, record)
+      SELECT id, 1, ${first.type}, ${JSON.stringify(first)} FROM duplex_sessions WHERE id = ${id}
+      ON CONFLICT (session_id, sequence) DO UPDATE SET record = excluded.record`
   })
 
   return {

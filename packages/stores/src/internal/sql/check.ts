@@ -3,7 +3,7 @@ import type { StoreError } from "effect-duplex/protocol"
 import { storeError } from "../contract.ts"
 import type { Sql } from "./dialect.ts"
 import { retrying } from "./errors.ts"
-import { insertSession } from "./statements.ts"
+import { insertSession } from "./inserts.ts"
 
 const checkMs = 4000
 

@@ -6,7 +6,6 @@ import { Cause, Clock, Effect, Exit, Predicate, Random } from "effect"
 import { StoreError } from "effect-duplex/protocol"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
 import { messageOf, oneLine } from "#common/text"
-import { storeError } from "../contract.ts"
 import { codeOf, DeadlineMs, Overdue } from "./connections.ts"
 
 export type Failure = SqlError | StoreError
@@ -29,15 +28,20 @@ const refusedState = /^(28|3D)/
 /** SQLite's ERROR, PERM, READONLY, CORRUPT, FULL, TOOBIG, CONSTRAINT, MISMATCH, AUTH and NOTADB. */
 const lastingSqliteCodes = new Set([1, 3, 8, 11, 13, 18, 19, 20, 23, 26])
 
-const isLasting = (error: SqlError) =>
-  Predicate.hasProperty(error.reason.cause, "errcode")
-    ? lastingSqliteCodes.has(Number(error.reason.cause.errcode) & 0xff)
-    : lastingState.test(codeOf(error))
+const sqliteCodeOf = ({ reason: { cause } }: SqlError) =>
+  Predicate.hasProperty(cause, "errcode") ? Number(cause.errcode) & 0xff : 0
 
-const asStoreError = (error: Failure): StoreError =>
-  error instanceof StoreError
-    ? error
-    : storeError("Unavailable", `The database failed: ${oneLine(messageOf(error.reason.cause ?? error))}`, error)
+const isLasting = (error: SqlError) => lastingSqliteCodes.has(sqliteCodeOf(error)) || lastingState.test(codeOf(error))
+
+/** PostgreSQL's disk_full, or SQLITE_FULL. */
+const isFull = (error: SqlError) => codeOf(error) === "53100" || sqliteCodeOf(error) === 13
+
+const asStoreError = (error: Failure): StoreError => {
+  if (error instanceof StoreError) return error
+  const message = `The database failed: ${oneLine(messageOf(error.reason.cause ?? error))}`
+  const reason = { _tag: "Unavailable" } as const
+  return new StoreError({ reason, message, cause: error, ...(isFull(error) && { outOfRoom: true }) })
+}
 
 /** The first of the database's errors in a cause. A rollback that fails is a defect, beside what led to it. */
 const failureIn = (cause: Cause.Cause<Failure>): Failure | undefined =>
@@ -47,13 +51,21 @@ const failureIn = (cause: Cause.Cause<Failure>): Failure | undefined =>
     .map(({ defect }) => defect)
     .find(isSqlError)
 
+/** Whether a statement may have failed because of what it wrote. */
+export const mayBeOwnFault = (cause: Cause.Cause<SqlError>): boolean => {
+  const error = failureIn(cause)
+  return !isSqlError(error) || isLasting(error) || isFull(error)
+}
+
 export interface Tries {
   /** How many errors are followed by another try. */
   readonly times?: number | undefined
   readonly deadlineMs?: number | undefined
   readonly longestDeadlineMs?: number | undefined
-  /** While this holds, only a lasting error ends the tries. Whoever waits must have a timeout of their own. */
+  /** While this holds, only a lasting error ends the tries. Whoever waits ends the wait. */
   readonly isAwaited?: (() => boolean) | undefined
+  /** For a caller who can do with less room. */
+  readonly stopsIfFull?: boolean | undefined
   /** Runs after each try that fails and may pass. */
   readonly onError?: ((error: StoreError) => Effect.Effect<void>) | undefined
 }
@@ -70,7 +82,8 @@ export const retrying = Effect.fnUntraced(
       if (Exit.isSuccess(exit)) return exit.value
       const error = failureIn(exit.cause)
       if (error === undefined) return yield* Effect.mapError(exit, asStoreError)
-      if (error instanceof StoreError || isLasting(error)) return yield* asStoreError(error)
+      if (error instanceof StoreError || isLasting(error) || (tries.stopsIfFull && isFull(error)))
+        return yield* asStoreError(error)
       if (onError !== undefined) yield* onError(asStoreError(error))
 
       const { cause } = error.reason

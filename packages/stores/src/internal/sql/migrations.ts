@@ -36,8 +36,15 @@ const logs = ({ bytes, text }: Dialect) => [
   "CREATE TABLE duplex_commands (id TEXT PRIMARY KEY, session_id TEXT NOT NULL, command TEXT, outcome TEXT, sent_at_ms DOUBLE PRECISION NOT NULL)"
 ]
 
-/** 0.2.0 made some or all of these under version 1, with triggers and with versions of their own. */
-const searchAndPacks = ({ bytes, session }: Dialect) => [
+/**
+ * 0.2.0 made some or all of these tables under version 1, with triggers and with versions of their own. Only the rows of
+ * unended sessions are changed, so that this is quick on a large database. `isIndexed` says that every session is in
+ * `duplex_index` already.
+ */
+const searchAndBuckets = ({ bytes, session }: Dialect, isIndexed: boolean) => [
+  ...["checksum INTEGER", "object TEXT", "object_from INTEGER"].map(
+    (each) => `ALTER TABLE duplex_events ADD COLUMN ${each}`
+  ),
   `CREATE TABLE IF NOT EXISTS duplex_index (
     session_id ${session} PRIMARY KEY,
     started_at_ms DOUBLE PRECISION NOT NULL,
@@ -47,6 +54,7 @@ const searchAndPacks = ({ bytes, session }: Dialect) => [
     summary TEXT,
     words TEXT
   )`,
+  "CREATE INDEX IF NOT EXISTS duplex_index_waiting ON duplex_index (started_at_ms, session_id) WHERE ticket IS NOT NULL",
   "CREATE INDEX IF NOT EXISTS duplex_index_by_start ON duplex_index (started_at_ms, session_id) WHERE terms IS NOT NULL",
   "CREATE INDEX IF NOT EXISTS duplex_index_by_notes ON duplex_index (noted, started_at_ms, session_id) WHERE noted IS NOT NULL",
   `CREATE TABLE IF NOT EXISTS duplex_notes (
@@ -80,14 +88,10 @@ const searchAndPacks = ({ bytes, session }: Dialect) => [
     held_until_ms DOUBLE PRECISION NOT NULL
   )`,
   "CREATE TABLE IF NOT EXISTS duplex_unused_objects (object TEXT PRIMARY KEY, session_id TEXT NOT NULL, due_at_ms DOUBLE PRECISION NOT NULL)",
-  // With this default a session is found, whatever inserted it.
-  "ALTER TABLE duplex_sessions ADD COLUMN ticket DOUBLE PRECISION DEFAULT 1",
-  "UPDATE duplex_sessions SET ticket = NULL WHERE id IN (SELECT session_id FROM duplex_index WHERE ticket IS NULL)",
-  "UPDATE duplex_sessions SET started_at_ms = 0 WHERE last_sequence = 0",
+  `ALTER TABLE duplex_sessions ADD COLUMN ticket DOUBLE PRECISION ${isIndexed ? "" : "DEFAULT 1"}`,
+  "UPDATE duplex_sessions SET ticket = 1, started_at_ms = CASE last_sequence WHEN 0 THEN 0 ELSE started_at_ms END WHERE end_reason IS NULL",
+  "DELETE FROM duplex_index WHERE session_id IN (SELECT id FROM duplex_sessions WHERE end_reason IS NULL)",
   "CREATE INDEX duplex_sessions_waiting ON duplex_sessions (started_at_ms, id) WHERE ticket IS NOT NULL",
-  "DELETE FROM duplex_index WHERE ticket IS NOT NULL",
-  "DROP INDEX IF EXISTS duplex_index_waiting",
-  "ALTER TABLE duplex_index DROP COLUMN ticket",
   ...["index_backlog", "index_migrations", "pack_migrations"].map((name) => `DROP TABLE IF EXISTS duplex_${name}`)
 ]
 
@@ -97,19 +101,19 @@ const pg = {
   session: 'TEXT COLLATE "C" REFERENCES duplex_sessions ON DELETE CASCADE'
 }
 
-export const postgresSteps = [
+export const postgresSteps = (isIndexed: boolean) => [
   logs(pg),
   [
     // Another schema on the path may hold another store.
     "SELECT set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class WHERE oid = 'duplex_sessions'::regclass",
     "DROP FUNCTION IF EXISTS duplex_index_enqueue(), duplex_release_object(), duplex_strip_packs() CASCADE",
-    ...searchAndPacks(pg),
+    ...searchAndBuckets(pg, isIndexed),
     // Hashes and samples do not compress, and statistics would keep parts of erased calls.
     "ALTER TABLE duplex_index ADD COLUMN IF NOT EXISTS keys INTEGER[]",
     `ALTER TABLE duplex_index ALTER keys SET STORAGE EXTERNAL, ALTER keys SET STATISTICS 0,
       ALTER terms SET STATISTICS 0, ALTER summary SET STATISTICS 0, ALTER words SET STATISTICS 0`,
     "ALTER TABLE duplex_notes ALTER note SET STATISTICS 0",
-    "ALTER TABLE duplex_packs ALTER pcm SET STORAGE EXTERNAL, ALTER pcm SET STATISTICS 0, ALTER records SET STATISTICS 0",
+    "ALTER TABLE duplex_events ALTER pcm SET STORAGE EXTERNAL, ALTER pcm SET STATISTICS 0, ALTER record SET STATISTICS 0",
     "CREATE INDEX IF NOT EXISTS duplex_index_by_keys ON duplex_index USING gin (keys) WHERE keys IS NOT NULL"
   ]
 ]
@@ -118,7 +122,10 @@ const sqlite = { bytes: "BLOB", text: "TEXT", session: "TEXT" }
 
 const triggers = "index_created index_started index_deleted pack_deleted pack_stripped packs_deleted session_stripped"
 
-export const sqliteSteps = [
+export const sqliteSteps = (isIndexed: boolean) => [
   logs(sqlite),
-  [...triggers.split(" ").map((name) => `DROP TRIGGER IF EXISTS duplex_${name}`), ...searchAndPacks(sqlite)]
+  [
+    ...triggers.split(" ").map((name) => `DROP TRIGGER IF EXISTS duplex_${name}`),
+    ...searchAndBuckets(sqlite, isIndexed)
+  ]
 ]

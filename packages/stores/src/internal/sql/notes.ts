@@ -2,9 +2,8 @@ import { Effect } from "effect"
 import type { HookStart, Note, StoreNotes } from "#harness"
 import { startFrom } from "#harness/base/hookStart"
 import { notFound } from "../contract.ts"
-import type { Sql } from "./dialect.ts"
+import { newTicket, type Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
-import { newTicket } from "./statements.ts"
 import { makeReader, type SessionRow } from "./reader.ts"
 
 /** Reads the notes of some sessions, and gives what looks them up by id. */

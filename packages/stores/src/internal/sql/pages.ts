@@ -4,63 +4,53 @@
  */
 import { Array as Arr, Bytes, Effect } from "effect"
 import * as Contract from "../contract.ts"
-import type { Bucket } from "./dense/bucket.ts"
-import { readPacks } from "./dense/packPages.ts"
+import type { Bucket } from "./bucket/client.ts"
 import { isPostgres, type Sql } from "./dialect.ts"
+import { readPacks } from "./packs.ts"
+import type { EventRow } from "./pieces.ts"
 
-const pageRows = 500
+const pageRows = { withAudio: 500, without: 4000 }
 
 /** A page ends with the row that takes it past this. */
 const pageBytes = 8 * 1024 * 1024
 const sliceBytes = 4 * 1024 * 1024
 
-export interface EventRow {
-  readonly sequence: number
-  /** JSON, or what it was parsed to. */
-  readonly record: string | object
-  readonly pcm?: Uint8Array | null
-}
+/** Neither database reads a value to give its length. */
+const size = "COALESCE(length(pcm), CASE WHEN checksum IS NOT NULL AND object IS NULL THEN -1 END) AS size"
 
-const joined = (slices: ReadonlyArray<{ readonly slice: Uint8Array }>) => Bytes.concat(slices.map(({ slice }) => slice))
-
-const readLargeRow = Effect.fnUntraced(function* (sql: Sql, id: string, sequence: number, pcm: boolean) {
+const readLargeRow = Effect.fnUntraced(function* (sql: Sql, id: string, row: EventRow, pcm: boolean) {
   // OFFSET keeps the value from being worked out again for each slice.
-  const slices = (value: string) => sql<{
-    slice: Uint8Array
-  }>`SELECT substring(bytes FROM start FOR ${sliceBytes}) AS slice
-    FROM (SELECT ${sql.literal(value)} AS bytes FROM duplex_events WHERE session_id = ${id} AND sequence = ${sequence} OFFSET 0) AS whole,
-      generate_series(1, octet_length(bytes), ${sliceBytes}) AS start ORDER BY start`
-  const audio = pcm ? yield* slices("pcm") : []
-  const record = yield* slices("convert_to(record, 'UTF8')")
-  if (record.length === 0) return yield* Contract.notFound(id)
-  return { sequence, record: new TextDecoder().decode(joined(record)), pcm: audio.length === 0 ? null : joined(audio) }
+  const whole = (value: string) =>
+    sql<{ slice: Uint8Array }>`SELECT substring(bytes FROM start FOR ${sliceBytes}) AS slice
+      FROM (SELECT ${sql.literal(value)} AS bytes FROM duplex_events WHERE session_id = ${id} AND sequence = ${row.sequence} OFFSET 0) AS whole,
+        generate_series(1, octet_length(bytes), ${sliceBytes}) AS start ORDER BY start`.pipe(
+      Effect.map((slices) => (slices.length === 0 ? null : Bytes.concat(slices.map(({ slice }) => slice))))
+    )
+  const record = yield* whole("convert_to(record, 'UTF8')")
+  if (record === null) return yield* Contract.notFound(id)
+  return { ...row, record: new TextDecoder().decode(record), pcm: pcm ? yield* whole("pcm") : null }
 })
 
-const readRows = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, pcm: boolean) {
-  const next = sql`FROM duplex_events WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${pageRows}`
-  const audio = pcm ? sql`pcm` : sql`CAST(NULL AS BYTEA)`
-  if (!isPostgres(sql)) {
-    return yield* sql<EventRow>`SELECT sequence, record, ${audio} AS pcm ${next}`
-  }
-  const found = yield* sql<Omit<EventRow, "record"> & { record: string | null }>`
-    SELECT sequence,
-      CASE WHEN bytes <= ${sliceBytes} THEN record END AS record, CASE WHEN bytes <= ${sliceBytes} THEN pcm END AS pcm
+/** The rows of `duplex_events` that follow `after`. */
+export const readRows = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, pcm: boolean) {
+  const [piece, place] = pcm ? [", pcm", ", checksum, object, object_from"] : ["", ""]
+  const next = sql`SELECT sequence, record, ${sql.literal(size + piece + place)} FROM duplex_events
+    WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${pageRows[pcm ? "withAudio" : "without"]}`
+  if (!isPostgres(sql)) return yield* sql<EventRow>`${next}`
+  const ifSmall = (column: string) => `, CASE WHEN bytes <= ${sliceBytes} THEN ${column} END AS ${column}`
+  const found =
+    yield* sql<EventRow>`SELECT sequence, size ${sql.literal(ifSmall("record") + (piece && ifSmall("pcm")) + place)}
     FROM (
       SELECT *, sum(bytes) OVER (ORDER BY sequence ROWS UNBOUNDED PRECEDING) AS total FROM (
-        SELECT sequence, record, ${audio} AS pcm, octet_length(record) + COALESCE(octet_length(${audio}), 0) AS bytes ${next}
+        SELECT *, octet_length(record) + ${sql.literal(pcm ? "COALESCE(size, 0)" : "0")} AS bytes FROM (${next}) AS next
       ) AS sized
     ) AS summed WHERE total - bytes < ${pageBytes} ORDER BY sequence`
   const rows: Array<EventRow> = []
-  for (const { pcm: samples = null, record, sequence } of found) {
-    rows.push(record === null ? yield* readLargeRow(sql, id, sequence, pcm) : { sequence, record, pcm: samples })
-  }
+  for (const row of found) rows.push(row.record === null ? yield* readLargeRow(sql, id, row, pcm) : row)
   return rows
 })
 
-/**
- * The records that follow `after`, in either layout, with their samples if there is a `bucket`. A record can move from a
- * row to a pack but never back, so rows are read first.
- */
+/** The records that follow `after`, from rows or else from packs. With a `bucket` they have their pieces. */
 export const readPage = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, bucket: Bucket | undefined) {
   const untilGap = (rows: ReadonlyArray<EventRow>) => Arr.takeWhile(rows, (row, at) => row.sequence === after + 1 + at)
   const rows = yield* readRows(sql, id, after, bucket !== undefined)

@@ -1,13 +1,13 @@
 import { Effect, Option, Predicate, Result, Stream } from "effect"
 import type { EventStore, SessionSummary } from "#harness"
-import { LogFormat, type SessionEvent, StoreError } from "effect-duplex/protocol"
-import { parseJson } from "#common/json"
+import { type SessionEvent, StoreError } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
-import { absentBucket } from "./dense/bucket.ts"
+import { absentBucket } from "./bucket/client.ts"
 import type { HeldLog } from "./claims.ts"
 import type { Sql } from "./dialect.ts"
 import { type Failure, retrying } from "./errors.ts"
-import { type EventRow, readPage } from "./pages.ts"
+import { readPage } from "./pages.ts"
+import { decodeRow, type EventRow, withAudio } from "./pieces.ts"
 
 export interface SessionRow {
   readonly id: string
@@ -27,17 +27,10 @@ const damaged = { _tag: "Damaged" } as const
 const located = (id: string, sequence: number, reason: StoreError["reason"], problem: string) =>
   new StoreError({ reason, message: `Session ${id}, record ${sequence}: ${problem}` })
 
-const eventOf = (id: string, { pcm, record, sequence }: EventRow, expected: number): SessionEvent | StoreError => {
-  if (sequence !== expected) return located(id, expected, damaged, "it is missing")
-  const decoded = LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record)
-  if (Result.isFailure(decoded)) return located(id, expected, decoded.failure.reason, decoded.failure.message)
-  const event = decoded.success
-  if (pcm == null || !("chunk" in event)) return event
-  if (pcm.length !== event.chunk.byteLength) {
-    return located(id, expected, damaged, "its audio is not byteLength bytes long")
-  }
-  return { ...event, chunk: { ...event.chunk, data: new Uint8Array(pcm.buffer, pcm.byteOffset, pcm.length) } }
-}
+const eventOf = (id: string, row: EventRow, expected: number): SessionEvent | StoreError =>
+  row.sequence === expected
+    ? Result.getOrElse(decodeRow(row), ({ message, reason }) => located(id, expected, reason, message))
+    : located(id, expected, damaged, "it is missing")
 
 /** Where a read has got to: after a sequence, or at an error that follows the records already given out. */
 type Cursor = number | StoreError
@@ -80,11 +73,11 @@ export const makeReader = (sql: Sql, bucket = absentBucket, heldLog?: (id: strin
       const events: Array<SessionEvent> = []
       for (const row of found) {
         const event = eventOf(id, row, after + 1 + events.length)
-        if (event instanceof StoreError) return [events, Option.some(event)]
+        if (event instanceof StoreError) return [yield* withAudio(events, found, bucket), Option.some(event)]
         events.push(event)
       }
       const last = after + events.length
-      return [events, last < through ? Option.some(last) : Option.none()]
+      return [yield* withAudio(events, found, bucket), last < through ? Option.some(last) : Option.none()]
     })
 
     const from: Cursor = Math.min(options?.afterSequence ?? 0, 2 ** 31 - 1)

@@ -20,7 +20,8 @@ export const hasTable = (sql: Sql, table: string) =>
  * turns. With nothing to do it writes nothing, so a read-only connection gets through.
  */
 export const migrate = Effect.fnUntraced(function* (sql: Sql) {
-  const steps = isPostgres(sql) ? postgresSteps : sqliteSteps
+  const stepsOf = isPostgres(sql) ? postgresSteps : sqliteSteps
+  const latest = stepsOf(false).length
   const current = Effect.map(
     sql<{ version: number | null }>`SELECT MAX(version) AS version FROM duplex_migrations`,
     ([found]) => found?.version ?? 0
@@ -31,7 +32,10 @@ export const migrate = Effect.fnUntraced(function* (sql: Sql) {
     if (isPostgres(sql)) yield* sql`SELECT 1 FROM (SELECT pg_advisory_xact_lock(${migrationLock})) AS locked`
     if (!isThere) yield* sql`CREATE TABLE IF NOT EXISTS duplex_migrations (version INTEGER PRIMARY KEY)`
     const version = yield* current
-    for (const [index, statements] of steps.slice(version).entries()) {
+    // While this table of 0.2.0 has a row, its index lacks some sessions.
+    const backlog = "duplex_index_backlog"
+    const isIndexed = (yield* hasTable(sql, backlog)) && (yield* sql`SELECT 1 FROM ${sql(backlog)}`).length === 0
+    for (const [index, statements] of stepsOf(isIndexed).slice(version).entries()) {
       for (const statement of statements) yield* sql.unsafe(statement)
       yield* sql`INSERT INTO duplex_migrations (version) VALUES (${version + index + 1})`
     }
@@ -39,11 +43,11 @@ export const migrate = Effect.fnUntraced(function* (sql: Sql) {
   })
 
   let version = isThere ? yield* persistently(current, 5) : 0
-  if (version < steps.length) {
+  if (version < latest) {
     const advice = "The tables could not be made or migrated, which needs a connection that owns them and may write"
     version = yield* Effect.mapError(persistently(sql.withTransaction(takeSteps), 5), unavailableAs(advice))
   }
-  if (version <= steps.length) return version === 0
-  const message = `The tables have version ${version}, and this release knows up to ${steps.length}: upgrade effect-duplex`
+  if (version <= latest) return version === 0
+  const message = `The tables have version ${version}, and this release knows up to ${latest}: upgrade effect-duplex`
   return yield* storeError("NewerFormat", message)
 })

@@ -1,70 +1,66 @@
 /**
- * The latest rows that the database has confirmed, which a writer keeps in case a failover loses them.
+ * The latest rows that the database has confirmed, which a writer keeps in case a failover loses them. They are copied to
+ * pages that are used again: the rows' own buffers would live long enough to need full garbage collections.
  */
-import type { LogFormat } from "effect-duplex/protocol"
-import { utf8Length } from "#common/text"
-import { unpack } from "./dense/packs.ts"
-import { bytesOf, copySamples, Row, sampleBytesOf } from "./rows.ts"
+import { Bytes } from "effect"
+import { Row } from "./rows.ts"
 
-/** 15 to 20 seconds of a call in which both sides send audio at 24 kHz. */
-const tailBytes = 2 * 1024 * 1024
+/** Rows are kept for this much of their session's time, and up to so many bytes. */
+const [tailMs, tailBytes] = [15_000, 2 * 1024 * 1024]
+const pageBytes = 16 * 1024
 
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
 
-/**
- * One batch in the tail. A position is a count of all the bytes ever added, and `from` to `to` are offsets in the ring.
- */
+/** A batch: from `start` its rows as lines of text, and from `split` their samples. A position counts all bytes ever added. */
 interface Kept {
-  /** It is dropped once the tail begins after this position. */
-  readonly keptUntil: number
-  readonly content: ReadonlyArray<Row> | { first: number; from: number; split: number; to: number }
+  readonly atMs: number
+  readonly start: number
+  readonly split: number
 }
 
 export class Tail {
   readonly #batches: Array<Kept> = []
-  #ring: Uint8Array | undefined
+  readonly #pages: Array<Uint8Array> = []
+  /** The position of the first page, and of the next byte. */
+  #base = 0
   #end = 0
 
   add(rows: ReadonlyArray<Row>): void {
-    this.#end += rows.reduce((sum, row) => sum + bytesOf(row), 0)
-    this.#push({ keptUntil: this.#end, content: rows })
-  }
-
-  /**
-   * Adds a small batch whose `records` are already packed, by copying it into a ring buffer. In a busy process, keeping
-   * the rows' own buffers would cause a full garbage collection every second or two, which callers hear.
-   */
-  addPacked(rows: ReadonlyArray<Row>, records: string): void {
-    const ring = (this.#ring ??= new Uint8Array(tailBytes))
-    const textBytes = utf8Length(records)
-    const bytes = textBytes + sampleBytesOf(rows)
-    const room = tailBytes - (this.#end % tailBytes)
-    const start = bytes > room ? this.#end + room : this.#end
-    const from = start % tailBytes
-    encoder.encodeInto(records, ring.subarray(from))
-    copySamples(rows, ring, from + textBytes)
-    const first = rows[0]?.sequence ?? 0
-    this.#end = start + bytes
-    this.#push({ keptUntil: start, content: { first, from, split: from + textBytes, to: from + bytes } })
+    const atMs = rows.at(-1)?.durationMs ?? 0
+    const isOld = (kept: Kept) => kept.atMs < atMs - tailMs || kept.start < this.#end - tailBytes
+    while (this.#batches[0] !== undefined && isOld(this.#batches[0])) this.#batches.shift()
+    const text = encoder.encode(rows.map(({ pcm, record }) => `[${pcm.length},${record}]`).join())
+    this.#batches.push({ atMs, start: this.#end, split: this.#end + text.length })
+    this.#copy(text)
+    for (const { pcm } of rows) this.#copy(pcm)
   }
 
   /** The rows that follow `sequence`, or none if the first of them is no longer kept. */
   after(sequence: number): ReadonlyArray<Row> {
-    const rows = this.#batches.flatMap((batch) => this.#rowsOf(batch)).filter((row) => row.sequence > sequence)
+    const bytes = Bytes.concat(this.#pages)
+    const all = this.#batches.flatMap(({ split, start }) => {
+      let at = split - this.#base
+      const items: Array<[number, never]> = JSON.parse(`[${decoder.decode(bytes.slice(start - this.#base, at))}]`)
+      return items.map(([length, event]) => new Row(event, bytes.slice(at, (at += length))))
+    })
+    const rows = all.filter((row) => row.sequence > sequence)
     return rows[0]?.sequence === sequence + 1 ? rows : []
   }
 
-  #push(batch: Kept): void {
-    this.#batches.push(batch)
-    while ((this.#batches[0]?.keptUntil ?? Infinity) < this.#end - tailBytes) this.#batches.shift()
+  #copy(bytes: Uint8Array): void {
+    for (let from = 0; from < bytes.length;) {
+      const offset = this.#end % pageBytes
+      if (offset === 0) this.#addPage()
+      const part = bytes.subarray(from, from + pageBytes - offset)
+      this.#pages.at(-1)?.set(part, offset)
+      from += part.length
+      this.#end += part.length
+    }
   }
 
-  #rowsOf({ content }: Kept): ReadonlyArray<Row> {
-    if (!("first" in content)) return content
-    const { first, from, split, to } = content
-    const records = decoder.decode(this.#ring?.subarray(from, split))
-    return unpack(first, records, this.#ring?.slice(split, to) ?? null).map(
-      ({ pcm, record }) => new Row(record as LogFormat.StoredEvent, pcm ?? undefined)
-    )
+  #addPage(): void {
+    const isFree = this.#base + pageBytes <= (this.#batches[0]?.start ?? 0)
+    if (isFree) this.#base += pageBytes
+    this.#pages.push((isFree && this.#pages.shift()) || new Uint8Array(pageBytes))
   }
 }

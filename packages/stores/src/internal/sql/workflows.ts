@@ -49,8 +49,7 @@ const callIdIn = (json: string) => {
 
 /**
  * Deletes the finished tasks whose outcome is in the log, or whose session has ended or is gone. Deleting one sooner
- * would make a resumed call run it again. An outcome in a pack is not seen, so its task stays until the session ends.
- * It needs PostgreSQL, as a fleet does.
+ * would make a resumed call run it again. It needs PostgreSQL, as a fleet does.
  */
 export const deleteDeliveredTasks = Effect.fnUntraced(function* (sql: Sql) {
   if (!(yield* persistently(hasTable(sql, "cluster_messages")))) return

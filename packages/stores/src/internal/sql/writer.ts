@@ -1,34 +1,53 @@
 import { Clock, Effect, Semaphore } from "effect"
-import type { LogWriter, SessionSummary } from "#harness"
+import type { LogWriter } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import { PersistenceTimeout } from "#harness/base/limits"
 import { summarize } from "#history/search/model"
 import * as Contract from "../contract.ts"
-import { isPackable, packedRecords } from "./dense/packs.ts"
 import type { HeldLog } from "./claims.ts"
-import { isPostgres, type Sql } from "./dialect.ts"
+import { isPostgres, serverOf, type Sql } from "./dialect.ts"
 import { type Failure, once, persistently, retrying } from "./errors.ts"
-import { firstPart, Row } from "./rows.ts"
-import type { SharedWrites } from "./sharedWrites.ts"
-import { type Claim, insertRows, insertSession, serverOf } from "./statements.ts"
+import { type Batch, insertSession } from "./inserts.ts"
+import { bytesOf, plain, Row, upTo } from "./rows.ts"
+import type { Writes } from "./sharedWrites.ts"
 import { Tail } from "./tail.ts"
+
+interface Claim {
+  readonly id: string
+  readonly writer: string
+  readonly epoch: number
+  /** Where the log ended when it was claimed. */
+  readonly lastSequence: number
+  /** See `serverOf`. */
+  readonly server: string
+  /** Whether a session is continuing the log, and so waits to read it before its first write. */
+  readonly resumes: boolean
+}
+
+/** A log writes about this much at a time, so that after an outage all calls catch up in turns. */
+const partBytes = 256 * 1024
+
+/** A session with a shorter `persistenceTimeout` has no time to wait for others' batches. */
+const leastTimeoutMs = 5000
 
 /**
  * A live session's first try gets under half of its `persistenceTimeout`, which leaves time for a second one. A shorter
  * deadline would give up on writes that are slow and yet keep up.
  */
 const deadlineFor = (timeoutMs: number) => Math.min(0.4 * timeoutMs, 5000)
+const longestDeadlineMs = 60_000
 
 /** Says once why a session is waiting, as its own error can only say that the time ran out. */
 export const warnOfWait = (sessionId: string) =>
   Contract.warnOnce("A session is waiting for the database", { sessionId })
 
 /** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
-export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, share: SharedWrites | undefined) {
+export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, writes: Writes) {
   const { epoch, id, writer } = claim
   /** The last sequence that the database has confirmed, and the server that did. */
   let { lastSequence: confirmed, server } = claim
-  let opening: SessionSummary | undefined
+  let opening: ReadonlyArray<string | number | null> = []
+  let isHurried = false
   let open = true
   let isAwaited = claim.resumes
   const tail = new Tail()
@@ -74,19 +93,25 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, s
    * Writes again any confirmed rows that the database has lost, and then `fresh`. `from` is where the log is thought to
    * end.
    */
-  const write = Effect.fnUntraced(function* (fresh: ReadonlyArray<Row>, from: number) {
+  const write = Effect.fnUntraced(function* (fresh: ReadonlyArray<Row>, from: number, mayWait = false) {
     for (let stored = from; ;) {
       const isBehind = stored < confirmed
-      const unstored = isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored)
-      const part = firstPart(unstored, (row) => claim.isDense && isPackable(row))
-      if (part.length === 0) return isBehind ? yield* lost(stored) : undefined
-      const takenBy = yield* insertRows(sql, claim, part, opening)
-      // If refused, another writer has the log, an earlier try was committed unnoticed, or the database has lost
-      // commits.
-      stored = takenBy === undefined ? yield* locate : stored + part.length
+      const rows = upTo(
+        isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored),
+        partBytes,
+        bytesOf
+      )
+      const last = rows.at(-1)
+      if (last === undefined) return isBehind ? yield* lost(stored) : undefined
+      const end = [last.sequence, last.durationMs, last.endReason] as const
+      const batch: Batch = { rows, session: [id, writer, epoch, stored, ...end, ...(stored === 0 ? opening : [])] }
+      const takenBy = yield* writes.write(batch, mayWait && !isHurried)
+      // If refused, the log's row is locked, another writer has it, an earlier try was committed unnoticed, or the
+      // database has lost commits.
+      stored = takenBy === undefined ? yield* locate : last.sequence
       server = takenBy ?? server
       if (isBehind && takenBy !== undefined) {
-        const annotations = { sessionId: id, records: part.length }
+        const annotations = { sessionId: id, records: rows.length }
         yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
       }
       if (stored <= confirmed) continue
@@ -95,32 +120,27 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, s
     }
   })
 
-  /** Gives whether the rows went in with those of other sessions. A log's first and last records never do. */
-  const writeShared = (shared: SharedWrites, rows: ReadonlyArray<Row>) =>
-    Effect.suspend(() => {
-      if (confirmed === 0 || rows.at(-1)?.endReason !== null || !rows.every(isPackable)) return Effect.succeed(false)
-      const records = packedRecords(rows)
-      return Effect.map(shared.write(claim, rows, records), (takenBy) => {
-        if (takenBy === undefined) return false
-        server = takenBy
-        confirmed += rows.length
-        tail.addPacked(rows, records)
-        return true
-      })
-    })
-
   const appendRows = Effect.fnUntraced(
     function* (batch: ReadonlyArray<Row>, first: LogFormat.StoredEvent | undefined) {
       yield* owned
       const rows = Contract.unwritten(batch, confirmed)
       if (rows instanceof StoreError) return yield* rows
-      if (confirmed === 0) opening = summarize(id, first, undefined)
-      const attempt = writing.withPermit(Effect.flatMap(owned, () => write(rows, confirmed)))
+      if (confirmed === 0) {
+        const { audioRetention = null, provider, startedAtMs = null } = summarize(id, first, undefined)
+        opening = [provider === undefined ? null : plain(provider), audioRetention, startedAtMs]
+      }
       const timeoutMs = yield* PersistenceTimeout
+      const mayWait = (timeoutMs ?? 0) >= leastTimeoutMs
+      const attempt = writing.withPermit(Effect.flatMap(owned, () => write(rows, confirmed, mayWait)))
       isAwaited = timeoutMs !== undefined
       if (timeoutMs === undefined) return yield* persistently(attempt)
-      if (share?.isOn(timeoutMs) && (yield* writing.withPermit(writeShared(share, rows)))) return
-      yield* retrying(attempt, { deadlineMs: deadlineFor(timeoutMs), isAwaited: () => true, onError: warnOfWait(id) })
+      yield* retrying(attempt, {
+        deadlineMs: deadlineFor(timeoutMs),
+        longestDeadlineMs,
+        isAwaited: () => true,
+        stopsIfFull: timeoutMs === Infinity,
+        onError: warnOfWait(id)
+      })
     },
     Effect.ensuring(Effect.sync(() => (isAwaited = false)))
   )
@@ -132,6 +152,13 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, s
       batch.find((event) => event.sequence === 1)
     )
 
+  const hurry = () => {
+    isHurried = true
+    writes.hurry?.()
+  }
+  // A commit is durable already.
+  const flush = Effect.suspend(() => ((isHurried = false), owned))
+
   const held: HeldLog = {
     id,
     writer,
@@ -141,6 +168,5 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, s
       Effect.flatMap(locate, (stored) => Effect.flatMap(write([], stored), () => (open ? Effect.void : release)))
     )
   }
-  // A commit is durable already.
-  return { held, log: { epoch, lastSequence: claim.lastSequence, append, flush: owned } satisfies LogWriter }
+  return { held, log: { epoch, lastSequence: claim.lastSequence, append, flush, hurry } satisfies LogWriter }
 })

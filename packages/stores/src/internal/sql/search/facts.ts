@@ -3,13 +3,11 @@
  */
 import { Clock, Effect, Predicate, Result } from "effect"
 import type { SessionSummary } from "#harness"
-import { LogFormat } from "effect-duplex/protocol"
-import { parseJson } from "#common/json"
 import { isFailure } from "#history/failed"
 import { conditionsOf, type Facts, makeFacts } from "#history/search/facts"
-import { isPostgres, type Sql } from "../dialect.ts"
+import { isPostgres, jsonRows, type Sql } from "../dialect.ts"
 import { readPage } from "../pages.ts"
-import { textOf } from "../rows.ts"
+import { decodeRow, type EventRow } from "../pieces.ts"
 import { persistently } from "../errors.ts"
 import type { SessionRow } from "../reader.ts"
 
@@ -41,12 +39,6 @@ const withRow = ({ summary, terms, words }: Facts, row: SessionRow): Facts => {
   return { summary: { ...summary, ...summaryOf(row) }, terms: [...terms, ...more], words }
 }
 
-/** A list of lists as a table `given`, whose items are `given.value ->> 0` and so on. */
-export const jsonRows = (sql: Sql, rows: ReadonlyArray<ReadonlyArray<unknown>>) =>
-  isPostgres(sql)
-    ? sql`json_array_elements(CAST(${JSON.stringify(rows)} AS json)) AS given`
-    : sql`json_each(${JSON.stringify(rows)}) AS given`
-
 /** The fold of one log so far. It goes on past damage, so that the rest can still be found, and erased. */
 class Reading {
   readonly id: string
@@ -65,12 +57,12 @@ class Reading {
   }
 
   /** Takes the records up to `through`, of which the database has `count`. */
-  add(through: number, count: number, records: ReadonlyArray<readonly [sequence: number, record: string]>): void {
+  add(through: number, count: number, rows: ReadonlyArray<EventRow>): void {
     const missing = through - this.sequence - count
     if (missing > 0) this.#report(`records ${this.sequence + 1} to ${through}: it is missing ${missing} of them`)
-    for (const [sequence, record] of records.toSorted(([a], [b]) => a - b)) {
-      const decoded = LogFormat.decode(Result.getOrUndefined(parseJson(record)))
-      if (Result.isFailure(decoded)) this.#report(`record ${sequence}: ${decoded.failure.message}`)
+    for (const row of rows.toSorted((a, b) => a.sequence - b.sequence)) {
+      const decoded = decodeRow(row)
+      if (Result.isFailure(decoded)) this.#report(`record ${row.sequence}: ${decoded.failure.message}`)
       else this.#fold.add(decoded.success)
       this.#facts = undefined
     }
@@ -118,8 +110,8 @@ export const makeFactsReader = (sql: Sql) => {
   const inSpan = sql`FROM duplex_events WHERE session_id = (given.value ->> 0)
     AND sequence > CAST(given.value ->> 1 AS INTEGER) AND sequence <= CAST(given.value ->> 2 AS INTEGER)`
   const asJson = isPostgres(sql)
-    ? sql`CAST(json_agg(json_build_array(sequence, record)) AS TEXT)`
-    : sql`json_group_array(json_array(sequence, CAST(record AS TEXT)))`
+    ? sql`CAST(json_agg(json_build_object('sequence', sequence, 'record', record)) AS TEXT)`
+    : sql`json_group_array(json_object('sequence', sequence, 'record', CAST(record AS TEXT)))`
 
   const size = isPostgres(sql) ? sql`octet_length(record)` : sql`length(record)`
   const isSaid = sql`type NOT IN ('audio.input', 'audio.output')`
@@ -130,11 +122,7 @@ export const makeFactsReader = (sql: Sql) => {
       const page = yield* persistently(readPage(sql, reading.id, reading.sequence, undefined))
       const rows = page.filter((row) => row.sequence <= through)
       const said = rows.filter(({ record }) => !Predicate.hasProperty(record, "chunk"))
-      reading.add(
-        rows.at(-1)?.sequence ?? through,
-        rows.length,
-        said.map(({ record, sequence }) => [sequence, textOf(record)])
-      )
+      reading.add(rows.at(-1)?.sequence ?? through, rows.length, said)
     }
   })
 

@@ -5,15 +5,19 @@ import { Array as Arr, Effect, Semaphore } from "effect"
 import { textBytesOf } from "#common/text"
 import { type Facts, withNotes } from "#history/search/facts"
 import { warnOnce } from "../../contract.ts"
-import { isPostgres, rowLock, type Sql } from "../dialect.ts"
+import { isPostgres, jsonRows, rowLock, type Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import { readNotes } from "../notes.ts"
 import type { SessionRow } from "../reader.ts"
-import { jsonRows, makeFactsReader } from "./facts.ts"
+import { upTo } from "../rows.ts"
+import { makeFactsReader } from "./facts.ts"
 import { keysOf, linesOf, notedOf } from "./keys.ts"
 
 /** About how many characters of words and summaries one statement stores. Their keys take a few times as much. */
 const maxStoredLength = 200_000
+
+/** The ticket of the session `s`. 0.2.0 kept it in the index, where it stays until the session is indexed. */
+export const ticketOfSession = "COALESCE(s.ticket, (SELECT ticket FROM duplex_index WHERE session_id = s.id))"
 
 interface Indexed {
   readonly row: SessionRow
@@ -42,7 +46,7 @@ export const makeIndexer = (sql: Sql) => {
     // A row that is locked is being changed or indexed by another, and waiting for it could deadlock.
     const taken = yield* sql<{ id: string }>`UPDATE duplex_sessions SET ticket = NULL WHERE id IN (
       SELECT (SELECT s.id FROM duplex_sessions AS s WHERE s.id = (given.value ->> 0)
-        AND ticket = CAST(given.value ->> 1 AS DOUBLE PRECISION) ${rowLock(sql, "FOR NO KEY UPDATE SKIP LOCKED")})
+        AND ${sql.literal(ticketOfSession)} = CAST(given.value ->> 1 AS DOUBLE PRECISION) ${rowLock(sql, "FOR NO KEY UPDATE SKIP LOCKED")})
       FROM ${jsonRows(sql, tickets)}) RETURNING id`
     const ids = taken.map(({ id }) => id)
     const entries = some.filter(({ row }) => ids.includes(row.id)).map(entryOf)
@@ -55,9 +59,8 @@ export const makeIndexer = (sql: Sql) => {
   const storeEnded = Effect.fnUntraced(function* (all: ReadonlyArray<Indexed>) {
     const ended = all.filter(({ row }) => row.end_reason !== null)
     while (ended.length > 0) {
-      let length = 0
-      const over = ended.findIndex(({ facts }) => (length += textBytesOf(facts)) > maxStoredLength)
-      yield* persistently(store(ended.splice(0, over === -1 ? ended.length : over + 1)), 0)
+      const { length } = upTo(ended, maxStoredLength, ({ facts }) => textBytesOf(facts))
+      yield* persistently(store(ended.splice(0, length)), 0)
     }
   }, Effect.catch(warnOfWrite))
 

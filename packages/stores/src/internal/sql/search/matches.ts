@@ -14,7 +14,7 @@ import type { SessionRow } from "../reader.ts"
 /** How many of the newest sessions PostgreSQL tries in order, before it asks the index of keys. */
 const triedInOrder = 500
 
-interface Range extends Pick<Conditions, "sinceMs" | "untilMs"> {
+export interface Range extends Pick<Conditions, "sinceMs" | "untilMs"> {
   readonly after: SessionQuery["after"]
 }
 

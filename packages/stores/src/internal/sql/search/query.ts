@@ -9,8 +9,8 @@ import { pageOf, type Query } from "#history/search/paging"
 import type { Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import type { SessionRow } from "../reader.ts"
-import type { makeIndexer } from "./indexer.ts"
-import { makeMatcher, within } from "./matches.ts"
+import { type makeIndexer, ticketOfSession } from "./indexer.ts"
+import { makeMatcher, type Range, within } from "./matches.ts"
 
 /** How many waiting sessions are read together. */
 const maxBatch = 200
@@ -18,21 +18,31 @@ const maxBatch = 200
 export const makeQuery = (sql: Sql, indexer: ReturnType<typeof makeIndexer>): Query => {
   const indexed = makeMatcher(sql)
 
+  /** The newest sessions that have a ticket in either table. Those with one in the index have all ended. */
+  const waiting = (range: Range, needsEnd: boolean, limit: number) => {
+    const newest = (table: string, id: string, only: string) => sql`SELECT * FROM (
+      SELECT ${sql(id)} AS id FROM ${sql(table)} WHERE ticket IS NOT NULL ${sql.literal(only)}
+        AND ${within(sql, "started_at_ms", id, range)} ORDER BY started_at_ms DESC, ${sql(id)} DESC LIMIT ${limit}) AS newest`
+    const select = sql<SessionRow & { due: number }>`SELECT s.*, ${sql.literal(ticketOfSession)} AS due
+      FROM duplex_sessions AS s WHERE id IN (
+        ${newest("duplex_sessions", "id", needsEnd ? "AND end_reason IS NOT NULL" : "")}
+        UNION ${newest("duplex_index", "session_id", "")}
+      ) ORDER BY started_at_ms DESC, id DESC LIMIT ${limit}`
+    return Effect.map(persistently(select.unprepared), (rows) => rows.map((row) => ({ ...row, ticket: row.due })))
+  }
+
   return Effect.fnUntraced(function* (query: SessionQuery) {
     const conditions = conditionsOf(query)
     const wanted = query.limit + 1
     yield* indexer.forgetUnused
     const needsEnd = (query.endReason ?? query.awaitsNote) !== undefined
-    const only = needsEnd ? sql`end_reason IS NOT NULL` : sql`1 = 1`
     const found: Array<SessionSummary> = []
 
     // Waiting sessions are read before the index, so one that another process indexes meanwhile is never missed.
     const seen = new Set<string>()
     let { after } = query
     for (let size = Math.min(wanted, maxBatch); found.length < wanted; size = maxBatch) {
-      const rows = yield* persistently(sql<SessionRow>`SELECT * FROM duplex_sessions
-        WHERE ticket IS NOT NULL AND ${within(sql, "started_at_ms", "id", { ...conditions, after })} AND ${only}
-        ORDER BY started_at_ms DESC, id DESC LIMIT ${size}`)
+      const rows = yield* waiting({ ...conditions, after }, needsEnd, size)
       const last = rows.at(-1)
       if (last === undefined) break
       const unseen = rows.filter((row) => !seen.has(row.id))

@@ -15,7 +15,12 @@ export interface BucketOptions {
 
 export interface Bucket {
   readonly put: (name: string, bytes: Uint8Array) => Effect.Effect<void, StoreError>
-  readonly range: (name: string, from: number, to: number) => Effect.Effect<Uint8Array<ArrayBuffer>, StoreError>
+  /** As much of a range as the object has, or nothing if there is no such object. */
+  readonly range: (
+    name: string,
+    from: number,
+    to: number
+  ) => Effect.Effect<Uint8Array<ArrayBuffer> | undefined, StoreError>
   /** An object that is not there counts as deleted. */
   readonly remove: (name: string) => Effect.Effect<void, StoreError>
 }
@@ -49,10 +54,9 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
       Effect.flatMap(({ body, status }) => {
         // The rest of an error's text can quote the request's signature.
         const code = status < 300 ? undefined : /<Code>(\w+)</.exec(new TextDecoder().decode(body))?.[1]
-        if (accepted.includes(status) || (code === "NoSuchKey" && init.method === "DELETE")) return Effect.succeed(body)
-        return code === "NoSuchKey" || status === 416
-          ? storeError("Damaged", `The audio's bucket has lost the object ${name}, or part of it`)
-          : unavailable(`it answered ${status} ${code ?? ""}`.trim())
+        if (accepted.includes(status)) return Effect.succeed(status === 416 ? new Uint8Array() : body)
+        if (code === "NoSuchKey" && init.method !== "PUT") return Effect.undefined
+        return unavailable(`it answered ${status} ${code ?? ""}`.trim())
       })
     )
 
@@ -64,7 +68,8 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
       const hex = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("")
       yield* ask(name, { method: "PUT", body, headers: { "x-amz-content-sha256": hex } }, [200])
     }),
-    range: (name, from, to) => ask(name, { method: "GET", headers: { range: `bytes=${from}-${to - 1}` } }, [200, 206]),
+    range: (name, from, to) =>
+      ask(name, { method: "GET", headers: { range: `bytes=${from}-${to - 1}` } }, [200, 206, 416]),
     remove: (name) => Effect.asVoid(ask(name, { method: "DELETE" }, [200, 204]))
   }
 })

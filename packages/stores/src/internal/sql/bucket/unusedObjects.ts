@@ -1,18 +1,19 @@
 /**
- * Objects that no pack refers to. One is listed before it is written, and again when its log is deleted or stripped, so
+ * Objects that no record refers to. One is listed before it is written, and again when its log is deleted or stripped, so
  * that no crash can leave audio in the bucket of which the database knows nothing.
  */
 import { Clock, Effect } from "effect"
 import type { Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
-import type { Bucket } from "./bucket.ts"
+import type { Bucket } from "./client.ts"
 
 const pageSize = 200
 
-/** Lists a log's objects as due. It must run in the transaction that takes them from its packs, with its session locked. */
+/** Lists a log's objects as due. It must run in the transaction that takes them from its records, with its session locked. */
 export const releaseObjects = (sql: Sql, id: string) =>
-  sql`INSERT INTO duplex_unused_objects SELECT DISTINCT object, session_id, 0 FROM duplex_packs
-    WHERE session_id = ${id} AND object IS NOT NULL ON CONFLICT (object) DO NOTHING`
+  sql`INSERT INTO duplex_unused_objects SELECT object, ${id}, 0 FROM (
+      SELECT object FROM duplex_events WHERE session_id = ${id} UNION SELECT object FROM duplex_packs WHERE session_id = ${id}
+    ) AS used WHERE object IS NOT NULL ON CONFLICT (object) DO NOTHING`
 
 /** Deletes those that are due: one session's, or all. */
 export const deleteUnused = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, id?: string) {

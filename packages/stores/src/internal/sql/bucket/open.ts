@@ -2,28 +2,28 @@ import { Context, type Duration, Effect } from "effect"
 import { checkDuration } from "#protocol/checks"
 import { storeError, warn } from "../../contract.ts"
 import type { Sql } from "../dialect.ts"
-import { absentBucket, type BucketOptions, makeBucket } from "./bucket.ts"
+import { absentBucket, type BucketOptions, makeBucket } from "./client.ts"
 import { moveEnded } from "./mover.ts"
 
-export interface DenseOptions {
+export interface MoveOptions {
   /** Where the audio of ended calls moves to. Without one, it stays in the database. */
   readonly bucket?: BucketOptions | undefined
   /** How long after a call ends its audio may move, and how often the store looks for such calls. Default 1 minute. */
   readonly moveAfter?: Duration.Input | undefined
 }
 
-export const Dense = Context.Reference<DenseOptions | undefined>("effect-duplex/stores/Dense", {
-  defaultValue: () => undefined
+export const Moves = Context.Reference<MoveOptions>("effect-duplex/stores/Moves", {
+  defaultValue: () => ({})
 })
 
 const longestPauseMs = 10 * 60_000
 
-/** Gives the layout that was chosen, and moves audio for the scope. */
-export const openLayout = Effect.fnUntraced(function* (sql: Sql) {
-  const dense = yield* Dense
-  if (dense?.bucket === undefined) return { isDense: dense !== undefined, bucket: absentBucket }
-  const bucket = yield* makeBucket(dense.bucket)
-  const afterMs = yield* Effect.mapError(checkDuration("moveAfter", dense.moveAfter ?? "1 minute"), ({ message }) =>
+/** Gives the bucket, and moves audio to it for the scope. */
+export const openBucket = Effect.fnUntraced(function* (sql: Sql) {
+  const { bucket: options, moveAfter = "1 minute" } = yield* Moves
+  if (options === undefined) return absentBucket
+  const bucket = yield* makeBucket(options)
+  const afterMs = yield* Effect.mapError(checkDuration("moveAfter", moveAfter), ({ message }) =>
     storeError("Unavailable", message)
   )
   yield* moveEnded(sql, bucket, afterMs).pipe(
@@ -33,5 +33,5 @@ export const openLayout = Effect.fnUntraced(function* (sql: Sql) {
     Effect.forever,
     Effect.forkScoped
   )
-  return { isDense: true, bucket }
+  return bucket
 })
