@@ -35,7 +35,7 @@ const shared = {
   harness:
     "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
   stores:
-    "address filters jsonl/lock jsonl/stamps party retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
+    "address filters jsonl/lock jsonl/room jsonl/stamps party retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout nativeWire server wire",
   phone: "dialsFor keysMessage",

@@ -51,7 +51,7 @@ const watch = Effect.fnUntraced(function* (options: Options, session: Session.Se
   const meter = Effect.gen(function* () {
     const prices = maxCostUsd < Infinity ? (options.prices ?? (yield* loadPublished)) : undefined
     const usage = makeUsage(prices)
-    yield* Stream.runForEach(session.events({ audio: false }), (event) => {
+    yield* Stream.runForEach(session.events({ unstored: true }), (event) => {
       if (event.type !== "usage" && event.type !== "usage.duration") return Effect.void
       usage.add(event)
       const lines = usage.snapshot()

@@ -130,7 +130,7 @@ const watch = Effect.fnUntraced(function* (
   })
 
   const { recorded: afterSequence } = yield* session.stats
-  const watching = Stream.runForEach(session.events({ afterSequence, audio: false }), (event) => {
+  const watching = Stream.runForEach(session.events({ afterSequence, unstored: true }), (event) => {
     const words = utteranceOf(event)
     if (words === undefined || (role ?? words.role) !== words.role) return Effect.void
     unchecked.add(words)

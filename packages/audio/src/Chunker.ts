@@ -30,9 +30,9 @@ export class Chunker implements AudioFormat {
 
   /**
    * The next chunk, if there is a whole sample yet; a part of one is kept for the next call. The chunk may share
-   * memory with `bytes`. A later `startSample` leaves a gap in the stream.
+   * memory with `bytes`. A later `startSample` leaves a gap in the stream. `law` is the G.711 that it was decoded from.
    */
-  push(bytes: Uint8Array, startSample = this.#nextSample): AudioChunk | undefined {
+  push(bytes: Uint8Array, startSample = this.#nextSample, law?: AudioChunk["law"]): AudioChunk | undefined {
     const { channels, sampleRate, streamId } = this
     const joined = this.#carried === undefined ? bytes : Bytes.concat([this.#carried, bytes])
     const whole = joined.length - (joined.length % (channels * 2))
@@ -40,6 +40,9 @@ export class Chunker implements AudioFormat {
     this.#nextSample = startSample + whole / (channels * 2)
     if (whole === 0) return undefined
     const data = whole === joined.length ? joined : joined.subarray(0, whole)
-    return { streamId, sequence: this.#sequence++, encoding: "pcm_s16le", sampleRate, channels, startSample, data }
+    const [sequence, encoding] = [this.#sequence++, "pcm_s16le" as const]
+    return law === undefined
+      ? { streamId, sequence, encoding, sampleRate, channels, startSample, data }
+      : { streamId, sequence, encoding, sampleRate, channels, startSample, data, law }
   }
 }

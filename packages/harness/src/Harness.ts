@@ -10,6 +10,8 @@ import { Ending, suspended } from "./internal/session/ending.ts"
 import { checkCount, checkDuration, checkKeys, invalid, sessionError } from "#protocol/checks"
 import { type Host, runSession } from "./internal/session/runSession.ts"
 import { defaultBounds, resolveBounds } from "./internal/base/limits.ts"
+import { makeLoopWatch } from "./internal/base/loopWatch.ts"
+import { Backlog } from "./internal/journal/backlog.ts"
 import { makeBatchTimer } from "./internal/journal/batchTimer.ts"
 import { makePlan } from "./internal/session/checkOptions.ts"
 import { sessionsActive } from "./internal/telemetry/metrics.ts"
@@ -62,8 +64,10 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     audioRetention: retention,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
-    batchTimer: yield* makeBatchTimer
+    batchTimer: yield* makeBatchTimer,
+    backlog: yield* Backlog.make
   }
+  const loop = yield* makeLoopWatch(() => supervised.size)
   const endListeners = new Set<() => void>()
   const tellOfEnd = Effect.sync(() => endListeners.forEach((listener) => listener()))
   // The hook must not hold up the session's end.
@@ -81,12 +85,14 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     return Effect.forEach([...supervised.values()], ({ ending }) => revoke(ending), { concurrency: "unbounded" })
   })
 
-  const refusal = (sessionId: string) => {
+  const refusal = (sessionId: string, resumes = false) => {
     if (shutDown) return sessionError("Ended", "The harness has shut down")
     if (draining) return sessionError("Draining", "The harness is draining, and takes no new session")
     if (supervised.has(sessionId)) {
       return new StoreError({ reason: { _tag: "AlreadyExists" }, message: `The session ${sessionId} already exists` })
     }
+    if (!resumes && host.backlog.isBehind())
+      return sessionError("AtCapacity", "The store is behind with the live calls")
     if (supervised.size < maxSessions) return undefined
     return sessionError("AtCapacity", `${supervised.size} sessions are live, which is the limit (maxSessions)`)
   }
@@ -119,9 +125,10 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     return yield* Effect.uninterruptibleMask((restore) =>
       Effect.gen(function* () {
         const owner = yield* Effect.scope
-        const refused = refusal(sessionId)
+        const refused = refusal(sessionId, resumes)
         if (refused !== undefined) return yield* refused
         supervised.set(sessionId, entry)
+        loop.watch()
         const owned = Scope.forkUnsafe(owner)
         yield* runSession(plan, host, ending, (session) => {
           entry.session = session
@@ -159,7 +166,10 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
         discard: true
       })
     yield* Effect.timeoutOption(
-      all((ending) => Effect.exit(Deferred.await(ending.over))),
+      Effect.andThen(
+        all((ending) => Effect.exit(Deferred.await(ending.over))),
+        host.backlog.finished
+      ),
       timeout
     )
     const left = [...supervised.keys()]
@@ -173,7 +183,8 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     drain,
     isDraining: Effect.sync(() => draining),
     maxSessions,
-    hasRoom: Effect.sync(() => refusal("") === undefined),
+    hasRoom: Effect.sync(() => refusal("") === undefined && !loop.isBehind()),
+    isOverloaded: Effect.sync(() => loop.isBehind() || host.backlog.isBehind()),
     "~start": (given, resumes) =>
       start(given, resumes).pipe(
         Effect.withSpan(resumes ? "Session.resume" : "Session.start"),
@@ -208,8 +219,10 @@ export class Harness extends Context.Service<
     readonly isDraining: Effect.Effect<boolean>
     /** How many sessions may be live at once. */
     readonly maxSessions: number
-    /** Whether a new session would be taken: the harness is neither draining nor at `maxSessions`. */
+    /** Whether a new caller should be taken: the harness is not draining, overloaded or at `maxSessions`. */
     readonly hasRoom: Effect.Effect<boolean>
+    /** Whether the event loop or the store is falling behind with the calls that are live. */
+    readonly isOverloaded: Effect.Effect<boolean>
     /** Ends the store's abandoned sessions now, and gives their ids. */
     readonly sweep: Effect.Effect<ReadonlyArray<string>, StoreError>
     /** The sessions that have started and are not over. */

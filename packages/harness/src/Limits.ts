@@ -2,15 +2,18 @@ import type { Duration } from "effect"
 
 /** The limits of one session. Set a limit to `Infinity` to turn it off. */
 export interface Limits {
-  /** Records that may wait on the store. Default 20,000 for each minute, or part of one, of `persistenceTimeout`. */
+  /** Records that may wait on the store. Past it, the session ends. Default 200,000, which is hours of a call. */
   readonly maxPendingAppends: number
-  /** PCM that may wait on the store. Default 32 MiB for each minute, or part of one, of `persistenceTimeout`. */
+  /** PCM that may wait on the store. Past it, audio is logged as a gap. Default 32 MiB, and as much for each further minute of `persistenceTimeout`. */
   readonly maxPendingAudioBytes: number
   /** Text that may wait on the store. Past it, messages and context are refused. Default 32 MiB. */
   readonly maxPendingTextBytes: number
-  /** How long a record or a flush may wait on the store. Default 10 seconds. */
+  /**
+   * How long a call may go on unrecorded. By default there is no limit. With one, the session ends with a `JournalError`
+   * when a record has waited so long, when the store fails, and where audio would be lost.
+   */
   readonly persistenceTimeout: Duration.Input
-  /** Recent records kept in memory for readers. Older ones are read from the store. Default 1,024. */
+  /** Recent records kept in memory while someone reads. Older ones are read from the store. Default 1,024. */
   readonly maxReplayEvents: number
   /** PCM kept in memory for readers. Default 512 KiB. */
   readonly maxReplayAudioBytes: number

@@ -82,7 +82,11 @@ export class Switchboard extends Context.Service<
           const session = yield* find(sessionId)
           yield* perform(session, yield* check(command))
           // A session that has been taken over learns of that only when it writes.
-          yield* session.flush
+          yield* Effect.catchIf(
+            session.flush,
+            () => session.control.state.isOpen,
+            () => Effect.void
+          )
         }),
         events: (sessionId, options) => Stream.unwrap(Effect.map(find(sessionId), (session) => session.events(options)))
       }

@@ -108,8 +108,7 @@ export type ProviderEvent =
 /** Where a connection puts what the model does. These are plain calls that neither wait nor throw. */
 export interface ProviderListener {
   readonly emit: (event: ProviderEvent) => void
-  /** A provider that has `chunk.data` as base64 already can pass that along, and save the log the work. */
-  readonly emitAudio: (chunk: AudioChunk, base64?: string) => void
+  readonly emitAudio: (chunk: AudioChunk) => void
   /** Set only if someone wants to see the vendor's protocol. A frame must hold neither keys nor audio. */
   readonly onFrame?: ((from: "client" | "server", frame: Schema.Json) => void) | undefined
 }

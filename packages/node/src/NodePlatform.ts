@@ -5,6 +5,8 @@ import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import { type FileSystem, Layer } from "effect"
 import type { RealtimeSocket } from "effect-duplex"
 import { Processes } from "#stores/jsonl/lock"
+import { DiskOf } from "#stores/jsonl/room"
+import { diskOf } from "./internal/disk.ts"
 import { FileStamps } from "#stores/jsonl/stamps"
 import { stampFiles } from "./internal/fileStamps.ts"
 import { makeProcesses } from "./internal/processes.ts"
@@ -15,5 +17,6 @@ export const layer: Layer.Layer<RealtimeSocket | FileSystem.FileSystem> = Layer.
   WsSocket.layer(),
   NodeFileSystem.layer,
   Layer.sync(Processes, makeProcesses),
+  Layer.succeed(DiskOf, diskOf),
   Layer.succeed(FileStamps, () => stampFiles)
 )

@@ -1,5 +1,5 @@
 /**
- * One self-contained `<sessionId>.jsonl` for each session, with a record on each line.
+ * A `<sessionId>.jsonl` for each session, with a record on each line, and its audio in two tracks beside it.
  */
 import { Effect, Exit, FileSystem, Layer, Scope, Stream } from "effect"
 import { EventStore } from "#harness"
@@ -18,6 +18,8 @@ import { makeRetention } from "./internal/jsonl/retention.ts"
 import { readAfter } from "./internal/jsonl/seek.ts"
 import { FileStamps } from "./internal/jsonl/stamps.ts"
 import { makeTakeovers } from "./internal/jsonl/takeover.ts"
+import { checkRoom, DiskOf } from "./internal/jsonl/room.ts"
+import { sides, withTracks } from "./internal/jsonl/tracks.ts"
 import { makeUnended } from "./internal/jsonl/unended.ts"
 import { makeWriters } from "./internal/jsonl/writer.ts"
 
@@ -57,7 +59,9 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
   const folder = makeFolder(fs, directory)
   const stamper = (yield* FileStamps)(fs)
   const takeLock = makeLocks(fs, yield* Processes)
-  const openWriter = makeWriters(folder, takeLock)
+  const diskOf = yield* DiskOf
+  const roomForAudio = yield* Effect.cachedWithTTL(checkRoom(diskOf, directory, "audio"), "1 second")
+  const openWriter = makeWriters(folder, takeLock, roomForAudio)
   const takeovers = makeTakeovers(folder)
   const notes = makeNotes(folder, takeLock)
   const indexFiles = makeIndexFiles(folder, stamper)
@@ -78,8 +82,9 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
     const file = yield* Effect.mapError(fs.open(path, { flag: "ax+", mode: 0o600 }), (error) =>
       error.reason._tag === "AlreadyExists" ? Contract.alreadyExists(sessionId) : fileError("write", path)(error)
     )
-    // Any notes are those of an earlier log of this id, which was deleted by hand.
-    const opener = () => Effect.as(deleteFile(fs, folder.pathOf(sessionId, "notes")), { file, epoch: 1 })
+    // Any notes or tracks are those of an earlier log of this id, which was deleted by hand.
+    const clear = Effect.forEach(["notes", ...sides] as const, (kind) => deleteFile(fs, folder.pathOf(sessionId, kind)))
+    const opener = () => Effect.as(clear, { file, epoch: 1 })
     const writer = yield* Effect.tapError(openWriter(sessionId, opener), (error) =>
       isOutOfRoom(error) ? Effect.ignore(deleteFile(fs, path)) : Effect.void
     )
@@ -93,8 +98,9 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
   const read: EventStore["Service"]["read"] = (sessionId, { afterSequence = 0, pcm = true } = {}) =>
     Effect.map(Contract.checkId(sessionId), () => {
       const known = pcm || afterSequence > 0 ? [] : takeovers.takeRecords(sessionId)
-      const rest = readAfter(fs, folder.pathOf(sessionId, "log"), afterSequence + known.length, pcm)
-      return Stream.concat(Stream.fromIterable(known, { chunkSize: 1024 }), rest)
+      const path = folder.pathOf(sessionId, "log")
+      const rest = readAfter(fs, path, afterSequence + known.length, pcm)
+      return withTracks(fs, path, pcm)(Stream.concat(Stream.fromArray(known), rest))
     }).pipe(Stream.unwrap, Stream.mapError(orNotFound(sessionId)))
 
   return EventStore.make({
@@ -111,7 +117,7 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
         ? Contract.storeError("NotFound", `There is no store at ${directory}`)
         : fileError("list", directory)(error)
     ),
-    check: makeCheck(folder),
+    check: makeCheck(folder, diskOf),
     remove: onLog(retention.remove),
     strip: onLog(retention.strip)
   })
@@ -120,9 +126,11 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
 export const layer = (options: Options): Layer.Layer<EventStore, never, FileSystem.FileSystem> =>
   Layer.effect(EventStore, make(options))
 
-/** Reads a log file, wherever it is and whatever it is called. With `pcm: false`, the samples are left out. */
+/** Reads a log file, wherever it is and whatever it is called, with any tracks of the same name. With `pcm: false`, the samples are left out. */
 export const readFile = (
   path: string,
-  { pcm }: { readonly pcm?: boolean | undefined } = {}
+  { pcm = true }: { readonly pcm?: boolean | undefined } = {}
 ): Stream.Stream<SessionEvent, StoreError, FileSystem.FileSystem> =>
-  Stream.unwrap(Effect.map(Effect.service(FileSystem.FileSystem), (fs) => readLog(fs, path, { pcm })))
+  Stream.unwrap(
+    Effect.map(Effect.service(FileSystem.FileSystem), (fs) => withTracks(fs, path, pcm)(readLog(fs, path, { pcm })))
+  )

@@ -1,6 +1,6 @@
 import { Cause, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import type { Session } from "effect-duplex"
-import { SessionError } from "effect-duplex/protocol"
+import { JournalError, SessionError } from "effect-duplex/protocol"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Calls, CarrierLeg, HostedCall } from "./calls.ts"
 import { type Loss, makeGuard } from "./guard.ts"
@@ -31,10 +31,18 @@ interface Host<Request> {
   readonly onStarted: (session: Session.Session) => Hook<unknown>
   readonly onError: (error: unknown) => void
   readonly onStartFailed: (error: unknown) => void
+  readonly isOverloaded: Effect.Effect<boolean>
   readonly onAddressFull: Effect.Effect<void>
 }
 
 type End = Loss & Partial<Outcome>
+
+const messageAt = (reason: string, error: Error) => {
+  // The call ended well, and its last records are waiting for the store.
+  if (error instanceof JournalError && reason !== "storage_error" && reason !== "taken_over") return undefined
+  const isLimit = error instanceof SessionError && error.reason._tag === "LimitExceeded"
+  return isLimit ? "The call has reached a limit" : "The call failed"
+}
 
 interface Begun {
   readonly call: HostedCall
@@ -126,11 +134,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.andThen(session.awaitEnd),
       Effect.map(({ error, reason }) => ({
         reason,
-        message:
-          error &&
-          (error instanceof SessionError && error.reason._tag === "LimitExceeded"
-            ? "The call has reached a limit"
-            : "The call failed")
+        message: error && messageAt(reason, error)
       })),
       Effect.catchCause((cause) => {
         host.onError(Cause.squash(cause))
@@ -191,6 +195,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.as(Effect.sleep(bounds.startTimeout), late)
     ])
     if ("reason" in asked) return asked
+    if (asked.type === "start" && (yield* host.isOverloaded)) return atCapacity
     if (!(asked.type === "resume" && resumes.isHere(asked.sessionId)) && !place.claim()) return yield* turnAway
     const rank = calls.nextRank()
 

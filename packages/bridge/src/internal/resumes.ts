@@ -70,8 +70,9 @@ export const makeResumes = Effect.fnUntraced(function* (
   const isStillOurs = ({ session }: HostedCall, tokenHash: string) =>
     handoverMs === 0
       ? Effect.succeed(true)
-      : Effect.isSuccess(
-          Effect.timeoutOption(Effect.andThen(logToken(session, tokenHash), session.flush), silenceOf(beatMs))
+      : Effect.andThen(logToken(session, tokenHash), session.flush).pipe(
+          Effect.timeoutOption(silenceOf(beatMs)),
+          Effect.match({ onSuccess: () => true, onFailure: () => session.control.state.isOpen })
         )
 
   /** A takeover whose client has gone gets time to finish, and more once it has a session, which stopping it would end. */

@@ -89,6 +89,7 @@ export const makeServer = Effect.fnUntraced(function* <Request, Client, R>(
       )
       const host = {
         ...shared,
+        isOverloaded: harness.isOverloaded,
         start: (request: Request) => hook(() => start(request, client)),
         resume: resume && ((sessionId: string) => hook(() => resume(sessionId, client))),
         onStarted: (session: Session.Session) => hook(() => onStarted?.(session, client) ?? Effect.void)

@@ -29,9 +29,9 @@ export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
   return pcm
 }
 
-/** `encoded` must have a byte for each sample. */
-export const encodeG711 = (law: Law, pcm: Uint8Array, encoded = allocate(pcm.length >> 1)): Uint8Array => {
+/** Writes a byte for each sample into `encoded`, from `at` on. */
+export const encodeG711 = (law: Law, pcm: Uint8Array, encoded = allocate(pcm.length >> 1), at = 0): Uint8Array => {
   const { codes } = tablesOf(law)
-  for (let i = 0; i < encoded.length; i++) encoded[i] = codes[(pcm[2 * i] ?? 0) | ((pcm[2 * i + 1] ?? 0) << 8)] ?? 0
+  for (let i = 1; i < pcm.length; i += 2) encoded[at++] = codes[(pcm[i - 1] ?? 0) | ((pcm[i] ?? 0) << 8)] ?? 0
   return encoded
 }

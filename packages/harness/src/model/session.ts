@@ -88,6 +88,8 @@ export interface AudioInput {
   /** By default, where the last piece ended. A later one logs a gap in the capture. */
   readonly startSample?: number | undefined
   readonly encoding?: "pcm_s16le" | undefined
+  /** Says that the samples were decoded from G.711, so that the log keeps one byte for each. */
+  readonly law?: G711.Law | undefined
 }
 
 /** What a listener plays, or stops playing. */
@@ -101,6 +103,8 @@ export interface EventsOptions {
   readonly audio?: boolean | undefined
   /** Whether audio events carry their samples. Default false. */
   readonly pcm?: boolean | undefined
+  /** Gives records as they are made, even if the store is away, and so some that a crash may lose. It gives no audio. */
+  readonly unstored?: boolean | undefined
 }
 
 /** A background task that has not settled. */
@@ -210,7 +214,7 @@ export interface Session {
   readonly vendorEvents: Stream.Stream<VendorEvent, SessionError>
   /** The log so far. */
   readonly history: (options?: EventsOptions) => Effect.Effect<ReadonlyArray<SessionEvent>, ReadError>
-  /** Waits until everything recorded so far would outlive a power cut. */
+  /** Waits until everything recorded so far would outlive a power cut. It gives up after 10 seconds, and the call goes on. */
   readonly flush: Effect.Effect<void, JournalError>
   readonly stats: Effect.Effect<Stats>
 

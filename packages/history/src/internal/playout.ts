@@ -212,6 +212,11 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     return atMs
   }
 
+  /** Whether, by the clock, audio that came at this session time would follow the last with no break. */
+  hasQueuedAt(atMs: number): boolean {
+    return (this.#runs.at(-1)?.endMs ?? -1) >= atMs
+  }
+
   /** Whether, by the clock, speech was playing at a time, which is no earlier than the last record's. */
   isSpeaking(atMs = this.#nowMs): boolean {
     return this.#runs.find((run) => run.endMs > atMs)?.audible === true || this.#atVendor.length > 0

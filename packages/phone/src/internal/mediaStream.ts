@@ -53,7 +53,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     audio(given) {
       const mulaw = Predicate.isString(given) ? decodeBase64(given) : given
       if (mulaw === undefined) return report("its audio is not base64")
-      connection.audio({ data: keyTones.push(decodeG711("mulaw", mulaw)), sampleRate: g711Rate })
+      connection.audio({ data: keyTones.push(decodeG711("mulaw", mulaw)), sampleRate: g711Rate, law: "mulaw" })
     },
     key: (pressed) => (pressed.length === 1 ? key(pressed) : report("its key is not one character")),
     played: (mark) => playout.onMark(mark),

@@ -56,7 +56,12 @@ export const record = (
     return recorded === undefined ? Effect.fail(ended()) : Effect.succeed(recorded)
   })
 
-export const durable = (session: Session.Session) => Effect.mapError(session.flush, ended)
+export const durable = (session: Session.Session) =>
+  Effect.mapError(session.flush, () =>
+    session.control.state.isOpen
+      ? phoneError("Refused", "It could not be recorded just now, so it was not done")
+      : ended()
+  )
 
 /** Logs a request's outcome, unless it has one. A session that is ending leaves it open, for a resume. */
 export const settle = (session: Session.Session, asked: SessionEvent<"phone.requested">, settlement: Settlement) => {

@@ -85,8 +85,8 @@ class Driver implements Outbox, SocketListener, ProviderConnection {
     this.#outbox.push(() => this.#session.emit(scrubEvent(event, this.#scrub)))
   }
 
-  emitAudio(chunk: AudioChunk, base64?: string): void {
-    this.#outbox.push(() => this.#session.emitAudio(chunk, base64))
+  emitAudio(chunk: AudioChunk): void {
+    this.#outbox.push(() => this.#session.emitAudio(chunk))
   }
 
   hangUp(reason: string): void {

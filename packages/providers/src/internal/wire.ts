@@ -91,10 +91,8 @@ export const emitAudio = (
 ): string | undefined => {
   const bytes = decodeBase64(base64)
   if (bytes === undefined) return "its audio is not base64"
-  const chunk = stream.push(g711 ? decodeG711(g711, bytes) : bytes)
-  if (chunk === undefined) return undefined
-  // A byte carried over from the last frame, or to the next, makes the chunk differ from this one.
-  out.emitAudio(chunk, chunk.data === bytes ? base64 : undefined)
+  const chunk = stream.push(g711 ? decodeG711(g711, bytes) : bytes, undefined, g711)
+  if (chunk !== undefined) out.emitAudio(chunk)
   return undefined
 }
 

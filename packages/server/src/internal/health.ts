@@ -3,7 +3,7 @@ import type { Harness } from "effect-duplex"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 
 /** Anyone may ask, so the store is checked at most once a second. The cause goes to the server's log, and not to them. */
-export const makeHealth = Effect.fnUntraced(function* ({ isDraining, store }: Harness["Service"]) {
+export const makeHealth = Effect.fnUntraced(function* ({ isDraining, isOverloaded, store }: Harness["Service"]) {
   const storeStatus = yield* store.check.pipe(
     Effect.timeout("5 seconds"),
     Effect.as("ok"),
@@ -18,7 +18,11 @@ export const makeHealth = Effect.fnUntraced(function* ({ isDraining, store }: Ha
     Effect.cachedWithTTL("1 second")
   )
   return Effect.map(
-    Effect.flatMap(isDraining, (draining) => (draining ? Effect.succeed("draining") : storeStatus)),
+    Effect.gen(function* () {
+      if (yield* isDraining) return "draining"
+      const status = yield* storeStatus
+      return status === "ok" && (yield* isOverloaded) ? "overloaded" : status
+    }),
     (status) => HttpServerResponse.jsonUnsafe({ status }, { status: status === "ok" ? 200 : 503 })
   )
 })

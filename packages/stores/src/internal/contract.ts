@@ -57,6 +57,6 @@ export const stripped = (event: SessionEvent): LogFormat.StoredEvent => {
   if (event.type === "unknown") return event.record as unknown as LogFormat.StoredEvent
   if (event.type === "session.started") return { ...event, audioRetention: "metadata" }
   if (event.type !== "audio.input" && event.type !== "audio.output") return event
-  const { data: _, ...chunk } = event.chunk
+  const { data: _, lost: __, ...chunk } = event.chunk
   return { ...event, chunk: { ...chunk, audible: isAudible(event.chunk) } }
 }

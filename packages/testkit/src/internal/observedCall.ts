@@ -39,10 +39,10 @@ const observe = (provider: VoiceProvider["Service"], raw: Raw, connection: numbe
   ...provider,
   connect: Effect.fnUntraced(function* (options, listener) {
     const emit: typeof listener.emit = (event) => (raw.events.push(event), listener.emit(event))
-    const emitAudio: typeof listener.emitAudio = (chunk, base64) => {
+    const emitAudio: typeof listener.emitAudio = (chunk) => {
       const { data, ...position } = chunk
       raw.chunks.push({ ...position, samples: data.length / (2 * chunk.channels) })
-      listener.emitAudio(chunk, base64)
+      listener.emitAudio(chunk)
     }
     return (raw.connection = yield* provider.connect({ ...options, connection }, { ...listener, emit, emitAudio }))
   })

@@ -9,10 +9,10 @@ const KiB = 1024
 const MiB = 1024 * KiB
 
 export const defaultBounds: Bounds = {
-  maxPendingAppends: 20_000,
+  maxPendingAppends: 200_000,
   maxPendingAudioBytes: 32 * MiB,
   maxPendingTextBytes: 32 * MiB,
-  persistenceTimeout: 10_000,
+  persistenceTimeout: Infinity,
   maxReplayEvents: 1024,
   maxReplayAudioBytes: 512 * KiB,
   maxOutputBytes: 16 * MiB,
@@ -42,11 +42,14 @@ export const PersistenceTimeout = Context.Reference<number | undefined>("effect-
   defaultValue: () => undefined
 })
 
-const backlogLimits = ["maxPendingAppends", "maxPendingAudioBytes"] as const
+/** Whether a call goes on, whatever becomes of its store. */
+export const mayGoUnrecorded = ({ persistenceTimeout }: Bounds): boolean => persistenceTimeout === Infinity
 
-/** The default backlog limit, scaled by the minutes in `persistenceTimeout`. An infinite timeout does not scale it. */
-const defaultBacklog = (name: (typeof backlogLimits)[number], { persistenceTimeout }: Bounds) =>
-  defaultBounds[name] * (persistenceTimeout === Infinity ? 1 : Math.ceil(persistenceTimeout / 60_000))
+/** How long a start, a tool or a flush waits for the store. */
+export const patienceOf = (bounds: Bounds): number => (mayGoUnrecorded(bounds) ? 10_000 : bounds.persistenceTimeout)
+
+/** The default `maxPendingAudioBytes`, which grows with the minutes in a finite `persistenceTimeout`. */
+const defaultBacklog = (bounds: Bounds) => defaultBounds.maxPendingAudioBytes * Math.ceil(patienceOf(bounds) / 60_000)
 
 /** `base` with `changes` checked and applied. */
 export const resolveBounds = Effect.fnUntraced(function* (base: Bounds, changes: Partial<Limits> = {}) {
@@ -59,9 +62,7 @@ export const resolveBounds = Effect.fnUntraced(function* (base: Bounds, changes:
       ? checkDuration(name, value)
       : checkCount(name, value, /Bytes$|^maxReplay|Attempts$/.test(name) ? 0 : 1)
   }
-  for (const name of backlogLimits) {
-    const wasSet = changes[name] !== undefined || base[name] !== defaultBacklog(name, base)
-    if (!wasSet) bounds[name] = defaultBacklog(name, bounds)
-  }
+  const wasSet = changes.maxPendingAudioBytes !== undefined || base.maxPendingAudioBytes !== defaultBacklog(base)
+  if (!wasSet) bounds.maxPendingAudioBytes = defaultBacklog(bounds)
   return bounds satisfies Bounds
 })

@@ -1,4 +1,4 @@
-import { Clock, Context, Effect, Exit, Layer, Result, type Scope, Stream } from "effect"
+import { Clock, Context, Effect, Exit, Layer, Result, Scope, Stream } from "effect"
 import { stopwatch } from "#audio/time"
 import {
   type AudioChunk,
@@ -11,14 +11,15 @@ import type { EventStore, LogWriter } from "../../EventStore.ts"
 import type { Links } from "../../model/control.ts"
 import type { EventsOptions, Stats } from "../../model/session.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
-import type { Bounds } from "../base/limits.ts"
+import { type Bounds, patienceOf } from "../base/limits.ts"
 import { SessionState } from "../state/SessionState.ts"
 import { makeTelemetry, type Telemetry, type TelemetryOptions } from "../telemetry/Telemetry.ts"
 import { Appender } from "./appender.ts"
-import { AudioEntry } from "./audioEntry.ts"
+import type { Backlog } from "./backlog.ts"
 import type { BatchTimer } from "./batchTimer.ts"
 import { makeReaders, type ReadError } from "./readers.ts"
 import { Recorder } from "./recorder.ts"
+import type { AudioType } from "./stretch.ts"
 import { Watchers } from "./watchers.ts"
 
 export type { Links }
@@ -36,6 +37,7 @@ export interface JournalOptions extends TelemetryOptions {
   /** A log that exists keeps its own. */
   readonly audioRetention: "full" | "metadata"
   readonly batchTimer: BatchTimer
+  readonly backlog: Backlog
   readonly wrapWriter: (writer: LogWriter) => LogWriter
   /** Called once, when the log can take no more. */
   readonly onFailure: (error: JournalError) => void
@@ -56,9 +58,12 @@ export class Journal extends Context.Service<
      * Numbers the event and adds it to the log. It never fails: a store failure ends the session, and shows in `flush`.
      */
     record(body: Note, links?: Links): SessionEvent
-    /** `record` for audio. `base64` is `chunk.data`, which is not kept. */
-    recordAudio(type: AudioEntry["type"], chunk: AudioChunk, base64: string, syntheticSilence?: boolean): void
+    /** Adds a frame to its side's track. It is copied, and joins the record before it if it can. */
+    recordAudio(type: AudioType, chunk: AudioChunk, syntheticSilence?: boolean): void
+    /** Waits until all that was recorded is durable. It also fails if that takes too long, and the call may then go on. */
     readonly flush: Effect.Effect<void, JournalError>
+    /** For what has happened anyway: a store that is away is not waited for, and that is given and is no failure. */
+    readonly flushUnlessAway: Effect.Effect<JournalError | undefined, JournalError>
     /** Waits for the session time that `dueAtMs` reads from the state. It is read again when the state changes. */
     waitUntil(dueAtMs: () => number): Effect.Effect<void>
     /** Makes every `waitUntil` read its deadline again, after a change that made no record. */
@@ -66,8 +71,8 @@ export class Journal extends Context.Service<
     events(options?: EventsOptions): Stream.Stream<SessionEvent, ReadError>
     stats(): Pick<Stats, "recorded" | "stored" | "pendingAppends" | "pendingAudioBytes">
     pendingTextBytes(): number
-    /** Lets readers come to their end. */
-    finish(): void
+    /** Lets readers come to their end, which is that error if the store does not have all of the log. */
+    finish(unstored?: JournalError): void
   }
 >()("effect-duplex/internal/Journal") {
   static readonly layer = (options: JournalOptions) => Layer.effect(Journal, make(options))
@@ -76,11 +81,11 @@ export class Journal extends Context.Service<
 /** A store that hangs while opening the log is given up on. If it gets there later, the closed scope releases it. */
 export const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, StoreError, R>, timeoutMs: number) {
   const exit = yield* awaitOrAbandon(open, timeoutMs)
-  const message = `The store did not open the log within ${timeoutMs} ms (persistenceTimeout)`
+  const message = `The store did not open the log within ${timeoutMs} ms`
   return yield* exit ?? new JournalError({ code: "persistence_timeout", message })
 })
 
-/** A resume gets this many times `persistenceTimeout`, as it reads the whole log: a few seconds for each hour. */
+/** A resume gets this many times as long as a start, as it reads the whole log. */
 const resumePatience = 30
 
 /** Folds a stored log into `state`, and gives its last record. */
@@ -108,19 +113,45 @@ const restoring =
     return stored?.type === event.type && stored.instructions === event.instructions ? real : event
   }
 
+/** Lets go of the log. What the store has yet to take is written when it is back. */
+const release = (
+  { backlog, bounds, sessionId }: JournalOptions,
+  writing: Scope.Closeable,
+  appender: Appender | undefined
+) => {
+  const close = Scope.close(writing, Exit.void)
+  if (appender !== undefined) backlog.logs.delete(appender)
+  if (appender === undefined || appender.failure !== undefined || appender.pendingAppends === 0) return close
+  const warn = Effect.annotateLogs(Effect.logError("The last records of a call were never stored"), { sessionId })
+  const letGo = awaitOrAbandon(close, bounds.closeTimeout)
+  return backlog.finish(
+    appender.synced.pipe(
+      Effect.onError(() => warn),
+      Effect.ignore,
+      Effect.ensuring(letGo)
+    )
+  )
+}
+
 const make = Effect.fnUntraced(function* (
   options: JournalOptions
 ): Effect.fn.Return<Journal["Service"], StoreError | JournalError, Scope.Scope> {
   const { bounds, sessionId, store, wrapWriter } = options
   const state = new SessionState(bounds.answerTimeout)
-  const [writer, last] = yield* options.resumes
+  const patienceMs = patienceOf(bounds)
+  /** Holds the writer and its fiber, which outlast the session if the store is away at its end. */
+  const writing = yield* Scope.make()
+  let appender: Appender | undefined
+  yield* Effect.addFinalizer(() => release(options, writing, appender))
+  const opening = options.resumes
     ? inTime(
         Effect.flatMap(Effect.map(store.takeOver(sessionId), wrapWriter), (taken) =>
           Effect.zip(Effect.succeed(taken), recall(store, sessionId, state, restoring(taken, options.instructions)))
         ),
-        resumePatience * bounds.persistenceTimeout
+        resumePatience * patienceMs
       )
-    : inTime(Effect.zip(Effect.map(store.create(sessionId), wrapWriter), Effect.undefined), bounds.persistenceTimeout)
+    : inTime(Effect.zip(Effect.map(store.create(sessionId), wrapWriter), Effect.undefined), patienceMs)
+  const [writer, last] = yield* Scope.provide(opening, writing)
 
   const clock = yield* Clock.Clock
   const elapsed = yield* stopwatch
@@ -129,26 +160,31 @@ const make = Effect.fnUntraced(function* (
   const now = sinceMs === 0 ? elapsed : () => sinceMs + elapsed()
 
   const audioRetention = state.agent.started?.audioRetention ?? options.audioRetention
-  const keepsPcm = audioRetention === "full"
-  const readers = makeReaders({ ...options, audioRetention }, writer, () => appender.hurry())
+  const readers = makeReaders({ ...options, audioRetention }, writer, () => made)
   const telemetry = yield* makeTelemetry(options, state)
-  const appender: Appender = yield* Appender.make({
+  const runFork = Effect.runForkWith(yield* Effect.context())
+  const made: Appender = yield* Appender.make({
+    sessionId,
     writer,
     bounds,
     now,
+    keepsAudio: audioRetention === "full",
     batchTimer: options.batchTimer,
+    backlog: options.backlog,
     followers: readers.followers,
-    toStored: (entry) =>
-      entry instanceof AudioEntry ? entry.toEvent(sessionId, keepsPcm ? entry.pcm : undefined) : entry,
     onStored(batch) {
       telemetry.stored(now() - (batch[0]?.sessionTimeMs ?? 0))
       readers.publish(batch)
     },
+    onGap: (cause) =>
+      runFork(Effect.annotateLogs(Effect.logWarning("A call's recording has a gap"), { sessionId, cause })),
     onFailure(error) {
       options.onFailure(error)
       readers.finish(Exit.fail(error))
     }
-  })
+  }).pipe(Scope.provide(writing))
+  options.backlog.logs.add((appender = made))
   const watchers = yield* Watchers.make(now)
-  return new Recorder({ sessionId, epoch: writer.epoch, clock, now, state, telemetry, appender, readers, watchers })
+  const { epoch } = writer
+  return new Recorder({ sessionId, patienceMs, epoch, clock, now, state, telemetry, appender, readers, watchers })
 })

@@ -3,50 +3,36 @@ import { JournalError, type LogFormat, StoreError } from "effect-duplex/protocol
 import { messageOf, textBytesOf } from "#common/text"
 import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
-import { timeoutParts } from "../base/deadlines.ts"
-import { AudioEntry, type Entry } from "./audioEntry.ts"
+import { runningFor, timeoutParts } from "../base/deadlines.ts"
+import { type Bounds, mayGoUnrecorded, patienceOf, PersistenceTimeout } from "../base/limits.ts"
+import type { Backlog } from "./backlog.ts"
+import { Batch } from "./batch.ts"
 import type { BatchTimer } from "./batchTimer.ts"
+import { persist } from "./persist.ts"
 import type { Readers } from "./readers.ts"
-import { type Bounds, PersistenceTimeout } from "../base/limits.ts"
+import { type Entry, Stretch } from "./stretch.ts"
+import { Track } from "./track.ts"
 
 interface Options {
+  readonly sessionId: string
   readonly writer: LogWriter
   readonly bounds: Bounds
   readonly now: () => number
+  readonly keepsAudio: boolean
   readonly batchTimer: BatchTimer
+  readonly backlog: Backlog
   readonly followers: Readers["followers"]
-  readonly toStored: (entry: Entry) => LogFormat.StoredEvent
   readonly onStored: (batch: ReadonlyArray<Entry>) => void
+  /** Called once, when audio first has to give way. */
+  readonly onGap: (why: string) => void
   readonly onFailure: (error: JournalError) => void
 }
 
-/** A batch with this much audio is written at once, so that it fits the stores' buffers. */
-const batchAudioBytes = 64 * 1024
+/** A batch with this much audio is written at once. */
+const eagerAudioBytes = 256 * 1024
 
-/** Work for the store. */
-class Batch {
-  readonly entries: Array<Entry> = Array.of()
-  audioBytes = 0
-  textBytes = 0
-  flushed: Deferred.Deferred<void, JournalError> | undefined
-  #waitedMs = 0
-  #countedToMs: number
-
-  /** `sinceMs` is when the oldest of it was asked for. */
-  constructor(sinceMs: number) {
-    this.#countedToMs = sinceMs
-  }
-
-  /**
-   * How long the batch has waited. This is called at least every `stepMs`, so a longer gap means that this process was
-   * paused, and the excess is not counted.
-   */
-  waitedMs(nowMs: number, stepMs: number): number {
-    this.#waitedMs += Math.min(nowMs - this.#countedToMs, stepMs)
-    this.#countedToMs = nowMs
-    return this.#waitedMs
-  }
-}
+/** What has piled up goes in batches of about this size. */
+const [maxBatchBytes, maxBatchRecords] = [4 * 1024 * 1024, 2000]
 
 const failureOf = (cause: Cause.Cause<unknown>) => {
   const error = Cause.squash(cause)
@@ -54,91 +40,145 @@ const failureOf = (cause: Cause.Cause<unknown>) => {
   return new JournalError({ code, message: `The log could not be written: ${messageOf(error)}`, cause: error })
 }
 
+const notKeepingUp = (code: JournalError["code"], what: string) =>
+  new JournalError({ code, message: `The store is not keeping up: ${what}` })
+
 /** The write side of the journal: one fiber that takes entries to the store in batches, within limits. */
 export class Appender {
+  readonly input = new Track()
+  readonly output = new Track()
   pendingAppends = 0
   pendingAudioBytes = 0
   pendingTextBytes = 0
-  #waiting: Batch | undefined
-  #writing: Batch | undefined
-  #failure: JournalError | undefined
+  failure: JournalError | undefined = undefined
+  /** All that the store has not confirmed, the oldest first. The last takes new entries, unless it is being written. */
+  #batches: Array<Batch> = []
+  #writing: Batch | undefined = undefined
   #unsynced = false
-  /** How many have gone to the store. */
-  #batches = 0
+  #hasGap = false
   readonly #bounds: Bounds
   readonly #options: Options
   /** Resumes the writer, while it is idle. */
-  #resume: ((next: Effect.Effect<void>) => void) | undefined
+  #resume: ((next: Effect.Effect<void>) => void) | undefined = undefined
   #isDue = false
-  readonly #watchdog: Alarm
+  #watchdog: Alarm | undefined = undefined
 
   static readonly make = Effect.fnUntraced(function* (options: Options) {
-    const appender: Appender = new Appender(options, yield* Alarm.make(options.now, (now) => appender.#onWatchdog(now)))
+    const appender = new Appender(options)
+    if (!mayGoUnrecorded(options.bounds)) appender.#watchdog = yield* Alarm.make(options.now, () => appender.#watch())
     yield* appender.#whenDue.pipe(
       Effect.flatMap(() => appender.#write()),
       Effect.forever({ disableYield: true }),
       Effect.provideService(PersistenceTimeout, options.bounds.persistenceTimeout),
       // Being interrupted with nothing to write is how it ends.
-      Effect.onError((cause) => Effect.sync(() => appender.#writing && appender.#fail(failureOf(cause)))),
+      Effect.onError((cause) => Effect.sync(() => appender.#batches.length > 0 && appender.#fail(failureOf(cause)))),
       Effect.forkScoped({ startImmediately: true })
     )
     return appender
   })
 
-  private constructor(options: Options, watchdog: Alarm) {
+  private constructor(options: Options) {
     this.#options = options
     this.#bounds = options.bounds
-    this.#watchdog = watchdog
   }
 
   append(entry: Entry): void {
-    if (this.#failure !== undefined) return
-    const isAudio = entry instanceof AudioEntry
-    const bytes = isAudio ? entry.byteLength : 0
-    const { maxPendingAppends, maxPendingAudioBytes } = this.#bounds
-    if (this.pendingAppends >= maxPendingAppends) {
-      return this.#exceed("pending_appends_exceeded", `${maxPendingAppends} records are waiting (maxPendingAppends)`)
-    }
-    if (this.pendingAudioBytes + bytes > maxPendingAudioBytes) {
-      return this.#exceed(
-        "pending_audio_bytes_exceeded",
-        `over ${maxPendingAudioBytes} bytes of audio are waiting (maxPendingAudioBytes)`
-      )
+    if (this.failure !== undefined) return
+    const { backlog, followers } = this.#options
+    const { maxPendingAppends } = this.#bounds
+    if (this.pendingAppends >= maxPendingAppends || (!backlog.hasRoomForRecords() && this.waitingMs() > 2000)) {
+      const limit =
+        this.pendingAppends >= maxPendingAppends ? " (maxPendingAppends)" : ", and a million in this process"
+      return this.#fail(notKeepingUp("pending_appends_exceeded", `${this.pendingAppends} records are waiting${limit}`))
     }
     const batch = this.#open(entry.sessionTimeMs)
     batch.entries.push(entry)
-    batch.audioBytes += bytes
-    this.pendingAppends++
-    this.pendingAudioBytes += bytes
-    if (!isAudio) {
-      const textBytes = textBytesOf(entry)
-      batch.textBytes += textBytes
-      this.pendingTextBytes += textBytes
-    }
-    const { followers } = this.#options
+    this.#count(batch, 1, 0, entry instanceof Stretch ? 0 : textBytesOf(entry))
     const mayWait =
-      isAudio ||
+      entry instanceof Stretch ||
       (entry.type === "playout.progress" && followers.ofAudio === 0) ||
       (entry.type === "transcript.delta" && followers.all === 0)
-    if (!mayWait || batch.audioBytes >= batchAudioBytes) this.#wake()
-    else if (batch.entries.length === 1) this.#linger(this.#batches)
+    if (!mayWait) this.#wake()
+    else if (batch.entries.length === 1) this.#linger(batch)
+  }
+
+  /** Whether so much more audio can wait for the store. If not, a call that may not go unrecorded has failed. */
+  hasRoomFor(bytes: number): boolean {
+    const { maxPendingAudioBytes } = this.#bounds
+    const isOwn = this.pendingAudioBytes + bytes > maxPendingAudioBytes
+    if (
+      !isOwn &&
+      (this.#watchdog !== undefined || this.#options.backlog.hasRoomForAudio() || this.waitingMs() < 2000)
+    ) {
+      return true
+    }
+    const what = isOwn
+      ? `over ${maxPendingAudioBytes} bytes of audio are waiting (maxPendingAudioBytes)`
+      : "this process has all the audio waiting that it may"
+    if (mayGoUnrecorded(this.#bounds)) this.#noteGap(what)
+    else this.#fail(notKeepingUp("pending_audio_bytes_exceeded", what))
+    return false
+  }
+
+  /** Counts audio that was added to an open stretch. */
+  grew(bytes: number): void {
+    const batch = this.#batches.at(-1)
+    if (batch === undefined) return
+    this.#count(batch, 0, bytes, 0)
+    if (batch.audioBytes >= eagerAudioBytes) this.#wake()
+  }
+
+  closeStretches(): void {
+    this.input.close()
+    this.output.close()
+  }
+
+  /** The entries after a sequence that the store has not confirmed. */
+  unstored(afterSequence: number): ReadonlyArray<Entry> {
+    const from = this.#batches.findLastIndex(({ entries }) => (entries[0]?.sequence ?? Infinity) <= afterSequence)
+    return this.#batches
+      .slice(Math.max(0, from))
+      .flatMap(({ entries }) => entries.slice(Math.max(0, afterSequence + 1 - (entries[0]?.sequence ?? 0))))
+  }
+
+  /** How long the oldest of what is unconfirmed has waited. */
+  waitingMs(): number {
+    const oldest = this.#batches[0]
+    return oldest === undefined ? 0 : this.#options.now() - oldest.sinceMs
   }
 
   /** Writes what is waiting, for a reader that has just come. */
   hurry(): void {
-    if (this.#waiting !== undefined) this.#wake()
+    if (this.#batches.at(-1) !== this.#writing) this.#wake()
   }
 
-  readonly flush: Effect.Effect<void, JournalError> = Effect.suspend(() => {
-    if (this.#failure !== undefined) return Effect.fail(this.#failure)
-    if (this.pendingAppends === 0 && !this.#unsynced) return Effect.void
+  /** Waits until all that was recorded is durable, however long that takes. */
+  readonly synced: Effect.Effect<void, JournalError> = Effect.suspend(() => {
+    if (this.failure !== undefined) return Effect.fail(this.failure)
+    if (this.#batches.length === 0 && !this.#unsynced) return Effect.void
     // The sync that is under way covers everything, unless more was recorded since it was asked for.
-    if (this.#waiting === undefined && this.#writing?.flushed !== undefined) {
-      return Deferred.await(this.#writing.flushed)
-    }
+    const { flushed } = this.#batches.at(-1) ?? {}
+    if (flushed !== undefined) return Deferred.await(flushed)
+    const deferred = (this.#open(this.#options.now()).flushed = Deferred.makeUnsafe())
     this.#wake()
-    return Deferred.await((this.#open(this.#options.now()).flushed ??= Deferred.makeUnsafe()))
+    return Deferred.await(deferred)
   })
+
+  /** `synced`, for someone who has a caller waiting. */
+  get flush(): Effect.Effect<void, JournalError> {
+    if (!mayGoUnrecorded(this.#bounds)) return this.synced
+    return Effect.raceFirst(
+      this.synced,
+      Effect.flatMap(runningFor(patienceOf(this.#bounds)), () => this.overdue())
+    )
+  }
+
+  overdue(): JournalError {
+    return notKeepingUp(
+      "persistence_timeout",
+      `a write is unconfirmed after ${this.waitingMs()} ms, and is still tried`
+    )
+  }
 
   readonly #whenDue = Effect.callback<void>((resume) => {
     if (this.#isDue) resume(Effect.void)
@@ -153,79 +193,111 @@ export class Appender {
     resume?.(first)
   }
 
-  #open(since: number): Batch {
-    return (this.#waiting ??= new Batch(since))
+  #open(sinceMs: number): Batch {
+    const last = this.#batches.at(-1)
+    const hasRoom = last !== undefined && last.audioBytes + last.textBytes < maxBatchBytes
+    if (hasRoom && last !== this.#writing && last.entries.length < maxBatchRecords) return last
+    this.closeStretches()
+    const batch = new Batch(sinceMs)
+    this.#batches.push(batch)
+    return batch
+  }
+
+  #count(batch: Batch, records: number, audioBytes: number, textBytes: number): void {
+    const { backlog } = this.#options
+    batch.audioBytes += audioBytes
+    batch.textBytes += textBytes
+    this.pendingAppends += records
+    this.pendingAudioBytes += audioBytes
+    this.pendingTextBytes += textBytes
+    backlog.records += records
+    backlog.audioBytes += audioBytes
   }
 
   #write(): Effect.Effect<void, StoreError> {
-    const batch = (this.#writing = this.#waiting)
-    this.#waiting = undefined
-    this.#isDue = false
+    const batch = (this.#writing = this.#batches[0])
+    this.#isDue = this.#batches.length > 1
     if (batch === undefined) return Effect.void
-    this.#batches++
-    this.#watch(batch, this.#options.now())
+    if (!this.#isDue) this.closeStretches()
+    this.#watch()
     if (batch.entries.length === 0) return this.#sync(batch)
     this.#unsynced = true
-    const { onStored, toStored, writer } = this.#options
-    // Not `map`: the kind of array that it makes changes once it is optimised, and V8 then compiles the store again.
-    const records: Array<LogFormat.StoredEvent> = Array.of()
-    for (const entry of batch.entries) records.push(toStored(entry))
-    return Effect.flatMap(writer.append(records), () => {
-      if (this.#failure !== undefined) return Effect.void
-      this.pendingAppends -= batch.entries.length
-      this.pendingAudioBytes -= batch.audioBytes
-      this.pendingTextBytes -= batch.textBytes
-      onStored(batch.entries)
+    const append = Effect.suspend(() => this.#options.writer.append(this.#recordsOf(batch)))
+    return Effect.flatMap(this.#persist(append, batch), () => {
+      if (this.failure !== undefined) return Effect.void
+      const stored = batch.entries.splice(0)
+      this.#count(batch, -stored.length, -batch.audioBytes, -batch.textBytes)
+      this.#options.onStored(stored)
       return this.#sync(batch)
     })
   }
 
-  #sync({ flushed }: Batch): Effect.Effect<void, StoreError> {
-    if (flushed === undefined || this.#failure !== undefined) {
+  #recordsOf({ entries }: Batch): ReadonlyArray<LogFormat.StoredEvent> {
+    const { keepsAudio, sessionId } = this.#options
+    // Not `map`: the kind of array that it makes changes once it is optimised, and V8 then compiles the store again.
+    const records: Array<LogFormat.StoredEvent> = Array.of()
+    for (const entry of entries) records.push(entry instanceof Stretch ? entry.toStored(sessionId, keepsAudio) : entry)
+    return records
+  }
+
+  #persist(write: Effect.Effect<void, StoreError>, batch: Batch): Effect.Effect<void, StoreError> {
+    if (!mayGoUnrecorded(this.#bounds)) return write
+    return Effect.catch(write, (error) => persist(this.#options.sessionId, error, write, () => this.#lighten(batch)))
+  }
+
+  #lighten(batch: Batch): boolean {
+    if (batch.audioBytes === 0 || !this.#options.keepsAudio || this.failure !== undefined) return false
+    for (const entry of batch.entries) if (entry instanceof Stretch) [entry.isLost, entry.base64] = [true, undefined]
+    this.#count(batch, 0, -batch.audioBytes, 0)
+    this.#noteGap("the store has no room")
+    return true
+  }
+
+  #noteGap(why: string): void {
+    if (!this.#hasGap && this.#options.keepsAudio) this.#options.onGap(why)
+    this.#hasGap = true
+  }
+
+  #sync(batch: Batch): Effect.Effect<void, StoreError> {
+    const { flushed } = batch
+    const done = () => {
+      this.#batches.shift()
       this.#writing = undefined
-      return Effect.void
     }
-    return Effect.map(this.#options.writer.flush, () => {
+    if (flushed === undefined || this.failure !== undefined) return (done(), Effect.void)
+    return Effect.map(this.#persist(this.#options.writer.flush, batch), () => {
       this.#unsynced = false
-      this.#writing = undefined
+      done()
       Deferred.doneUnsafe(flushed, Exit.void)
     })
   }
 
-  #linger(batches: number): void {
+  #linger(batch: Batch): void {
     const { batchTimer, followers } = this.#options
     batchTimer[followers.ofAudio > 0 ? "followed" : "usual"](() => {
-      if (batches !== this.#batches) return
-      this.#wake(Effect.void)
+      if (batch === this.#batches.at(-1) && batch !== this.#writing) this.#wake(Effect.void)
     })
   }
 
-  /** Sets the watchdog for a write, and gives the time that it has left. */
-  #watch(writing: Batch, now: number): number {
+  /** Ends a call that may not go unrecorded, once the write that is under way has used up its time. */
+  #watch(): void {
+    if (this.#watchdog === undefined || this.#writing === undefined) return
     const { persistenceTimeout } = this.#bounds
-    const stepMs = persistenceTimeout / timeoutParts
-    this.#waiting?.waitedMs(now, stepMs)
-    const leftMs = persistenceTimeout - writing.waitedMs(now, stepMs)
-    this.#watchdog.ringBy(now + Math.min(leftMs, stepMs))
-    return leftMs
-  }
-
-  #onWatchdog(now: number): void {
-    if (this.#writing === undefined || this.#watch(this.#writing, now) > 0) return
-    const { persistenceTimeout } = this.#bounds
-    this.#exceed("persistence_timeout", `a write is unconfirmed after ${persistenceTimeout} ms (persistenceTimeout)`)
-  }
-
-  #exceed(code: JournalError["code"], what: string): void {
-    this.#fail(new JournalError({ code, message: `The store is not keeping up: ${what}` }))
+    const [now, stepMs] = [this.#options.now(), persistenceTimeout / timeoutParts]
+    const leftMs = persistenceTimeout - Math.max(...this.#batches.map((batch) => batch.waitedMs(now, stepMs)))
+    if (leftMs > 0) return this.#watchdog.ringBy(now + Math.min(leftMs, stepMs))
+    const what = `a write is unconfirmed after ${persistenceTimeout} ms (persistenceTimeout)`
+    this.#fail(notKeepingUp("persistence_timeout", what))
   }
 
   #fail(error: JournalError): void {
-    if (this.#failure !== undefined) return
-    this.#failure = error
-    const flushes = [this.#writing?.flushed, this.#waiting?.flushed]
-    this.#waiting = undefined
-    this.#options.onFailure(error)
-    for (const flushed of flushes) if (flushed !== undefined) Deferred.doneUnsafe(flushed, Exit.fail(error))
+    if (this.failure !== undefined) return
+    this.failure = error
+    const { backlog, onFailure } = this.#options
+    backlog.records -= this.pendingAppends
+    backlog.audioBytes -= this.pendingAudioBytes
+    const batches = this.#batches.splice(0)
+    onFailure(error)
+    for (const { flushed } of batches) if (flushed !== undefined) Deferred.doneUnsafe(flushed, Exit.fail(error))
   }
 }

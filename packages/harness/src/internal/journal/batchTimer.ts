@@ -2,12 +2,11 @@ import { Effect, MutableList } from "effect"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "../base/alarm.ts"
 
-/** Batches that are due within this go together. */
-const slackMs = 20
-
 /** Gives what calls back after `lingerMs`. All sessions share it, and so one timer. */
 const makeLinger = Effect.fnUntraced(function* (lingerMs: number) {
   const now = yield* stopwatch
+  // Batches that are due within this go together, which wakes the process less often.
+  const slackMs = lingerMs / 10
   const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
   const alarm: Alarm = yield* Alarm.make(now, (at) => {
     for (let next = MutableList.take(waiting); next !== MutableList.Empty; next = MutableList.take(waiting)) {

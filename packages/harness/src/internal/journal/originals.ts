@@ -1,6 +1,6 @@
 import type { SessionEvent } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
-import { AudioEntry, type Entry } from "./audioEntry.ts"
+import { type Entry, Stretch } from "./stretch.ts"
 
 export const maxOriginalBytes = 32 * 1024 * 1024
 
@@ -21,7 +21,7 @@ export class Originals {
   /** Takes the batch that has just been stored. */
   add(batch: ReadonlyArray<Entry>): void {
     for (const entry of batch) {
-      if (entry instanceof AudioEntry || !this.#isChanged(entry.sequence)) continue
+      if (entry instanceof Stretch || !this.#isChanged(entry.sequence)) continue
       this.#records.set(entry.sequence, entry)
       this.#bytes += recordBytes + textBytesOf(entry)
       this.#makeRoom()

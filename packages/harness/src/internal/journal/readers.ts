@@ -1,17 +1,20 @@
-import { Array as Arr, Cause, Deferred, Effect, Exit, Result, Schedule, Stream } from "effect"
+import { Array as Arr, Cause, Deferred, Effect, Exit, Schedule, Stream } from "effect"
 import { EventReplayUnavailable, type JournalError, type SessionEvent, type StoreError } from "effect-duplex/protocol"
-import * as Base64 from "effect/encoding/Base64"
 import type { LogWriter } from "../../EventStore.ts"
 import type { EventsOptions } from "../../model/session.ts"
-import { AudioEntry, type Entry } from "./audioEntry.ts"
+import { type Entry, Stretch } from "./stretch.ts"
 import { maxOriginalBytes, Originals } from "./originals.ts"
 import { Window } from "./recentRecords.ts"
+import type { Appender } from "./appender.ts"
 import type { JournalOptions } from "./Journal.ts"
 
 export type ReadError = JournalError | StoreError | EventReplayUnavailable
 
 /** How much of the audio a reader wants. */
 type Detail = "none" | "metadata" | "pcm"
+
+/** Records that are kept while nobody is reading. Any more would live just long enough to burden the garbage collector. */
+const unreadWindow = 32
 
 /** Retries a read for about six seconds while the store is unavailable. */
 const whileUnavailable = Schedule.exponential(100).pipe(
@@ -35,27 +38,25 @@ const withoutPcm = (event: SessionEvent): SessionEvent => {
 export const makeReaders = (
   { audioRetention, bounds, sessionId, store }: JournalOptions,
   writer: LogWriter,
-  onReader: () => void
+  appender: () => Pick<Appender, "hurry" | "unstored">
 ) => {
   const { lastSequence, rewrites } = writer
   const originals = rewrites && new Originals(rewrites.changed)
-  const window = new Window(bounds.maxReplayEvents, lastSequence + 1)
+  const window = new Window()
   /** Readers that have caught up wait here. A batch of only audio does not wake those that want no audio. */
   const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
-  /** How many are reading. */
-  const followers = { all: 0, ofAudio: 0, ofPcm: 0 }
+  /** Readers that are ahead of the store wait here. */
+  let nextMade: Deferred.Deferred<void> | undefined
+  /** How many are reading what is stored, and how many ahead of that. */
+  const followers = { all: 0, ofAudio: 0, ofPcm: 0, ahead: 0 }
   let stored = lastSequence
   let end: Exit.Exit<void, JournalError> | undefined
 
   const eventsOf = (entries: ReadonlyArray<Entry>, detail: Detail): ReadonlyArray<SessionEvent> => {
     const events: Array<SessionEvent> = []
     for (const entry of entries) {
-      if (!(entry instanceof AudioEntry)) events.push(entry)
-      else if (detail !== "none") {
-        events.push(
-          entry.toEvent(sessionId, detail === "pcm" ? Result.getOrThrow(Base64.decode(entry.pcm ?? "")) : undefined)
-        )
-      }
+      if (!(entry instanceof Stretch)) events.push(entry)
+      else if (detail !== "none") events.push(entry.toEvent(sessionId, detail === "pcm"))
     }
     return events
   }
@@ -87,7 +88,7 @@ export const makeReaders = (
         if (originals.mayHaveDropped(event.sequence)) return Effect.fail(unavailable(event.sequence, why))
       }
       if (!pcm) return Effect.succeed(withoutPcm(event))
-      return isAudio(event) && event.chunk.data === undefined
+      return isAudio(event) && event.chunk.data === undefined && event.chunk.lost === undefined
         ? Effect.fail(unavailable(event.sequence, "was stored without its audio"))
         : Effect.succeed(event)
     }
@@ -99,7 +100,13 @@ export const makeReaders = (
     )
   }
 
-  const read = (afterSequence: number, detail: Detail): Stream.Stream<SessionEvent, ReadError> => {
+  const onMade = () => {
+    const waiting = nextMade
+    nextMade = undefined
+    if (waiting !== undefined) Deferred.doneUnsafe(waiting, Exit.void)
+  }
+
+  const read = (afterSequence: number, detail: Detail, isAhead: boolean): Stream.Stream<SessionEvent, ReadError> => {
     const pcm = detail === "pcm"
     let cursor = afterSequence
 
@@ -113,7 +120,14 @@ export const makeReaders = (
       (): Effect.Effect<Stream.Stream<SessionEvent, ReadError>, JournalError | Cause.Done> => {
         const behind = stored - cursor
         if (behind <= 0) {
+          const unstored = isAhead ? eventsOf(appender().unstored(cursor), detail) : []
+          if (unstored.length > 0) return Effect.succeed(serve(unstored))
           if (end !== undefined) return Effect.andThen(end, Cause.done())
+          // A record is made inside a provider's callback, which has to return first.
+          if (isAhead) {
+            const made = Deferred.await((nextMade ??= Deferred.makeUnsafe()))
+            return Effect.as(Effect.andThen(made, Effect.yieldNow), Stream.empty)
+          }
           const batch = next.get(detail) ?? Deferred.makeUnsafe()
           next.set(detail, batch)
           return Effect.map(Deferred.await(batch), serve)
@@ -132,33 +146,37 @@ export const makeReaders = (
     return Stream.flatten(Stream.fromPull(Effect.succeed(Effect.map(nextPart, Arr.of))))
   }
 
-  const count = (detail: Detail, change: number) =>
+  const count = (detail: Detail, isAhead: boolean, change: number) =>
     Effect.sync(() => {
-      followers.all += change
+      followers[isAhead ? "ahead" : "all"] += change
       if (detail !== "none") followers.ofAudio += change
       if (detail === "pcm") followers.ofPcm += change
     })
 
   return {
     followers,
-    events(this: void, { afterSequence = 0, audio = true, pcm = false }: EventsOptions = {}) {
-      const detail = !audio ? "none" : pcm ? "pcm" : "metadata"
-      const counted = Effect.acquireRelease(count(detail, 1), () => count(detail, -1))
-      return Stream.unwrap(Effect.map(counted, () => (onReader(), read(afterSequence, detail))))
+    onMade,
+    events(this: void, { afterSequence = 0, audio = true, pcm = false, unstored = false }: EventsOptions = {}) {
+      const detail = !audio || unstored ? "none" : pcm ? "pcm" : "metadata"
+      const counted = Effect.acquireRelease(count(detail, unstored, 1), () => count(detail, unstored, -1))
+      return Stream.unwrap(Effect.map(counted, () => (appender().hurry(), read(afterSequence, detail, unstored))))
     },
     stored: () => stored,
     publish(this: void, batch: ReadonlyArray<Entry>) {
       stored += batch.length
       originals?.add(batch)
       const wake = handOver(batch)
-      // PCM is costly to keep, so that is left to the store unless someone is reading it.
-      window.add(batch, followers.ofPcm > 0 || audioRetention === "metadata" ? bounds.maxReplayAudioBytes : 0)
+      // Samples are costly to keep, so that is left to the store unless someone is reading them.
+      const keepsSamples = followers.ofPcm > 0 || audioRetention === "metadata"
+      const size = keepsSamples || followers.all + followers.ahead > 0 ? Infinity : unreadWindow
+      window.add(batch, Math.min(size, bounds.maxReplayEvents), keepsSamples ? bounds.maxReplayAudioBytes : 0)
       wake?.()
     },
     /** Readers get what was stored, and then this. */
     finish(exit: Exit.Exit<void, JournalError>) {
       end ??= exit
       handOver([])?.()
+      onMade()
     }
   }
 }

@@ -1,25 +1,35 @@
-import { type Clock, type Effect, Exit } from "effect"
+import { type Clock, Effect, Exit } from "effect"
 import { Pcm } from "#audio/core"
 import { LatencyMeter } from "#history/latencyMeter"
-import type { AudioChunk, SessionEvent } from "effect-duplex/protocol"
+import type { AudioChunk, JournalError, SessionEvent } from "effect-duplex/protocol"
 import { isHostStream } from "#protocol/hostStreams"
 import type { SessionState } from "../state/SessionState.ts"
 import type { Telemetry } from "../telemetry/Telemetry.ts"
 import type { Appender } from "./appender.ts"
-import { AudioEntry } from "./audioEntry.ts"
 import type { Journal, Links, Note } from "./Journal.ts"
 import type { Readers } from "./readers.ts"
+import { type AudioType, type Sound, Stretch } from "./stretch.ts"
+import { maxStretchBytes } from "./track.ts"
 import type { Watchers } from "./watchers.ts"
 
 type Service = Journal["Service"]
 
 interface Parts extends Pick<Service, "state" | "telemetry" | "epoch" | "now"> {
   readonly sessionId: string
+  /** How long anyone waits for the store. */
+  readonly patienceMs: number
   readonly clock: Clock.Clock
   readonly appender: Appender
   readonly readers: Readers
   readonly watchers: Watchers
 }
+
+/** A caller's frame that is later than this begins a new stretch, so that the log shows the stall. */
+const lateMs = 100
+
+/** Whether a record may fall inside a stretch of the caller's audio, since nothing depends on their order. */
+const isAside = (event: SessionEvent) =>
+  event.type === "playout.progress" || (event.type === "transcript.delta" && event.role === "assistant")
 
 /** Numbers each record, and hands it to the state, the telemetry, the store and whoever waits, in that order. */
 export class Recorder implements Service {
@@ -27,7 +37,6 @@ export class Recorder implements Service {
   readonly telemetry: Telemetry
   readonly epoch: number
   readonly now: () => number
-  readonly flush: Service["flush"]
   readonly events: Service["events"]
   readonly #parts: Parts
   readonly #clock: Clock.Clock
@@ -42,7 +51,6 @@ export class Recorder implements Service {
     this.telemetry = parts.telemetry
     this.epoch = parts.epoch
     this.now = parts.now
-    this.flush = parts.appender.flush
     this.events = parts.readers.events
     this.#parts = parts
     this.#clock = parts.clock
@@ -69,21 +77,35 @@ export class Recorder implements Service {
     this.#latency.add(event)
     this.telemetry.add(event)
     if (event.type === "playout.vendor" && event.playing) this.#measure("audio.output", event.sessionTimeMs)
+    if (!isAside(event)) this.#appender.input.close()
+    if (bringsForward) this.#appender.output.close()
     this.#appender.append(event)
+    this.#parts.readers.onMade()
     if (bringsForward) watchers.check(event.sessionTimeMs)
     return event
   }
 
-  recordAudio(type: AudioEntry["type"], chunk: AudioChunk, base64: string, syntheticSilence = false): void {
-    if (this.#sealed) return
-    const atMs = this.now()
-    const audible = Pcm.isAudible(chunk.data)
-    const sound = { byteLength: chunk.data.length, audible, syntheticSilence, pcm: base64 }
-    const entry = new AudioEntry(type, ++this.#sequence, this.#clock.currentTimeMillisUnsafe(), atMs, chunk, sound)
-    const bringsForward = type === "audio.output" ? this.state.addOutput(entry, atMs) : this.state.addInput(entry)
-    if (audible && !isHostStream(chunk.streamId)) this.#measure(type, atMs)
-    this.#appender.append(entry)
-    if (bringsForward) this.#parts.watchers.check(atMs)
+  recordAudio(type: AudioType, chunk: AudioChunk, syntheticSilence = false): void {
+    const size = maxStretchBytes(chunk)
+    if (chunk.data.length <= size) return this.#addFrame(type, chunk, syntheticSilence)
+    for (let at = 0; at < chunk.data.length; at += size) {
+      const startSample = chunk.startSample + at / (2 * chunk.channels)
+      this.#addFrame(type, { ...chunk, startSample, data: chunk.data.subarray(at, at + size) }, syntheticSilence)
+    }
+  }
+
+  get flush(): Effect.Effect<void, JournalError> {
+    return this.#appender.flush
+  }
+
+  get flushUnlessAway(): Effect.Effect<JournalError | undefined, JournalError> {
+    const appender = this.#appender
+    return Effect.suspend(() =>
+      appender.waitingMs() > this.#parts.patienceMs ? Effect.fail(appender.overdue()) : appender.flush
+    ).pipe(
+      Effect.as(undefined),
+      Effect.catch((error) => (appender.failure === undefined ? Effect.succeed(error) : Effect.fail(appender.failure)))
+    )
   }
 
   waitUntil(dueAtMs: () => number): Effect.Effect<void> {
@@ -95,6 +117,8 @@ export class Recorder implements Service {
   }
 
   stats() {
+    // `recorded` is used as a cursor, so later audio must come after it.
+    this.#appender.closeStretches()
     const { pendingAppends, pendingAudioBytes } = this.#appender
     const stored = this.#parts.readers.stored()
     return { recorded: this.#sequence, stored, pendingAppends, pendingAudioBytes }
@@ -104,11 +128,52 @@ export class Recorder implements Service {
     return this.#appender.pendingTextBytes
   }
 
-  finish(): void {
-    this.#parts.readers.finish(Exit.void)
+  finish(unstored?: JournalError): void {
+    this.#parts.readers.finish(unstored === undefined ? Exit.void : Exit.fail(unstored))
   }
 
-  #measure(type: AudioEntry["type"], atMs: number): void {
+  #addFrame(type: AudioType, frame: AudioChunk, syntheticSilence: boolean): void {
+    if (this.#sealed) return
+    const [appender, { data }, atMs] = [this.#appender, frame, this.now()]
+    const isInput = type === "audio.input"
+    const track = isInput ? appender.input : appender.output
+    const audible = Pcm.isAudible(data)
+    const isLost = !appender.hasRoomFor(data.length)
+    const open = track.continuedBy(frame, audible, isLost)
+    // The agent's pieces are joined only if they play without a break, so the joined one plays at the same time.
+    const isOnTime =
+      open !== undefined &&
+      (isInput
+        ? atMs - open.sessionTimeMs - Pcm.durationMs(open.byteLength, open) <= lateMs
+        : this.state.floor.playout.hasQueuedAt(atMs))
+    const stretch = isOnTime ? open : this.#begin(type, frame, atMs, { audible, isLost, syntheticSilence })
+    track.add(stretch, data, atMs)
+    if (!isLost) appender.grew(data.length)
+    const { channels, sampleRate, startSample, streamId } = frame
+    const bringsForward = isInput
+      ? this.state.addInput(stretch)
+      : this.state.addOutput({ streamId, sampleRate, channels, startSample, byteLength: data.length, audible }, atMs)
+    if (audible && !isHostStream(streamId)) this.#measure(type, atMs)
+    if (bringsForward) this.#parts.watchers.check(atMs)
+  }
+
+  #begin(type: AudioType, first: AudioChunk, sessionTimeMs: number, sound: Sound): Stretch {
+    const { input, output } = this.#appender
+    const isInput = type === "audio.input"
+    // An answer must come after all of the caller's sound that it answers.
+    if (!isInput && sound.audible && input.open?.audible === true) input.close()
+    const chunkSequence = isInput
+      ? (this.state.floor.caller.streams().get(first.streamId)?.sequence ?? 0)
+      : output.numberFor(first)
+    const recordedAtMs = this.#clock.currentTimeMillisUnsafe()
+    const at = { sequence: ++this.#sequence, chunkSequence, recordedAtMs, sessionTimeMs }
+    const stretch = new Stretch(type, at, first, sound)
+    this.#appender.append(stretch)
+    ;(isInput ? input : output).begin(stretch)
+    return stretch
+  }
+
+  #measure(type: AudioType, atMs: number): void {
     if (type === "audio.input") return this.#latency.callerSounded(atMs)
     const latencyMs = this.#latency.agentSounded(atMs)
     if (latencyMs !== undefined) this.telemetry.answered(latencyMs)

@@ -39,7 +39,7 @@ export interface ConnectionListener {
   readonly onLoss: (loss: Loss) => void
   readonly onExpiring: (event: Extract<ProviderEvent, { type: "provider.expiring" }>) => void
   readonly onEvent: (event: ConversationEvent) => void
-  readonly onAudio: (chunk: AudioChunk, base64: string) => void
+  readonly onAudio: (chunk: AudioChunk) => void
   readonly onVendorEvent: ((provider: string, frame: Schema.Json) => void) | undefined
 }
 
@@ -93,7 +93,7 @@ export class Connection {
     const listener: ProviderListener = {
       onFrame: onVendorEvent && ((from, frame) => from === "server" && onVendorEvent(this.provider.id, frame)),
       emit: (event: ProviderEvent) => this.#emit(event),
-      emitAudio: (chunk: AudioChunk, base64?: string) => this.#emitAudio(chunk, base64)
+      emitAudio: (chunk: AudioChunk) => this.#emitAudio(chunk)
     }
     const connect = Effect.suspend(() => this.provider.connect({ ...options, connection: this.number }, listener)).pipe(
       Scope.provide(this.#scope),
@@ -119,11 +119,10 @@ export class Connection {
     return this.#opened?.g711 === undefined ? this.provider.inputSampleRate : g711Rate
   }
 
-  /** `base64` is that of `pcm`, if it has been made already. */
-  sendAudio(pcm: Uint8Array, base64?: string): void {
+  sendAudio(pcm: Uint8Array): void {
     const law = this.live?.g711
     try {
-      this.live?.sendAudio(pcm, law ? Base64.encode(encodeG711(law, pcm)) : (base64 ?? Base64.encode(pcm)))
+      this.live?.sendAudio(pcm, Base64.encode(law ? encodeG711(law, pcm) : pcm))
     } catch (defect) {
       this.#crash(defect)
     }
@@ -274,12 +273,11 @@ export class Connection {
     }
   }
 
-  #emitAudio(chunk: AudioChunk, base64: string | undefined): void {
+  #emitAudio(chunk: AudioChunk): void {
     try {
       if (this.#closed) return
       if (!isValidChunk(chunk)) return void this.#journal.record(invalid("a chunk of audio is not valid"))
-      const isItsOwn = base64?.length === Math.ceil(chunk.data.length / 3) * 4
-      this.#listener.onAudio(chunk, isItsOwn ? base64 : Base64.encode(chunk.data))
+      this.#listener.onAudio(chunk)
     } catch (defect) {
       this.#crash(defect)
     }

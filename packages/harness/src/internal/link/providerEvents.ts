@@ -17,6 +17,7 @@ const isCount = (value: number) => Number.isSafeInteger(value) && value >= 0
 export const isValidChunk = (chunk: AudioChunk): boolean =>
   typeof chunk.streamId === "string" &&
   chunk.encoding === "pcm_s16le" &&
+  (chunk.law === undefined || chunk.law === "mulaw" || chunk.law === "alaw") &&
   (chunk.channels === 1 || chunk.channels === 2) &&
   isCount(chunk.sampleRate - 8000) &&
   chunk.sampleRate <= 96_000 &&

@@ -8,7 +8,7 @@ import { OutputBuffer } from "./outputBuffer.ts"
 
 export interface AgentAudio {
   readonly output: OutputBuffer
-  readonly play: (chunk: AudioChunk, base64: string) => void
+  readonly play: (chunk: AudioChunk) => void
   /** Cuts one stream. Without `heardThroughSample`, the playout says how much was heard. */
   readonly cut: (stream: Omit<EventBody<"audio.interrupted">, "type">) => void
   /** Cuts all of the model's speech that has not been heard to its end. */
@@ -43,9 +43,9 @@ export const makeAgentAudio = Effect.fnUntraced(function* (
     output,
     cut,
     bargeIn: () => playout.unfinished(journal.now()).forEach((stream) => isHostStream(stream.streamId) || cut(stream)),
-    play(chunk, base64) {
+    play(chunk) {
       if (isTextOnly || playout.isInterrupted(chunk.streamId)) return
-      journal.recordAudio("audio.output", chunk, base64)
+      journal.recordAudio("audio.output", chunk)
       output.push({ type: "audio", chunk })
     },
     reportPlayout(report) {

@@ -1,7 +1,6 @@
 import { Schema } from "effect"
 import { Chunker } from "#audio/core"
 import { AudioFormat, type SessionError } from "effect-duplex/protocol"
-import * as Base64 from "effect/encoding/Base64"
 import type { AudioInput } from "../../model/session.ts"
 import { invalid, overLimit } from "#protocol/checks"
 import { type ProviderFeed, silenceStream } from "./providerFeed.ts"
@@ -39,11 +38,10 @@ export class CallerAudio {
     if (problem !== undefined) return problem
     if (stream !== this.#current) this.#streams.set(streamId, (this.#current = stream))
     const isMuted = this.mutedUntilMs > 0 && this.mutedUntilMs > this.#journal.now()
-    const chunk = stream.push(isMuted ? new Uint8Array(input.data.length) : input.data, input.startSample)
+    const chunk = stream.push(isMuted ? new Uint8Array(input.data.length) : input.data, input.startSample, input.law)
     if (chunk === undefined) return undefined
-    const base64 = Base64.encode(chunk.data)
-    this.#journal.recordAudio("audio.input", chunk, base64)
-    this.#feed.push(chunk, base64)
+    this.#journal.recordAudio("audio.input", chunk)
+    this.#feed.push(chunk)
     return undefined
   }
 
@@ -72,6 +70,9 @@ export class CallerAudio {
     const { data, startSample } = input
     if (!(data instanceof Uint8Array) || (input.encoding ?? "pcm_s16le") !== "pcm_s16le") {
       return invalid("Audio must be a Uint8Array of 16-bit little-endian PCM (pcm_s16le)")
+    }
+    if (input.law !== undefined && input.law !== "mulaw" && input.law !== "alaw") {
+      return invalid('law must be "mulaw" or "alaw"')
     }
     if (
       (input.sampleRate ?? format.sampleRate) !== format.sampleRate ||

@@ -12,11 +12,6 @@ import type { Journal } from "../journal/Journal.ts"
 /** The host's audio goes out in the format that the vendors' does. */
 export const outputFormat = { sampleRate: 24_000, channels: 1 } as const
 
-/** A piece of a clip. One that has its `base64` is in the output format already, and may be shared between calls. */
-export interface Frame extends Pcm.Clip {
-  readonly base64?: string
-}
-
 const frameMs = 100
 const maxClipMs = 600_000
 
@@ -56,7 +51,7 @@ export const checkClip = (given: Clip): Effect.Effect<Pcm.Clip, SessionError> =>
 }
 
 /** They share the clip's memory. */
-export const framesOf = ({ channels, data, sampleRate }: Pcm.Clip): ReadonlyArray<Frame> => {
+export const framesOf = ({ channels, data, sampleRate }: Pcm.Clip): ReadonlyArray<Pcm.Clip> => {
   const size = Pcm.byteLength(frameMs, { sampleRate, channels })
   return Array.from({ length: Math.ceil(data.length / size) }, (_, index) => ({
     sampleRate,
@@ -107,5 +102,5 @@ export const synthesize = Effect.fnUntraced(function* (
     Stream.flattenIterable,
     Stream.toQueue({ capacity: "unbounded" })
   )
-  return Stream.fromQueue(frames) as Stream.Stream<Frame, SessionError | ProviderError>
+  return Stream.fromQueue(frames) as Stream.Stream<Pcm.Clip, SessionError | ProviderError>
 })

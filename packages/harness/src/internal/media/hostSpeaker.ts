@@ -2,7 +2,6 @@ import { Deferred, Effect, Exit, Stream } from "effect"
 import { Converter } from "#audio/converter"
 import { Chunker, Pcm, type Resampler } from "#audio/core"
 import type { SessionError } from "effect-duplex/protocol"
-import * as Base64 from "effect/encoding/Base64"
 import { heardOfHost } from "#history/heardText"
 import { hostStreamId } from "#protocol/hostStreams"
 import type { Heard } from "../../model/speech.ts"
@@ -10,7 +9,7 @@ import { sessionError } from "#protocol/checks"
 import type { Journal } from "../journal/Journal.ts"
 import type { ProviderLink } from "../link/ProviderLink.ts"
 import type { AgentAudio } from "./agentAudio.ts"
-import { type Frame, outputFormat } from "./clips.ts"
+import { outputFormat } from "./clips.ts"
 
 /** Something for the host to say. */
 export interface Utterance {
@@ -65,7 +64,7 @@ export class HostSpeaker {
   }
 
   /** Finishes when the line has been heard, or cut off. Interrupting it cuts it off. */
-  speak<E>(given: Utterance, frames: Stream.Stream<Frame, E>): Effect.Effect<Heard, E | SessionError> {
+  speak<E>(given: Utterance, frames: Stream.Stream<Pcm.Clip, E>): Effect.Effect<Heard, E | SessionError> {
     const line: Queued = { ...given, heard: Deferred.makeUnsafe() }
     return Effect.acquireUseRelease(
       Effect.suspend(() => this.#enqueue(line)),
@@ -103,7 +102,7 @@ export class HostSpeaker {
     return Effect.void
   }
 
-  #play<E>(line: Queued, frames: Stream.Stream<Frame, E>) {
+  #play<E>(line: Queued, frames: Stream.Stream<Pcm.Clip, E>) {
     const { freeAtMs, journal, resampler, takeFloor } = this.#parts
     const { agent, floor, host } = journal.state
     return Effect.gen({ self: this }, function* () {
@@ -117,7 +116,7 @@ export class HostSpeaker {
         return Effect.map(waitMs > 0 ? Effect.sleep(waitMs) : Effect.void, () => {
           const pcm = converter.push(frame)
           endsAtMs = Math.max(endsAtMs, journal.now()) + Pcm.durationMs(pcm.length, outputFormat)
-          if (this.#queue[0] === line) this.#send(line, pcm, frame.base64)
+          if (this.#queue[0] === line) this.#send(line, pcm)
         })
       })
       const heardAtMs = () => Math.min(floor.playout.playedOutAtMs(line.stream?.streamId), endsAtMs + reportGraceMs)
@@ -127,7 +126,7 @@ export class HostSpeaker {
     })
   }
 
-  #send(line: Queued, pcm: Uint8Array, base64 = Base64.encode(pcm)): void {
+  #send(line: Queued, pcm: Uint8Array): void {
     const { audio, journal, link } = this.#parts
     if (line.stream === undefined) {
       // A replay has the recording's streams too.
@@ -137,7 +136,7 @@ export class HostSpeaker {
       this.#tell(line, (text) => `The system is saying this to the caller, in your name. Do not repeat it: ${text}`)
     }
     const chunk = line.stream.push(pcm)
-    if (chunk !== undefined) audio.play(chunk, base64)
+    if (chunk !== undefined) audio.play(chunk)
   }
 
   #finish(line: Queued, how: "played" | "cut"): void {

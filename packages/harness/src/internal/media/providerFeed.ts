@@ -3,7 +3,6 @@ import { Converter } from "#audio/converter"
 import { Chunker, Pcm, type Resampler } from "#audio/core"
 import { makePacer, type Pacer } from "#audio/pacer"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
-import * as Base64 from "effect/encoding/Base64"
 import { Journal } from "../journal/Journal.ts"
 import type { Connection } from "../link/connection.ts"
 import { GatheredSilence } from "./gatheredSilence.ts"
@@ -79,18 +78,18 @@ export class ProviderFeed {
     for (const clip of clips) this.#forward(clip)
   }
 
-  push(chunk: Pcm.Clip, base64?: string): void {
+  push(chunk: Pcm.Clip): void {
     if (this.#withheld !== undefined) return this.#keepBack(chunk, this.#withheld)
     this.onAudio?.(chunk)
-    this.#forward(chunk, base64)
+    this.#forward(chunk)
   }
 
-  #forward(chunk: Pcm.Clip, base64?: string): void {
+  #forward(chunk: Pcm.Clip): void {
     const pcm = this.#converter.push(chunk)
     if (pcm.length === 0) return
     if (!this.#isLive()) this.#hold(pcm)
     else if (this.#pacer !== undefined) this.#pacer.push(pcm)
-    else this.#send(pcm, pcm === chunk.data ? base64 : undefined)
+    else this.#send(pcm)
   }
 
   /** The connection takes nothing more. */
@@ -165,17 +164,17 @@ export class ProviderFeed {
     this.#heldBytes += pcm.length
   }
 
-  #send(pcm: Uint8Array, base64?: string): void {
+  #send(pcm: Uint8Array): void {
     const isSpeaking = this.#journal.state.floor.caller.isSpeaking
     const due = this.#silence === undefined ? pcm : this.#silence.push(pcm, this.#target, isSpeaking)
-    if (due?.length) this.#connection?.sendAudio(due, due === pcm ? base64 : undefined)
+    if (due?.length) this.#connection?.sendAudio(due)
   }
 
   #logMadeUp(silence: Uint8Array): void {
     const { sampleRate } = this.#target
     const id = sampleRate === 24_000 ? silenceStream : `${silenceStream}-${sampleRate}`
     const chunk = new Chunker(id, this.#target, this.#journal.state.floor.caller.streams().get(id)).push(silence)
-    if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, Base64.encode(chunk.data), true)
+    if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, true)
   }
 
   #startPacer(): void {

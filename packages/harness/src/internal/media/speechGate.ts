@@ -9,7 +9,6 @@ import { TrackEditor } from "./trackEditor.ts"
 interface Sound {
   readonly type: "sound"
   readonly chunk: AudioChunk
-  readonly base64: string
 }
 
 /** The agent's sound, or its words. */
@@ -119,9 +118,9 @@ export class SpeechGate {
     this.drain()
   }
 
-  onAudio(chunk: AudioChunk, base64: string): void {
+  onAudio(chunk: AudioChunk): void {
     const isClear = this.#taken === undefined && this.#items.length + this.#screens.length === 0
-    if (isClear && (this.#editor ?? this.#dropped) === undefined) return this.#audio.play(chunk, base64)
+    if (isClear && (this.#editor ?? this.#dropped) === undefined) return this.#audio.play(chunk)
     const { isContinuous } = this.#journal.state.agent
     if (
       isContinuous &&
@@ -129,7 +128,7 @@ export class SpeechGate {
     ) {
       return
     }
-    this.#add({ type: "sound", chunk, base64 })
+    this.#add({ type: "sound", chunk })
   }
 
   onEvent(event: ConversationEvent): void {
@@ -228,7 +227,7 @@ export class SpeechGate {
     const { agent, floor } = this.#journal.state
     const ms = Pcm.durationMs(item.chunk.data.length, item.chunk)
     const editor = agent.isContinuous ? this.#editor : undefined
-    this.#audio.play(editor?.renumber(item.chunk, lateMs > 0 ? ms : 0) ?? item.chunk, item.base64)
+    this.#audio.play(editor?.renumber(item.chunk, lateMs > 0 ? ms : 0) ?? item.chunk)
     if (lateMs === 0 || agent.isContinuous) return
     this.#overrun = { fromMs: floor.playout.speechEndsAtMs() - lateMs, toMs: floor.playout.speechEndsAtMs() }
   }

@@ -1,4 +1,4 @@
-import { Context, Deferred, Effect, Exit, Fiber, Layer, Scope } from "effect"
+import { Context, Deferred, Effect, Exit, Fiber, Layer, Result, Scope } from "effect"
 import type { Resampler } from "#audio/core"
 import { g711Rate } from "#common/g711"
 import { type JournalError, LogFormat } from "effect-duplex/protocol"
@@ -6,6 +6,7 @@ import type { SessionControl } from "../../model/control.ts"
 import type { Session, SessionEnd, StartError } from "../../model/session.ts"
 import type { HistoryItem } from "../../VoiceProvider.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
+import { patienceOf } from "../base/limits.ts"
 import { invalid } from "#protocol/checks"
 import { inTime, Journal, type JournalOptions } from "../journal/Journal.ts"
 import { earlierCall } from "../link/earlierCall.ts"
@@ -28,7 +29,10 @@ import { makeOwedAnswers } from "./owedAnswers.ts"
 import { makeEventRouter } from "./routeEvents.ts"
 
 /** What the harness gives each of its sessions. */
-export interface Host extends Pick<JournalOptions, "store" | "batchTimer" | "traceContent" | "audioRetention"> {
+export interface Host extends Pick<
+  JournalOptions,
+  "store" | "batchTimer" | "backlog" | "traceContent" | "audioRetention"
+> {
   readonly resampler: Resampler["Service"]
 }
 
@@ -56,7 +60,9 @@ const windDown = Effect.fnUntraced(function* (end: SessionEnd, closeTimeout: num
       ? { type: "session.suspended", reason: "draining" }
       : { type: "session.ended", reason: end.reason, by: end.by }
   )
-  return yield* Effect.match(journal.flush, { onSuccess: () => end, onFailure: endOver })
+  const stored = yield* Effect.result(journal.flushUnlessAway)
+  if (Result.isFailure(stored)) return { end: endOver(stored.failure), unstored: undefined }
+  return { end, unstored: stored.success }
 })
 
 const readEarlier = (host: Host, sessionId: string, timeoutMs: number) =>
@@ -123,17 +129,17 @@ const live = Effect.fnUntraced(function* (
     }
     if (plan.resumes) settings.applyGiven(journal.record({ type: "session.resumed", epoch: journal.epoch }))
     if (plan.resumes) floor.resume(answers.repeatRequest)
-    yield* journal.flush
+    yield* Effect.tapError(journal.flush, (error) => Effect.sync(() => ending.request(endOver(error))))
     if (plan.resumes) yield* resumeWork(toolbox)
     yield* link.open({
       settingsFor: settings.settingsFor,
-      earlier: plan.resumes ? yield* earlierOnResume(journal, host, bounds.persistenceTimeout) : earlier,
+      earlier: plan.resumes ? yield* earlierOnResume(journal, host, patienceOf(bounds)) : earlier,
       beforeConnect: feed.recover,
       onReady: (connection) => answers.onConnected(feed.release(connection)),
       onGap: () => feed.pause(),
       onClosed: () => floor.gate.discard(),
       onEvent: (event) => floor.onEvent(event),
-      onAudio: (chunk, base64) => floor.gate.onAudio(chunk, base64),
+      onAudio: (chunk) => floor.gate.onAudio(chunk),
       onVendorEvent: vendorEvents.add
     })
     onStarted(session)
@@ -150,12 +156,12 @@ const live = Effect.fnUntraced(function* (
     yield* awaitOrAbandon(Fiber.await(ending.failing.fiber), bounds.closeTimeout)
     ending.failing.fiber.interruptUnsafe()
   }
-  const end = yield* windDown(asked, bounds.closeTimeout, answers.suspend)
+  const { end, unstored } = yield* windDown(asked, bounds.closeTimeout, answers.suspend)
   journal.telemetry.finish(end)
-  journal.finish()
+  journal.finish(unstored)
   vendorEvents.finish()
   audio.output.finish(end.error === undefined ? Exit.void : Exit.fail(end.error))
-  return end
+  return unstored === undefined ? end : { ...end, error: end.error ?? unstored }
 })
 
 /**
@@ -193,9 +199,7 @@ export const runSession = Effect.fnUntraced(function* (
   return yield* Effect.gen(function* () {
     const { earlierSessionId } = plan.agent
     const earlier =
-      resumes || earlierSessionId === undefined
-        ? []
-        : yield* readEarlier(host, earlierSessionId, bounds.persistenceTimeout)
+      resumes || earlierSessionId === undefined ? [] : yield* readEarlier(host, earlierSessionId, patienceOf(bounds))
     // Reading a long log takes a while. A resume that is called off before then has written nothing.
     const built = yield* resumes ? Effect.raceFirst(Effect.interruptible(build), ending.requested) : build
     if (!Context.isContext(built)) return built

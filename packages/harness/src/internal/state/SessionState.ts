@@ -51,12 +51,12 @@ export class SessionState {
     }
     if (event.type === "audio.output") return this.addOutput(event.chunk, event.sessionTimeMs)
     if (event.type === "audio.input") {
-      const { chunk, sequence, sessionTimeMs, syntheticSilence = false } = event
+      const { chunk, sequence, sessionTimeMs, spanMs = 0, syntheticSilence = false } = event
       const { byteLength, channels, sampleRate, sequence: chunkSequence, startSample, streamId } = chunk
-      // Field by field: spreading the chunk took a third of the time of a resume.
       return this.addInput({
         sequence,
         sessionTimeMs,
+        spanMs,
         streamId,
         chunkSequence,
         sampleRate,

@@ -1,9 +1,10 @@
 import type { SessionEvent } from "effect-duplex/protocol"
 
-/** A record of the caller's audio, without its samples. */
+/** A record of the caller's audio, without its samples. A live one is added again each time that it grows. */
 export interface InputPiece {
   readonly sequence: number
   readonly sessionTimeMs: number
+  readonly spanMs: number
   readonly streamId: string
   readonly chunkSequence: number
   readonly sampleRate: number
@@ -87,7 +88,8 @@ export class Caller {
 
   /** The result says whether audio has begun again, in the middle of their speech. */
   addAudio(piece: InputPiece): boolean {
-    const atMs = (this.fedAtMs = piece.sessionTimeMs)
+    const atMs = piece.sessionTimeMs
+    this.fedAtMs = atMs + piece.spanMs
     const { channels, sampleRate, streamId } = piece
     if (streamId !== this.#streamId && !this.streams().has(streamId)) {
       this.#streams.set(streamId, { streamId, sampleRate, channels, sequence: 0, startSample: 0 })
@@ -97,13 +99,13 @@ export class Caller {
     this.#nextSample = piece.startSample + piece.byteLength / (2 * channels)
     if (piece.syntheticSilence) return false
     const beginsAgain = this.#speakingAtMs !== undefined && atMs - this.sentAtMs > 1000
-    this.sentAtMs = atMs
+    this.sentAtMs = this.fedAtMs
     if (piece.audible) this.#sounded(piece.sequence, atMs)
     return beginsAgain
   }
 
   #sounded(sequence: number, atMs: number): void {
-    this.#soundedAtMs = atMs
+    this.#soundedAtMs = this.sentAtMs
     if (atMs < this.#nextMarkAtMs || this.#withheld === "for_good") return
     this.#nextMarkAtMs = atMs + markEveryMs
     this.#unheard = [...this.#unheard.filter((mark) => atMs - mark.atMs < unheardMs), { sequence, atMs }]

@@ -7,7 +7,7 @@ import { checkDuration, invalid, overLimit } from "#protocol/checks"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import { isLive, numberIn, type OpenCall, type OpenTask } from "../state/work.ts"
-import { resultOf } from "./failures.ts"
+import { notRecorded, resultOf } from "./failures.ts"
 import { makeWorkers, updateOf } from "./hostCode.ts"
 import { tellStatus } from "./tellStatus.ts"
 import { after, makeFibers, type Toolbox } from "./toolbox.ts"
@@ -50,7 +50,7 @@ const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
 
   /** Makes news durable, then gives it to the model. Only an outcome asks for a response. */
   const tell = Effect.fnUntraced(function* (call: ToolCall, news: News, source: SessionEvent) {
-    yield* journal.flush
+    yield* journal.flushUnlessAway
     const isProgress = news.type === "task.progress"
     // Work does not wait for a connection to say how it is going.
     if (isProgress && !link.isLive()) return
@@ -78,8 +78,9 @@ const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
   }
 
   const execute = Effect.fnUntraced(function* (task: OpenTask, job: Job, timeoutMs: number) {
-    yield* journal.flush
     const ids = idsOf(task)
+    const durable = yield* Effect.result(journal.flush)
+    if (Result.isFailure(durable)) return settle(task, { type: "task.failed", ...ids, ...notRecorded(durable.failure) })
     const progress = Effect.fnUntraced(function* (value: unknown) {
       const news = { type: "task.progress" as const, ...ids, update: yield* updateOf(value, bounds.maxToolBytes) }
       if (isLive(task) && !isStopped) yield* tell(task.call, news, journal.record(news, after(task)))

@@ -70,7 +70,7 @@ const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
     fibers.run(open.call.callId, answering)
   }
 
-  // 3. The outcome is made durable, and then the model is told. A task starts only after that.
+  // 3. The outcome is made durable, unless the store is away, and then the model is told. A task starts only after that.
 
   const answer = Effect.fnUntraced(function* (open: OpenCall, outcome: Outcome) {
     const { call } = open
@@ -79,7 +79,7 @@ const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
     const reply = answerOf(outcome)
     const taskId = reply.type === "accepted_task" ? reply.taskId : undefined
     tasks.cancelFor(callId, outcome.type === "tool.completed" ? "tool_answered_otherwise" : "tool_failed", taskId)
-    yield* journal.flush
+    yield* journal.flushUnlessAway
     const status = taskId !== undefined ? "background" : reply.type === "completed" ? "completed" : "failed"
     sent.add(open)
     yield* tellStatus(link, call, status, record, taskId)

@@ -55,6 +55,11 @@ export const failureOf = (cause: Cause.Cause<unknown>): Failure => {
   return { ...told, detail: detailOf(cause) }
 }
 
+export const notRecorded = ({ message }: { readonly message: string }): Failure => ({
+  ...failure("store_unavailable", "Not run: it could not be recorded just now, so nothing was done. Try again later."),
+  detail: message
+})
+
 export const timedOut = (ms: number): Failure =>
   failure("timeout", `It was stopped after ${ms} ms. It may or may not have had its effect.`)
 

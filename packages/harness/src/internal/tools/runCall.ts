@@ -8,7 +8,7 @@ import { sessionError } from "#protocol/checks"
 import { Journal } from "../journal/Journal.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import type { OpenCall } from "../state/work.ts"
-import { failure, type Failure, failureOf, resultOf } from "./failures.ts"
+import { failure, type Failure, failureOf, notRecorded, resultOf } from "./failures.ts"
 import { makeWorkers, updateOf } from "./hostCode.ts"
 import { makeGate } from "./policyGate.ts"
 import { TaskSupervisor } from "./TaskSupervisor.ts"
@@ -43,7 +43,7 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
         Effect.flatMap(updateOf(value, bounds.maxToolBytes), (update) => {
           if (!isUnsettled(open)) return Effect.void
           journal.record({ type: "tool.progress", callId, update }, after(open))
-          return journal.flush
+          return Effect.asVoid(journal.flushUnlessAway)
         }),
       "~startTask": (work, options) =>
         Effect.suspend(() =>
@@ -85,7 +85,8 @@ export const makeCallRunner = Effect.fnUntraced(function* (toolbox: Toolbox, isU
       const repeatable = tool.repeatable ? { repeatable: true } : undefined
       const started = journal.record({ type: "tool.started", callId, name, ...repeatable }, after(open))
       // If the process dies from here on, the log knows that the handler may have had its effect.
-      yield* journal.flush
+      const durable = yield* Effect.result(journal.flush)
+      if (Result.isFailure(durable)) return Result.fail(notRecorded(durable.failure))
       yield* tellStatus(link, call, "running", started)
       // The time that a caller takes over their keys is not the handler's. A collection has timeouts of its own.
       const dueAtMs = journal.now() + timeoutMs

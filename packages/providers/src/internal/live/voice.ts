@@ -17,10 +17,10 @@ export const makeVoice = (out: Outbox, connection: number, g711: Law | undefined
   let muteForMs = 0
 
   const gate = {
-    emitAudio(chunk: AudioChunk, base64?: string) {
+    emitAudio(chunk: AudioChunk) {
       const ms = Pcm.durationMs(chunk.data.length, chunk)
       quietMs = Pcm.isAudible(chunk.data) ? 0 : quietMs + ms
-      if (muteForMs <= 0) return out.emitAudio(chunk, base64)
+      if (muteForMs <= 0) return out.emitAudio(chunk)
       muteForMs = quietMs >= pauseMs ? 0 : muteForMs - ms
       if (muteForMs <= 0) stream = nextStream()
     }

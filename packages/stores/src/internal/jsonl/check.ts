@@ -2,6 +2,7 @@ import { Effect, Fiber } from "effect"
 import type { StoreError } from "effect-duplex/protocol"
 import { storeError } from "../contract.ts"
 import { fileError, type Folder } from "./folder.ts"
+import { checkRoom, type DiskOf } from "./room.ts"
 
 /** Enough for a lock and a log's first records. */
 const probeBytes = 16 * 1024
@@ -9,8 +10,8 @@ const patienceMs = 3000
 
 const parentOf = (path: string) => path.replace(/[^\\/]+[\\/]*$/, "") || "."
 
-/** Finds out whether the folder can take a new log, by writing a file that has no name. */
-export const makeCheck = ({ directory, fs }: Folder): Effect.Effect<void, StoreError> => {
+/** Finds out whether the folder can take a new log, by writing a file that has no name, and has room to go on. */
+export const makeCheck = ({ directory, fs }: Folder, diskOf: DiskOf): Effect.Effect<void, StoreError> => {
   const probe = Effect.gen(function* () {
     // A folder that does not exist yet will be made in the nearest one that does.
     let place = directory
@@ -20,7 +21,12 @@ export const makeCheck = ({ directory, fs }: Folder): Effect.Effect<void, StoreE
     yield* fs.remove(path)
     // Random, since a file system that compresses needs no room for zeros.
     yield* file.writeAll(crypto.getRandomValues(new Uint8Array(probeBytes)))
-  }).pipe(Effect.scoped, Effect.mapError(fileError("write a new log in", directory)))
+    return place
+  }).pipe(
+    Effect.scoped,
+    Effect.mapError(fileError("write a new log in", directory)),
+    Effect.flatMap((place) => checkRoom(diskOf, place, "health"))
+  )
 
   const tooSlow = () => Effect.fail(storeError("Unavailable", `${directory} did not answer within ${patienceMs} ms`))
 

@@ -2,7 +2,7 @@
  * The folder of a JSONL store: what its files are called, and what can be asked of it as a whole.
  */
 import { Effect, type FileSystem, type PlatformError, Schema } from "effect"
-import type { StoreError } from "effect-duplex/protocol"
+import { StoreError } from "effect-duplex/protocol"
 import { oneLine, systemMessage } from "#common/text"
 import { isSessionId, storeError } from "../contract.ts"
 
@@ -12,6 +12,8 @@ export const suffixes = {
   /** A log's replacement, until it is whole. Every release deletes a file of this name with the log. */
   logDraft: ".stripping",
   logLock: "",
+  "audio.input": ".caller.audio",
+  "audio.output": ".agent.audio",
   notes: ".notes.json",
   notesDraft: ".notes.tmp",
   notesLock: ".notes"
@@ -25,14 +27,15 @@ export const isMissing = (error: PlatformError.PlatformError | StoreError) => er
 
 /** Says what the operating system said, and of which path. */
 export const fileError = (doing: string, path: string) => (error: PlatformError.PlatformError) =>
-  storeError(
-    isMissing(error) && doing === "read" ? "NotFound" : "Unavailable",
-    `Cannot ${doing} ${path}: ${systemMessage(error)}`,
-    error
-  )
+  new StoreError({
+    reason: { _tag: isMissing(error) && doing === "read" ? "NotFound" : "Unavailable" },
+    message: `Cannot ${doing} ${path}: ${systemMessage(error)}`,
+    cause: error,
+    outOfRoom: /\((ENOSPC|EDQUOT|EFBIG)\)$/.test(systemMessage(error))
+  })
 
 /** Whether the disk is full, or a quota or a limit on file size was reached. */
-export const isOutOfRoom = (error: StoreError) => /\((ENOSPC|EDQUOT|EFBIG)\)$/.test(error.message)
+export const isOutOfRoom = (error: StoreError) => error.outOfRoom === true
 
 /** The sessions that have a file of that kind among `names`. */
 export const idsIn = (names: ReadonlyArray<string>, kind: FileKind): Array<string> =>

@@ -116,7 +116,7 @@ export const makeLocks = (fs: FileSystem.FileSystem, processes: Processes): Take
     const signature = processes.self + leaseMark + crypto.randomUUID()
     const pathOf = (slot: number) => `${stem}.${slot}.lock`
     let slot = 1
-    let renewedAtMs = 0
+    let [renewedAtMs, renewals] = [0, 0]
     let followsRevoked = false
     let revoked = false
     const isFresh = () => !revoked && clock.currentTimeMillisUnsafe() - renewedAtMs < freshMs
@@ -137,7 +137,11 @@ export const makeLocks = (fs: FileSystem.FileSystem, processes: Processes): Take
 
     const renew = Effect.gen(function* () {
       const [path, nowMs] = [pathOf(slot), clock.currentTimeMillisUnsafe()]
-      const owner = yield* Effect.andThen(fs.utimes(path, nowMs / 1000, nowMs / 1000), fs.readFileString(path)).pipe(
+      // Only a claimant whose clock is far off can revoke a fresh lock, so that is seldom looked for.
+      const read = Effect.suspend(() =>
+        isFresh() && ++renewals % 4 > 0 ? Effect.succeed(signature) : fs.readFileString(path)
+      )
+      const owner = yield* Effect.andThen(fs.utimes(path, nowMs / 1000, nowMs / 1000), read).pipe(
         // A lock that goes missing while it is fresh was deleted by hand, which is no reason to end a call.
         Effect.catchIf(isMissing, () => Effect.succeed(isFresh() ? signature : undefined)),
         Effect.mapError(fileError("renew", path))

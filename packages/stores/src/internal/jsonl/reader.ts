@@ -4,7 +4,6 @@ import { NodeBuffer } from "#common/bytes"
 import { storeError } from "../contract.ts"
 import { filePieces } from "./filePieces.ts"
 import { skimAudio } from "./audio.ts"
-import { ownAudioIn } from "./ownAudio.ts"
 import { fileError } from "./folder.ts"
 
 /** Above the largest record that a session writes with its default limits. */
@@ -106,20 +105,10 @@ export const readLog = (
     const split = (bytes: Uint8Array | undefined) => {
       const events: Array<SessionEvent> = []
       let error = bytes === undefined ? take(Bytes.concat(partial), false, events) : undefined
-      const readOwn =
-        bytes === undefined || at.sessionId === undefined ? undefined : ownAudioIn(bytes, at.sessionId, pcm)
       // A `Buffer` finds a byte many times faster.
       const searched = bytes && (NodeBuffer?.from(bytes.buffer, bytes.byteOffset, bytes.length) ?? bytes)
       for (let from = 0; bytes !== undefined && from < bytes.length;) {
         const end = searched?.indexOf(newline, from) ?? -1
-        const own = end >= 0 && partialBytes === 0 && at.sequence >= afterSequence ? readOwn?.(from, end) : undefined
-        if (own !== undefined) {
-          if ((error = accept(own, events)) !== undefined) break
-          at.offset += end + 1 - from
-          at.lines++
-          from = end + 1
-          continue
-        }
         const piece = bytes.subarray(from, end < 0 ? undefined : end)
         partial.push(end < 0 ? piece.slice() : piece)
         partialBytes += piece.length

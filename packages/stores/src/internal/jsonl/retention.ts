@@ -6,14 +6,18 @@ import type { IndexFiles } from "./search/files.ts"
 import type { TakeLock } from "./lock.ts"
 import { deleteNotes, type Notes } from "./notes.ts"
 import { readLast, readLog } from "./reader.ts"
+import { settled, sides } from "./tracks.ts"
 
 /** Deleting and stripping a log. Both take the writer's lock, so neither can touch a live session. */
 export const makeRetention = (folder: Folder, takeLock: TakeLock, notes: Notes, index: IndexFiles) => {
   const { fs, pathOf } = folder
 
+  const deleteAudio = (sessionId: string) =>
+    Effect.forEach(["logDraft", ...sides] as const, (kind) => deleteFile(fs, pathOf(sessionId, kind)))
+
   const remove = Effect.fnUntraced(function* (sessionId: string) {
     const path = pathOf(sessionId, "log")
-    const deleteRest = Effect.andThen(deleteFile(fs, pathOf(sessionId, "logDraft")), deleteNotes(folder, sessionId))
+    const deleteRest = Effect.andThen(deleteAudio(sessionId), deleteNotes(folder, sessionId))
     // A log that was deleted by hand, or by a process that then died, may have left something behind.
     yield* Effect.tapError(Effect.mapError(fs.access(path), fileError("read", path)), (error) =>
       isMissing(error) ? Effect.andThen(deleteRest, index.scrub(sessionId)) : Effect.void
@@ -41,8 +45,10 @@ export const makeRetention = (folder: Folder, takeLock: TakeLock, notes: Notes, 
     const advise = Effect.mapError((error: StoreError) =>
       isOutOfRoom(error) ? Contract.unavailableAs(advice)(error) : error
     )
+    // First, so that a log which says that it has no audio never has any, and to make room.
+    yield* Effect.forEach(sides, (side) => deleteFile(fs, pathOf(sessionId, side)))
     const lock = yield* advise(takeLock(pathOf(sessionId, "logLock"), { isFinished: () => true }))
-    const lines = Stream.map(readLog(fs, path), (event) => `${JSON.stringify(Contract.stripped(event))}\n`)
+    const lines = Stream.map(readLog(fs, path), (event) => `${JSON.stringify(Contract.stripped(settled(event)))}\n`)
     yield* folder
       .replace(path, pathOf(sessionId, "logDraft"), (write) =>
         Effect.andThen(

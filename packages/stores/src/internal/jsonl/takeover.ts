@@ -5,11 +5,12 @@ import { Effect, Stream } from "effect"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
 import { storeError } from "../contract.ts"
-import { fileError, type Folder, isOutOfRoom, suffixes } from "./folder.ts"
+import { fileError, type Folder, isMissing, isOutOfRoom, suffixes } from "./folder.ts"
 import { readFirst, readLog } from "./reader.ts"
+import { sides } from "./tracks.ts"
 import type { Opener } from "./writer.ts"
 
-/** The memory for all such records together: about 40 minutes of calls. What does not fit is read again. */
+/** The memory for all such records together: about seven hours of calls. What does not fit is read again. */
 const maxKeptBytes = 64 * 1024 * 1024
 const recordBytes = 280
 /** Records that nobody has come for by then are dropped. */
@@ -52,15 +53,15 @@ export const makeTakeovers = (folder: Folder) => {
   })
 
   /**
-   * Replaces the log with a copy, so that a paused writer that wakes in mid-write reaches only the old file. On a full
+   * Replaces a file with a copy, so that a paused writer that wakes in mid-write reaches only the old one. On a full
    * disk, the only protection is that writer's check of its lock before each write.
    */
-  const cutOffWriter = (sessionId: string) => {
-    const [path, draft] = [pathOf(sessionId, "log"), pathOf(sessionId, "logDraft")]
-    const copy = Effect.uninterruptible(Effect.mapError(fs.copyFile(path, draft), fileError("copy", path)))
+  const cutOffWriter = (sessionId: string, path: string) => {
+    const draft = pathOf(sessionId, "logDraft")
+    const copy = Effect.uninterruptible(Effect.mapError(fs.copyFile(path, draft), fileError("read", path)))
     return Effect.catchIf(
       folder.replace(path, draft, () => copy),
-      isOutOfRoom,
+      (error) => isOutOfRoom(error) || isMissing(error),
       () => Effect.void
     )
   }
@@ -74,7 +75,10 @@ export const makeTakeovers = (folder: Folder) => {
       return yield* storeError("Damaged", message)
     }
     return Effect.fnUntraced(function* (lock) {
-      if (lock.followsRevoked) yield* cutOffWriter(sessionId)
+      // The log comes last, so that its tracks are not newer than it.
+      for (const kind of lock.followsRevoked ? ([...sides, "log"] as const) : []) {
+        yield* cutOffWriter(sessionId, pathOf(sessionId, kind))
+      }
       const epoch = yield* nextEpoch(sessionId)
       return { epoch, file: yield* Effect.mapError(fs.open(path, { flag: "a+" }), fileError("write", path)) }
     })

@@ -1,24 +1,27 @@
 import { Effect, type FileSystem, type Scope } from "effect"
 import type { LogWriter } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
+import { PersistenceTimeout } from "#harness/base/limits"
 import * as Contract from "../contract.ts"
 import { fileError, type Folder } from "./folder.ts"
-import { encodeLines } from "./lines.ts"
+import { apartFromSamples, TrackWriter } from "./tracks.ts"
 import type { Lock, TakeLock } from "./lock.ts"
 import { newline, readTail } from "./reader.ts"
 
-/** Write buffers are used again: an ordinary batch fits in one, and allocating it would cost more than filling it. */
-const spareBytes = 192 * 1024
-const maxSpare = 24
+const encoder = new TextEncoder()
 
 /** Gives the log, open for appending, and the epoch to write it under. It is run once the lock is held. */
 export type Opener = (
   lock: Lock
 ) => Effect.Effect<{ readonly file: FileSystem.File; readonly epoch: number }, StoreError, Scope.Scope>
 
-/** Returns a function that locks a log, cuts off a torn last line, and opens a writer for the scope. */
-export const makeWriters = ({ fs, pathOf }: Folder, takeLock: TakeLock) => {
-  const spare: Array<Uint8Array> = []
+/**
+ * Returns a function that locks a log, cuts off a torn last line, and opens a writer for the scope. `roomForAudio` fails
+ * while the disk's last room is being kept for words.
+ */
+export const makeWriters = (folder: Folder, takeLock: TakeLock, roomForAudio: Effect.Effect<void, StoreError>) => {
+  const { fs, pathOf } = folder
+  const mayAddAudio = PersistenceTimeout.use((timeoutMs) => (timeoutMs === Infinity ? roomForAudio : Effect.void))
 
   return Effect.fnUntraced(function* (
     sessionId: string,
@@ -33,6 +36,9 @@ export const makeWriters = ({ fs, pathOf }: Folder, takeLock: TakeLock) => {
     const hasEnded = () => last?.type === "session.ended"
     const lock = yield* takeLock(pathOf(sessionId, "logLock"), { isFinished: hasEnded })
     const { epoch, file } = yield* opener(lock)
+    const scope = yield* Effect.scope
+    const caller = new TrackWriter(folder, pathOf(sessionId, "audio.input"), scope)
+    const agent = new TrackWriter(folder, pathOf(sessionId, "audio.output"), scope)
     yield* Effect.addFinalizer(() => Effect.sync(() => void (open = false)))
 
     const mend = Effect.gen(function* () {
@@ -53,20 +59,26 @@ export const makeWriters = ({ fs, pathOf }: Folder, takeLock: TakeLock) => {
       const fresh = Contract.unwritten(batch, last?.sequence ?? 0)
       if (fresh instanceof StoreError) return Effect.fail(fresh)
       const { sequence, type } = fresh.at(-1) ?? last ?? { sequence: 0, type: "" }
-      const buffer = spare.pop() ?? new Uint8Array(spareBytes)
-      unsure = true
-      // A write that is under way cannot be called back, so the file and the lock are kept until it is over.
-      return Effect.uninterruptible(
-        Effect.matchEffect(file.writeAll(encodeLines(fresh, buffer)), {
-          onFailure: (error) => Effect.fail(fileError("write", path)(error)),
-          onSuccess() {
-            if (spare.length < maxSpare) spare.push(buffer)
-            unsure = false
-            last = { sequence, type }
-            // A writer that was paused until it lost the lock has written to a file that is no longer the log.
-            return lock.isFresh() ? Effect.void : lock.confirm
-          }
-        })
+      const { chunks, records } = apartFromSamples(fresh)
+      const hasAudio = chunks["audio.input"].length + chunks["audio.output"].length > 0
+      // Samples go first, so a line never points to some that are not there.
+      return (hasAudio ? mayAddAudio : Effect.void).pipe(
+        Effect.flatMap(() => caller.add(chunks["audio.input"])),
+        Effect.flatMap(() => agent.add(chunks["audio.output"])),
+        Effect.flatMap(() => {
+          unsure = true
+          let lines = ""
+          for (const record of records) lines += `${JSON.stringify(record)}\n`
+          return failed(file.writeAll(encoder.encode(lines)))
+        }),
+        Effect.flatMap(() => {
+          unsure = false
+          last = { sequence, type }
+          // A writer that was paused until it lost the lock has written to a file that is no longer the log.
+          return lock.isFresh() ? Effect.void : lock.confirm
+        }),
+        // A write that is under way cannot be called back, so the files and the lock are kept until it is over.
+        Effect.uninterruptible
       )
     }
 
@@ -82,7 +94,9 @@ export const makeWriters = ({ fs, pathOf }: Folder, takeLock: TakeLock) => {
           return lock.isFresh() ? mendAndWrite(batch) : Effect.andThen(lock.confirm, () => mendAndWrite(batch))
         }),
       flush: Effect.suspend(() =>
-        open ? Effect.andThen(failed(file.sync), lock.confirm) : Effect.fail(Contract.takenOver(sessionId))
+        open
+          ? Effect.all([caller.sync(), agent.sync(), failed(file.sync), lock.confirm], { discard: true })
+          : Effect.fail(Contract.takenOver(sessionId))
       )
     }
   })

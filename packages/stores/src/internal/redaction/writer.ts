@@ -50,7 +50,7 @@ const applyToStored = (redact: Redact, event: Redactable): Redactable =>
 export const attempt = <A>(redact: () => A): Effect.Effect<A, StoreError> =>
   Effect.try({
     try: redact,
-    catch: () => storeError("Unavailable", "The redaction threw, or gave a record that is not valid")
+    catch: () => storeError("Damaged", "The redaction threw, or gave a record that is not valid")
   })
 
 /** Redacts the records of one log, each once and in order. */
