@@ -1,10 +1,11 @@
 import { Effect, Schema, type Scope, Stream } from "effect"
+import type { Pcm } from "#audio/core"
 import type { Resampler } from "#audio/core"
 import type { Interruption, SpeechOptions } from "../../model/speech.ts"
 import type { Session } from "../../model/session.ts"
 import { checker, vendorHasAudio } from "#protocol/checks"
 import type { Journal } from "../journal/Journal.ts"
-import { checkClip, type Frame, framesOf, synthesize, Words } from "../media/clips.ts"
+import { checkClip, framesOf, synthesize, Words } from "../media/clips.ts"
 import { sharedFrames } from "../media/sharedFrames.ts"
 import type { Ending } from "./ending.ts"
 import type { FloorKeeper } from "./floorKeeper.ts"
@@ -43,7 +44,7 @@ export const makeHostOperations = (
 ): Pick<Session, "play" | "say"> => {
   const speak = Effect.fnUntraced(function* <E, R>(
     given: SpeechOptions & { readonly text?: string | undefined },
-    prepare: Effect.Effect<Stream.Stream<Frame, E>, E, R | Scope.Scope>
+    prepare: Effect.Effect<Stream.Stream<Pcm.Clip, E>, E, R | Scope.Scope>
   ) {
     const { cutIn, hold, once, text, ...rest } = yield* checkSpeech(given)
     yield* ending.whileOpen
@@ -66,7 +67,7 @@ export const makeHostOperations = (
       Effect.flatMap(checkClip(clip), (checked) => {
         // Many calls play the same hold sound.
         const frames = options.hold === true ? sharedFrames(checked, resampler) : Effect.succeed(framesOf(checked))
-        const streamOf = (all: ReadonlyArray<Frame>) =>
+        const streamOf = (all: ReadonlyArray<Pcm.Clip>) =>
           options.loop === true ? Stream.forever(Stream.fromArray(all)) : Stream.fromArray(all)
         return speak(options, Effect.map(frames, streamOf))
       }),
