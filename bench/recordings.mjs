@@ -16,7 +16,8 @@ const subjects = [".", ...(values.release ? [values.release] : [])].map((root) =
 }))
 if (values.repeats === "0") process.exit()
 
-const usage = "data:text/javascript,process.on('exit',()=>console.error('used',JSON.stringify(process.resourceUsage())))"
+const usage =
+  "data:text/javascript,process.on('exit',()=>console.error('used',JSON.stringify(process.resourceUsage())))"
 const wav = join(tempFolder(), "bench.wav")
 
 function node(root, ...args) {
@@ -28,7 +29,12 @@ function node(root, ...args) {
   })
   if (status !== 0) throw new Error(stderr)
   const { maxRSS, systemCPUTime, userCPUTime } = JSON.parse(/used (.*)/.exec(stderr)[1])
-  return { seconds: (performance.now() - start) / 1000, cpu: (systemCPUTime + userCPUTime) / 1e6, peakMb: maxRSS / 1024, stdout }
+  return {
+    seconds: (performance.now() - start) / 1000,
+    cpu: (systemCPUTime + userCPUTime) / 1e6,
+    peakMb: maxRSS / 1024,
+    stdout
+  }
 }
 
 /** Start-up is what the same command takes for a call of one turn. */
