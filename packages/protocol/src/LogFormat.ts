@@ -2,11 +2,12 @@
  * Records as stores keep them: plain JSON, with the samples as base64 in `chunk.data`. Those are G.711 if the chunk
  * has a `law`, and otherwise PCM.
  */
-import { Predicate, Result, Schema } from "effect"
+import { Predicate, Result, Schema, SchemaAST } from "effect"
 import { StoreError } from "./Errors.ts"
 import * as Base64 from "effect/encoding/Base64"
 import { decodeBase64 } from "#common/base64"
 import { oneLine } from "#common/text"
+import { guardOf } from "./internal/guard.ts"
 import { fromStored, toStored } from "./internal/samples.ts"
 import { SessionEvent } from "./SessionEvent.ts"
 
@@ -20,7 +21,7 @@ const decodeEvent = Schema.decodeUnknownResult(SessionEvent)
 
 /** For each type, whether a record without samples is valid. Decoding would change nothing in one that is. */
 const checks = new Map<string, (record: unknown) => boolean>(
-  SessionEvent.members.map((member) => [member.fields.type.literal, Schema.is(member)])
+  SessionEvent.members.map((member) => [member.fields.type.literal, guardOf(SchemaAST.toType(member.ast))])
 )
 
 const damaged = (problem: string) => new StoreError({ reason: { _tag: "Damaged" }, message: problem })
