@@ -26,7 +26,7 @@ async function withConsole(store, use) {
   const timed = async (act, shown) => {
     const from = performance.now()
     await act()
-    await page.waitForFunction(shown)
+    await page.waitForFunction(shown, 600 * values.hours)
     return performance.now() - from
   }
   const result = await use(page, timed)
@@ -39,7 +39,8 @@ const long = longCall(root, values)
 execSync(`node "${cli}" sessions --store "${long}"`)
 const opening = []
 for (let round = 0; round < values.repeats; round++) {
-  const isDrawn = `document.querySelectorAll(".transcript li").length >= ${600 * values.hours} && document.querySelector(".wave[aria-valuemax]") !== null`
+  const isDrawn = (lines) =>
+    document.querySelectorAll(".transcript li").length >= lines && document.querySelector(".wave[aria-valuemax]")
   opening.push(
     await withConsole(long, (page, timed) => timed(() => page.evaluate("location.hash = '#/calls/bench'"), isDrawn))
   )

@@ -8,7 +8,7 @@ import { Wav } from "effect-duplex/audio"
 import { loopback } from "../node/loopback.ts"
 import { openPage } from "../support/chromium.ts"
 import { duplex, folderWith } from "../support/files.ts"
-import { cut, said } from "../support/records.ts"
+import { cut, output, said } from "../support/records.ts"
 import { serve } from "../support/server.ts"
 import { speech, storeOf } from "./calls.ts"
 
@@ -143,43 +143,49 @@ it.live("an operator finds yesterday's failed call in three actions, and the fil
   })
 )
 
-it.live("a damaged, stripped or deleted call says so, and all of a call's errors and events can be reached", () =>
-  Effect.gen(function* () {
-    const many = Array.from({ length: 5300 }, (_, at) => ({ type: "key.pressed", key: `k${at}` }))
-    const files = storeOf({
-      torn: [{}, said("user", "Before the damage"), said("user", "Cut here"), said("user", "After it")],
-      open: [{}, speech("a", 500), said("assistant", "Private words", "a"), 1000],
-      busy: [
-        {},
-        ...Array.from({ length: 8 }, (_, at) => error(at + 1)),
-        ...many.map((each) => ({ ...each, type: "provider.diagnostic", diagnostic: each.key }))
-      ]
-    })
-    files[".duplex/torn.jsonl"] = files[".duplex/torn.jsonl"].replace(/Cut here.*/, "Cu")
-    const { button, cwd, go, page, see } = yield* open(files)
-    const act = (...args) => Effect.runPromise(duplex(args, { cwd }))
-    yield* Effect.promise(async () => {
-      await go("#/calls")
-      await page
-        .getByRole("row", { name: /torn.*Damaged/ })
-        .getByRole("link")
-        .click()
-      await Promise.all([see(/^Damaged: the log cannot be read past/), see("Before the damage")])
+it.live(
+  "a damaged, holed, stripped or deleted call says so, and all of a call's errors and events can be reached",
+  () =>
+    Effect.gen(function* () {
+      const many = Array.from({ length: 5300 }, (_, at) => ({ type: "key.pressed", key: `k${at}` }))
+      const files = storeOf({
+        torn: [{}, said("user", "Before the damage"), said("user", "Cut here"), said("user", "After it")],
+        holed: [{}, speech("a", 500), 1000, output("b", 2000, 0, { lost: "not_stored" }), 4000],
+        open: [{}, speech("a", 500), said("assistant", "Private words", "a"), 1000],
+        busy: [
+          {},
+          ...Array.from({ length: 8 }, (_, at) => error(at + 1)),
+          ...many.map((each) => ({ ...each, type: "provider.diagnostic", diagnostic: each.key }))
+        ]
+      })
+      files[".duplex/torn.jsonl"] = files[".duplex/torn.jsonl"].replace(/Cut here.*/, "Cu")
+      const { button, cwd, go, page, see } = yield* open(files)
+      const act = (...args) => Effect.runPromise(duplex(args, { cwd }))
+      yield* Effect.promise(async () => {
+        await go("#/calls")
+        await page
+          .getByRole("row", { name: /torn.*Damaged/ })
+          .getByRole("link")
+          .click()
+        await Promise.all([see(/^Damaged: the log cannot be read past/), see("Before the damage")])
 
-      await go("#/calls/busy")
-      await Promise.all([see("Trouble 1"), see("Trouble 8")])
-      await button("Last").click()
-      await Promise.all([see("5201 to 5310 of 5310"), see("k5299")])
+        await go("#/calls/holed")
+        await Promise.all([see("2.0 s of audio is lacking, in 1 gap"), see(/of the agent's audio is lacking/)])
 
-      await go("#/calls/open")
-      await see("Private words")
-      await act("strip", "open").then(() => page.reload())
-      await see("This call has no audio")
-      await act("delete", "open")
-      await see("There is no call open")
-      expect(await page.content()).not.toContain("Private words")
+        await go("#/calls/busy")
+        await Promise.all([see("Trouble 1"), see("Trouble 8")])
+        await button("Last").click()
+        await Promise.all([see("5201 to 5310 of 5310"), see("k5299")])
+
+        await go("#/calls/open")
+        await see("Private words")
+        await act("strip", "open").then(() => page.reload())
+        await see("This call has no audio")
+        await act("delete", "open")
+        await see("There is no call open")
+        expect(await page.content()).not.toContain("Private words")
+      })
     })
-  })
 )
 
 it.live("a server that goes away is said to have, and playing, following and signing in recover", () =>

@@ -108,6 +108,7 @@ export const makeTranscript = (onSeek?: (ms: number) => void) => {
         )
       }
       lines = items
+      list.classList.toggle("long", items.length > 200 && !view.live)
       sync(list, items, ({ atMs, message, who }) =>
         h(
           "li",

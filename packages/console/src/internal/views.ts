@@ -44,11 +44,12 @@ const maxKeptCalls = 256
 export const tooLarge =
   "The call is too large for the console, which shows only its start. Use duplex export or duplex report."
 
-/** About what a view keeps of a record. Of audio that is a number for each 20 ms. */
-const weightOf = (event: SessionEvent) =>
-  "chunk" in event
-    ? 8 + (400 * (endOf(event.chunk) - event.chunk.startSample)) / event.chunk.sampleRate
-    : 128 + textBytesOf(event)
+/** About what a view keeps of a record. Of samples that is a number for each 20 ms. */
+const weightOf = (event: SessionEvent) => {
+  if (!("chunk" in event)) return 128 + textBytesOf(event)
+  const { chunk } = event
+  return 8 + ((chunk.data ? 400 : 40) * (endOf(chunk) - chunk.startSample)) / chunk.sampleRate
+}
 
 export const noSuchCall = (sessionId: string) =>
   new StoreError({ reason: { _tag: "NotFound" }, message: `There is no call ${sessionId}. It may have been deleted.` })

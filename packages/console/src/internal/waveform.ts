@@ -25,24 +25,23 @@ interface Stretch {
   end: number
   readonly first: number
   last: number
-  /** From 0 to 255, for each 20 ms. */
-  readonly peaks: Array<number>
+  /** From 0 to 255: one for each 20 ms or, without the samples, one for all of it. */
+  readonly peaks: Array<number> | number
 }
 
 const msOf = (samples: number, { sampleRate }: Stretch) => (samples * 1000) / sampleRate
 
-const measure = (stretch: Stretch, { chunk }: Audio) => {
-  if (chunk.lost !== undefined) return
-  const samples = chunk.data && samplesOf(chunk.data)
+/** Without the samples, all that is known is whether there was sound. */
+const levelOf = ({ audible, lost }: Audio["chunk"]) => (lost === undefined && audible !== false ? 62 : 0)
+
+const measure = (peaks: Array<number>, start: number, chunk: Audio["chunk"], samples: Int16Array) => {
   const step = Math.ceil((chunk.sampleRate * peakMs) / 1000)
-  for (let at = Math.max(0, stretch.start - chunk.startSample); at < endOf(chunk) - chunk.startSample; at += step) {
-    // Without the samples, all that is known is whether there was sound.
-    let peak = samples === undefined && chunk.audible !== false ? 8000 : 0
-    for (let i = at * chunk.channels; samples !== undefined && i < (at + step) * chunk.channels; i += 3) {
-      peak = Math.max(peak, Math.abs(samples[i] ?? 0))
-    }
-    const index = Math.floor((chunk.startSample + at - stretch.start) / step)
-    stretch.peaks[index] = Math.max(stretch.peaks[index] ?? 0, Math.min(255, peak >> 7))
+  for (let at = Math.max(0, start - chunk.startSample); at < endOf(chunk) - chunk.startSample; at += step) {
+    let peak = 0
+    const end = Math.min(samples.length, (at + step) * chunk.channels)
+    for (let i = at * chunk.channels; i < end; i += 3) peak = Math.max(peak, Math.abs(samples[i] ?? 0))
+    const index = Math.floor((chunk.startSample + at - start) / step)
+    peaks[index] = Math.max(peaks[index] ?? 0, Math.min(255, peak >> 7))
   }
 }
 
@@ -74,21 +73,23 @@ export const makeWaveform = () => {
     add(event: SessionEvent) {
       gaps.add(event)
       if (event.type !== "audio.output" && (event.type !== "audio.input" || event.syntheticSilence === true)) return
-      const { sampleRate, startSample, streamId } = event.chunk
+      const { data, sampleRate, startSample, streamId } = event.chunk
       const { atMs, dropped } =
         event.type === "audio.input" ? placeCaller(event) : { atMs: event.sessionTimeMs, dropped: 0 }
       const start = startSample + dropped
       const last = sides[event.type].at(-1)
       const lengthMs = last === undefined ? 0 : msOf(last.end - last.start, last)
-      const follows =
-        last?.streamId === streamId && last.end === start && atMs <= last.atMs + lengthMs + 1 && lengthMs < maxStretchMs
+      const isAlike = typeof last?.peaks === "number" ? !data && last.peaks === levelOf(event.chunk) : !!data
+      const goesOn = last?.streamId === streamId && last.end === start && atMs <= last.atMs + lengthMs + 1
+      const follows = goesOn && isAlike && lengthMs < maxStretchMs
+      const peaks = data === undefined ? levelOf(event.chunk) : []
       const stretch = follows
         ? last
-        : { streamId, sampleRate, atMs, start, end: start, first: event.sequence, last: 0, peaks: [] }
+        : { streamId, sampleRate, atMs, start, end: start, first: event.sequence, last: 0, peaks }
       if (!follows) sides[event.type].push(stretch)
       stretch.end = endOf(event.chunk)
       stretch.last = event.sequence
-      measure(stretch, event)
+      if (data && typeof stretch.peaks !== "number") measure(stretch.peaks, stretch.start, event.chunk, samplesOf(data))
     },
 
     /** The caller's and the agent's, as base64 of a byte for each step. */
@@ -97,8 +98,12 @@ export const makeWaveform = () => {
         const stepMs = Math.max(peakMs, lengthMs / maxPeaks)
         const peaks = new Uint8Array(Math.ceil(lengthMs / stepMs))
         for (const { atMs, endMs, start, stretch } of heard(type, unheard)) {
-          for (let ms = 0; ms < endMs - atMs; ms += peakMs) {
-            const peak = stretch.peaks[Math.floor((msOf(start - stretch.start, stretch) + ms) / peakMs)] ?? 0
+          const { peaks: own } = stretch
+          for (let ms = 0; ms < endMs - atMs; ms += typeof own === "number" ? stepMs : peakMs) {
+            const peak =
+              typeof own === "number"
+                ? own
+                : (own[Math.floor((msOf(start - stretch.start, stretch) + ms) / peakMs)] ?? 0)
             const index = Math.floor((atMs + ms) / stepMs)
             peaks[index] = Math.max(peaks[index] ?? 0, peak)
           }
