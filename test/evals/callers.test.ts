@@ -101,7 +101,11 @@ it.effect("speech goes through G.711, noise and lost packets", () =>
       const inputs = yield* Stream.runCollect(
         Stream.filter(store.read(sessionId), ({ type }) => type === "audio.input")
       )
-      return inputs.map(({ chunk }) => chunk)
+      return inputs.flatMap(({ chunk: { data, sampleRate } }) => {
+        const size = Pcm.byteLength(20, { sampleRate, channels: 1 })
+        const frameAt = (_, index) => ({ sampleRate, data: data.subarray(index * size, (index + 1) * size) })
+        return Array.from({ length: data.length / size }, frameAt)
+      })
     })
     const lossy = (yield* heardWith({ packetLoss: 0.2 })).slice(5, 495)
     expect(lossy.filter(({ data }) => Pcm.rms(data) === 0).length / lossy.length).toBeCloseTo(0.2, 1)
