@@ -257,7 +257,11 @@ describe("a caller whose audio stops in mid-speech", () => {
         wait(5000)
       ])
       expect(model.audio.map((pcm) => pcm.length / 48)).toEqual([500, 1500])
-      expect(yield* logged(session, "audio.input")).toMatchObject([{}, { syntheticSilence: true }])
+      expect(yield* logged(session, "audio.input")).toMatchObject([
+        {},
+        { syntheticSilence: true },
+        { syntheticSilence: true }
+      ])
     })
   )
 

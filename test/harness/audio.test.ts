@@ -18,15 +18,15 @@ it.effect("a caller may reuse its buffer once sendAudio returns", () =>
     yield* model.emit({ type: "provider.ready" })
     const expected = [Uint8Array.of(1, 1, 1, 1), Uint8Array.of(2, 2, 2, 2)]
     expect(model.audio).toEqual(expected)
-    expect(yield* chunksOf(session, "audio.input")).toMatchObject(
-      expected.map((data, i) => ({
+    expect(yield* chunksOf(session, "audio.input")).toMatchObject([
+      {
         streamId: "microphone",
-        sequence: i,
-        startSample: i * 2,
+        sequence: 0,
+        startSample: 0,
         encoding: "pcm_s16le",
-        data
-      }))
-    )
+        data: Uint8Array.of(1, 1, 1, 1, 2, 2, 2, 2)
+      }
+    ])
   })
 )
 
@@ -113,8 +113,7 @@ it.effect("a continuous provider gets paced frames, and the silence that fills t
     const inputs = yield* logged(session, "audio.input")
     expect(inputs.map((event) => [event.chunk.byteLength / 48, event.syntheticSilence])).toEqual([
       [150, undefined],
-      [50, true],
-      [100, true]
+      [150, true]
     ])
   })
 )

@@ -162,7 +162,11 @@ it.effect("a pause of the process is not a failure of the store, and a stuck sto
     const inner = yield* Clock.Clock
     let pausedNanos = 0n
     const monotonicTimeNanosUnsafe = () => inner.monotonicTimeNanosUnsafe() + pausedNanos
-    const { session, store } = yield* Effect.provideService(call(), Clock.Clock, { ...inner, monotonicTimeNanosUnsafe })
+    const { session, store } = yield* Effect.provideService(
+      call({ limits: { persistenceTimeout: "10 seconds" } }),
+      Clock.Clock,
+      { ...inner, monotonicTimeNanosUnsafe }
+    )
     yield* Effect.all([store.appends.close, session.record({ type: "key.pressed", key: "1" }), settle])
     pausedNanos = 60_000_000_000n
     yield* Effect.all([wait(3000), store.appends.open, session.flush])

@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, FiberDiagnostics, Logger, Random, Supervisor } from "effect"
 import { Policy, Task, Tool } from "effect-duplex"
+import { StoreError } from "effect-duplex/protocol"
 import { ProviderError } from "effect-duplex/protocol"
 import { TestClock } from "effect/testing"
 import { call, diskFull, pass, settle, silence } from "../support/harness.ts"
@@ -43,6 +44,9 @@ const randomCall = Effect.gen(function* () {
     const name = yield* Random.choice([...Object.keys(behaviours), "unknown"])
     yield* emit({ type: "tool.requested", call: { callId: yield* anyId("c", 12), name, arguments: {} } })
   })
+  const broken = new StoreError({ reason: { _tag: "Damaged" }, message: "It is broken" })
+  const passing = Effect.fail(diskFull)
+  const comeBack = Effect.sync(() => store.failWith === passing && (store.failWith = undefined))
   const weighted = [
     [20, request],
     [14, Effect.flatMap(Random.nextIntBetween(0, 400), TestClock.adjust)],
@@ -58,13 +62,14 @@ const randomCall = Effect.gen(function* () {
     [3, Effect.flatMap(anyId("task-", 3), (taskId) => session.cancelTask(taskId))],
     [2, Effect.sync(() => (refusing = !refusing))],
     [2, Effect.flatMap(Random.choice([store.appends, store.flushes]), (latch) => latch.close)],
-    [5, Effect.all([store.appends.open, store.flushes.open])]
+    [1, Effect.sync(() => (store.failWith ??= passing))],
+    [6, Effect.all([store.appends.open, store.flushes.open, comeBack])]
   ].flatMap(([weight, step]) => Array(weight).fill(step))
   const ending = [
     Effect.forkChild(Effect.ignore(session.close())),
     Effect.forkChild(Effect.ignore(session.close())),
     emit({ type: "provider.closed", reason: "over", kind: "final" }),
-    Effect.sync(() => (store.failWith = Effect.fail(diskFull)))
+    Effect.sync(() => (store.failWith = Effect.fail(broken)))
   ]
 
   const endsAt = yield* Random.nextIntBetween(5, 70)
@@ -72,6 +77,7 @@ const randomCall = Effect.gen(function* () {
   yield* Effect.all([
     store.appends.open,
     store.flushes.open,
+    comeBack,
     Effect.forkChild(Effect.ignore(session.close())),
     pass("30 seconds")
   ])

@@ -58,7 +58,7 @@ it.effect("audio alone waits a second at most, and any other record takes it alo
     }
     yield* say(model, "now")
     yield* settle
-    expect(store.batches.map((batch) => batch.length)).toEqual([50, 3])
+    expect(store.batches.map((batch) => batch.length)).toEqual([1, 2])
   })
 )
 
@@ -123,23 +123,23 @@ describe("readers", () => {
         yield* session.sendAudio({ data: new Uint8Array(32_000), sampleRate: 8000 })
         yield* TestClock.adjust(2000)
       }
-      expect([stalled.items.length, prompt.items.length, (yield* session.stats).pendingAppends]).toEqual([0, 1802, 0])
+      expect([stalled.items.length, prompt.items.length, (yield* session.stats).pendingAppends]).toEqual([0, 3602, 0])
       // Only the latest PCM is still in memory, though the stalled reader has seen none of it.
-      expect(yield* reasonOf(session.history({ pcm: true, afterSequence: 1780 }))).toBe("EventReplayUnavailable")
-      expect(yield* session.history({ pcm: true, afterSequence: 1790 })).toHaveLength(12)
+      expect(yield* reasonOf(session.history({ pcm: true, afterSequence: 3560 }))).toBe("EventReplayUnavailable")
+      expect(yield* session.history({ pcm: true, afterSequence: 3578 })).toHaveLength(24)
       yield* Effect.andThen(session.close(), pass("1 hour"))
       yield* Fiber.join(stalled.fiber)
-      expect(sequences(stalled.items)).toEqual(upTo(1804))
+      expect(sequences(stalled.items)).toEqual(upTo(3604))
     })
   )
 })
 
-describe("a store that fails or falls behind", () => {
+describe("with a persistenceTimeout, a store that fails or falls behind", () => {
   const cases = [
     [
       "pending_appends_exceeded",
       { maxPendingAppends: 3 },
-      ({ session }) => Effect.replicateEffect(Effect.ignore(session.sendAudio(silence(1))), 4)
+      ({ session }) => Effect.ignore(session.sendAudio(silence(4000)))
     ],
     ["pending_audio_bytes_exceeded", { maxPendingAudioBytes: 1000 }, ({ model }) => model.speak("a", 100)],
     ["persistence_timeout", { persistenceTimeout: "2 seconds" }, () => pass(2000)],
@@ -159,7 +159,7 @@ describe("a store that fails or falls behind", () => {
     "ends the session with %s, wakes every waiter, and leaves the log resumable",
     ([code, limits, provoke]) =>
       Effect.gen(function* () {
-        const made = yield* call({ limits })
+        const made = yield* call({ limits: { persistenceTimeout: "10 seconds", ...limits } })
         const { model, session, store } = made
         const [events, output] = [yield* watch(session.events()), yield* watch(session.output)]
         yield* store.appends.close
@@ -189,7 +189,7 @@ describe("a store that fails or falls behind", () => {
   it.effect("is reported through the logger, since the log cannot tell of it", () => {
     const messages = []
     return Effect.gen(function* () {
-      const { model, session, store } = yield* call()
+      const { model, session, store } = yield* call({ limits: { persistenceTimeout: "10 seconds" } })
       store.failWith = Effect.fail(diskFull)
       yield* Effect.andThen(say(model, "lost"), session.awaitEnd)
       expect(messages).toEqual([
@@ -230,8 +230,13 @@ it.effect("limits are checked when the layer is built, and can be lifted", () =>
       persistenceTimeout: Infinity
     }
     const { model, session, store } = yield* call({}, { harness: { limits } })
-    yield* Effect.all([store.appends.close, say(model, "patient"), pass("1 hour"), store.appends.open])
-    expect((yield* waitForEvent(session, "transcript")).text).toBe("patient")
+    yield* Effect.all([
+      store.appends.close,
+      model.emit({ type: "response.working" }),
+      pass("1 hour"),
+      store.appends.open
+    ])
+    expect((yield* waitForEvent(session, "response.working")).sequence).toBe(3)
   })
 )
 

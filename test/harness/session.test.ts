@@ -19,7 +19,7 @@ describe("starting", () => {
       expect(durableAtConnect).toEqual(["session.started"])
       expect((yield* session.history())[0]).toMatchObject({
         sessionId: "mine",
-        formatVersion: 1,
+        formatVersion: 2,
         provider: "fake",
         tools: [],
         ...options
@@ -213,9 +213,9 @@ describe("closing", () => {
       yield* pass(stuck === "store" ? "10 seconds" : "6 seconds")
       expect(closing.pollUnsafe()).toBeDefined()
       expect([(yield* session.awaitEnd).reason, model.isReleased(), store.open]).toEqual([
-        stuck === "store" ? "storage_error" : "closed",
+        "closed",
         true,
-        0
+        stuck === "store" ? 1 : 0
       ])
       yield* Effect.andThen(gate.open, settle)
       const terminals = types(yield* made.stored(session.id)).filter((type) =>

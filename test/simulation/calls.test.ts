@@ -52,7 +52,7 @@ const storyOf = ({ log, steps }) => {
     } = rest
     if (chunk === undefined) return `${sessionTimeMs} ${type} ${JSON.stringify(fields).slice(0, 170)}`
     const before = log.slice(Math.max(0, index - 40), index).findLast((event) => event.type === type)
-    const goesOn = before?.chunk.audible && sessionTimeMs - before.sessionTimeMs < 200
+    const goesOn = before?.chunk.audible && sessionTimeMs - before.sessionTimeMs < 1200
     return chunk.audible && !goesOn ? `${sessionTimeMs} ${type} ${chunk.streamId}` : []
   })
   return [steps.join(", "), ...lines].join("\n")

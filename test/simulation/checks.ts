@@ -38,13 +38,16 @@ const countBy = (events, key) => {
 /** The records after which, by any caller's lights, there has to be an answer. It does not ask the session's state. */
 const questionsIn = (log) => {
   const questions = log.filter(is(/^(message.input|assistant.turn.requested|task.(completed|failed))$/))
-  let speech = []
+  let speech
   let isDropped = false
   for (const event of log) {
     if (event.type.startsWith("floor.")) isDropped = event.type === "floor.protected" && (isDropped || event.drops)
     if (isDropped || !isSpeech(event)) continue
-    speech = event.sessionTimeMs - speech.at(-1)?.sessionTimeMs <= 150 ? [...speech, event] : [event]
-    if (speech.length === 8) questions.push(speech[0])
+    if (!(event.sessionTimeMs - speech?.untilMs <= 150)) speech = { first: event, ms: 0 }
+    const before = speech.ms
+    speech.untilMs = event.sessionTimeMs + (event.spanMs ?? 0)
+    speech.ms += (500 * event.chunk.byteLength) / event.chunk.sampleRate
+    if (before < 800 && speech.ms >= 800) questions.push(speech.first)
   }
   const results = log.filter(
     (event) => event.type === "tool.completed" && event.outcome.type === "completed" && !event.noReply

@@ -46,7 +46,7 @@ const bootNode = Effect.fnUntraced(function* ({ host, onSession, provider, store
     Effect.suspend(() =>
       Effect.andThen(
         Effect.sleep(node.lagMs),
-        Effect.suspend(() => (node.isDead ? Effect.fail(diskFull) : effect))
+        Effect.suspend(() => (node.isDead ? Effect.die("The process was killed") : effect))
       )
     )
   const mortal = (writer) => {

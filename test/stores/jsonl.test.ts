@@ -2,6 +2,7 @@ import { appendFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesS
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, PlatformError, Stream } from "effect"
+import { LogFormat } from "effect-duplex/protocol"
 import { reasonOf } from "../support/harness.ts"
 import { chunk, ended, log, said, started } from "../support/records.ts"
 import { jsonl } from "../support/stores.ts"
@@ -22,9 +23,9 @@ const holding = Effect.fnUntraced(function* (content) {
   return made
 })
 
-it.live("a session is one private file, with a record on each line and its PCM as base64", () =>
+it.live("a session is private files: a record on each line, and the samples in a track", () =>
   Effect.gen(function* () {
-    const { directory, path, store } = yield* jsonl()
+    const { directory, path, read, store } = yield* jsonl()
     const audio = (bytes, more) => ({
       type: "audio.input",
       chunk: chunk('a "mic"', 0, 0, {
@@ -39,12 +40,16 @@ it.live("a session is one private file, with a record on each line and its PCM a
     yield* Effect.scoped(
       Effect.flatMap(store.create("a"), (writer) => Effect.forEach([all.slice(0, 5), all], writer.append))
     )
-    expect(onDisk(path)).toEqual(all)
-    expect([readdirSync(directory), statSync(path).mode & 0o777, statSync(directory).mode & 0o777]).toEqual([
-      ["a.jsonl"],
-      0o600,
-      0o700
+    expect(onDisk(path).map(({ chunk }) => chunk && [chunk.offset, chunk.data])).toEqual([
+      undefined,
+      ...[0, 4, 8, 12, 16].map((offset) => [offset, undefined]),
+      undefined
     ])
+    expect((yield* read()).map(LogFormat.encode)).toEqual(all)
+    const track = join(directory, "a.caller.audio")
+    expect(readFileSync(track).equals(Buffer.alloc(100_016, 251))).toBe(true)
+    expect(readdirSync(directory)).toEqual(["a.caller.audio", "a.jsonl"])
+    expect([path, track, directory].map((each) => statSync(each).mode & 0o777)).toEqual([0o600, 0o600, 0o700])
   })
 )
 
@@ -198,7 +203,7 @@ it.live("a log that was renamed can be read, but is not continued under its new 
 
 it.live("a log of a newer format is neither read, from any sequence, nor continued", () =>
   Effect.gen(function* () {
-    const { read, store } = yield* holding(three.replace('"formatVersion":1', '"formatVersion":2'))
+    const { read, store } = yield* holding(three.replace('"formatVersion":1', '"formatVersion":3'))
     expect(yield* Effect.forEach([read(), read(2), store.takeOver("a")], reasonOf)).toEqual(
       Array(3).fill("NewerFormat")
     )

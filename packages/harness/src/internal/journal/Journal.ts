@@ -186,5 +186,5 @@ const make = Effect.fnUntraced(function* (
   options.backlog.logs.add((appender = made))
   const watchers = yield* Watchers.make(now)
   const { epoch } = writer
-  return new Recorder({ sessionId, patienceMs, epoch, clock, now, state, telemetry, appender, readers, watchers })
+  return new Recorder({ sessionId, epoch, clock, now, state, telemetry, appender, readers, watchers })
 })

@@ -54,6 +54,7 @@ export class Appender {
   /** All that the store has not confirmed, the oldest first. The last takes new entries, unless it is being written. */
   #batches: Array<Batch> = []
   #writing: Batch | undefined = undefined
+  #givenUpOn: Batch | undefined = undefined
   #unsynced = false
   #hasGap = false
   readonly #bounds: Bounds
@@ -169,7 +170,16 @@ export class Appender {
     if (!mayGoUnrecorded(this.#bounds)) return this.synced
     return Effect.raceFirst(
       this.synced,
-      Effect.flatMap(runningFor(patienceOf(this.#bounds)), () => this.overdue())
+      Effect.flatMap(runningFor(patienceOf(this.#bounds)), () => ((this.#givenUpOn = this.#batches[0]), this.overdue()))
+    )
+  }
+
+  /** Whether the store has already kept someone waiting for too long. */
+  isAway(): boolean {
+    return (
+      this.#watchdog === undefined &&
+      this.#batches.length > 0 &&
+      (this.#batches[0] === this.#givenUpOn || this.waitingMs() > patienceOf(this.#bounds))
     )
   }
 

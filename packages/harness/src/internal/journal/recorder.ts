@@ -16,8 +16,6 @@ type Service = Journal["Service"]
 
 interface Parts extends Pick<Service, "state" | "telemetry" | "epoch" | "now"> {
   readonly sessionId: string
-  /** How long anyone waits for the store. */
-  readonly patienceMs: number
   readonly clock: Clock.Clock
   readonly appender: Appender
   readonly readers: Readers
@@ -100,9 +98,7 @@ export class Recorder implements Service {
 
   get flushUnlessAway(): Effect.Effect<JournalError | undefined, JournalError> {
     const appender = this.#appender
-    return Effect.suspend(() =>
-      appender.waitingMs() > this.#parts.patienceMs ? Effect.fail(appender.overdue()) : appender.flush
-    ).pipe(
+    return Effect.suspend(() => (appender.isAway() ? Effect.fail(appender.overdue()) : appender.flush)).pipe(
       Effect.as(undefined),
       Effect.catch((error) => (appender.failure === undefined ? Effect.succeed(error) : Effect.fail(appender.failure)))
     )
