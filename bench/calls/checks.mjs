@@ -1,11 +1,12 @@
 // A figure counts only if the subject did all the work.
-import { answer } from "./script.mjs"
+import { answer, frameMs } from "./script.mjs"
 
-/** What a resampler, or a server that gathers quiet frames, may still hold when the caller hangs up. */
-const slackMs = 100
+/** What a server that gathers quiet frames may still hold when the caller hangs up. */
+const gatheredMs = 200
 
-const differs = (what, gotMs, sentMs, allowedMs = slackMs) =>
-  !(Math.abs(gotMs - sentMs) <= allowedMs) && `${what} ${Math.round(gotMs)} ms of ${sentMs}`
+/** A resampler keeps back less than a frame, so one lost frame shows. */
+const differs = (what, gotMs, sentMs, slackMs = frameMs) =>
+  !(Math.abs(gotMs - sentMs) < slackMs) && `${what} ${Math.round(gotMs)} ms of ${sentMs}`
 
 /** One line, if `problemOf` finds anything, with the first that it found. */
 function count(calls, what, problemOf) {
@@ -22,7 +23,7 @@ export const deliveryProblems = (calls) => [
     calls,
     "were not delivered whole",
     ({ down, up, vendor }) =>
-      differs("the vendor got", up.arrivedMs, up.sentMs, 2 * slackMs) ||
+      differs("the vendor got", up.arrivedMs, up.sentMs, gatheredMs) ||
       differs("the caller got", down.arrivedMs, vendor.turns * answer.lengthMs) ||
       (vendor.toolResults !== vendor.toolCalls && `${vendor.toolResults} results for ${vendor.toolCalls} tool calls`)
   )

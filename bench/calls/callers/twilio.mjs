@@ -89,7 +89,7 @@ export async function dial(port, on) {
     headers: signatureOf(`${publicUrl}/phone`, form),
     body: new URLSearchParams(form)
   })
-  const body = await response.text()
+  const body = (await response.text()).trim()
   const [stream, url] = /<Stream url="([^"]+)".*?<\/Connect>/s.exec(body) ?? []
   if (!response.ok || stream === undefined) return void on.end(`the webhook answered ${response.status} ${body}`)
   const parameters = [...stream.matchAll(/<Parameter name="([^"]*)" value="([^"]*)"/g)]
