@@ -35,9 +35,9 @@ const shared = {
   harness:
     "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
   stores:
-    "address filters jsonl/lock jsonl/room jsonl/stamps party retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
+    "address filters jsonl/lock jsonl/room jsonl/stamps party remoteCalls retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
-  bridge: "calls host markedPlayout nativeWire server wire",
+  bridge: "calls host markedPlayout nativeWire server wire workers",
   phone: "dialsFor keysMessage",
   evals: "definition fromRecording results wording",
   replay: "caller frames lines microphone recordedTools rerun sideBySide stereo survey timeline track wav",
@@ -46,7 +46,7 @@ const shared = {
   browser: "channelFrames player",
   node: "admission origin requestSpan",
   console: "responses startFailures",
-  server: "agentServices"
+  server: "agentServices workers/primary workers/worker"
 }
 
 /** These build on the harness as a user would, so its public names have to be enough. */

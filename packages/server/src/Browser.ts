@@ -6,6 +6,7 @@ import { Agent, Session, VoiceProvider } from "effect-duplex"
 import { Bridge, type Channel } from "effect-duplex/bridge"
 import { BridgeRoutes } from "effect-duplex/node"
 import type { HttpServerRequest } from "effect/http"
+import { Workers } from "#bridge/workers"
 import { checkKeys, invalid } from "#protocol/checks"
 
 type VoiceOptions<R> = BridgeRoutes.VoiceOptions<{}, never, never, never, never, R>
@@ -47,6 +48,7 @@ export const channel = <R = never>(options: Options<R> = {}): Channel.Channel<Ex
     yield* checkKeys(options, keys)
     if (typeof (options.authorize ?? Boolean) !== "function") return yield* invalid("authorize must be a function")
     const { allowInstructions, authorize = () => true, providerName = (yield* VoiceProvider).id } = options
+    const { admit } = yield* Workers
     // A call that a client gave instructions keeps them.
     const resuming = allowInstructions
       ? Agent.adjust(agent, (chosen) => ({ ...chosen, instructions: undefined }))
@@ -54,7 +56,8 @@ export const channel = <R = never>(options: Options<R> = {}): Channel.Channel<Ex
     return yield* BridgeRoutes.makeVoice({
       ...options,
       authorize,
-      resume: (id, user, request) => Agent.answer(resuming, clientOf(request, user).caller, { id, resume: true }),
+      resume: (id, user, request) =>
+        admit(id, Agent.answer(resuming, clientOf(request, user).caller, { id, resume: true })),
       start: Effect.fnUntraced(function* (asked: Bridge.StartRequest, user, request) {
         if ((asked.provider ?? providerName) !== providerName) {
           return yield* new Bridge.Refusal({ message: `This server has the provider ${providerName}` })
@@ -66,7 +69,7 @@ export const channel = <R = never>(options: Options<R> = {}): Channel.Channel<Ex
           outputModalities: asked.outputModalities ?? chosen.outputModalities,
           voice: asked.voice ?? chosen.voice
         }))
-        return yield* Effect.tapError(Agent.answer(asClientAsks, caller, { id }), (error) =>
+        return yield* Effect.tapError(admit(id, Agent.answer(asClientAsks, caller, { id })), (error) =>
           Effect.sync(() => attempt && onStartFailed(attempt, id, error))
         )
       })

@@ -1,6 +1,7 @@
 import { Cause, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import type { Session } from "effect-duplex"
 import { JournalError, SessionError } from "effect-duplex/protocol"
+import { sessionError } from "#protocol/checks"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Calls, CarrierLeg, HostedCall } from "./calls.ts"
 import { type Loss, makeGuard } from "./guard.ts"
@@ -11,6 +12,7 @@ import type { Place } from "./places.ts"
 import type { Resumes } from "./resumes.ts"
 import { playAgain } from "./unplayed.ts"
 import type { Connection, Opening, Wire } from "./wire.ts"
+import { Workers } from "./workers.ts"
 
 /** What a bridge for phone calls does with a carrier's stream. */
 export interface PhoneHooks<Request> {
@@ -95,16 +97,22 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   })
 
   const begin = Effect.fnUntraced(function* (asked: Opening<Request>) {
+    const { route } = yield* Workers
     if (asked.type === "resume") {
+      yield* route(asked.sessionId)
       const resume = host.resume?.(asked.sessionId)
       const call = yield* resumes.find(asked, resume && Effect.andThen(place.passToCall(true), resume))
       return call && { call, token: asked.resumeToken }
     }
     if (asked.type === "join") {
       const sessionId = yield* host.phone?.admit(asked.request) ?? Effect.undefined
-      const call = sessionId === undefined ? undefined : yield* resumes.join(sessionId, host.start(asked.request))
+      if (sessionId === undefined) return undefined
+      yield* route(sessionId)
+      const call = yield* resumes.join(sessionId, host.start(asked.request))
       return call && { call, token: undefined }
     }
+    yield* route()
+    if (yield* host.isOverloaded) return yield* sessionError("AtCapacity", "The process is overloaded")
     const call = yield* calls.open(Effect.andThen(place.passToCall(asked.resumable), host.start(asked.request)))
     const token = asked.resumable
       ? yield* Effect.onError(resumes.issueToken(call), () => calls.end(call, "start_failed"))
@@ -195,7 +203,6 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       Effect.as(Effect.sleep(bounds.startTimeout), late)
     ])
     if ("reason" in asked) return asked
-    if (asked.type === "start" && (yield* host.isOverloaded)) return atCapacity
     if (!(asked.type === "resume" && resumes.isHere(asked.sessionId)) && !place.claim()) return yield* turnAway
     const rank = calls.nextRank()
 
@@ -232,6 +239,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     }
     if (Exit.isFailure(first)) {
       const error = Cause.squash(first.cause)
+      if (error === addressFull) return yield* turnAway
       const loss = lossOf(error, asked.type === "resume")
       if (loss.reason.endsWith("_failed")) host.onStartFailed(error)
       return loss

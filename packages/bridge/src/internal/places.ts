@@ -5,14 +5,17 @@
 import { Effect, Result, type Scope } from "effect"
 import * as IpNetwork from "effect/net/IpNetwork"
 import * as NetAddress from "effect/net/NetAddress"
+import type { Loss } from "./guard.ts"
+import { addressFull } from "./losses.ts"
+import { Workers } from "./workers.ts"
 
 export interface Place {
   /** Whether the connection may stay, if only to resume a call that has a place already. */
   readonly isAdmitted: boolean
   /** Says whether the connection has a place for one more call, and takes one if that has become free. */
   readonly claim: () => boolean
-  /** Passes the place on to a call, for the call's scope. */
-  readonly passToCall: (isResumable: boolean) => Effect.Effect<void, never, Scope.Scope>
+  /** Passes the place on to a call, for the call's scope. It fails if the address has its calls in other workers. */
+  readonly passToCall: (isResumable: boolean) => Effect.Effect<void, Loss, Scope.Scope>
   readonly release: () => void
 }
 
@@ -67,7 +70,10 @@ export const makePlaces = (maxCalls: number) => {
             taken.add(key, by)
             if (isResumable) resumable.add(key, by)
           })
-        return Effect.acquireRelease(count(1), () => count(-1))
+        return Effect.acquireRelease(count(1), () => count(-1)).pipe(
+          Effect.andThen(Workers.use(({ claim }) => claim(`address ${key}`, maxCalls))),
+          Effect.flatMap((isClaimed) => (isClaimed ? Effect.void : Effect.fail(addressFull)))
+        )
       }
     }
   }

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os"
 import { Config, Schema } from "effect"
 import { Argument, Flag } from "effect/cli"
 
@@ -78,6 +79,11 @@ export const age = (name: string) =>
 
 export const port = (fallback: number) =>
   defaulting(wholeNumber("port", 0, 65_535), fallback, "The port, or 0 for a free one")
+
+export const workers = Flag.map(
+  matching("workers", /^(auto|[1-9]\d?|1\d\d|2[0-4]\d|25[0-6])$/, "a number from 1 to 256, or auto"),
+  (given) => (given === "auto" ? availableParallelism() : Number(given))
+)
 
 export const portRange = (name: string) =>
   Flag.map(matching(name, /^\d+-\d+$/, "two ports, such as 40000-40100"), (given) => ({

@@ -102,9 +102,13 @@ export const usage = {
       webrtcPorts: optional(Flags.portRange("webrtc-ports"), "Its UDP ports, such as 40000-40100 (default: any)"),
       webrtcAddress: text("webrtc-address", "The IP address at which browsers reach those ports, behind a NAT"),
       allowInstructions: toggle("allow-instructions", "Let a client's instructions replace the agent's"),
+      workers: optional(
+        Flags.workers,
+        "Processes that share the port and the calls: a number up to 256, or auto for one on each core"
+      ),
       maxSessions: optional(
         wholeNumber("max-sessions", 1, 1_000_000),
-        "Calls that may be live at once (default: 1000)"
+        "Calls that may be live at once (default: 1000 for each process)"
       ),
       maxCallsPerAddress: optional(
         wholeNumber("max-calls-per-address", 1, 1_000_000),

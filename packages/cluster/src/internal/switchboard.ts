@@ -1,8 +1,9 @@
-import { Clock, Effect, FiberSet, Layer, Result, Schedule, Schema, Stream } from "effect"
-import { SessionCommand, Harness, Switchboard } from "effect-duplex"
-import { JournalError, ProviderError, SessionError, type SessionEvent, StoreError } from "effect-duplex/protocol"
+import { Clock, Effect, FiberSet, Layer, Stream } from "effect"
+import { type SessionCommand, Harness, Switchboard } from "effect-duplex"
+import { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
-import { checker, providerError, sessionError } from "#protocol/checks"
+import { providerError, sessionError } from "#protocol/checks"
+import { carryOut, checkCommand, followStored, outcomeOf } from "#stores/remoteCalls"
 import { goneAfterMs, nodeAt } from "#stores/sql/claims"
 import { guarded } from "#stores/sql/connections"
 import { once, persistently } from "#stores/sql/errors"
@@ -12,17 +13,6 @@ const pollMs = 100
 /** For the node that has the call to take a command, and then to carry it out. */
 const takeMs = 5000
 const answerMs = 60_000
-
-/** A read gives up after about ten seconds, so a follower outlasts some five minutes of an outage. */
-const whileUnavailable = Schedule.spaced(pollMs).pipe(
-  Schedule.setInputType<StoreError>(),
-  Schedule.while(({ attempt, input }) => attempt <= 30 && input.reason._tag === "Unavailable")
-)
-
-const check = checker("command", SessionCommand)
-const Outcome = Schema.fromJsonString(
-  Schema.toCodecJson(Schema.NullOr(Schema.Union([SessionError, ProviderError, JournalError, StoreError])))
-)
 
 const make = Effect.fnUntraced(function* (node: string) {
   const sql = yield* guarded(yield* SqlClient.SqlClient)
@@ -56,13 +46,10 @@ const make = Effect.fnUntraced(function* (node: string) {
         WHERE c.id = old.id RETURNING c.id, c.session_id, old.command`
     )
     for (const { command, id, session_id } of taken) {
-      const carryOut = Effect.gen(function* () {
-        const failure = Result.getOrNull(Result.flip(yield* Effect.result(local.send(session_id, JSON.parse(command)))))
-        yield* persistently(
-          sql`UPDATE duplex_commands SET outcome = ${yield* Schema.encodeEffect(Outcome)(failure)} WHERE id = ${id}`
-        )
-      })
-      fork(Effect.ignore(carryOut, { log: "Warn" }))
+      const answer = Effect.flatMap(carryOut(local, session_id, JSON.parse(command)), (outcome) =>
+        persistently(sql`UPDATE duplex_commands SET outcome = ${outcome} WHERE id = ${id}`)
+      )
+      fork(Effect.ignore(answer, { log: "Warn" }))
     }
   })
   yield* serve.pipe(
@@ -86,9 +73,7 @@ const make = Effect.fnUntraced(function* (node: string) {
       const [row] = yield* persistently(
         sql<{ outcome: string | null }>`SELECT outcome FROM duplex_commands WHERE id = ${id}`
       )
-      if (row?.outcome != null) {
-        return yield* (yield* Effect.orDie(Schema.decodeEffect(Outcome)(row.outcome))) ?? Effect.void
-      }
+      if (row?.outcome != null) return yield* outcomeOf(row.outcome)
       if (waitedMs !== takeMs) continue
       const untaken = yield* persistently(
         sql`DELETE FROM duplex_commands WHERE id = ${id} AND command IS NOT NULL RETURNING id`
@@ -103,24 +88,12 @@ const make = Effect.fnUntraced(function* (node: string) {
     )
   }, Effect.scoped)
 
-  const follow: Switchboard["Service"]["events"] = (sessionId, { afterSequence = 0, audio = true, pcm = false } = {}) =>
-    Stream.suspend(() => {
-      let last = afterSequence
-      return Stream.suspend(() => store.read(sessionId, { afterSequence: last, pcm })).pipe(
-        Stream.map((event: SessionEvent) => ((last = event.sequence), event)),
-        Stream.retry(whileUnavailable),
-        Stream.repeat(Schedule.spaced(pollMs)),
-        Stream.takeUntil((event) => event.type === "session.ended"),
-        Stream.filter((event) => audio || !("chunk" in event))
-      )
-    })
-
   return Switchboard.of({
     sessions: live(),
     // From the store even for a call of this node, so that a follower stays with it when it moves.
-    events: (sessionId, options) => Stream.unwrap(Effect.as(find(sessionId), follow(sessionId, options))),
+    events: (sessionId, options) => Stream.unwrap(Effect.as(find(sessionId), followStored(store, sessionId, options))),
     send: Effect.fnUntraced(function* (sessionId, given) {
-      const command = yield* check(given)
+      const command = yield* checkCommand(given)
       const isHere = (yield* sessions).some(({ id }) => id === sessionId)
       // A call of this node can be reached while the database is away.
       const holder = yield* Effect.catchIf(

@@ -22,19 +22,18 @@ const adviceFor = ({ reason, status = 0 }: ProviderError) => {
     : "The voice model did not answer. Check its address, and the network."
 }
 
+export const describeFailure = (sessionId: string, error: unknown): StartFailure => {
+  const advice = error instanceof ProviderError ? adviceFor(error) : "The call could not be started."
+  const hasLog = !(error instanceof SessionError || error instanceof StoreError)
+  return { sessionId: hasLog ? sessionId : undefined, message: `${advice} ${excerpt(oneLine(messageOf(error)), 500)}` }
+}
+
 /** The latest, by the name that the page gave its attempt. */
 export const makeStartFailures = () => {
   const failures = new Recent<string, StartFailure>(256)
   return {
     get: (attempt: string) => failures.get(attempt),
-    add: (attempt: string, sessionId: string, error: unknown) => {
-      const advice = error instanceof ProviderError ? adviceFor(error) : "The call could not be started."
-      const hasLog = !(error instanceof SessionError || error instanceof StoreError)
-      failures.set(attempt.slice(0, 64), {
-        sessionId: hasLog ? sessionId : undefined,
-        message: `${advice} ${excerpt(oneLine(messageOf(error)), 500)}`
-      })
-    }
+    set: (attempt: string, failure: StartFailure) => void failures.set(attempt.slice(0, 64), failure)
   }
 }
 

@@ -1,6 +1,7 @@
-import { Effect, Schema } from "effect"
+import { Effect, Exit, Schema, Scope } from "effect"
 import type { Session } from "effect-duplex"
 import { stopwatch } from "#audio/time"
+import { Workers } from "#bridge/workers"
 import { Recent } from "#common/recent"
 import { checkCount } from "#protocol/checks"
 import type { PhoneLimits } from "../Phone.ts"
@@ -38,6 +39,18 @@ export const makeDestinations = Effect.fnUntraced(function* (
   /** By session, the dials of its hooks and durable tasks, which are not in its log. */
   const unlogged = new Recent<string, number>(100_000)
 
+  const [{ claim }, scope] = [yield* Workers, yield* Effect.scope]
+  const tooMany = () =>
+    phoneError("LimitExceeded", `${perMinute} calls were dialled in the last minute (maxDialsPerMinute)`)
+
+  /** The limit for a minute is that of all a server's workers together. */
+  const takeAmongWorkers = Effect.gen(function* () {
+    const minute = yield* Scope.fork(scope)
+    const isClaimed = yield* Scope.provide(claim("dials", perMinute), minute)
+    yield* Effect.forkIn(Effect.delay(Scope.close(minute, Exit.void), isClaimed ? minuteMs : 0), scope)
+    if (!isClaimed) return yield* tooMany()
+  })
+
   const take = (sessionId: string | undefined, session: Session.Session | undefined, isLogged: boolean) =>
     Effect.suspend(() => {
       const logged = session === undefined ? [] : requestsOf(session).filter(({ asked }) => asked.to !== undefined)
@@ -46,14 +59,10 @@ export const makeDestinations = Effect.fnUntraced(function* (
         return Effect.fail(phoneError("LimitExceeded", `A call may dial ${perCall} times (maxDialsPerCall)`))
       }
       dialledAtMs = dialledAtMs.filter((atMs) => atMs > now() - minuteMs)
-      if (dialledAtMs.length >= perMinute) {
-        return Effect.fail(
-          phoneError("LimitExceeded", `${perMinute} calls were dialled in the last minute (maxDialsPerMinute)`)
-        )
-      }
+      if (dialledAtMs.length >= perMinute) return Effect.fail(tooMany())
       dialledAtMs = [...dialledAtMs, now()]
       if (sessionId !== undefined && !isLogged) unlogged.set(sessionId, others + 1)
-      return Effect.void
+      return takeAmongWorkers
     })
 
   return {

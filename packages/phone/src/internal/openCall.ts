@@ -2,6 +2,7 @@ import { Effect, Option, Predicate, Stream } from "effect"
 import { Agent, Harness, type HookContext, Plugin, type ProviderSettings, type Session } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
 import { JournalError, ProviderError, SessionError, StoreError } from "effect-duplex/protocol"
+import { Workers } from "#bridge/workers"
 import { runHook } from "#common/hook"
 import { Line, type PhoneCall } from "../Line.ts"
 import type { PhoneOptions } from "../Phone.ts"
@@ -88,13 +89,14 @@ export const openCall = Effect.fnUntraced(function* (
     }
     const chosen = Predicate.isFunction(agent) ? { forCall: () => agent(call) } : agent
     const caller = { via: "phone", from: call.from, to: call.to, parameters: call.parameters }
-    yield* Agent.answer(Agent.adjust(chosen as Agent.Agent, adjust), caller, {
+    const answer = Agent.answer(Agent.adjust(chosen as Agent.Agent, adjust), caller, {
       id,
       resume: resumes,
       g711: sideband ? undefined : "mulaw",
       vendorCallId: sideband && call.carrierCallId,
       needsCaller: line.whenUsed
     })
+    yield* (yield* Workers).admit(id, answer)
     return yield* Effect.tap(line.active, () => Effect.sync(() => (isAnswered = true)))
   }).pipe(Effect.provideService(Line, line.service), Effect.provideService(DialsFor, id))
 

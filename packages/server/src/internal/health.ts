@@ -17,12 +17,12 @@ export const makeHealth = Effect.fnUntraced(function* ({ isDraining, isOverloade
     Effect.uninterruptible,
     Effect.cachedWithTTL("1 second")
   )
-  return Effect.map(
-    Effect.gen(function* () {
-      if (yield* isDraining) return "draining"
-      const status = yield* storeStatus
-      return status === "ok" && (yield* isOverloaded) ? "overloaded" : status
-    }),
-    (status) => HttpServerResponse.jsonUnsafe({ status }, { status: status === "ok" ? 200 : 503 })
-  )
+  return Effect.gen(function* () {
+    if (yield* isDraining) return "draining"
+    const status = yield* storeStatus
+    return status === "ok" && (yield* isOverloaded) ? "overloaded" : status
+  })
 })
+
+export const healthResponse = (status: string) =>
+  HttpServerResponse.jsonUnsafe({ status }, { status: status === "ok" ? 200 : 503 })

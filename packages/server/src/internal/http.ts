@@ -2,6 +2,7 @@
  * The server's place on a `node:http` server: one of its own, or an app's.
  */
 import { createServer, type Server } from "node:http"
+import type { Server as NetServer } from "node:net"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Effect, type Scope } from "effect"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
@@ -12,6 +13,16 @@ import { ServerError } from "../ServerError.ts"
 import { mount } from "./mount.ts"
 import type { AppServer } from "./options.ts"
 
+/** Opens a server's port. */
+export const bind = <S extends NetServer>(server: S, host: string, port: number) =>
+  Effect.callback<S, ServerError>((resume) => {
+    server.on("error", (cause) => {
+      const message = `Cannot listen on ${host} port ${port}: ${systemMessage({ cause })}`
+      resume(Effect.fail(new ServerError({ reason: { _tag: "ListenFailed" }, message, cause })))
+    })
+    server.listen(port, host, () => resume(Effect.succeed(server)))
+  })
+
 /** Listens for the scope. Until routes are attached, and for a path that has none, it answers by itself. */
 export const listen = (
   host: string,
@@ -19,14 +30,13 @@ export const listen = (
   isReady: () => boolean
 ): Effect.Effect<Server, ServerError, Scope.Scope> =>
   Effect.acquireRelease(
-    Effect.callback<Server, ServerError>((resume) => {
-      const http = createServer((_, response) => response.writeHead(isReady() ? 404 : 503).end())
-      http.on("error", (cause) => {
-        const message = `Cannot listen on ${host} port ${port}: ${systemMessage({ cause })}`
-        resume(Effect.fail(new ServerError({ reason: { _tag: "ListenFailed" }, message, cause })))
-      })
-      http.listen(port, host, () => resume(Effect.succeed(http)))
-    }),
+    Effect.suspend(() =>
+      bind(
+        createServer((_, response) => response.writeHead(isReady() ? 404 : 503).end()),
+        host,
+        port
+      )
+    ),
     (http) => Effect.sync(() => http.close().closeAllConnections())
   )
 

@@ -6,16 +6,18 @@ import { publishedPrices } from "effect-duplex/replay"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import * as HttpRouter from "effect/http/HttpRouter"
+import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
-import { makeStartFailures } from "#console/startFailures"
+import { describeFailure, makeStartFailures } from "#console/startFailures"
 import { runHook } from "#common/hook"
 import * as Browser from "../Browser.ts"
 import { checkTokens, guard, isLoopback } from "./access.ts"
 import { agentServices } from "./agentServices.ts"
 import { openCore } from "./core.ts"
-import { makeHealth } from "./health.ts"
+import { healthResponse, makeHealth } from "./health.ts"
 import { type App, attach, listen, originOf } from "./http.ts"
 import { checkOptions, invalidConfig, type Options } from "./options.ts"
+import { join, Worker } from "./workers/worker.ts"
 
 /** Checks the options, before anything is opened. */
 const makePlan = Effect.fnUntraced(function* (options: Options) {
@@ -64,7 +66,10 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   const { prices = publishedPrices } = options
   yield* Agent.check(agent)
   let isReady = false
-  const http = options.app ?? (yield* listen(host, options.port ?? 3000, () => isReady))
+  const asWorker = yield* Worker
+  // The primary has the server's port. A worker's own is for sockets that other workers relay.
+  const [ownHost, port] = asWorker ? ["127.0.0.1", 0] : [host, options.port ?? 3000]
+  const http = options.app ?? (yield* listen(ownHost, port, () => isReady))
   const sockets = yield* Scope.fork(yield* Effect.scope)
 
   // What has been provided comes before these defaults.
@@ -79,13 +84,16 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   add(core.services)
   add(yield* within(Layer.build(agentServices(agent))))
   const harness = Context.get(core.services, Harness)
+  const [health, failures] = [yield* makeHealth(harness), makeStartFailures()]
+  const worker = asWorker && (yield* within(join(asWorker, { http, health, failures })))
+  add(worker?.services)
 
   // The agent's layer and hooks may need what a channel gives, such as `Phone`, so the agent is opened after them.
   const opened = Deferred.makeUnsafe<Agent.Agent>()
-  const failures = makeStartFailures()
   const given = {
     agent: { phone: agent.phone, redact: agent.redact, forCall: () => Deferred.await(opened) },
-    onStartFailed: failures.add
+    onStartFailed: (attempt: string, sessionId: string, error: unknown) =>
+      (worker?.shareFailure ?? failures.set)(attempt, describeFailure(sessionId, error))
   }
   /** Each part has a router of its own, so no spelling of a path can lead from one part's access to another's route. */
   const appOf = (routes: Layer.Layer<never, unknown, unknown>) =>
@@ -101,15 +109,18 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
     const route = yield* within(runHook(() => channel.open(given)))
     add(route.services)
     const [path, origins] = [at(channel.path), channel.origins ?? []]
-    const app = yield* appOf(BridgeRoutes.route(path, Effect.succeed(route)))
+    const app = yield* appOf(BridgeRoutes.route(path, Effect.succeed(worker?.relaying(route) ?? route)))
     apps.set(path, channel.access === "own" ? app : guard({ ...access, origins })(app))
   }
   const afterCall = agent.afterCall && { prices, ...agent.afterCall }
   yield* Deferred.succeed(opened, yield* within(Agent.open({ ...agent, afterCall })))
   yield* within(Layer.build(core.shadowing(agent)))
 
-  apps.set(at("/healthz"), yield* makeHealth(harness))
-  apps.set(at("/metrics"), guard(access)(yield* appOf(PrometheusMetrics.layerHttp({ path: at("/metrics") }))))
+  apps.set(at("/healthz"), Effect.map(worker?.health ?? health, healthResponse))
+  const metrics = Effect.map(worker?.metrics ?? PrometheusMetrics.format(), (text) =>
+    HttpServerResponse.text(text, { contentType: "text/plain; version=0.0.4; charset=utf-8" })
+  )
+  apps.set(at("/metrics"), guard(access)(yield* appOf(HttpRouter.add("GET", at("/metrics"), metrics))))
   let consoleApp: App | undefined
   if (pages !== false) {
     const browser = channels.find(({ transport }) => transport !== undefined)
@@ -133,5 +144,6 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
 
   // Finalizers run backwards, so calls drain while all else is still up.
   yield* Effect.addFinalizer(() => harness.drain(drainTimeout))
+  if (worker) yield* worker.ready
   return { services, node: core.node, url: () => `${originOf(http)}${at("/")}` }
 })
