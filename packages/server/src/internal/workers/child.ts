@@ -2,11 +2,10 @@
  * The life of one worker's process, as the primary sees it.
  */
 import { fork } from "node:child_process"
-import type { Socket } from "node:net"
 import { Deferred, Effect, Exit } from "effect"
 import { connect } from "./ipc.ts"
 import type { Member, Pool } from "./pool.ts"
-import { connectionMessage, type PrimaryMethods, type Settings, variable, type WorkerMethods } from "./protocol.ts"
+import { type PrimaryMethods, type Settings, variable, type WorkerMethods } from "./protocol.ts"
 
 /** Runs this process's own command again, as a worker. It is in the pool from when it is ready until it exits. */
 export const startChild = Effect.fnUntraced(function* (
@@ -37,13 +36,7 @@ export const startChild = Effect.fnUntraced(function* (
   child.on("error", ({ message }) => onExit(`A worker cannot be started: ${message}`))
   child.on("exit", (code, signal) => onExit(`A worker exited with ${signal ?? `code ${code}`}`))
 
-  /** Node sends one connection at a time. Those still in its queue when the worker exits go to another. */
-  const unsent = new Set<Socket>()
   const member: Omit<Member, "ask"> = {
-    take(socket) {
-      unsent.add(socket)
-      child.send(connectionMessage, socket, (error) => void (unsent.delete(socket) && error && socket.destroy()))
-    },
     counts: new Map(),
     port: 0,
     state: "open",
@@ -57,13 +50,8 @@ export const startChild = Effect.fnUntraced(function* (
     failed: (message) => Effect.sync(() => void (failure = message))
   } satisfies PrimaryMethods)
 
-  yield* Effect.raceFirst(
-    Effect.andThen(Deferred.await(ready), pool.keep(Object.assign(member, { ask }))),
-    Deferred.await(exited)
-  ).pipe(
-    Effect.map(() => unsent.forEach((socket) => (unsent.delete(socket), pool.dispatch(socket)))),
-    Effect.forkScoped
-  )
+  const inPool = Effect.andThen(Deferred.await(ready), pool.keep(Object.assign(member, { ask })))
+  yield* Effect.forkScoped(Effect.raceFirst(inPool, Deferred.await(exited)))
   return {
     kill: (signal: NodeJS.Signals) => void child.kill(signal),
     /** Gives why it exited. */

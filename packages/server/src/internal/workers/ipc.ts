@@ -2,6 +2,7 @@
  * Calls between the primary and a worker, over their IPC channel. They are started in the order in which they were sent.
  */
 import type { ChildProcess } from "node:child_process"
+import { Socket } from "node:net"
 import { Data, Effect, Predicate } from "effect"
 
 type Methods = Record<string, (...args: Array<never>) => Effect.Effect<unknown>>
@@ -18,19 +19,20 @@ export type Ask<Theirs extends Methods> = <Name extends keyof Theirs & string>(
   ...args: Parameters<Theirs[Name]>
 ) => Effect.Effect<Effect.Success<ReturnType<Theirs[Name]>>, Gone>
 
-/** Answers the peer's calls with `own`, and gives the way to call the peer. */
+/** Answers the peer's calls with `own`, and gives the way to call the peer. A socket may be a call's only argument. */
 export const connect = <Theirs extends Methods>(peer: ChildProcess | NodeJS.Process, own: Methods): Ask<Theirs> => {
   const waiting = new Map<number, (result: Effect.Effect<never, Gone>) => void>()
   let lastId = 0
   let isGone = !peer.connected
   // With a callback, a closed channel is not an `error` event.
-  const send = (message: object) => void (peer as ChildProcess).send(message, () => {})
+  const send = (message: object, socket?: Socket) =>
+    void (peer as ChildProcess).send(message, socket, { keepOpen: true }, () => {})
 
-  peer.on("message", (given: unknown) => {
+  peer.on("message", (given: unknown, socket: unknown) => {
     if (!Predicate.hasProperty(given, "id")) return
     const message = given as Message
     if ("result" in message) return waiting.get(message.id)?.(Effect.succeed(message.result))
-    const answer = own[message.method]?.(...message.args)
+    const answer = own[message.method]?.(...(socket ? [socket as never] : message.args))
     if (answer) Effect.runFork(Effect.map(answer, (result) => send({ id: message.id, result })))
   })
   for (const event of ["disconnect", "close"]) {
@@ -47,7 +49,9 @@ export const connect = <Theirs extends Methods>(peer: ChildProcess | NodeJS.Proc
       return Effect.ensuring(
         Effect.callback<never, Gone>((resume) => {
           waiting.set(id, resume)
-          send({ id, method, args })
+          const [first]: ReadonlyArray<unknown> = args
+          if (first instanceof Socket) send({ id, method, args: [] }, first)
+          else send({ id, method, args })
         }),
         Effect.sync(() => waiting.delete(id))
       )

@@ -9,8 +9,6 @@ import { allCalls, oneCall, type PrimaryMethods, type WorkerMethods } from "./pr
 
 export interface Member {
   readonly ask: Ask<WorkerMethods>
-  /** Gives it a connection. */
-  readonly take: (socket: Socket) => void
   /** Its part of the server's counts. */
   readonly counts: Map<string, number>
   port: number
@@ -30,6 +28,9 @@ const patienceMs = 2000
 /** Longer than a worker's own check of the store. */
 const healthPatienceMs = 6000
 
+/** For a worker to take a connection. */
+const handOverMs = 60_000
+
 /** Connections that may wait while no worker is ready. */
 const maxWaiting = 1000
 
@@ -48,11 +49,22 @@ export const makePool = (maxSessions: number) => {
   const byLoad = () => [...members].sort((a, b) => ranks[a.state] - ranks[b.state] || loadOf(a) - loadOf(b))
 
   /** Gives a connection to the worker with the fewest calls, of those with room. */
-  const dispatch = (socket: Socket) => {
+  const dispatch = (socket: Socket): void => {
     const [member] = byLoad()
     if (member === undefined) return void (waiting.length < maxWaiting ? waiting.push(socket) : socket.destroy())
     member.newConnections++
-    member.take(socket)
+    // The primary keeps the socket until the worker has it, so that another can have it if that one exits first.
+    member.ask("serve", socket).pipe(
+      Effect.timeoutOption(handOverMs),
+      Effect.map(() => void socket.destroy()),
+      Effect.catch(() =>
+        Effect.delay(
+          Effect.sync(() => dispatch(socket)),
+          pollMs
+        )
+      ),
+      Effect.runFork
+    )
   }
 
   const orNothing = <A>(asking: Effect.Effect<A, unknown>, withinMs = patienceMs) =>

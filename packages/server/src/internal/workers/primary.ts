@@ -46,8 +46,11 @@ export const startWorkers = Effect.fnUntraced(function* ({ count, host, maxSessi
   /** One process, from its start to its exit. */
   const runOnce = Effect.fnUntraced(function* (index: number, onReady: Effect.Effect<unknown>) {
     // A worker that has drained stays, since it may be relaying a call of another.
-    const drained = (sessionIds: ReadonlyArray<string>) =>
-      Effect.andThen(onDrained(index, sessionIds), allDrained.await)
+    const drained = Effect.fnUntraced(function* (sessionIds: ReadonlyArray<string>) {
+      // A signal to the whole process group may have reached the worker first.
+      if (!isStopping) yield* Effect.sleep("250 millis")
+      yield* Effect.andThen(onDrained(index, sessionIds), allDrained.await)
+    })
     const child = yield* startChild({ index, relayHeader, maxSessions }, pool, { drained })
     children.add(child)
     undrained.add(index)
@@ -80,7 +83,7 @@ export const startWorkers = Effect.fnUntraced(function* ({ count, host, maxSessi
     url: `${originOf(listener)}/`,
     /** Fails once no worker is left, and none can be started. */
     failed: Deferred.await(failed),
-    /** Stops the workers, each of which has `drainMs` from the same flags. With 0 they do not wait. Gives the calls that were suspended. */
+    /** Stops the workers, and gives the calls that they suspended. `drainMs` is that of their own flags, or 0 not to wait. */
     drain: Effect.fnUntraced(function* (drainMs: number) {
       isStopping = true
       allDrained.closeUnsafe()

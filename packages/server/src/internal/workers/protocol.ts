@@ -2,6 +2,7 @@
  * What the primary and its workers ask of each other. The primary has the port and all that is counted for the whole
  * server. A worker has calls.
  */
+import type { Socket } from "node:net"
 import type { Effect } from "effect"
 import type { LiveSession, SessionCommand } from "effect-duplex"
 import type { StartFailure } from "#console/startFailures"
@@ -16,9 +17,6 @@ export interface Settings {
   readonly relayHeader: string
   readonly maxSessions: number | undefined
 }
-
-/** The message that comes with a connection. */
-export const connectionMessage = "duplex connection"
 
 /** The keys under which the server's calls are counted: all of them, and each by its id. */
 export const allCalls = "calls"
@@ -37,7 +35,10 @@ type Shared = {
   readonly startFailed: (attempt: string, failure: StartFailure) => Effect.Effect<unknown>
 }
 
-export type WorkerMethods = Shared
+export type WorkerMethods = Shared & {
+  /** The socket is missing if the system could not pass it. */
+  readonly serve: (socket?: Socket) => Effect.Effect<unknown>
+}
 
 export type PrimaryMethods = Shared & {
   /** `port` is the worker's own, on loopback, for sockets that other workers relay. */

@@ -1,7 +1,7 @@
 /**
  * A server as one of several workers: it gets its connections from the primary, and answers for all of them.
  */
-import type { AddressInfo, Socket } from "node:net"
+import type { AddressInfo } from "node:net"
 import { Cause, Context, Effect, Exit, Scope } from "effect"
 import { Harness, type Session, Switchboard } from "effect-duplex"
 import type { Channel } from "effect-duplex/bridge"
@@ -14,15 +14,7 @@ import { sessionError } from "#protocol/checks"
 import { carryOut } from "#stores/remoteCalls"
 import type { AppServer } from "../options.ts"
 import { connect } from "./ipc.ts"
-import {
-  allCalls,
-  connectionMessage,
-  oneCall,
-  type PrimaryMethods,
-  type Settings,
-  variable,
-  type WorkerMethods
-} from "./protocol.ts"
+import { allCalls, oneCall, type PrimaryMethods, type Settings, variable, type WorkerMethods } from "./protocol.ts"
 import { relaying } from "./relay.ts"
 import { makeSwitchboard } from "./switchboard.ts"
 
@@ -63,6 +55,8 @@ export const join = Effect.fnUntraced(function* (
 ) {
   const [harness, local, context] = [yield* Harness, yield* Switchboard, yield* Effect.context()]
   const ask = connect<PrimaryMethods>(process, {
+    serve: (socket) =>
+      Effect.sync(() => socket && http.emit("connection", Object.assign(socket, { allowHalfOpen: true }))),
     health: () => Effect.provideContext(health, context),
     hasRoom: () => harness.hasRoom,
     metrics: () => Effect.sync(() => PrometheusMetrics.formatUnsafe(context)),
@@ -72,11 +66,6 @@ export const join = Effect.fnUntraced(function* (
   } satisfies WorkerMethods)
   /** Without its primary, a worker is about to exit. */
   const or = <A>(asking: Effect.Effect<A, unknown>, fallback: A) => Effect.orElseSucceed(asking, () => fallback)
-
-  process.on("message", (message, handle) => {
-    if (message !== connectionMessage || handle === undefined) return
-    http.emit("connection", Object.assign(handle as Socket, { allowHalfOpen: true }))
-  })
 
   const claim = (key: string, max: number) =>
     Effect.acquireRelease(or(ask("claim", key, max), false), (isClaimed) =>
