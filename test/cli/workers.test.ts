@@ -13,7 +13,7 @@ const fromEach = (request) => Effect.replicateEffect(request, 6, { concurrency: 
 const typesIn = (events, pattern) => events.map(({ type }) => type).filter((type) => pattern.test(type))
 const post = (command) => ({ method: "POST", body: JSON.stringify(command) })
 
-describe.concurrent("duplex serve --workers", () => {
+describe.concurrent("duplex serve --workers", { timeout: 120_000 }, () => {
   it.live("is one server to callers, the console, Prometheus and SIGTERM", () =>
     Effect.gen(function* () {
       const flags = ["--max-sessions", "3", "--max-calls-per-address", "2", "--drain-ms", "4000"]
@@ -53,8 +53,7 @@ describe.concurrent("duplex serve --workers", () => {
       const api = `api/calls/${first.sessionId}`
       const sent = yield* fromEach(ask(api, post({ type: "context", kind: "background", text: "A regular" })))
       expect(sent.map(({ status }) => status)).toEqual(Array(6).fill(204))
-      for (const response of yield* fromEach(ask(`${api}/events?filter=regular`)))
-        expect(response.json().matches).toBeGreaterThanOrEqual(1)
+      yield* fromEach(eventually(Effect.map(ask(`${api}/events?filter=regular`), (page) => page.json().matches === 6)))
       expect((yield* ask("api/calls/missing", post({ type: "close" }))).status).toBe(404)
 
       // Once the requests above no longer count as load, the worker with one call gets the next connection, to relay.

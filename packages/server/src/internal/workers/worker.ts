@@ -35,7 +35,7 @@ export const asWorkerIfForked = <E, R>(server: Effect.Effect<void, E, R>) =>
     if (!process.connected) return Effect.void
     process.once("disconnect", () => {
       process.emit("SIGINT")
-      setTimeout(() => process.exit(1), orphanMs)
+      Effect.runFork(Effect.map(Effect.sleep(orphanMs), () => process.exit(1)))
     })
     return Effect.catchCause(Effect.provideService(server, Worker, JSON.parse(settings)), (cause) =>
       Effect.ignore(connect<PrimaryMethods>(process, {})("failed", messageOf(Cause.squash(cause))))
