@@ -65,3 +65,9 @@ it("the report has each gap in the audio: whose it is, when it was to sound, and
   ])
   expect(fold(Report, started, input(0), ended).gaps).toBeUndefined()
 })
+
+it("speech played on for as long as the caller's last stretch shows that the process lived", () => {
+  const input = { type: "audio.input", chunk: chunk("mic", 1000, 0, { audible: false }), spanMs: 980 }
+  const report = fold(Report, started, output("a", 3000), input, 9000, { type: "session.resumed", epoch: 2 })
+  expect([report.audio.heardMs, report.milestones[0].atMs]).toEqual([980, 980])
+})

@@ -79,3 +79,31 @@ it.effect("the transcript is on the same timeline, says what was heard, and keep
     ])
   })
 )
+
+it.effect("a side that runs too far ahead of the other to be held in memory comes out whole and in its place", () =>
+  Effect.gen(function* () {
+    const second = (type, at) => {
+      const data = new Uint8Array(new Int16Array(96_000).fill(at + 1).buffer)
+      return {
+        type,
+        chunk: chunk(type, 0, 0, { sampleRate: 96_000, startSample: at * 96_000, byteLength: 192_000, data })
+      }
+    }
+    const upload = Array.from({ length: 200 }, (_, at) => second("audio.input", at))
+    const recording = log(
+      started,
+      ...upload,
+      1000,
+      second("audio.output", 0),
+      190_000,
+      second("audio.output", 1),
+      200_000,
+      ended
+    )
+    const bytes = yield* Stream.mkUint8Array(yield* Export.wav(recording, { sampleRate: 96_000 }))
+    const samples = new Int16Array(bytes.buffer, bytes.byteOffset + 44, (bytes.length - 44) / 2)
+    const expected = (at, channel) => (channel === 0 ? at + 1 : at === 1 ? 1 : at === 190 ? 2 : 0)
+    const wrong = samples.findIndex((sample, at) => sample !== expected(Math.floor(at / 192_000), at % 2))
+    expect([samples.length, wrong]).toEqual([200 * 192_000, -1])
+  })
+)

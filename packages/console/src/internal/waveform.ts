@@ -7,7 +7,7 @@ import { endOf, makeCallerClock } from "#history/callerClock"
 import { makeGaps } from "#history/gaps"
 import { mix } from "#replay/stereo"
 import { makeAgentClock, type Unheard } from "#replay/timeline"
-import type { Placed } from "#replay/track"
+import type { Sound } from "#replay/track"
 
 type Audio = SessionEvent<"audio.input" | "audio.output">
 
@@ -122,7 +122,7 @@ export const makeWaveform = () => {
         const parts = heard(type, unheard).filter((part) => part.endMs > fromMs && part.atMs < toMs)
         const [first, last] = [parts[0]?.stretch.first, parts.at(-1)?.stretch.last]
         if (first === undefined || last === undefined) return Stream.empty
-        const clipsOf = (event: SessionEvent): ReadonlyArray<Placed<never>> =>
+        const clipsOf = (event: SessionEvent): ReadonlyArray<Sound> =>
           parts.flatMap(({ atMs, end, start, stretch }) => {
             if (event.type !== type || event.sequence < stretch.first || event.sequence > stretch.last) return []
             const { channels, data, sampleRate, startSample, streamId } = event.chunk
@@ -136,6 +136,7 @@ export const makeWaveform = () => {
             }
             const offset = (sample: number) => (sample - startSample) * channels * 2
             return {
+              side: type === "audio.input" ? "caller" : "agent",
               atMs: atMs + msOf(from - start, stretch),
               clip: { sampleRate, channels, data: data.subarray(offset(from), offset(end)) }
             }
@@ -146,7 +147,7 @@ export const makeWaveform = () => {
           Stream.flattenIterable
         )
       }
-      return Stream.mkUint8Array(mix({ caller: side("audio.input"), agent: side("audio.output") }, fromMs, toMs))
+      return Stream.mkUint8Array(mix(Stream.concat(side("audio.input"), side("audio.output")), fromMs, toMs))
     }
   }
 }

@@ -5,6 +5,7 @@ import { isHoldStream, isHostStream } from "#protocol/hostStreams"
 import type { Fold } from "../Fold.ts"
 import type { StreamPlayout } from "../Playout.ts"
 import { isAudible } from "./audible.ts"
+import { lastTimeOf } from "./frames.ts"
 
 type Chunk = Omit<RecordedChunk, "sequence" | "encoding">
 
@@ -76,6 +77,8 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
   #latest: Track | undefined
   #runs: Array<Run> = []
   #nowMs = 0
+  /** When the caller's last frame came, which may be after the last record's time. */
+  #inputAtMs = 0
   #speechEndedAtMs = 0
   #responding = false
   #generating = false
@@ -99,8 +102,10 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
 
   add(event: SessionEvent): void {
     if (event.type === "audio.output") return this.addAudio(event.chunk, event.sessionTimeMs)
-    // The process went away after the record before this one. Nothing tells what a vendor played from then on.
+    if (event.type === "audio.input") this.#inputAtMs = lastTimeOf(event)
+    // The process went away after what was recorded before this. Nothing tells what a vendor played from then on.
     if (event.type === "session.resumed" || (event.type === "session.ended" && event.reason === "abandoned")) {
+      this.#advance(this.#inputAtMs)
       this.#stop()
     }
     this.#advance(event.sessionTimeMs)

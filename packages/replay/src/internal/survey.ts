@@ -153,6 +153,7 @@ export const makeSurvey = (options: Options) => {
       unheard,
       agentSpans,
       callerSpans,
+      callerLagMs: callerPlaces.lagMs(),
       callerStarts: callerPlaces.starts(),
       handoffs,
       quietCalls,

@@ -6,13 +6,19 @@ import { endOf } from "#history/callerClock"
 import type { CallerStarts } from "./callerPlaces.ts"
 import { makeAgentClock, type Unheard } from "./timeline.ts"
 
-/** Audio, or anything else, and when it is due. */
-export type Placed<A> = { readonly atMs: number } & ({ readonly clip: Pcm.Clip } | { readonly cue: A })
+/** Audio, and when it is due. */
+export interface Sound {
+  readonly side: "caller" | "agent"
+  readonly atMs: number
+  readonly clip: Pcm.Clip
+}
+
+export type Placed<A> = Sound | { readonly atMs: number; readonly cue: A }
 
 /** It takes whole records, or their frames. */
 export const makeCallerAudio = (starts: CallerStarts) => {
   let [nextMs, sequence, toDrop] = [0, 0, 0]
-  return (event: SessionEvent): ReadonlyArray<Placed<never>> => {
+  return (event: SessionEvent): ReadonlyArray<Sound> => {
     if (event.type !== "audio.input" || event.syntheticSilence === true) return []
     const { channels, data = new Uint8Array(event.chunk.byteLength), sampleRate } = event.chunk
     const start = event.sequence === sequence ? undefined : starts.get((sequence = event.sequence))
@@ -20,18 +26,19 @@ export const makeCallerAudio = (starts: CallerStarts) => {
     const [atMs, clip] = [nextMs, { sampleRate, channels, data: data.subarray(toDrop) }]
     toDrop = Math.max(0, toDrop - data.length)
     nextMs += Pcm.durationMs(clip.data.length, clip)
-    return [{ atMs, clip }]
+    return [{ side: "caller", atMs, clip }]
   }
 }
 
 export const makeAgentAudio = (unheard: Unheard) => {
   const place = makeAgentClock(unheard)
-  return (event: SessionEvent): ReadonlyArray<Placed<never>> => {
+  return (event: SessionEvent): ReadonlyArray<Sound> => {
     if (event.type !== "audio.output") return []
     const { channels, data = new Uint8Array(event.chunk.byteLength), sampleRate, startSample, streamId } = event.chunk
     const offset = (sample: number) => (sample - startSample) * channels * 2
     return place({ streamId, sampleRate, start: startSample, end: endOf(event.chunk) }, event.sessionTimeMs).map(
       ({ atMs, end, start }) => ({
+        side: "agent",
         atMs,
         clip: { sampleRate, channels, data: data.subarray(offset(start), offset(end)) }
       })

@@ -3,9 +3,9 @@ import { Pcm } from "effect-duplex/audio"
 import { AudioFormat, type SessionEvent } from "effect-duplex/protocol"
 import { maxWavBytes, wavHeader } from "#audio/wavHeader"
 import { g711Rate } from "#common/g711"
-import { mix, stereo } from "./stereo.ts"
+import { mix, type Part, stereo } from "./stereo.ts"
 import { eventsOf, type Recording, recordingError, survey, type Survey } from "./survey.ts"
-import { makeAgentAudio, makeCallerAudio, type Placed } from "./track.ts"
+import { makeAgentAudio, makeCallerAudio } from "./track.ts"
 
 const needs = ["audio.input", "audio.output"] as const
 
@@ -20,7 +20,7 @@ export const surveySound = <E, R>(recording: Recording<E, R>, skimmed?: Recordin
 /** The bytes of a recording's WAV file. */
 export const wavOf = Effect.fnUntraced(function* <E, R>(
   recording: Recording<E, R>,
-  { callerStarts, highestRate, lengthMs, unheard }: Survey,
+  { callerLagMs, callerStarts, highestRate, lengthMs, unheard }: Survey,
   sampleRate: number = highestRate === g711Rate ? g711Rate : stereo.sampleRate
 ) {
   const format = { sampleRate, channels: 2 } as const
@@ -36,12 +36,11 @@ export const wavOf = Effect.fnUntraced(function* <E, R>(
     const message = `A WAV file holds up to ${hours} hours at ${sampleRate} Hz, and the recording is longer`
     return yield* recordingError("TooLong", message)
   }
-  // Each side has its own reader. Either may run far ahead of the other in the log, and one reader would have to hold that.
-  const side = (makePlacer: () => (event: SessionEvent) => ReadonlyArray<Placed<never>>) =>
-    Stream.suspend(() => {
-      const place = makePlacer()
-      return Stream.flatMap(Stream.chunks(eventsOf(recording)), (events) => Stream.fromArray(events.flatMap(place)))
-    })
-  const sides = { caller: side(() => makeCallerAudio(callerStarts)), agent: side(() => makeAgentAudio(unheard)) }
-  return Stream.prepend(mix(sides, 0, lengthMs, sampleRate), [wavHeader(format, size)])
+  const parts = Stream.suspend(() => {
+    const [caller, agent] = [makeCallerAudio(callerStarts), makeAgentAudio(unheard)]
+    const partsOf = (event: SessionEvent): ReadonlyArray<Part> =>
+      "chunk" in event ? [{ settledMs: event.sessionTimeMs - callerLagMs }, ...caller(event), ...agent(event)] : []
+    return Stream.flatMap(Stream.chunks(eventsOf(recording)), (events) => Stream.fromArray(events.flatMap(partsOf)))
+  })
+  return Stream.prepend(mix(parts, 0, lengthMs, sampleRate), [wavHeader(format, size)])
 })

@@ -38,7 +38,10 @@ export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">
     readThrough = Math.max(readThrough, event.sequence)
     return event
   })
-  if (given.wav !== undefined) yield* save(given.wav, yield* wavOf(watched, found, given.sampleRate))
+  if (given.wav !== undefined) {
+    // The next part is mixed while one is being written.
+    yield* save(given.wav, Stream.buffer(yield* wavOf(watched, found, given.sampleRate), { capacity: 2 }))
+  }
   if (given.jsonl !== undefined) yield* save(given.jsonl, Export.jsonl(watched))
   const lines = linesOf(found)
   const texts = [
