@@ -358,3 +358,29 @@ describe("a barge-in", () => {
     })
   )
 })
+
+it.effect("positions that are noted are logged once a second, and at once for a barge-in or a stream's end", () =>
+  Effect.gen(function* () {
+    const { model, session } = yield* call()
+    const playTo = Effect.fnUntraced(function* (streamId, fromMs, toMs) {
+      for (let ms = fromMs + 100; ms <= toMs; ms += 100) {
+        yield* pass(100)
+        session.control.notePlayed(streamId, ms * 24)
+      }
+    })
+    yield* Effect.all([model.speak("a", 1500), playTo("a", 0, 1500), model.speak("b", 3000), playTo("b", 0, 300)])
+    yield* session.interrupt
+    const positions = (yield* logged(session, "playout|audio.interrupted")).map(
+      ({ heardThroughSample, playedThroughSample = heardThroughSample, streamId }) => [
+        streamId,
+        playedThroughSample / 24
+      ]
+    )
+    expect(positions).toEqual([
+      ["a", 1000],
+      ["a", 1500],
+      ["b", 300],
+      ["b", 300]
+    ])
+  })
+)

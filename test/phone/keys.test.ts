@@ -63,7 +63,10 @@ it.effect("collected keys, their tones and any that follow reach neither the log
     expect(got).toEqual([{ keys: card, endedBy: "length" }])
     const events = yield* log(caller.session.id)
     const audio = events.filter(({ type }) => type === "audio.input").map(({ chunk }) => chunk.data)
-    expect([audio.length > 300, [...audio, ...model().audio].some(Pcm.isAudible)]).toEqual([true, false])
+    expect([Buffer.concat(audio).length > 300 * 320, [...audio, ...model().audio].some(Pcm.isAudible)]).toEqual([
+      true,
+      false
+    ])
     const words = JSON.stringify([events.filter(({ chunk }) => chunk === undefined), model().commands])
     expect(words).not.toMatch(/4111|key\.pressed|keypad/)
     expect(reportOf(events).milestones.at(-1).text).toBe("Collected 16 keys: complete")

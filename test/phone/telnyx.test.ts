@@ -48,8 +48,8 @@ it.live("a call has its audio put in order, keys both ways, and a hang-up", () =
     ])
 
     yield* Effect.andThen(line.session.close(), socket.until("hung up"))
-    const order = (yield* server.log("telnyx-v3-abc", "audio.input")).map(
-      ({ chunk }) => G711.encode("mulaw", chunk.data)[0]
+    const order = (yield* server.log("telnyx-v3-abc", "audio.input")).flatMap(({ chunk }) =>
+      [...G711.encode("mulaw", chunk.data)].filter((_, at) => at % 160 === 0)
     )
     expect(order).toEqual([1, 2, 3, 5, 6, 7, 8, 9, 10, 11])
     expect(api.requests.map(({ authorization, body, path }) => [path, body, authorization])).toEqual([

@@ -116,6 +116,8 @@ export interface ProviderListener {
 export interface ProviderConnection {
   /** Set if it has taken up the `g711` that it was offered. `sendAudio` then gets PCM at 8 kHz, and its G.711 as base64. */
   readonly g711?: G711.Law | undefined
+  /** Set if it needs to know only where speech was cut, and not each `playout` report. */
+  readonly ignoresPlayout?: boolean | undefined
   /**
    * Takes mono PCM at the provider's `inputSampleRate`, and the same bytes as base64. `pcm` is valid only until this
    * returns. It is synchronous because it runs for every frame.

@@ -26,7 +26,7 @@ const pollMs = 100
 /** A handover waits for a background task only in its first 15 seconds, since the line is silent during the wait. */
 const taskPatienceMs = 15_000
 
-/** Twice what a call with audio both ways logs. It turns a time into a number of records to look back. */
+/** Twice what a call of format 1 logs with audio both ways. It turns a time into a number of records to look back. */
 const recordsPerMs = 0.2
 
 /** Folds a log into the session time until which its tools and tasks are waited for. */
@@ -87,12 +87,24 @@ export const signalWork = Effect.fnUntraced(function* (
   const silenceMs = silenceOf(beatMs)
   const work = makeWork(options.limitMs)
   const working = Latch.makeUnsafe()
-  const follow = Stream.runForEach(session.events({ afterSequence: options.afterSequence, audio: false }), (event) =>
-    Effect.sync(() => {
-      work.add(event)
-      if (work.awaitedUntilMs() > event.sessionTimeMs) working.openUnsafe()
+  const { state, waitFor } = session.control
+  const isBusy = () => state.openCalls + state.openTasks > 0
+  let { afterSequence } = options
+  // Records are read only while there is work, since most calls have none for most of the time.
+  const follow = Effect.gen(function* () {
+    yield* waitFor(() => {
+      if (!isBusy()) afterSequence = state.lastSequence
+      return isBusy()
     })
-  )
+    yield* Stream.runForEachWhile(session.events({ afterSequence, unstored: true }), (event) =>
+      Effect.sync(() => {
+        work.add(event)
+        afterSequence = event.sequence
+        if (work.awaitedUntilMs() > event.sessionTimeMs) working.openUnsafe()
+        return isBusy() || afterSequence < state.lastSequence
+      })
+    )
+  }).pipe(Effect.repeat({ while: () => state.isOpen }))
   const tick = Effect.gen(function* () {
     yield* working.await
     const before = yield* session.stats

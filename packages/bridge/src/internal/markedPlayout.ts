@@ -43,10 +43,9 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
   let queuedMs = 0
   let marks = 0
   let continuous = false
+  let control: Session.Session["control"] | undefined
   let latestStream: string | undefined
 
-  const played = (streamId: string, playedThroughSample: number) =>
-    connection.command((session) => session.reportPlayout({ streamId, playedThroughSample }))
   const discarded = ({ endSample, startSample, streamId }: Piece) =>
     connection.command((session) => session.reportPlayout({ streamId, startSample, endSample, status: "discarded" }))
 
@@ -69,7 +68,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
   const play = (chunk: AudioChunk) => {
     const { channels, streamId } = chunk
     // From here on only marks count, and not the session's clock.
-    if (streamId !== latestStream && chunk.startSample === 0) played(streamId, 0)
+    if (streamId !== latestStream && chunk.startSample === 0) control?.notePlayed(streamId, 0)
     latestStream = streamId
     const size = Pcm.byteLength(markEveryMs, chunk)
     for (let at = 0; at < chunk.data.length; at += size) {
@@ -112,13 +111,16 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
     if (piece === undefined) return
     queued.delete(name)
     queuedMs -= piece.ms
-    played(piece.streamId, piece.endSample)
+    control?.notePlayed(piece.streamId, piece.endSample)
     if (queued.size === 0) mark()
   }
 
   return {
     onMark,
-    started: ({ capabilities }: Session.Session) => void (continuous = capabilities.outputLifecycle === "continuous"),
+    started(session: Session.Session) {
+      continuous = session.capabilities.outputLifecycle === "continuous"
+      control = session.control
+    },
     output: (item: Session.Output) => (item.type === "audio" ? play(item.chunk) : clear(item.streamId))
   }
 })

@@ -42,6 +42,8 @@ export interface LineRequest {
  */
 export interface SessionStatus {
   readonly nowMs: number
+  /** That of the latest record, but for audio and the captions of speech. */
+  readonly lastSequence: number
   /** False once the end has been asked for. */
   readonly isOpen: boolean
   /** Whether the end waits for last words, and whether the host's have been heard whole. */
@@ -61,6 +63,8 @@ export interface SessionStatus {
   readonly isResponding: boolean
   /** The tool calls whose outcome the model has not had. */
   readonly openCalls: number
+  /** The same for background tasks. */
+  readonly openTasks: number
   /** Whether there is such a call, or the vendor's backend is at work. */
   readonly isWorking: boolean
   readonly isRunning: (callId: string) => boolean
@@ -124,6 +128,11 @@ export interface SessionControl {
 
   /** Replaces the caller's audio by silence until then, for the model and the log. */
   readonly muteCaller: (untilMs: number) => void
+  /**
+   * `reportPlayout` for a player that tells of its position many times a second. A barge-in and a stream's end use it at
+   * once, and otherwise the latest is logged once a second.
+   */
+  readonly notePlayed: (streamId: string, playedThroughSample: number) => void
   /** The caller has done something that the log must not show, such as press a secret key. */
   readonly noteActivity: () => void
   /** Stops the model's speech, and not the host's. */

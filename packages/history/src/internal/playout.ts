@@ -183,6 +183,11 @@ export class Playout implements Fold<ReadonlyArray<StreamPlayout>> {
     )
   }
 
+  /** How many samples of a stream have come. */
+  receivedOf(streamId: string): number {
+    return this.#find(streamId)?.received ?? 0
+  }
+
   isInterrupted(streamId: string): boolean {
     return this.#find(streamId)?.cutAt !== undefined
   }

@@ -38,6 +38,7 @@ interface Options extends Pick<ProviderConnection, "g711"> {
 /** Runs a wire over a socket: this is where its frames and timers become real. */
 class Driver implements Outbox, SocketListener, ProviderConnection {
   readonly g711: ProviderConnection["g711"]
+  readonly ignoresPlayout = true
   readonly #sampleRate: number
   #socket: OpenSocket | undefined
   readonly #wire: Wire

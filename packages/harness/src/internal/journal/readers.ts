@@ -13,8 +13,9 @@ export type ReadError = JournalError | StoreError | EventReplayUnavailable
 /** How much of the audio a reader wants. */
 type Detail = "none" | "metadata" | "pcm"
 
-/** Records that are kept while nobody is reading. Any more would live just long enough to burden the garbage collector. */
+/** Records that are kept while nobody is reading the stored ones. Any more would live just long enough to burden the garbage collector. */
 const unreadWindow = 32
+const aheadWindow = 128
 
 /** Retries a read for about six seconds while the store is unavailable. */
 const whileUnavailable = Schedule.exponential(100).pipe(
@@ -168,9 +169,10 @@ export const makeReaders = (
       const wake = handOver(batch)
       // Samples are costly to keep, so that is left to the store unless someone is reading them.
       const keepsSamples = followers.ofPcm > 0 || audioRetention === "metadata"
-      const size = keepsSamples || followers.all + followers.ahead > 0 ? Infinity : unreadWindow
+      const size = keepsSamples || followers.all > 0 ? Infinity : followers.ahead > 0 ? aheadWindow : unreadWindow
       window.add(batch, Math.min(size, bounds.maxReplayEvents), keepsSamples ? bounds.maxReplayAudioBytes : 0)
       wake?.()
+      onMade()
     },
     /** Readers get what was stored, and then this. */
     finish(exit: Exit.Exit<void, JournalError>) {

@@ -78,7 +78,7 @@ export class Recorder implements Service {
     if (!isAside(event)) this.#appender.input.close()
     if (bringsForward) this.#appender.output.close()
     this.#appender.append(event)
-    this.#parts.readers.onMade()
+    if (event.type !== "playout.progress") this.#parts.readers.onMade()
     if (bringsForward) watchers.check(event.sessionTimeMs)
     return event
   }

@@ -64,6 +64,7 @@ const make = Effect.fnUntraced(function* (options: LinkOptions): Effect.fn.Retur
     })
 
   const post: Link["post"] = (command) => {
+    if (command.type === "playout" && live()?.live?.ignoresPlayout === true) return
     const logFailure = ({ message }: Error) => {
       const failedAnswer = command.type === "turn" ? { failedAnswer: true } : undefined
       const code = `${command.type}_failed`

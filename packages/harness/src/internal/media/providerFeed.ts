@@ -165,8 +165,8 @@ export class ProviderFeed {
   }
 
   #send(pcm: Uint8Array): void {
-    const isSpeaking = this.#journal.state.floor.caller.isSpeaking
-    const due = this.#silence === undefined ? pcm : this.#silence.push(pcm, this.#target, isSpeaking)
+    const { caller } = this.#journal.state.floor
+    const due = this.#silence === undefined ? pcm : this.#silence.push(pcm, this.#target, caller)
     if (due?.length) this.#connection?.sendAudio(due)
   }
 

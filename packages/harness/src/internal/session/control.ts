@@ -7,6 +7,7 @@ import type { HostEvent, SessionControl } from "../../model/control.ts"
 import type { Provider } from "../../VoiceProvider.ts"
 import type { Bounds } from "../base/limits.ts"
 import type { Note } from "../journal/Journal.ts"
+import type { AgentAudio } from "../media/agentAudio.ts"
 import type { CallerAudio } from "../media/callerAudio.ts"
 import { screenSpeech } from "../media/speechScreen.ts"
 import { type Fork, suspended } from "./ending.ts"
@@ -28,6 +29,7 @@ const decoders = new Map<string, (event: unknown) => Result.Result<unknown, Sche
 
 interface Parts extends Sources {
   readonly input: CallerAudio
+  readonly audio: AgentAudio
   readonly bounds: Bounds
   /** The first, with its fallbacks. */
   readonly provider: Provider
@@ -68,6 +70,12 @@ export const makeControl = (parts: Parts): SessionControl => {
       return (state.isOpen ? journal.record(note, links) : undefined) as never
     },
     muteCaller: (untilMs) => void (input.mutedUntilMs = untilMs),
+    notePlayed(streamId, sample) {
+      const isValid =
+        typeof streamId === "string" && streamId.length <= 256 && Number.isSafeInteger(sample) && sample >= 0
+      if (!isValid) throw invalid("A position is a stream's id and a whole number of samples from 0")
+      if (state.isOpen) parts.audio.notePlayed(streamId, sample)
+    },
     noteActivity: () => keeper.onKey(),
     stopAgent: Effect.ignore(Effect.andThen(ending.whileOpen, () => keeper.interrupt(true))),
     stopHold: () => keeper.speaker.cut("hold"),

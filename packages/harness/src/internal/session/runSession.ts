@@ -89,7 +89,7 @@ const live = Effect.fnUntraced(function* (
   const link = yield* ProviderLink
   const settings = yield* makeAgentSettings(plan, ending)
   const feed = yield* ProviderFeed.make(host.resampler, plan.g711 ? g711Rate : provider.inputSampleRate)
-  const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly)
+  const audio = yield* makeAgentAudio(bounds.maxOutputBytes, settings.isTextOnly, host.batchTimer)
   const [route, { resampler }] = [yield* makeEventRouter(audio), host]
   const floor = new FloorKeeper({ journal, link, feed, audio, resampler, route, maxHeldBytes: bounds.maxOutputBytes })
   const answers = yield* makeOwedAnswers(bounds, ending, () => floor.gate.discard())
@@ -98,7 +98,17 @@ const live = Effect.fnUntraced(function* (
   const fork = Effect.runForkWith(toolbox.services)
   let control: SessionControl | undefined
   const getControl = () =>
-    (control ??= makeControl({ journal, state: journal.state, keeper: floor, ending, input, bounds, provider, fork }))
+    (control ??= makeControl({
+      journal,
+      state: journal.state,
+      keeper: floor,
+      ending,
+      input,
+      audio,
+      bounds,
+      provider,
+      fork
+    }))
   const session: Session = {
     get control() {
       return getControl()
@@ -151,6 +161,7 @@ const live = Effect.fnUntraced(function* (
   const running = yield* Effect.forkChild(run, { startImmediately: true })
   const asked = yield* ending.requested
   yield* Fiber.interrupt(running)
+  audio.catchUp()
   if (ending.refusal !== undefined) floor.close(ending.refusal)
   if (ending.failing !== undefined) {
     yield* awaitOrAbandon(Fiber.await(ending.failing.fiber), bounds.closeTimeout)

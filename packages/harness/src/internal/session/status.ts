@@ -16,6 +16,7 @@ type Readers = { readonly [Name in keyof SessionStatus]: (sources: Sources) => S
 
 const readers: Readers = {
   nowMs: ({ journal }) => journal.now(),
+  lastSequence: ({ state }) => state.lastSequence,
   isOpen: ({ ending }) => ending.refusal === undefined,
   isEnding: ({ ending }) => ending.failing !== undefined,
   hasApologised: ({ ending }) => ending.hasApologised,
@@ -27,6 +28,7 @@ const readers: Readers = {
   isAnswering: ({ state }) => state.turns.isAnswering(),
   isResponding: ({ state }) => state.floor.isResponding,
   openCalls: ({ state }) => state.work.calls.size,
+  openTasks: ({ state }) => state.work.tasks.size,
   isWorking: ({ state: { work } }) => work.calls.size + work.backend.size > 0,
   isRunning:
     ({ state }) =>

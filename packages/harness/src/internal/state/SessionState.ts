@@ -19,6 +19,8 @@ const maxMutedMs = 10_000
  * their answers here, so they cannot disagree. It has no clock: what depends on time is given as a session time.
  */
 export class SessionState {
+  /** That of the latest record that may have moved a deadline, audio aside. */
+  lastSequence = 0
   readonly agent = new Agent()
   readonly work = new Work()
   readonly host = new Host()
@@ -67,6 +69,7 @@ export class SessionState {
         syntheticSilence
       })
     }
+    this.lastSequence = event.sequence
     this.#isSoundNews = true
     this.#reader.add(event)
     this.agent.add(event)

@@ -22,7 +22,11 @@ export const wrongFormat = "the audio is not mono mu-law at 8000 Hz"
 export const playerOn = (stream: Carrier.Stream, address?: object): Omit<Carrier.Protocol, "receive"> => {
   const send = (event: string, fields?: object) => stream.send(JSON.stringify({ event, ...address, ...fields }))
   return {
-    play: (mulaw) => send("media", { media: { payload: Base64.encode(mulaw) } }),
+    // Base64 has nothing to escape, and looking for that is most of what making the frame would cost.
+    play: (mulaw) =>
+      stream.send(
+        `${JSON.stringify({ event: "media", ...address }).slice(0, -1)},"media":{"payload":"${Base64.encode(mulaw)}"}}`
+      ),
     mark: (name) => send("mark", { mark: { name } }),
     clear: () => send("clear")
   }
