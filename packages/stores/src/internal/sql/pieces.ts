@@ -7,6 +7,7 @@ import { parseJson } from "#common/json"
 import { fromStored, storedLength } from "#protocol/samples"
 import { checksumOf } from "../checksum.ts"
 import type { Bucket } from "./bucket/client.ts"
+import { lengthened } from "./rows.ts"
 
 export interface EventRow {
   readonly sequence: number
@@ -21,8 +22,8 @@ export interface EventRow {
   readonly object_from?: number | null
 }
 
-export const decodeRow = ({ record }: EventRow) =>
-  LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record)
+export const decodeRow = (id: string, { record, sequence }: EventRow) =>
+  LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(lengthened(id, sequence, record))) : record)
 
 export const isUnchanged = (pcm: Uint8Array, checksum: EventRow["checksum"]) =>
   checksum == null || checksum === checksumOf(pcm)
