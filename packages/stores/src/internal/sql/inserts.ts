@@ -76,7 +76,14 @@ export const insertBatch = (sql: Sql, batch: Batch) =>
     if ((yield* sql`${fence(sql, [batch], yield* Clock.currentTimeMillis)} RETURNING 1`).length === 0) return undefined
     const values = batch.rows.map((row) => {
       const [[id], { pcm, sequence, type }, checksum] = [batch.session, row, checksumIn(row)]
-      return { session_id: id, sequence, type, record: shortened(id, row), pcm: checksum === null ? null : pcm, checksum }
+      return {
+        session_id: id,
+        sequence,
+        type,
+        record: shortened(id, row),
+        pcm: checksum === null ? null : pcm,
+        checksum
+      }
     })
     // SQLite takes so many values in one statement.
     for (const part of Arr.chunksOf(values, 1000)) yield* sql`INSERT INTO duplex_events ${sql.insert(part)}`

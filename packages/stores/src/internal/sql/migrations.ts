@@ -114,6 +114,8 @@ export const postgresSteps = (isIndexed: boolean) => [
       ALTER terms SET STATISTICS 0, ALTER summary SET STATISTICS 0, ALTER words SET STATISTICS 0`,
     "ALTER TABLE duplex_notes ALTER note SET STATISTICS 0",
     "ALTER TABLE duplex_events ALTER pcm SET STORAGE EXTERNAL, ALTER pcm SET STATISTICS 0, ALTER record SET STATISTICS 0",
+    // A piece that fits in a page stays in its row. Stored apart, small pieces take a fifth more room.
+    "ALTER TABLE duplex_events SET (toast_tuple_target = 8160)",
     "CREATE INDEX IF NOT EXISTS duplex_index_by_keys ON duplex_index USING gin (keys) WHERE keys IS NOT NULL"
   ]
 ]

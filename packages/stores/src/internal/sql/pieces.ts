@@ -23,7 +23,9 @@ export interface EventRow {
 }
 
 export const decodeRow = (id: string, { record, sequence }: EventRow) =>
-  LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(lengthened(id, sequence, record))) : record)
+  LogFormat.decode(
+    typeof record === "string" ? Result.getOrUndefined(parseJson(lengthened(id, sequence, record))) : record
+  )
 
 export const isUnchanged = (pcm: Uint8Array, checksum: EventRow["checksum"]) =>
   checksum == null || checksum === checksumOf(pcm)
