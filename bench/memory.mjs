@@ -57,7 +57,8 @@ const longCall = Effect.gen(function* () {
   const session = yield* open
   for (let second = 1; second <= 6 * 3600; second++) {
     talk(session, 50)
-    while ((yield* session.stats).pendingAppends > 10) yield* Effect.promise(() => nextTurn())
+    // More than a batch, which waits for the clock: only a write that is under way is waited for.
+    while ((yield* session.stats).pendingAppends > 40) yield* Effect.promise(() => nextTurn())
     yield* TestClock.adjust("1 second")
     // The whole log would take gigabytes.
     if (second % 60 === 0) filesOf(session.id).forEach((file) => truncateSync(file))
