@@ -187,7 +187,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     isOverloaded: Effect.sync(() => loop.isBehind() || host.backlog.isBehind()),
     "~start": (given, resumes) =>
       start(given, resumes).pipe(
-        Effect.withSpan(resumes ? "Session.resume" : "Session.start"),
+        Effect.withSpan(resumes ? "Session.resume" : "Session.start", {}, { captureStackTrace: false }),
         host.traceContent ? withFullSpans : withPrivateSpans
       ),
     onEnded: (listener) =>

@@ -42,13 +42,22 @@ export interface Wire {
 /** Deals with a frame, or says what is wrong with it. */
 export type Handler = (frame: unknown, now: number) => string | undefined
 
-export const on = <A>(schema: Schema.Decoder<A>, handle: (frame: A, now: number) => string | void): Handler => {
-  let decode: ((frame: unknown) => Result.Result<A, Schema.SchemaError>) | undefined
-  return (frame, now) => {
-    const decoded = (decode ??= Schema.decodeUnknownResult(schema))(frame)
-    return Result.isSuccess(decoded) ? (handle(decoded.success, now) ?? undefined) : oneLine(decoded.failure.message)
-  }
+/** All connections share a schema's decoder, which is made at its first use. */
+const decoders = new WeakMap<object, (frame: unknown) => Result.Result<unknown, Schema.SchemaError>>()
+
+const decoderOf = (schema: Schema.Decoder<unknown>) => {
+  const decode = decoders.get(schema) ?? Schema.decodeUnknownResult(schema)
+  decoders.set(schema, decode)
+  return decode
 }
+
+export const on =
+  <A>(schema: Schema.Decoder<A>, handle: (frame: A, now: number) => string | void): Handler =>
+  (frame, now) => {
+    const decoded = decoderOf(schema)(frame)
+    if (Result.isFailure(decoded)) return oneLine(decoded.failure.message)
+    return handle(decoded.success as A, now) ?? undefined
+  }
 
 /** A field that a vendor may leave out or set to null. */
 export const maybe = <S extends Schema.Top>(schema: S) => Schema.optional(Schema.NullOr(schema))

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8"
 import { Config, Context, Effect, Layer, type Redacted, Struct } from "effect"
 import { Harness } from "effect-duplex"
 import { Browser, Server } from "effect-duplex/server"
@@ -39,21 +38,11 @@ const problemIn = (given: Given<"serve">, hasToken: boolean) =>
     given.retain === 0 && "--retain takes an age above 0. Without it, calls are kept"
   ].find(Boolean)
 
-/**
- * V8 counts a server's short-lived buffers against a heap limit that it sets barely above the live heap, and then runs a
- * full collection every second. This lets the heap double first.
- */
-const spaceOutCollections = Effect.sync(() => {
-  const isSet = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))
-  if (!isSet) setFlagsFromString("--heap-growing-percent=100")
-})
-
 /** The server, in this process. */
 const startServer = Effect.fnUntraced(function* (given: Given<"serve">, token: Redacted.Redacted | undefined) {
   const { carrier, idleMs: idleTimeout, retain, trustedProxy } = given
   // Of several workers, only the first sweeps and prunes.
   const doesUpkeep = ((yield* Worker)?.index ?? 0) === 0
-  yield* spaceOutCollections
   const loaded = yield* given.watch && given.agent !== undefined ? watchAgent(given.agent) : agentOrDemo(given.agent)
   const store = yield* openStore(given.store)
 

@@ -1,5 +1,6 @@
 import { Clock, Context, Effect, Exit, Layer, Result, Scope, Stream } from "effect"
 import { stopwatch } from "#audio/time"
+import { lastTimeOf } from "#history/frames"
 import {
   type AudioChunk,
   type EventBody,
@@ -156,7 +157,9 @@ const make = Effect.fnUntraced(function* (
   const clock = yield* Clock.Clock
   const elapsed = yield* stopwatch
   // The session's clock never goes back, whatever the wall clock did between two writers.
-  const sinceMs = last ? last.sessionTimeMs + Math.max(0, clock.currentTimeMillisUnsafe() - last.recordedAtMs) : 0
+  const sinceMs = last
+    ? Math.max(lastTimeOf(last), last.sessionTimeMs + clock.currentTimeMillisUnsafe() - last.recordedAtMs)
+    : 0
   const now = sinceMs === 0 ? elapsed : () => sinceMs + elapsed()
 
   const audioRetention = state.agent.started?.audioRetention ?? options.audioRetention

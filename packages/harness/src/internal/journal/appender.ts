@@ -161,6 +161,7 @@ export class Appender {
     const { flushed } = this.#batches.at(-1) ?? {}
     if (flushed !== undefined) return Deferred.await(flushed)
     const deferred = (this.#open(this.#options.now()).flushed = Deferred.makeUnsafe())
+    this.#options.writer.hurry?.()
     this.#wake()
     return Deferred.await(deferred)
   })

@@ -13,11 +13,15 @@ export interface VendorEvents {
   readonly finish: () => void
 }
 
+const unwanted: VendorEvents = {
+  add: undefined,
+  stream: Stream.failSync(() => invalid("Start the session with vendorEvents: true")),
+  finish() {}
+}
+
 /** The vendor's frames on their way to a reader. A call never waits for it: the oldest are dropped. */
 export const makeVendorEvents = (isWanted: boolean, now: () => number): VendorEvents => {
-  if (!isWanted) {
-    return { add: undefined, stream: Stream.fail(invalid("Start the session with vendorEvents: true")), finish() {} }
-  }
+  if (!isWanted) return unwanted
   const waiting = MutableList.make<VendorEvent>()
   const changed = Latch.makeUnsafe()
   let [sequence, bytes, isOver] = [0, 0, false]

@@ -1,5 +1,6 @@
 import { Clock, Effect, Stream } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
+import { lastTimeOf } from "#history/frames"
 import type { EventStore } from "../../EventStore.ts"
 import { type Note, recall } from "../journal/Journal.ts"
 import { SessionState } from "../state/SessionState.ts"
@@ -31,7 +32,7 @@ const end = Effect.fnUntraced(function* (store: EventStore["Service"], sessionId
   const last = yield* recall(store, sessionId, state)
   const recordedAtMs = yield* Clock.currentTimeMillis
   // The call itself was over at its last record.
-  const sessionTimeMs = last?.sessionTimeMs ?? 0
+  const sessionTimeMs = last === undefined ? 0 : lastTimeOf(last)
   const batch = lastRecords(state).map((body, index) => {
     const sequence = writer.lastSequence + 1 + index
     return {

@@ -6,6 +6,7 @@ import { Bytes, Effect, type FileSystem, Option, Scope, Stream } from "effect"
 import type { LogFormat, RecordedChunk, SessionEvent, StoreError } from "effect-duplex/protocol"
 import { decodeBase64 } from "#common/base64"
 import { fromStored, storedLength } from "#protocol/samples"
+import { checksumOf } from "../checksum.ts"
 import { fileError, type Folder, isMissing, suffixes } from "./folder.ts"
 import { openToRead, readAt, sizeOf } from "./reader.ts"
 
@@ -16,15 +17,6 @@ type Placed = RecordedChunk & { readonly offset: number; readonly checksum: numb
 
 /** Samples are read about this many bytes at a time. */
 const readBytes = 2 * 1024 * 1024
-
-/** Fletcher's, on 32-bit words. */
-const checksumOf = (bytes: Uint8Array) => {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
-  let [sum, sums, at] = [1, 0, 0]
-  for (; at + 4 <= bytes.length; at += 4) sums = (sums + (sum = (sum + view.getInt32(at, true)) | 0)) | 0
-  for (; at < bytes.length; at++) sums = (sums + (sum = (sum + view.getUint8(at)) | 0)) | 0
-  return (sum ^ Math.imul(sums, 0x9e3779b1)) >>> 2
-}
 
 /** One track that is being added to. Its file is made with its first samples. */
 export class TrackWriter {
