@@ -34,8 +34,7 @@ export const makeTelemetry = Effect.fnUntraced(function* (
   const clock = yield* Clock.Clock
   const shared: Record<string, unknown> = { "gen_ai.conversation.id": sessionId }
   const root = yield* Effect.makeSpan("invoke_agent", {
-    attributes: { ...shared, "gen_ai.operation.name": "invoke_agent" },
-    captureStackTrace: false
+    attributes: { ...shared, "gen_ai.operation.name": "invoke_agent" }
   })
   /** By the id of the call, the task or the backend's response. */
   const open = new Map<string, { readonly span: Tracer.Span; readonly tool?: string | undefined }>()
