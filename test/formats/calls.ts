@@ -1,6 +1,7 @@
 // Calls that hold every type of record between them. Each is a list of lives: a start, and then any resumes.
 import { Effect } from "effect"
 import { Harness, Task, Tool } from "effect-duplex"
+import { G711 } from "effect-duplex/audio"
 import { ProviderError } from "effect-duplex/protocol"
 import { FakeProvider, tone } from "effect-duplex/testkit"
 
@@ -49,6 +50,23 @@ const talk = Effect.fnUntraced(function* (session) {
   )
 })
 
+/** A call may have this much audio waiting, so that a longer piece is logged as a gap. */
+const limits = { maxPendingAudioBytes: 8000 }
+
+const inG711 = (law, ms) => ({
+  law,
+  sampleRate: 8000,
+  data: G711.decode(law, G711.encode(law, tone(ms, { sampleRate: 8000 })))
+})
+
+/** A stretch of several frames, a gap, and each law. */
+const phone = Effect.fnUntraced(function* (session) {
+  yield* Effect.replicateEffect(Effect.delay(session.sendAudio(inG711("mulaw", 20)), 20), 3)
+  yield* Effect.all([session.flush, session.sendAudio(inG711("mulaw", 600)), session.flush])
+  const position = { streamId: "a2", sequence: 0, encoding: "pcm_s16le", channels: 1, startSample: 0 }
+  yield* emit({ type: "audio.output", chunk: { ...position, ...inG711("alaw", 40) } })
+})
+
 const work = Effect.fnUntraced(function* (session) {
   yield* Effect.all([session.ready, session.sendText("And the weather?"), session.requestTurn()])
   const contextId = yield* session.appendContext({ kind: "background", text: "A regular." })
@@ -77,11 +95,11 @@ const work = Effect.fnUntraced(function* (session) {
 export const calls = {
   full: [
     [
-      { tools, instructions: "Be brief.", metadata: { from: "test" } },
-      (session) => Effect.andThen(talk(session), suspend)
+      { tools, limits, instructions: "Be brief.", metadata: { from: "test" } },
+      (session) => Effect.all([talk(session), phone(session), suspend])
     ],
     [{ tools }, work]
   ],
   metadata: [[{ audioRetention: "metadata" }, talk]],
-  suspended: [[{ tools }, (session) => Effect.all([talk(session), request("waits"), suspend])]]
+  suspended: [[{ tools, limits }, (session) => Effect.all([talk(session), phone(session), request("waits"), suspend])]]
 }

@@ -8,9 +8,9 @@ import { tempDirectory } from "../support/files.ts"
 import { pgClient, postgres } from "../support/postgres.ts"
 
 /** Runs `write` on an empty store of each dialect, and leaves the dumps in `directory`. */
-export const dumpDatabases = Effect.fnUntraced(function* (directory, write, layout = Layer.empty) {
+export const dumpDatabases = Effect.fnUntraced(function* (directory, write, moves = Layer.empty) {
   const writeTo = (client) =>
-    Effect.provide(Effect.scoped(write), Layer.provide(SqlStore.layer, [client, layout]), { local: true })
+    Effect.provide(Effect.scoped(write), Layer.provide(SqlStore.layer, [client, moves]), { local: true })
 
   const server = yield* postgres
   const url = yield* server.database

@@ -1,12 +1,13 @@
 // Records what the format tests open. It needs Node 22, PostgreSQL and sqlite3, and refuses a folder that exists:
-// npx tsx --conditions effect-duplex-source test/formats/pin.ts test/formats/v2
-// A folder named like index2 gets a version of the tables for search and notes, and one like dense2 of the dense layout.
+// npx tsx --conditions effect-duplex-source test/formats/pin.ts test/formats/v3
+// A folder named like index2 gets a version of the tables for search and notes.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { basename, join } from "node:path"
-import { Effect, Layer, Record } from "effect"
+import { Effect, Layer, Record, Stream } from "effect"
 import { EventStore, Harness, Session } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
 import { NodePlatform } from "effect-duplex/node"
+import { LogFormat } from "effect-duplex/protocol"
 import { JsonlStore, SqlStore } from "effect-duplex/stores"
 import { root } from "../support/files.ts"
 import { calls, model } from "./calls.ts"
@@ -18,19 +19,21 @@ const directory = process.argv[2]
 const pathOf = (id) => join(directory, `${id}.jsonl`)
 mkdirSync(directory)
 
-const copyLogs = (folder, ids = Object.keys(calls)) =>
-  Effect.forEach(ids, (id) =>
+/** Each log as one file with its samples, which is also what its readers must give. */
+const exportLog = Effect.fnUntraced(function* (id) {
+  const records = (yield* Stream.runCollect(JsonlStore.readFile(pathOf(id)))).map(LogFormat.encode)
+  writeFileSync(join(directory, "exported", `${id}.jsonl`), records.map((each) => `${JSON.stringify(each)}\n`).join(""))
+  return records
+})
+
+/** The calls that have ended get the time to move their audio. */
+const copyLogs = (logs) =>
+  Effect.forEach(Object.entries(logs), ([id, records]) =>
     Effect.flatMap(
       EventStore.use((store) => store.create(id)),
-      (writer) =>
-        writer.append(
-          readFileSync(join(folder, `${id}.jsonl`), "utf8")
-            .trim()
-            .split("\n")
-            .map((line) => JSON.parse(line))
-        )
+      (writer) => writer.append(records)
     )
-  )
+  ).pipe(Effect.scoped, Effect.andThen(Effect.sleep("3 seconds")))
 
 const pin = Effect.gen(function* () {
   const inProcess = (effect) =>
@@ -52,20 +55,13 @@ const pin = Effect.gen(function* () {
     Record.map(calls, (_, id) => Fold.run(Report.make, JsonlStore.readFile(pathOf(id))))
   )
   writeFileSync(join(directory, "reports.json"), `${JSON.stringify(reports)}\n`)
-  yield* dumpDatabases(directory, copyLogs(directory))
-})
-
-/** The calls of the first format and one of unbroken audio, packed. Those that have ended get the time to move their audio. */
-const pinDense = Effect.gen(function* () {
-  const objects = join(directory, "objects")
-  mkdirSync(objects)
-  const layout = SqlStore.layerDense({ bucket: yield* folderBucket(objects), moveAfter: 100 })
-  const copies = [copyLogs(join(root, "test/formats/v1")), copyLogs(join(root, "test/formats/added"), ["frames"])]
-  const write = Effect.andThen(Effect.scoped(Effect.all(copies)), Effect.sleep("3 seconds"))
-  yield* dumpDatabases(directory, write, layout)
+  for (const name of ["exported", "objects"]) mkdirSync(join(directory, name))
+  const logs = yield* Effect.all(Record.map(calls, (_, id) => exportLog(id)))
+  const moves = SqlStore.layerBucket({ bucket: yield* folderBucket(join(directory, "objects")), moveAfter: 100 })
+  yield* dumpDatabases(directory, copyLogs(logs), moves)
 })
 
 const kind = basename(directory).replace(/\d+$/, "")
-const chosen = { v: pin, index: dumpDatabases(directory, writeIndexedCalls), dense: pinDense }[kind]
+const chosen = { v: pin, index: dumpDatabases(directory, writeIndexedCalls) }[kind]
 
 await Effect.runPromise(chosen.pipe(Effect.scoped, Effect.provide(NodePlatform.layer)))

@@ -1,10 +1,10 @@
-import { cpSync, readdirSync, readFileSync } from "node:fs"
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect } from "@effect/vitest"
-import { Effect, Layer, Schema, Stream } from "effect"
+import { Context, Effect, Layer, Stream } from "effect"
 import { EventStore, Harness, Session } from "effect-duplex"
 import { Fold, Report } from "effect-duplex/history"
-import { SessionEvent } from "effect-duplex/protocol"
+import { LogFormat } from "effect-duplex/protocol"
 import { SqlStore } from "effect-duplex/stores"
 import { FakeProvider, waitForEvent } from "effect-duplex/testkit"
 import { root, tempDirectory } from "../support/files.ts"
@@ -19,9 +19,6 @@ export const versions = readdirSync(folder).filter((name) => /^v\d+$/.test(name)
 /** The same for each version of the tables for search and notes. */
 const indexVersions = readdirSync(folder).filter((name) => /^index\d+$/.test(name))
 
-/** And for each of the dense layout, which hold the calls of `v1` and `added/frames.jsonl`. */
-const denseVersions = readdirSync(folder).filter((name) => /^dense\d+$/.test(name))
-
 /** Logs with the types of record, and the fields, that were added within a format version. They never change either. */
 export const added = readdirSync(join(folder, "added")).map((name) => name.replace(".jsonl", ""))
 
@@ -29,8 +26,9 @@ export const pinned = (version, name) => readFileSync(join(folder, version, name
 
 export const reportsOf = (version) => JSON.parse(pinned(version, "reports.json"))
 
+/** A log with its samples. From format 2 on, a store's own file has none. */
 export const recordsOf = (version, id) =>
-  pinned(version, `${id}.jsonl`)
+  pinned(version, existsSync(join(folder, version, "exported")) ? `exported/${id}.jsonl` : `${id}.jsonl`)
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line))
@@ -46,7 +44,7 @@ export const opensWhole = Effect.fnUntraced(function* (version) {
   ])
   for (const [id, report] of Object.entries(reportsOf(version))) {
     const events = yield* Stream.runCollect(store.read(id))
-    expect(events.map((event) => Schema.encodeSync(SessionEvent)(event))).toEqual(recordsOf(version, id))
+    expect(events.map(LogFormat.encode)).toEqual(recordsOf(version, id))
     expect(Fold.over(Report.make, events)).toMatchObject(report)
   }
   const session = yield* Effect.provideContext(
@@ -82,19 +80,47 @@ const isSearchable = Effect.gen(function* () {
 const hasFrames = Effect.gen(function* () {
   const store = yield* EventStore
   const events = yield* Stream.runCollect(store.read("frames"))
-  expect(events.map((event) => Schema.encodeSync(SessionEvent)(event))).toEqual(recordsOf("added", "frames"))
+  expect(events.map(LogFormat.encode)).toEqual(recordsOf("added", "frames"))
   yield* store.remove("frames")
 })
 
-const withObjectsOf = Effect.fnUntraced(function* (version) {
-  const objects = yield* tempDirectory
-  cpSync(join(folder, version, "objects"), objects, { recursive: true })
-  return SqlStore.layerBucket({ bucket: yield* folderBucket(objects) })
+/** A copy of a pinned folder, for the scope. */
+export const copyOf = (...path) =>
+  Effect.tap(tempDirectory, (copy) => Effect.sync(() => cpSync(join(folder, ...path), copy, { recursive: true })))
+
+const Objects = Context.Service("Objects")
+
+const bucketOf = Effect.fnUntraced(function* (version) {
+  if (!existsSync(join(folder, version, "objects"))) return Layer.empty
+  const objects = yield* copyOf(version, "objects")
+  return Layer.merge(SqlStore.layerBucket({ bucket: yield* folderBucket(objects) }), Layer.succeed(Objects, objects))
 }, Layer.unwrap)
 
-/** Each folder that has dumps, what must hold of a store that is opened on one, and that store's layout. */
+/** The call `full` has its audio in objects. Their loss must cost only that audio, and a strip must delete them. */
+const outlivesItsObjects = Effect.gen(function* () {
+  const [store, objects] = [yield* EventStore, yield* Objects]
+  const whole = yield* Stream.runCollect(store.read("full"))
+  const losses = Effect.map(Stream.runCollect(store.read("full")), (events) => events.map(({ chunk }) => chunk?.lost))
+  const expected = (lost) => whole.map(({ chunk }) => (chunk?.data ? lost : chunk?.lost))
+  const paths = readdirSync(objects).map((name) => join(objects, name))
+  for (const path of paths) rmSync(path)
+  expect(yield* losses).toEqual(expected("missing"))
+  for (const path of paths) writeFileSync(path, Buffer.alloc(4000, 1))
+  expect(yield* losses).toEqual(expected("damaged"))
+  expect(yield* found({ text: "two, please", endReason: "closed" })).toEqual(["full"])
+
+  yield* store.strip("full")
+  const stripped = yield* Stream.runCollect(store.read("full"))
+  expect([stripped[0].audioRetention, stripped.some(({ chunk }) => chunk?.data)]).toEqual(["metadata", false])
+  expect(yield* losses).toEqual(expected(undefined))
+  expect(readdirSync(objects).length).toBeLessThan(paths.length)
+})
+
+/** Each folder that has dumps, what must hold of a store that is opened on one, and that store's bucket. */
 export const dumps = [
-  ...versions.map((version) => [version, opensWhole(version), Layer.empty]),
-  ...indexVersions.map((version) => [version, isSearchable, Layer.empty]),
-  ...denseVersions.map((version) => [version, Effect.andThen(hasFrames, opensWhole("v1")), withObjectsOf(version)])
-]
+  ["v1", opensWhole("v1")],
+  ...versions.slice(1).map((version) => [version, Effect.andThen(opensWhole(version), outlivesItsObjects)]),
+  ...indexVersions.map((version) => [version, isSearchable]),
+  // The packs of 0.2.0, with the calls of `v1` and `added/frames.jsonl`.
+  ["dense1", Effect.all([hasFrames, opensWhole("v1"), outlivesItsObjects])]
+].map(([version, check]) => [version, check, bucketOf(version)])

@@ -7,7 +7,7 @@ import { folderWith } from "../support/files.ts"
 import { pgClient, postgres } from "../support/postgres.ts"
 import { dumps, pinned } from "./pinned.ts"
 
-it.live.each(dumps)("what format %s stored opens whole from PostgreSQL", ([version, check, layout]) =>
+it.live.each(dumps)("what format %s stored opens whole from PostgreSQL", ([version, check, bucket]) =>
   Effect.gen(function* () {
     const server = yield* postgres
     const url = yield* server.database
@@ -15,6 +15,6 @@ it.live.each(dumps)("what format %s stored opens whole from PostgreSQL", ([versi
     const folder = yield* folderWith({ "dump.sql": pinned(version, "postgres.sql") })
     chmodSync(folder, 0o755)
     yield* server.run("psql", "--set=ON_ERROR_STOP=1", "--file", join(folder, "dump.sql"), url)
-    yield* Effect.provideContext(check, yield* Layer.build(Layer.provide(SqlStore.layer, [pgClient(url), layout])))
+    yield* Effect.provideContext(check, yield* Layer.build(Layer.provideMerge(SqlStore.layer, [pgClient(url), bucket])))
   })
 )

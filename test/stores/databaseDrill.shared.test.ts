@@ -19,10 +19,16 @@ const scenario = { latencyMs: 20, turns: Array(200).fill(exchange).flat() }
 
 const stored = "SELECT sum(last_sequence) FROM duplex_sessions"
 
+/** It outlasts the wait of a tool for its start to be durable. */
+const longOutage = "away for three minutes"
+
 /** Each is given the database before the calls start, and gives what to do to it while they run. */
 const troubles = {
   restart: ({ server }) => Effect.succeed(Effect.all([server.stop("fast"), Effect.sleep(3000), server.start])),
   crash: ({ server }) => Effect.succeed(Effect.all([server.stop("immediate"), Effect.sleep(3000), server.start])),
+
+  [longOutage]: ({ server }) =>
+    Effect.succeed(Effect.all([server.stop("fast"), Effect.sleep("3 minutes"), server.start])),
 
   failover: ({ address, server }) =>
     Effect.map(standbyOf(server.port), (standby) =>
@@ -97,7 +103,7 @@ const call = Effect.fnUntraced(function* (node) {
   client.send({ type: "start" })
   const { sessionId } = yield* client.until("started")
   const events = () => client.frames.flatMap((frame) => (frame.type === "event" ? [frame.event] : []))
-  const answers = () => events().filter(({ type }) => type === "tool.completed").length
+  const answers = () => events().filter(({ type }) => type === "tool.completed" || type === "tool.failed").length
   const caller = { ...client, sessionId, events, answers, sentBytes: 0, typed: 0, isTalking: true }
   let ticks = 0
   const tick = Effect.sync(() => {
@@ -112,12 +118,12 @@ const call = Effect.fnUntraced(function* (node) {
   return caller
 })
 
-const drill = Effect.fnUntraced(function* (prepare, nodeCount) {
+const drill = Effect.fnUntraced(function* (name, nodeCount, env) {
   const server = yield* postgres
   const url = yield* server.database
   yield* server.psql(url, "CREATE ROLE app LOGIN", "GRANT ALL ON SCHEMA public TO app")
   const address = yield* relay(server.port)
-  const trouble = yield* prepare({ server, url, address })
+  const trouble = yield* troubles[name]({ server, url, address })
   const cwd = yield* folderWith({ "s.json": scenario, effects: "" })
   const simulator = yield* background([cli, "simulate", "--port", "0", "--scenario", "s.json"], { cwd })
   const [vendor] = yield* simulator.until(/ws:\S+/)
@@ -133,7 +139,7 @@ const drill = Effect.fnUntraced(function* (prepare, nodeCount) {
     join(root, "test/stores/drillAgent.mjs")
   ]
   const nodes = yield* Effect.replicateEffect(
-    serve(nodeCount > 1 ? [...flags, "--cluster"] : flags, { cwd }),
+    serve(nodeCount > 1 ? [...flags, "--cluster"] : flags, { cwd, env }),
     nodeCount
   )
   const callers = yield* Effect.forEach(Array(callCount).keys(), (n) => call(nodes[n % nodeCount]))
@@ -172,26 +178,28 @@ const drill = Effect.fnUntraced(function* (prepare, nodeCount) {
     )
     expect(heard.reduce((sum, { chunk }) => sum + chunk.data.length, 0)).toBe(caller.sentBytes)
     expect(of("audio.output").length).toBeGreaterThan(0)
-    expect(charges.filter((id) => id === caller.sessionId)).toHaveLength(caller.typed)
+    const refused = name === longOutage ? of("tool.failed").length : 0
+    expect(charges.filter((id) => id === caller.sessionId)).toHaveLength(caller.typed - refused)
     expect(of("tool.delivered")).toHaveLength(caller.typed)
     records += log.length
-    tools += caller.typed
+    tools += caller.typed - refused
   }
   expect(nodes.map(({ child }) => child.exitCode)).toEqual(nodes.map(() => null))
   return `${callCount} of ${callCount} calls kept, ${records} records read back, ${tools} tool runs${typeof note === "string" ? ` (${note})` : ""}`
 })
 
 // It takes minutes, so only `npm run drill:database` runs it.
-for (const [setting, nodeCount] of [
-  ["one process", 1],
-  ["a fleet of two", 2]
+for (const [setting, nodeCount, names, env] of [
+  ["one process", 1, Object.keys(troubles)],
+  ["a fleet of two", 2, Object.keys(troubles)],
+  ["a persistenceTimeout of 10 s", 1, ["restart", "failover", "silent connections"], { DRILL_TIMEOUT: "10 seconds" }]
 ]) {
-  for (const [name, prepare] of Object.entries(troubles)) {
+  for (const name of names) {
     it.live.runIf(process.env.DATABASE_DRILL)(
       `${setting}, ${name}`,
       () =>
-        Effect.map(drill(prepare, nodeCount), (line) => void process.stdout.write(`${setting}, ${name}: ${line}\n`)),
-      240_000
+        Effect.map(drill(name, nodeCount, env), (line) => void process.stdout.write(`${setting}, ${name}: ${line}\n`)),
+      420_000
     )
   }
 }

@@ -8,4 +8,4 @@ const charge = Tool.make("charge", {
   handler: () => Tool.Call.use(({ session }) => Effect.sync(() => appendFileSync("effects", `${session.id}\n`)))
 })
 
-export default { tools: [charge] }
+export default { tools: [charge], limits: { persistenceTimeout: process.env.DRILL_TIMEOUT } }

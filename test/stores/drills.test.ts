@@ -60,11 +60,23 @@ describe.runIf(hasSqlite)("SQLite", () => {
     Effect.flatMap(tempDirectory, (directory) => raceDrill(`sqlite:${directory}/calls.db`))
   )
 
-  it.live("that is full ends the session with a typed error, and leaves a log with no gap", () =>
+  it.live("that is full costs a call its audio", () =>
+    Effect.gen(function* () {
+      const services = yield* sqlite
+      yield* Context.get(services, SqlClient.SqlClient)`PRAGMA max_page_count = 34`
+      const session = yield* sessionOn(services)
+      yield* Effect.all([session.sendAudio(tone(1000)), session.sendText("Still here"), session.close()])
+      const events = yield* Stream.runCollect(Context.get(services, EventStore).read("a"))
+      expect(events.flatMap(({ chunk, text }) => chunk?.lost ?? text ?? [])).toEqual(["not_stored", "Still here"])
+      expect((yield* session.awaitEnd).reason).toBe("closed")
+    })
+  )
+
+  it.live("that is full ends a session that may not go unrecorded, and leaves a log with no gap", () =>
     Effect.gen(function* () {
       const services = yield* sqlite
       yield* Context.get(services, SqlClient.SqlClient)`PRAGMA max_page_count = 100`
-      const session = yield* sessionOn(services)
+      const session = yield* sessionOn(services, { limits: { persistenceTimeout: "10 seconds" } })
       expect(
         yield* reasonOf(Effect.forever(Effect.andThen(Effect.ignore(session.sendAudio(tone(500))), session.flush)))
       ).toBe("persistence_failed")

@@ -59,24 +59,32 @@ const inVirtualTime = (test) =>
   }).pipe(Effect.provide(TestClock.layer()), quietly)
 
 layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 minute" })("PostgreSQL", (it) => {
-  it.effect("that is away for a minute costs no call, start or reader that may wait longer", () =>
-    inVirtualTime(function* ({ fastForward, until }) {
-      const { address, log, server, services, store } = yield* setUp
-      const limits = { persistenceTimeout: "10 minutes", answerTimeout: Infinity, maxReplayEvents: 0 }
-      const session = yield* until(sessionOn(services, { limits }))
-      yield* session.flush
-      address.target = 1
-      yield* address.cut
-      const waiting = [session.flush, session.history(), sessionOn(services, { id: "b", limits })]
-      yield* Effect.forkChild(session.sendText("During"), { startImmediately: true })
-      const all = yield* Effect.forkChild(Effect.all(waiting, { concurrency: 3 }))
-      expect(yield* until(reasonOf(log("other")))).toBe("Unavailable")
-      expect(yield* until(reasonOf(Stream.runCollect(store.list)))).toBe("Unavailable")
-      yield* fastForward(70_000)
-      address.target = server.port
-      yield* until(Effect.andThen(Fiber.join(all), session.close()))
-      expect([(yield* session.awaitEnd).reason, texts(yield* log())]).toEqual(["closed", ["During"]])
-    })
+  it.effect.each([undefined, "10 minutes"])(
+    "that is away for 3 minutes costs no call or reader, with a timeout of %s",
+    (persistenceTimeout) =>
+      inVirtualTime(function* ({ fastForward, until }) {
+        const { address, log, server, services, store } = yield* setUp
+        const limits = { persistenceTimeout, answerTimeout: Infinity, maxReplayEvents: 0 }
+        const session = yield* until(sessionOn(services, { limits }))
+        yield* session.flush
+        address.target = 1
+        yield* address.cut
+        // By default, a flush and a start give up after ten seconds.
+        const patient = persistenceTimeout ? [session.flush, sessionOn(services, { id: "b", limits })] : []
+        const waiting = [session.history(), ...patient]
+        yield* Effect.forkChild(session.sendText("During"), { startImmediately: true })
+        const all = yield* Effect.forkChild(Effect.all(waiting, { concurrency: 3 }))
+        expect(yield* until(reasonOf(log("other")))).toBe("Unavailable")
+        expect(yield* until(reasonOf(Stream.runCollect(store.list)))).toBe("Unavailable")
+        const second = tone(1000, { sampleRate: 8000 })
+        const speak = session.sendAudio({ data: second, sampleRate: 8000 })
+        yield* Effect.replicateEffect(Effect.andThen(speak, fastForward(1000)), 180)
+        address.target = server.port
+        yield* until(Effect.andThen(Fiber.join(all), session.close()))
+        expect([(yield* session.awaitEnd).reason, texts(yield* log())]).toEqual(["closed", ["During"]])
+        const heard = (yield* log()).flatMap((event) => (event.syntheticSilence ? [] : (event.chunk?.data ?? [])))
+        expect(Buffer.concat(heard).equals(Buffer.concat(Array(180).fill(second)))).toBe(true)
+      })
   )
 
   it.effect("whose connections all go silent costs no call, and they leave the pool", () =>
@@ -191,9 +199,44 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
       )
       yield* store.remove("slow")
       expect(yield* reasonOf(log("slow"))).toBe("NotFound")
-      const session = yield* sessionOn(services, { limits: { persistenceTimeout: Infinity } })
+      const session = yield* sessionOn(services, { limits: { persistenceTimeout: "10 minutes" } })
       yield* Effect.all([session.flush, psql("DROP TABLE duplex_events"), Effect.ignore(session.sendText("Hi"))])
       expect((yield* session.awaitEnd).error.message).toMatch(/duplex_events.* does not exist/)
+    }).pipe(quietly)
+  )
+
+  it.effect("gets back the last 15 seconds of a call, and no more", () =>
+    Effect.gen(function* () {
+      const { log, psql, store } = yield* setUp
+      const writer = yield* store.create("a")
+      const append = (second) =>
+        writer.append([{ ...said("a", second, `${second}.`.repeat(3000)), sessionTimeMs: 1000 * second }])
+      const loseAfter = (second) =>
+        psql(
+          `DELETE FROM duplex_events WHERE sequence > ${second}`,
+          `UPDATE duplex_sessions SET last_sequence = ${second}`
+        )
+      for (let second = 1; second <= 60; second++) yield* append(second)
+      const before = texts(yield* log())
+      yield* Effect.andThen(loseAfter(45), append(61))
+      expect(texts(yield* log()).slice(0, 60)).toEqual(before)
+      expect(yield* reasonOf(Effect.andThen(loseAfter(40), append(62)))).toBe("Damaged")
+    }).pipe(quietly)
+  )
+
+  it.effect("that has no room for audio costs a call only that audio", () =>
+    Effect.gen(function* () {
+      const { log, psql, services } = yield* setUp
+      const session = yield* sessionOn(services)
+      const speak = Effect.andThen(session.sendAudio(tone(20)), session.flush)
+      yield* speak
+      yield* psql(
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE disk_full; END$$",
+        "CREATE TRIGGER no_room BEFORE INSERT ON duplex_events FOR EACH ROW WHEN (NEW.pcm IS NOT NULL) EXECUTE FUNCTION no_room()"
+      )
+      yield* Effect.all([speak, psql("DROP TRIGGER no_room ON duplex_events"), speak])
+      const audio = (yield* log()).flatMap(({ chunk }) => (chunk ? [chunk.lost ?? chunk.data.length] : []))
+      expect(audio).toEqual([960, "not_stored", 960])
     }).pipe(quietly)
   )
 
