@@ -80,7 +80,7 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
         const speak = session.sendAudio({ data: second, sampleRate: 8000 })
         yield* Effect.replicateEffect(Effect.andThen(speak, fastForward(1000)), 180)
         address.target = server.port
-        yield* until(Effect.andThen(Fiber.join(all), session.close()))
+        yield* until(Effect.all([Fiber.join(all), session.flush, session.close()]))
         expect([(yield* session.awaitEnd).reason, texts(yield* log())]).toEqual(["closed", ["During"]])
         const heard = (yield* log()).flatMap((event) => (event.syntheticSilence ? [] : (event.chunk?.data ?? [])))
         expect(Buffer.concat(heard).equals(Buffer.concat(Array(180).fill(second)))).toBe(true)

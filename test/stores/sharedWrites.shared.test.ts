@@ -4,6 +4,7 @@ import { Context, Deferred, Effect, Fiber, Layer, Logger, Stream } from "effect"
 import { EventStore } from "effect-duplex"
 import { SqlStore } from "effect-duplex/stores"
 import { SqlClient } from "effect/sql"
+import { TestClock } from "effect/testing"
 import { sessionOn } from "../support/harness.ts"
 import { at, pgClient, postgres, relay, standbyOf } from "../support/postgres.ts"
 
@@ -47,6 +48,17 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
       )
       expect(most.calls).toBeGreaterThan(5)
     })
+  )
+
+  it.effect("gathers what nobody waits on, and writes at once for a flush", () =>
+    Effect.gen(function* () {
+      const { calls, log } = yield* twelveCalls
+      const [one, other] = calls
+      yield* Effect.andThen(one.sendText("Later"), TestClock.withLive(Effect.sleep(200)))
+      expect(texts(yield* log(one))).toEqual([])
+      yield* say(other, "Now")
+      expect([texts(yield* log(one)), texts(yield* log(other))]).toEqual([["Later"], ["Now"]])
+    }).pipe(Effect.scoped, Effect.provide(TestClock.layer()))
   )
 
   it.effect("lets neither a locked log nor one that was taken over hold up the others", () =>
