@@ -34,8 +34,10 @@ const readLargeRow = Effect.fnUntraced(function* (sql: Sql, id: string, row: Eve
 /** The rows of `duplex_events` that follow `after`. */
 export const readRows = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, pcm: boolean) {
   const [piece, place] = pcm ? [", pcm", ", checksum, object, object_from"] : ["", ""]
-  const next = sql`SELECT sequence, record, ${sql.literal(size + piece + place)} FROM duplex_events
-    WHERE session_id = ${id} AND sequence > ${after} ORDER BY sequence LIMIT ${pageRows[pcm ? "withAudio" : "without"]}`
+  const later = sql`FROM duplex_events WHERE session_id = ${id} AND sequence > ${after}`
+  // With a LIMIT in place of this bound, a planner that knows nothing of a new log sorts all its rows for each page.
+  const next = sql`SELECT sequence, record, ${sql.literal(size + piece + place)} ${later}
+    AND sequence < (SELECT sequence ${later} ORDER BY sequence LIMIT 1) + ${pageRows[pcm ? "withAudio" : "without"]} ORDER BY sequence`
   if (!isPostgres(sql)) return yield* sql<EventRow>`${next}`
   const ifSmall = (column: string) => `, CASE WHEN bytes <= ${sliceBytes} THEN ${column} END AS ${column}`
   const found =
