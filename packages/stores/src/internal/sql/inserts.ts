@@ -4,7 +4,7 @@
 import { Array as Arr, Bytes, Clock, Effect } from "effect"
 import { checksumOf } from "../checksum.ts"
 import { jsonRows, newTicket, serverOf, type Sql } from "./dialect.ts"
-import { type Row, shortened } from "./rows.ts"
+import type { Row } from "./rows.ts"
 
 /** Rows that continue one log, and what its row in `duplex_sessions` says with them. */
 export interface Batch {
@@ -52,8 +52,7 @@ export const insertBatches = (sql: Sql, batches: ReadonlyArray<Batch>, nowMs: nu
   const places = batches.flatMap((batch, index) => batch.rows.map(() => index + 1))
   const claimed = (at: 0 | 1) => sql`${batches.map(({ session }) => session[at])}::text[]`
   // The driver would escape each quote in an array of texts, and copy an array of buffers three times.
-  const records = batches.flatMap((batch) => batch.rows.map((row) => shortened(batch.session[0], row))).join("\n")
-  const samples = Bytes.concat(rows.map((row) => row.pcm))
+  const [records, samples] = [rows.map((row) => row.record).join("\n"), Bytes.concat(rows.map((row) => row.pcm))]
   let end = 1
   const starts = rows.map(({ pcm }) => (end += pcm.length) - pcm.length)
   return sql<{ writer: string; server: string }>`WITH
@@ -75,6 +74,7 @@ export const insertBatch = (sql: Sql, batch: Batch) =>
   Effect.gen(function* () {
     if ((yield* sql`${fence(sql, [batch], yield* Clock.currentTimeMillis)} RETURNING 1`).length === 0) return undefined
     const values = batch.rows.map((row) => {
+<<<<<<< HEAD
       const [[id], { pcm, sequence, type }, checksum] = [batch.session, row, checksumIn(row)]
       return {
         session_id: id,
@@ -84,6 +84,11 @@ export const insertBatch = (sql: Sql, batch: Batch) =>
         pcm: checksum === null ? null : pcm,
         checksum
       }
+=======
+      const { pcm, record, sequence, type } = row
+      const checksum = checksumIn(row)
+      return { session_id: batch.session[0], sequence, type, record, pcm: checksum === null ? null : pcm, checksum }
+>>>>>>> parent of e41c39d (Leave the row's key out of the JSON of frequent records)
     })
     // SQLite takes so many values in one statement.
     for (const part of Arr.chunksOf(values, 1000)) yield* sql`INSERT INTO duplex_events ${sql.insert(part)}`

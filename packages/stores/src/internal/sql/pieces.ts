@@ -7,7 +7,6 @@ import { parseJson } from "#common/json"
 import { fromStored, storedLength } from "#protocol/samples"
 import { checksumOf } from "../checksum.ts"
 import type { Bucket } from "./bucket/client.ts"
-import { lengthened } from "./rows.ts"
 
 export interface EventRow {
   readonly sequence: number
@@ -22,10 +21,15 @@ export interface EventRow {
   readonly object_from?: number | null
 }
 
+<<<<<<< HEAD
 export const decodeRow = (id: string, { record, sequence }: EventRow) =>
   LogFormat.decode(
     typeof record === "string" ? Result.getOrUndefined(parseJson(lengthened(id, sequence, record))) : record
   )
+=======
+export const decodeRow = ({ record }: EventRow) =>
+  LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record)
+>>>>>>> parent of e41c39d (Leave the row's key out of the JSON of frequent records)
 
 export const isUnchanged = (pcm: Uint8Array, checksum: EventRow["checksum"]) =>
   checksum == null || checksum === checksumOf(pcm)

@@ -29,7 +29,7 @@ const located = (id: string, sequence: number, reason: StoreError["reason"], pro
 
 const eventOf = (id: string, row: EventRow, expected: number): SessionEvent | StoreError =>
   row.sequence === expected
-    ? Result.getOrElse(decodeRow(id, row), ({ message, reason }) => located(id, expected, reason, message))
+    ? Result.getOrElse(decodeRow(row), ({ message, reason }) => located(id, expected, reason, message))
     : located(id, expected, damaged, "it is missing")
 
 /** Where a read has got to: after a sequence, or at an error that follows the records already given out. */

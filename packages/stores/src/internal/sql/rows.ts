@@ -37,21 +37,6 @@ export class Row {
   }
 }
 
-/** Nine in ten of a call's records. */
-const frequentTypes = new Set(["audio.input", "audio.output", "playout.progress", "transcript.delta"])
-
-const headOf = (id: string, sequence: number) => `{"id":"${id}:${sequence}","sessionId":"${id}","sequence":${sequence},`
-
-/** A row's `record`. A frequent one leaves out what the row's key says, which is nearly half of it. */
-export const shortened = (id: string, { record, sequence, type }: Row) => {
-  const head = headOf(id, sequence)
-  return frequentTypes.has(type) && record.startsWith(head) ? `{${record.slice(head.length)}` : record
-}
-
-/** Undoes `shortened`. A record that has those fields further on keeps its own. */
-export const lengthened = (id: string, sequence: number, record: string) =>
-  record.startsWith('{"id":') || record[0] !== "{" ? record : headOf(id, sequence) + record.slice(1)
-
 export const bytesOf = ({ pcm, record }: Row) => record.length + pcm.length
 
 /** The first items, up to the one that takes their size to `limit`. */

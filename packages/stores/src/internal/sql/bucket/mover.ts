@@ -22,9 +22,9 @@ const holdMs = 3 * requestMs.put
 const pageSize = 100
 
 /** A row's piece, if it has one that is whole. Any other stays where it is. */
-const pieceOf = (id: string, row: EventRow) => {
+const pieceOf = (row: EventRow) => {
   const { checksum, pcm, sequence } = row
-  const event = pcm == null ? undefined : Result.getOrUndefined(decodeRow(id, row))
+  const event = pcm == null ? undefined : Result.getOrUndefined(decodeRow(row))
   if (pcm == null || event === undefined || !("chunk" in event)) return []
   if (pcm.length !== storedLength(event.chunk) || !isUnchanged(pcm, checksum)) return []
   const side = event.type === "audio.input" ? "caller" : "agent"
@@ -80,7 +80,7 @@ export const moveEnded = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, 
       const pieces: Array<Piece> = []
       for (let bytes = 0; after !== undefined && bytes < stepBytes && pieces.length < stepPieces;) {
         const rows: ReadonlyArray<EventRow> = yield* persistently(readRows(sql, id, after, true))
-        pieces.push(...rows.flatMap((row) => pieceOf(id, row)))
+        pieces.push(...rows.flatMap(pieceOf))
         bytes += rows.reduce((sum, { pcm }) => sum + (pcm?.length ?? 0), 0)
         after = rows.at(-1)?.sequence
       }

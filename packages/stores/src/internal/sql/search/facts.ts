@@ -61,7 +61,7 @@ class Reading {
     const missing = through - this.sequence - count
     if (missing > 0) this.#report(`records ${this.sequence + 1} to ${through}: it is missing ${missing} of them`)
     for (const row of rows.toSorted((a, b) => a.sequence - b.sequence)) {
-      const decoded = decodeRow(this.id, row)
+      const decoded = decodeRow(row)
       if (Result.isFailure(decoded)) this.#report(`record ${row.sequence}: ${decoded.failure.message}`)
       else this.#fold.add(decoded.success)
       this.#facts = undefined
