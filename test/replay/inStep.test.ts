@@ -3,8 +3,9 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { Wav } from "effect-duplex/audio"
 import { Export, Shadow } from "effect-duplex/replay"
+import { tone } from "effect-duplex/testkit"
 import { callOf, framesOf, shapes, soundsIn, stall } from "../support/callerFrames.ts"
-import { pass, rig } from "../support/harness.ts"
+import { call, pass, rig } from "../support/harness.ts"
 import { said } from "../support/records.ts"
 
 const callerIn = (events) =>
@@ -116,3 +117,20 @@ describe.each(shapes)("in a log of %s", (shape) => {
     })
   )
 })
+
+it.effect("in a session's own log, the caller after a stall is in step with the agent", () =>
+  Effect.gen(function* () {
+    const { model, session, stored } = yield* call()
+    const [loud, quiet] = [tone(20), new Uint8Array(960)]
+    let nowMs = 0
+    for (const { atMs, audible } of framesOf(10_000, speech, stall(3000, 6000))) {
+      if (atMs > nowMs) yield* pass(atMs - nowMs)
+      nowMs = atMs
+      yield* session.sendAudio(audible ? loud : quiet)
+      if (atMs === 9000) yield* model.speak("a", 500)
+    }
+    yield* session.close()
+    const clip = yield* Wav.decode(yield* Stream.mkUint8Array(yield* Export.wav(yield* stored(session.id))))
+    expect([soundsIn(clip, 0), soundsIn(clip, 1)]).toEqual([speech.flat(), [9000, 9500]])
+  })
+)

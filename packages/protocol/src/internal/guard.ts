@@ -14,10 +14,8 @@ const shapeOf = (ast: SchemaAST.AST): Guard | undefined => {
       return Predicate.isUndefined
     case "Literal":
       return (value) => value === ast.literal
-    case "Union": {
-      const members = ast.types.map(guardOf)
-      return (value) => members.some((is) => is(value))
-    }
+    case "Union":
+      return ast.types.map(guardOf).reduce((a, b) => (value) => a(value) || b(value))
     case "Objects": {
       if (ast.indexSignatures.length > 0) return undefined
       const fields = ast.propertySignatures.map(({ name, type }) => ({
@@ -49,7 +47,8 @@ const filtersOf = (check: SchemaAST.Check<unknown>): ReadonlyArray<SchemaAST.Fil
 export const guardOf = (ast: SchemaAST.AST): Guard => {
   const shape = shapeOf(ast)
   if (shape === undefined) return Schema.is(Schema.make(ast))
-  const [filters, options] = [(ast.checks ?? []).flatMap(filtersOf), {}]
-  if (filters.length === 0) return shape
-  return (value) => shape(value) && filters.every((filter) => filter.run(value, ast, options) === undefined)
+  const options = {}
+  return (ast.checks ?? [])
+    .flatMap(filtersOf)
+    .reduce<Guard>((is, filter) => (value) => is(value) && filter.run(value, ast, options) === undefined, shape)
 }
