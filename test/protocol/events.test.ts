@@ -186,7 +186,7 @@ describe("a log from a later release", () => {
     expect(LogFormat.decode({ type: "session.started", formatVersion: LogFormat.version + 1 }).failure).toMatchObject({
       _tag: "StoreError",
       reason: { _tag: "NewerFormat" },
-      message: expect.stringMatching(/version 2.*up to 1.*upgrade/)
+      message: expect.stringMatching(/version 3.*up to 2.*upgrade/)
     })
   })
 })
