@@ -7,7 +7,7 @@ import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { parseArgs } from "node:util"
 import { chromium } from "playwright-core"
-import { callFlags, longCall } from "./longCall.mjs"
+import { callFlags, longCall, titleOf } from "./longCall.mjs"
 import { capabilities, printTable, spread, tempFolder } from "./rig.mjs"
 
 const { values } = parseArgs({ options: { ...callFlags, "no-list": { type: "boolean" } } })
@@ -48,7 +48,7 @@ for (let round = 0; round < values.repeats; round++) {
 
 printTable(
   ["in Chromium", "ms"],
-  [[`A ${values.call} call of ${values.hours} h, until it is drawn`, spread(opening, 0)]]
+  [[`Until ${titleOf(values)} is drawn`, spread(opening, 0)]]
 )
 if (values["no-list"]) process.exit(await browser.close())
 

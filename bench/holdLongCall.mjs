@@ -71,8 +71,9 @@ function scriptOf(session, turn) {
   emit(4000, { type: "speech.stopped", streamId: heard })
   for (const word of words) emit(4000, { type: "transcript.delta", role: "user", streamId: heard, delta: `${word} ` })
   emit(4000, { type: "transcript", role: "user", streamId: heard, text: words.join(" ") })
-  if (turn % 3 === 2)
+  if (turn % 3 === 2) {
     emit(4000, { type: "tool.requested", call: { callId: `call_${turn}`, name: "lookup", arguments: {} } })
+  }
   emit(4200, { type: "response.state", state: "active" })
   for (let piece = 0; piece < 20; piece++) {
     emit(4300 + 60 * piece, { type: "transcript.delta", role: "assistant", streamId: said, delta: "word " })

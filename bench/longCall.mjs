@@ -12,6 +12,8 @@ export const callFlags = {
   release: { type: "string" }
 }
 
+export const titleOf = ({ call, hours }) => `a ${call} call of ${hours} h`
+
 /** A folder with the log "bench", as the checkout at `root` writes it. With `keep`, later runs use the same one. */
 export function longCall(root, { call, hours, keep = tempFolder() }) {
   const folder = join(keep, `${root === "." ? "own" : "release"}-${call}-${hours}`)

@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process"
 import { appendFileSync, closeSync, openSync, readSync, statSync, truncateSync } from "node:fs"
 import { join, resolve } from "node:path"
 import { parseArgs } from "node:util"
-import { callFlags, longCall } from "./longCall.mjs"
+import { callFlags, longCall, titleOf } from "./longCall.mjs"
 import { interleave, median, printTable, spread, tempFolder } from "./rig.mjs"
 
 const { values } = parseArgs({ options: callFlags })
@@ -80,5 +80,5 @@ const rows = Object.entries(tasks).map(([name, task]) => {
   if (peakMb >= 300) process.exitCode = 1
   return [name, of(own, "seconds"), of(own, "cpu"), peakMb, of(release, "seconds"), of(release, "cpu")]
 })
-const title = `a ${values.call} call of ${values.hours} h`
+const title = titleOf(values)
 printTable([title, "seconds past start-up", "CPU seconds", "peak MB", "the release's seconds", "its CPU seconds"], rows)

@@ -21,8 +21,9 @@ const checkTargets = Effect.fnUntraced(function* (given: Given<"export">, place:
   const tracks = ["caller", "agent"].map((side) => place.replace(/\.jsonl$/, `.${side}.audio`))
   const own = yield* Effect.forEach([place, ...tracks], real)
   for (const path of [given.wav, given.jsonl, given.text, given.json, given.vtt]) {
-    if (path !== undefined && own.includes(yield* real(path)))
+    if (path !== undefined && own.includes(yield* real(path))) {
       return yield* cannot("write", path, "it is the recording")
+    }
   }
 })
 
