@@ -46,10 +46,7 @@ for (let round = 0; round < values.repeats; round++) {
   )
 }
 
-printTable(
-  ["in Chromium", "ms"],
-  [[`Until ${titleOf(values)} is drawn`, spread(opening, 0)]]
-)
+printTable(["in Chromium", "ms"], [[`Until ${titleOf(values)} is drawn`, spread(opening, 0)]])
 if (values["no-list"]) process.exit(await browser.close())
 
 // A month of calls, of which one failed yesterday.
