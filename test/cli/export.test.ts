@@ -80,6 +80,7 @@ it.live("a track that is damaged, short or gone costs only that audio, and the c
     ])
     expect([soundsIn(yield* wav, 0), soundsIn(yield* wav, 1)]).toEqual([[2000, 3000], []])
     rmSync(caller)
+    expect(yield* run("replay", "a")).toMatchObject({ code: 0, stdout: expect.stringContaining("Hello") })
     expect(yield* run("export", "a", "--wav", "a.wav")).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("has no audio")

@@ -69,10 +69,8 @@ export default { ...agent, redact: Redaction.text((text) => text.replaceAll("Osl
   it.live("replays, compares and exports a call from a file as people save it, then strips and deletes it", () =>
     Effect.gen(function* () {
       const { cwd, read, run } = yield* recorded
-      writeFileSync(
-        join(cwd, "copy.jsonl"),
-        `\uFEFF${read(".duplex/one.jsonl").replaceAll("\n", "\r\n\r\n")}{"id":"one:`
-      )
+      yield* run("export one --jsonl saved.jsonl")
+      writeFileSync(join(cwd, "copy.jsonl"), `\uFEFF${read("saved.jsonl").replaceAll("\n", "\r\n\r\n")}{"id":"one:`)
       expect((yield* run("replay copy.jsonl --session-id two")).stdout).toMatch(/caller +hi.*pay.*agent +Paid/s)
       expect((yield* run("compare one two")).stdout).toMatch(/No differences/)
       expect((yield* run("export copy.jsonl --wav a.wav --vtt a.vtt")).stdout).toMatch(/agent: Paid\n$/)

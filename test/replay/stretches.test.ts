@@ -63,15 +63,18 @@ it.effect("lost audio is silence of the same length in an export, a replay and a
   })
 )
 
-it.effect("only a recording that has lost all that would be played is refused", () =>
-  Effect.gen(function* () {
-    const [noCaller, nothing] = [losing(({ type }) => type === "audio.input"), losing(() => true)]
-    expect(soundsIn(yield* wavOf(noCaller), 1)).toEqual([2900, 3900, 5400, 6400])
-    for (const use of [Export.wav(nothing), Replay.run(nothing), Shadow.run(noCaller)]) {
-      expect(yield* reasonOf(simulated(use))).toBe("NoAudio")
-    }
-    expect(yield* Export.transcript(nothing)).toMatchObject([{ text: "One" }])
-  })
+it.effect(
+  "a recording that has lost all its audio still replays, and only a WAV or a shadow run of nothing is refused",
+  () =>
+    Effect.gen(function* () {
+      const [noCaller, nothing] = [losing(({ type }) => type === "audio.input"), losing(() => true)]
+      expect(soundsIn(yield* wavOf(noCaller), 1)).toEqual([2900, 3900, 5400, 6400])
+      for (const use of [Export.wav(nothing), Shadow.run(noCaller)]) {
+        expect(yield* reasonOf(simulated(use))).toBe("NoAudio")
+      }
+      expect((yield* simulated(Replay.run(nothing))).messages).toMatchObject([{ text: "One" }])
+      expect(yield* Export.transcript(nothing)).toMatchObject([{ text: "One" }])
+    })
 )
 
 it.effect("a WAV is at 8 kHz if all the audio is, else at 24 kHz, or at the rate that is asked for", () =>

@@ -49,7 +49,7 @@ const spansOf = (runs: ReadonlyArray<Run>, unheard: Unheard) => {
 const allLost = "it is lost. A log that is copied needs its .audio files, unless `duplex export --jsonl` wrote it"
 
 interface Options {
-  /** The audio whose PCM must have been read. Some of it may be lost, but not all. */
+  /** The audio whose PCM must have been read. What is lost is played as silence. */
   readonly needs?: ReadonlyArray<"audio.input" | "audio.output">
   readonly prices?: Cost.Prices | undefined
 }
@@ -92,8 +92,7 @@ export const makeSurvey = (options: Options) => {
     if (isNeeded && data === undefined && lost === undefined) pcm.leftOut = true
     if (event.type === "audio.input" && event.syntheticSilence === true) return
     found.highestRate = Math.max(found.highestRate, sampleRate)
-    // Whatever plays the agent plays the caller too.
-    if (isNeeded || options.needs?.includes("audio.output")) pcm[lost === undefined ? "kept" : "lost"] = true
+    if (isNeeded) pcm[lost === undefined ? "kept" : "lost"] = true
   }
 
   const add = (event: SessionEvent) => {
@@ -133,7 +132,9 @@ export const makeSurvey = (options: Options) => {
   const snapshot = () => {
     const { started, ...facts } = found
     if (started === undefined) return Effect.fail(recordingError("Empty", "The recording holds no session"))
-    if (pcm.leftOut || (pcm.lost && !pcm.kept)) {
+    // The model's half alone is played for its tool calls, which are worth having in silence too.
+    const isAllLost = pcm.lost && !pcm.kept && options.needs?.includes("audio.input") === true
+    if (pcm.leftOut || isAllLost) {
       const leftOut =
         started.audioRetention === "metadata" ? "it keeps only metadata" : "it was read without `pcm: true`"
       const why = pcm.leftOut ? leftOut : allLost
