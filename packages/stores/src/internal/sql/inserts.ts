@@ -74,21 +74,9 @@ export const insertBatch = (sql: Sql, batch: Batch) =>
   Effect.gen(function* () {
     if ((yield* sql`${fence(sql, [batch], yield* Clock.currentTimeMillis)} RETURNING 1`).length === 0) return undefined
     const values = batch.rows.map((row) => {
-<<<<<<< HEAD
-      const [[id], { pcm, sequence, type }, checksum] = [batch.session, row, checksumIn(row)]
-      return {
-        session_id: id,
-        sequence,
-        type,
-        record: shortened(id, row),
-        pcm: checksum === null ? null : pcm,
-        checksum
-      }
-=======
       const { pcm, record, sequence, type } = row
       const checksum = checksumIn(row)
       return { session_id: batch.session[0], sequence, type, record, pcm: checksum === null ? null : pcm, checksum }
->>>>>>> parent of e41c39d (Leave the row's key out of the JSON of frequent records)
     })
     // SQLite takes so many values in one statement.
     for (const part of Arr.chunksOf(values, 1000)) yield* sql`INSERT INTO duplex_events ${sql.insert(part)}`

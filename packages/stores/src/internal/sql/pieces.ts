@@ -21,15 +21,8 @@ export interface EventRow {
   readonly object_from?: number | null
 }
 
-<<<<<<< HEAD
-export const decodeRow = (id: string, { record, sequence }: EventRow) =>
-  LogFormat.decode(
-    typeof record === "string" ? Result.getOrUndefined(parseJson(lengthened(id, sequence, record))) : record
-  )
-=======
 export const decodeRow = ({ record }: EventRow) =>
   LogFormat.decode(typeof record === "string" ? Result.getOrUndefined(parseJson(record)) : record)
->>>>>>> parent of e41c39d (Leave the row's key out of the JSON of frequent records)
 
 export const isUnchanged = (pcm: Uint8Array, checksum: EventRow["checksum"]) =>
   checksum == null || checksum === checksumOf(pcm)
