@@ -140,14 +140,14 @@ INSERT INTO public.duplex_migrations VALUES
 	(1),
 	(2);
 INSERT INTO public.duplex_notes VALUES
-	('booked', '"crm"', 1, '{"write":"341dc248-8364-4a3d-a3e5-2eebcceabeeb","note":{"name":"crm","version":1,"attempts":1,"value":{"outcome":"terrace"}}}'),
-	('failed', '"crm"', 1, '{"write":"7da09001-eab8-452c-8df6-d56c6ea0e877","note":{"name":"crm","version":1,"attempts":1,"dueAtMs":5000,"error":"Timed out"}}');
+	('booked', '"crm"', 1, '{"write":"b458c800-06b7-406c-b4ce-fc203af9e1d1","note":{"name":"crm","version":1,"attempts":1,"value":{"outcome":"terrace"}}}'),
+	('failed', '"crm"', 1, '{"write":"ced27687-f676-425f-81be-057e258de913","note":{"name":"crm","version":1,"attempts":1,"dueAtMs":5000,"error":"Timed out"}}');
 INSERT INTO public.duplex_sessions VALUES
-	('unended', 1, NULL, 1798905809905, 2, 'fake', NULL, 4000, 1, NULL, 0.1949897237692746),
-	('booked', 1, NULL, 1798905809888, 4, 'fake', NULL, 1000, 3, 'closed', NULL),
-	('copy', 1, NULL, 1798905809902, 2, 'fake', NULL, 3000, 1, 'closed', NULL),
-	('failed', 1, NULL, 1798905809896, 2, 'fake', NULL, 2000, 1, 'provider_error', NULL),
-	('waiting', 1, NULL, 1798905809940, 3, 'fake', NULL, 5000, 2, 'closed', 0.6138609787517582);
+	('unended', 1, NULL, 1798906711624, 2, 'fake', NULL, 4000, 1, NULL, 0.5309783982805008),
+	('booked', 1, NULL, 1798906711598, 4, 'fake', NULL, 1000, 3, 'closed', NULL),
+	('copy', 1, NULL, 1798906711618, 2, 'fake', NULL, 3000, 1, 'closed', NULL),
+	('failed', 1, NULL, 1798906711612, 2, 'fake', NULL, 2000, 1, 'provider_error', NULL),
+	('waiting', 1, NULL, 1798906711673, 3, 'fake', NULL, 5000, 2, 'closed', 0.7032781849353467);
 ALTER TABLE ONLY public.duplex_commands
     ADD CONSTRAINT duplex_commands_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.duplex_events

@@ -15,11 +15,11 @@ CREATE TABLE duplex_sessions (
       duration_ms DOUBLE PRECISION,
       end_reason TEXT
     , ticket DOUBLE PRECISION DEFAULT 1);
-INSERT INTO duplex_sessions VALUES('booked',1,NULL,1798905810035.0,4,'fake',NULL,1000.0,3.0,'closed',NULL);
-INSERT INTO duplex_sessions VALUES('failed',1,NULL,1798905810039.0,2,'fake',NULL,2000.0,1.0,'provider_error',NULL);
-INSERT INTO duplex_sessions VALUES('copy',1,NULL,1798905810041.0,2,'fake',NULL,3000.0,1.0,'closed',NULL);
-INSERT INTO duplex_sessions VALUES('unended',1,NULL,1798905810044.0,2,'fake',NULL,4000.0,1.0,NULL,-121994876062463264.0);
-INSERT INTO duplex_sessions VALUES('waiting',1,NULL,1798905810054.0,3,'fake',NULL,5000.0,2.0,'closed',-6331940613058388992.0);
+INSERT INTO duplex_sessions VALUES('booked',1,NULL,1798906711822.0,4,'fake',NULL,1000.0,3.0,'closed',NULL);
+INSERT INTO duplex_sessions VALUES('failed',1,NULL,1798906711827.0,2,'fake',NULL,2000.0,1.0,'provider_error',NULL);
+INSERT INTO duplex_sessions VALUES('copy',1,NULL,1798906711833.0,2,'fake',NULL,3000.0,1.0,'closed',NULL);
+INSERT INTO duplex_sessions VALUES('unended',1,NULL,1798906711840.0,2,'fake',NULL,4000.0,1.0,NULL,-1003017597081337984.0);
+INSERT INTO duplex_sessions VALUES('waiting',1,NULL,1798906711858.0,3,'fake',NULL,5000.0,2.0,'closed',3332129630168350720.0);
 CREATE TABLE duplex_events (
       session_id TEXT NOT NULL,
       sequence INTEGER NOT NULL,
@@ -61,8 +61,8 @@ CREATE TABLE duplex_notes (
     note TEXT NOT NULL,
     PRIMARY KEY (session_id, name)
   );
-INSERT INTO duplex_notes VALUES('booked','"crm"',1,'{"write":"29defe5f-fc99-47f4-9720-37faaeb2cbe9","note":{"name":"crm","version":1,"attempts":1,"value":{"outcome":"terrace"}}}');
-INSERT INTO duplex_notes VALUES('failed','"crm"',1,'{"write":"1c8bfbe7-f65c-49ad-87d0-4606aa33bd2c","note":{"name":"crm","version":1,"attempts":1,"dueAtMs":5000,"error":"Timed out"}}');
+INSERT INTO duplex_notes VALUES('booked','"crm"',1,'{"write":"7aa9dec5-f805-4b33-914b-0b28f2d7271d","note":{"name":"crm","version":1,"attempts":1,"value":{"outcome":"terrace"}}}');
+INSERT INTO duplex_notes VALUES('failed','"crm"',1,'{"write":"2837765b-d92e-446e-a947-dc0c2482d7f8","note":{"name":"crm","version":1,"attempts":1,"dueAtMs":5000,"error":"Timed out"}}');
 CREATE TABLE duplex_hooks (
     name TEXT PRIMARY KEY,
     ended_since_ms DOUBLE PRECISION NOT NULL,
