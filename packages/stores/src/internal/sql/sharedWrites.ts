@@ -32,7 +32,8 @@ const sizeOf = ({ batch }: Waiting) => batch.rows.reduce((sum, row) => sum + byt
 export const makeSharedWrites = Effect.fnUntraced(function* (sql: Sql, countLogs: () => number) {
   const clock = yield* Clock.Clock
   const fork = Effect.runForkWith(yield* Effect.context())
-  const waiting = new Set<Waiting>()
+  // Not a Set, whose outgrown tables would keep written audio alive until a full garbage collection.
+  let waiting: Array<Waiting> = []
   const isDue = Latch.makeUnsafe()
   let isRunning = false
 
@@ -52,11 +53,10 @@ export const makeSharedWrites = Effect.fnUntraced(function* (sql: Sql, countLogs
   })
 
   const drain = Effect.gen(function* () {
-    while (waiting.size > 0) {
+    while (waiting.length > 0) {
       yield* isDue.isOpen() ? Effect.yieldNow : Effect.timeoutOption(isDue.await, gatherMs)
-      const some = upTo([...waiting], statementBytes, sizeOf)
-      for (const each of some) waiting.delete(each)
-      if (waiting.size === 0) isDue.closeUnsafe()
+      const some = waiting.splice(0, upTo(waiting, statementBytes, sizeOf).length)
+      if (waiting.length === 0) isDue.closeUnsafe()
       else isDue.openUnsafe()
       if (some.length > 0) yield* send(some)
     }
@@ -67,15 +67,15 @@ export const makeSharedWrites = Effect.fnUntraced(function* (sql: Sql, countLogs
     Effect.flatMap(DeadlineMs, (deadlineMs) =>
       Effect.callback((resume) => {
         const entry = { batch, deadlineMs, resume }
-        waiting.add(entry)
+        waiting.push(entry)
         if (!mayWait || countLogs() < leastLogs) isDue.openUnsafe()
         if (!isRunning) {
           isRunning = true
           fork(drain)
         }
-        return Effect.sync(() => waiting.delete(entry))
+        return Effect.sync(() => (waiting = waiting.filter((each) => each !== entry)))
       })
     )
 
-  return { write, hurry: () => void (waiting.size > 0 && isDue.openUnsafe()) } satisfies Writes
+  return { write, hurry: () => void (waiting.length > 0 && isDue.openUnsafe()) } satisfies Writes
 })
