@@ -82,8 +82,9 @@ export const retrying = Effect.fnUntraced(
       if (Exit.isSuccess(exit)) return exit.value
       const error = failureIn(exit.cause)
       if (error === undefined) return yield* Effect.mapError(exit, asStoreError)
-      if (error instanceof StoreError || isLasting(error) || (tries.stopsIfFull && isFull(error)))
+      if (error instanceof StoreError || isLasting(error) || (tries.stopsIfFull && isFull(error))) {
         return yield* asStoreError(error)
+      }
       if (onError !== undefined) yield* onError(asStoreError(error))
 
       const { cause } = error.reason

@@ -84,8 +84,9 @@ export const moveEnded = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, 
         bytes += rows.reduce((sum, { pcm }) => sum + (pcm?.length ?? 0), 0)
         after = rows.at(-1)?.sequence
       }
-      for (const file of Object.values(Arr.groupBy(pieces, fileOf)))
+      for (const file of Object.values(Arr.groupBy(pieces, fileOf))) {
         if (!(yield* moveFile(id, mover, file))) return false
+      }
     }
     return true
   })
