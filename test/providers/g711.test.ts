@@ -93,25 +93,3 @@ it.effect("after a failover to a model that needs PCM, the caller's audio is con
     expect(audio.reduce((bytes, { length }) => bytes + length, 0)).toBeCloseTo(48_000, -3)
   }).pipe(Effect.scoped, advanceUntilDone)
 )
-
-it.effect("a long silence goes to the model ten frames at a time, and the first sound at once, with nothing lost", () =>
-  Effect.gen(function* () {
-    const { model, session } = yield* call()
-    for (const frame of [...Array(112).fill(silence(20)), tone(20), silence(20)]) {
-      yield* Effect.andThen(session.sendAudio(frame), pass(20))
-    }
-    expect(model.audio.map(({ length }) => length / 48)).toEqual([...Array(100).fill(20), 200, 60, 20])
-    expect(model.audio.at(-2).subarray(40 * 48)).toEqual(tone(20))
-  })
-)
-
-it.effect("silence is gathered after a second once the model has said that the speech is over, and not before", () =>
-  Effect.gen(function* () {
-    const { model, session } = yield* call()
-    const send = (frame, count) => Effect.replicateEffect(Effect.andThen(session.sendAudio(frame), pass(20)), count)
-    yield* Effect.all([model.emit({ type: "speech.started" }), send(tone(20), 1), send(silence(20), 25)])
-    yield* Effect.all([model.emit({ type: "speech.stopped" }), send(silence(20), 35)])
-    yield* Effect.all([model.emit({ type: "speech.started" }), send(tone(20), 1), send(silence(20), 120)])
-    expect(model.audio.map(({ length }) => length / 48)).toEqual([...Array(51).fill(20), 200, ...Array(121).fill(20)])
-  })
-)

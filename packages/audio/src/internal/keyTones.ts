@@ -28,8 +28,9 @@ const waveOf = (hz: number) =>
 
 type Wave = ReturnType<typeof waveOf>
 
-const rows = [697, 770, 852, 941].map(waveOf)
-const columns = [1209, 1336, 1477, 1633].map(waveOf)
+const rowHertz = [697, 770, 852, 941]
+const columnHertz = [1209, 1336, 1477, 1633]
+const [rows, columns] = [rowHertz.map(waveOf), columnHertz.map(waveOf)]
 
 const dot = (a: Float64Array, b: Float64Array, length: number) => {
   let sum = 0
@@ -69,6 +70,25 @@ const load = (samples: Int16Array, from: number, length: number) => {
   return dot(block, block, length)
 }
 
+const factorsOf = (hertz: ReadonlyArray<number>) => hertz.map((hz) => 2 * Math.cos((2 * Math.PI * hz) / 8000))
+const [rowFactors, columnFactors] = [factorsOf(rowHertz), factorsOf(columnHertz)]
+
+/** About the energy of a whole `block` that is in the strongest of some tones, by Goertzel's method. */
+const strongest = (factors: ReadonlyArray<number>) => {
+  let most = 0
+  for (const factor of factors) {
+    let last = 0
+    let before = 0
+    for (let i = 0; i < blockSamples; i++) {
+      const next = (block[i] ?? 0) + factor * last - before
+      before = last
+      last = next
+    }
+    most = Math.max(most, last * last + before * before - factor * last * before)
+  }
+  return (2 * most) / blockSamples
+}
+
 const endsInTone = (samples: Int16Array, onset: number): boolean => {
   const length = Math.min(blockSamples, samples.length - onset)
   const energy = load(samples, samples.length - length, length)
@@ -76,6 +96,8 @@ const endsInTone = (samples: Int16Array, onset: number): boolean => {
   let change = 0
   for (let i = 1; i < length; i++) change += ((block[i] ?? 0) - (block[i - 1] ?? 0)) ** 2
   if (change < 0.3 * energy || change > 1.6 * energy) return false
+  // That rules out most of the rest, for a tenth of the work of fitting it.
+  if (length === blockSamples && strongest(rowFactors) + strongest(columnFactors) < 0.6 * energy) return false
 
   let [best, least] = [[] as Wave, 1]
   for (const basis of basesFor(length)) {

@@ -1,6 +1,7 @@
 import { Deferred, Effect, Exit, Fiber, Predicate, Queue } from "effect"
 import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
+import { GatheredSilence } from "./gatheredSilence.ts"
 import type { Command } from "./wire.ts"
 
 const maxCommands = 4096
@@ -44,7 +45,7 @@ export const makeInbox = Effect.fnUntraced(function* (
   const stopAsked = Deferred.makeUnsafe<string>()
   let waitingBytes = 0
   let stopReason: string | undefined
-  let target: Session.Session | undefined
+  let target: GatheredSilence | undefined
 
   const stopTimer = yield* Effect.forkScoped(Effect.tap(Deferred.await(stopAsked), Effect.sleep(stopPatienceMs)))
   const stopOverdue = Fiber.join(stopTimer)
@@ -74,7 +75,7 @@ export const makeInbox = Effect.fnUntraced(function* (
   return {
     audio(audio: Session.AudioInput) {
       if (stopReason !== undefined) return
-      if (target !== undefined) return refused(target.sendAudioUnsafe(audio))
+      if (target !== undefined) return target.push(audio)
       if (reserve(itemBytes + audio.data.length)) held.push({ ...audio, data: new Uint8Array(audio.data) })
     },
 
@@ -91,6 +92,7 @@ export const makeInbox = Effect.fnUntraced(function* (
     stop(reason: string) {
       if (stopReason !== undefined) return
       stopReason = reason
+      target?.flush()
       offer(commands, { run: (session) => close(session, reason), bytes: 0, isSlow: true })
       Deferred.doneUnsafe(stopAsked, Exit.succeed(reason))
     },
@@ -104,7 +106,7 @@ export const makeInbox = Effect.fnUntraced(function* (
     /** Delivers until interrupted. */
     run: (session: Session.Session): Effect.Effect<never> =>
       Effect.suspend(() => {
-        target = session
+        target = new GatheredSilence(session, (audio) => refused(session.sendAudioUnsafe(audio)))
         for (const audio of held.splice(0)) {
           waitingBytes -= itemBytes + audio.data.length
           refused(session.sendAudioUnsafe(audio))
@@ -118,7 +120,7 @@ export const makeInbox = Effect.fnUntraced(function* (
           Effect.forever(nextCommand),
           Effect.forever(nextMessage),
           Effect.andThen(forceStop, Effect.never)
-        ])
+        ]).pipe(Effect.ensuring(Effect.sync(() => target?.flush())))
       })
   }
 })

@@ -2,15 +2,20 @@ import { Effect, MutableList } from "effect"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "../base/alarm.ts"
 
-/** Gives what calls back after `lingerMs`. All sessions share it, and so one timer. */
+/**
+ * Up to so many calls that are due within half of the wait go together, and so stay together. One after another, their
+ * writes cost half as much. More would hold up the calls' audio.
+ */
+const groupSize = 16
+
+/** Gives what calls back within `lingerMs`. All sessions share it, and so one timer. */
 const makeLinger = Effect.fnUntraced(function* (lingerMs: number) {
   const now = yield* stopwatch
-  // Batches that are due within this go together, which wakes the process less often.
-  const slackMs = lingerMs / 10
   const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
   const alarm: Alarm = yield* Alarm.make(now, (at) => {
+    let room = groupSize
     for (let next = MutableList.take(waiting); next !== MutableList.Empty; next = MutableList.take(waiting)) {
-      if (next.dueAt > at + slackMs) {
+      if (next.dueAt > at + (room-- > 0 ? lingerMs / 2 : 0)) {
         MutableList.prepend(waiting, next)
         return alarm.ringBy(next.dueAt)
       }

@@ -5,7 +5,6 @@ import { makePacer, type Pacer } from "#audio/pacer"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
 import { Journal } from "../journal/Journal.ts"
 import type { Connection } from "../link/connection.ts"
-import { GatheredSilence } from "./gatheredSilence.ts"
 import { unheardAudio } from "./unheardAudio.ts"
 import { WithheldAudio } from "./withheldAudio.ts"
 
@@ -27,7 +26,6 @@ export class ProviderFeed {
   #pacer: Pacer | undefined
   /** Makes up the silence that this connection needs. */
   #filling: Fiber.Fiber<void> | undefined
-  #silence: GatheredSilence | undefined
   #target: AudioFormat
   #held: Array<Uint8Array> = []
   #heldBytes = 0
@@ -121,7 +119,6 @@ export class ProviderFeed {
     this.#held = []
     this.#unheard = []
     this.#heldBytes = 0
-    this.#silence = capabilities.inputCadence === "continuous" ? undefined : new GatheredSilence()
     if (capabilities.inputCadence === "continuous") this.#startPacer()
     else if (capabilities.scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
     if (this.#withheld !== undefined) {
@@ -165,9 +162,7 @@ export class ProviderFeed {
   }
 
   #send(pcm: Uint8Array): void {
-    const { caller } = this.#journal.state.floor
-    const due = this.#silence === undefined ? pcm : this.#silence.push(pcm, this.#target, caller)
-    if (due?.length) this.#connection?.sendAudio(due)
+    if (pcm.length > 0) this.#connection?.sendAudio(pcm)
   }
 
   #logMadeUp(silence: Uint8Array): void {

@@ -71,7 +71,8 @@ export const withFittedTools = (provider: Provider, form: ToolForm): Provider =>
     }
     // A connection may be an instance of a class, whose methods a spread leaves behind.
     const [sendAudio, close] = [connection.sendAudio.bind(connection), connection.close.bind(connection)]
-    return { g711: connection.g711, sendAudio, send, close, sendFrame: connection.sendFrame?.bind(connection) }
+    const { g711, ignoresPlayout } = connection
+    return { g711, ignoresPlayout, sendAudio, send, close, sendFrame: connection.sendFrame?.bind(connection) }
   })
 
   return {

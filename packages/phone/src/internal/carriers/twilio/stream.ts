@@ -21,7 +21,9 @@ const readFrame = jsonFrames({
 
 /** A frame of the caller's audio as Twilio writes it, with only plain strings. Matching it costs less than parsing it. */
 const usualAudio =
-  /^\{"event":"media",(?:"\w+":"\w*",){0,2}"media":\{"track":"inbound",(?:"\w+":"\w*",){0,2}"payload":"([\w+/=]*)"\}(?:,"streamSid":"\w*")?\}$/
+  /^\{"event":"media",(?:"(?:sequenceNumber|streamSid)":"\w*",){0,2}"media":\{"track":"inbound",(?:"(?:chunk|timestamp)":"\w*",){0,2}"payload":"([\w+/=]*)"\}(?:,"streamSid":"\w*")?\}$/
+
+const usualMark = /^\{"event":"mark",(?:"(?:sequenceNumber|streamSid)":"\w*",){0,2}"mark":\{"name":"(\w*)"\}\}$/
 
 /** Twilio's Media Streams. What is known of a call comes back in the parameters that our TwiML gave its stream. */
 export const twilioProtocol = (authToken: Redacted.Redacted, stream: Carrier.Stream): Carrier.Protocol => {
@@ -31,6 +33,8 @@ export const twilioProtocol = (authToken: Redacted.Redacted, stream: Carrier.Str
     receive(data) {
       const payload = typeof data === "string" ? usualAudio.exec(data)?.[1] : undefined
       if (payload !== undefined) return stream.audio(payload)
+      const mark = typeof data === "string" ? usualMark.exec(data)?.[1] : undefined
+      if (mark !== undefined) return stream.played(mark)
       const frame = readFrame(data, stream.report)
       if (frame?.event === "media" && frame.media.track !== "outbound") return stream.audio(frame.media.payload)
       if (frame?.event === "mark") return stream.played(frame.mark.name)
