@@ -1,12 +1,12 @@
-import { Cause, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
+import { Cause, Clock, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import type { Session } from "effect-duplex"
 import { JournalError, SessionError } from "effect-duplex/protocol"
 import { sessionError } from "#protocol/checks"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Calls, CarrierLeg, HostedCall } from "./calls.ts"
-import { type Loss, makeGuard } from "./guard.ts"
+import { Guard, type Loss } from "./guard.ts"
 import type { Bounds, Hook, Outcome } from "./host.ts"
-import { makeInbox } from "./inbox.ts"
+import { Inbox } from "./inbox.ts"
 import { addressFull, atCapacity, cannotResume, closeCodes, lossOf, shuttingDown } from "./losses.ts"
 import type { Place } from "./places.ts"
 import type { Resumes } from "./resumes.ts"
@@ -59,11 +59,12 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   { hasRoom, place }: { readonly hasRoom: boolean; readonly place: Place }
 ): Effect.fn.Return<Outcome, never, Scope.Scope> {
   const { bounds, calls, resumes } = host
-  const guard = yield* makeGuard(socket, bounds, host.onError)
+  const guard = new Guard(socket, bounds, yield* Clock.Clock, host.onError)
   const opening = Deferred.makeUnsafe<Opening<Request>>()
   const isOpened = () => Deferred.isDoneUnsafe(opening)
-  const inbox = yield* makeInbox(bounds.maxWaitingBytes, {
+  const inbox = new Inbox(bounds.maxWaitingBytes, yield* Clock.Clock, {
     overflow: () => guard.lose("rate_exceeded", `At most ${bounds.maxWaitingBytes} bytes may wait for the session`),
+    failed: (defect) => guard.fail(defect),
     refused(error, messageId) {
       host.onError(error)
       wire.error(error instanceof SessionError ? error.message : "The voice model did not take that", messageId)
@@ -72,14 +73,14 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   const wire: Wire = yield* makeWire({
     maxFrameBytes: bounds.maxFrameBytes,
     playsAudio: socket.playsAudio === true,
-    send: guard.send,
-    lose: guard.lose,
+    send: guard.send.bind(guard),
+    lose: guard.lose.bind(guard),
     report: host.onError,
     isOpened,
-    open: (asked) => Deferred.doneUnsafe(opening, Exit.succeed(asked)),
-    audio: (audio) => void (isOpened() && inbox.audio(audio)),
+    open: (asked) => (inbox.open(), Deferred.doneUnsafe(opening, Exit.succeed(asked))),
+    audio: inbox.audio.bind(inbox),
     command: (run) => void (isOpened() && inbox.command(run)),
-    text: inbox.text,
+    text: inbox.text.bind(inbox),
     stop: (reason) => (isOpened() ? inbox.stop(reason || "client_stopped") : guard.lose("client_stopped"))
   })
   guard.listen(wire.receive)
@@ -92,7 +93,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
 
   /** A client that closes its socket right after a stop has still stopped the call. */
   const lost = Effect.map(guard.lost, (loss): Loss => {
-    const reason = inbox.stopReason()
+    const reason = inbox.stopReason
     return reason !== undefined && loss.reason === "socket_closed" ? { reason } : loss
   })
 
@@ -153,7 +154,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
 
   /** The client is told before the host's hooks and finalizers are waited for, as those may take any time. */
   const leave = (call: HostedCall, end: End) =>
-    end.reason === "socket_closed" && call.tokenHash !== undefined && inbox.stopReason() === undefined
+    end.reason === "socket_closed" && call.tokenHash !== undefined && inbox.stopReason === undefined
       ? calls.park(call)
       : calls.end(call, end.reason, () => part(end))
 
@@ -217,13 +218,11 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       asked.type === "start"
         ? Effect.map(Deferred.await(begun), (made) => made?.call)
         : Effect.suspend(() =>
-            asked.type === "join" || inbox.stopReason() === undefined
-              ? Effect.undefined
-              : resumes.find(asked, undefined)
+            asked.type === "join" || inbox.stopReason === undefined ? Effect.undefined : resumes.find(asked, undefined)
           )
     const abort = Fiber.interrupt(starting).pipe(
       Effect.andThen(unwanted),
-      Effect.flatMap((call) => (call ? calls.end(call, inbox.stopReason() ?? "socket_closed") : Effect.void)),
+      Effect.flatMap((call) => (call ? calls.end(call, inbox.stopReason ?? "socket_closed") : Effect.void)),
       Effect.ignoreCause,
       Effect.forkDetach
     )

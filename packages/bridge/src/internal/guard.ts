@@ -1,5 +1,4 @@
-import { Deferred, Effect, Exit } from "effect"
-import { stopwatch } from "#audio/time"
+import { type Clock, Deferred, type Effect, Exit } from "effect"
 import { utf8Length } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Bounds } from "./host.ts"
@@ -13,80 +12,92 @@ export interface Loss {
 const burstMs = 10_000
 
 /** A client's socket, held to its limits. Past one, it is lost: nothing more is read, and only its last words are sent. */
-export const makeGuard = Effect.fnUntraced(function* (
-  socket: ClientSocket,
-  bounds: Bounds,
-  onError: (error: unknown) => void
-) {
-  const now = yield* stopwatch
-  const lost = Deferred.makeUnsafe<Loss>()
-  let state: "open" | "lost" | "parting" = "open"
-  let hasParted = false
+export class Guard {
+  #state: "open" | "lost" | "parting" = "open"
+  #hasParted = false
   // A leaky-bucket rate limit: the time at which each bucket is empty.
-  let framesDueAt = 0
-  let bytesDueAt = 0
+  #framesDueAt = -Infinity
+  #bytesDueAt = -Infinity
+  #receive: (data: string | Uint8Array) => void = () => {}
+  readonly #lost = Deferred.makeUnsafe<Loss>()
+  readonly #socket: ClientSocket
+  readonly #bounds: Bounds
+  readonly #clock: Clock.Clock
+  readonly #onError: (error: unknown) => void
 
-  const lose = (reason: string, message?: string) => {
-    if (state !== "open") return
-    state = "lost"
-    Deferred.doneUnsafe(lost, Exit.succeed({ reason, message }))
+  constructor(socket: ClientSocket, bounds: Bounds, clock: Clock.Clock, onError: (error: unknown) => void) {
+    this.#socket = socket
+    this.#bounds = bounds
+    this.#clock = clock
+    this.#onError = onError
   }
 
-  const admits = (data: string | Uint8Array) => {
+  get lost(): Effect.Effect<Loss> {
+    return Deferred.await(this.#lost)
+  }
+
+  lose(reason: string, message?: string): void {
+    if (this.#state !== "open") return
+    this.#state = "lost"
+    Deferred.doneUnsafe(this.#lost, Exit.succeed({ reason, message }))
+  }
+
+  listen(receive: (data: string | Uint8Array) => void): void {
+    this.#receive = receive
+    this.#socket.listen({
+      onClose: (reason = "socket_closed") => this.lose(reason),
+      onMessage: this.#onMessage.bind(this)
+    })
+  }
+
+  send(data: string | Uint8Array): void {
+    const { maxUnsentBytes } = this.#bounds
+    try {
+      if (this.#state === "open" && this.#socket.unsentBytes() > maxUnsentBytes) {
+        this.lose("client_too_slow", `The client has not read the last ${maxUnsentBytes} bytes`)
+      }
+      if (this.#state !== "lost") this.#socket.send(data)
+    } catch (error) {
+      this.fail(error)
+    }
+  }
+
+  /** Sends the last words, and closes. Only the first call counts. */
+  part(reason: string, code: number, lastWords: () => void): void {
+    if (this.#hasParted) return
+    this.#hasParted = true
+    this.#state = "parting"
+    lastWords()
+    this.#state = "lost"
+    this.#socket.close(code, reason)
+  }
+
+  #onMessage(data: string | Uint8Array): void {
+    try {
+      if (this.#state === "open" && this.#admits(data)) this.#receive(data)
+    } catch (error) {
+      this.fail(error)
+    }
+  }
+
+  #admits(data: string | Uint8Array): boolean {
+    const { maxBytesPerSecond, maxFrameBytes, maxFramesPerSecond } = this.#bounds
     const size = typeof data === "string" ? utf8Length(data) : data.length
-    const at = now()
-    framesDueAt = Math.max(framesDueAt, at) + 1000 / bounds.maxFramesPerSecond
-    bytesDueAt = Math.max(bytesDueAt, at) + (1000 * size) / bounds.maxBytesPerSecond
-    if (size > bounds.maxFrameBytes) lose("frame_too_large", `A frame may hold ${bounds.maxFrameBytes} bytes`)
-    else if (Math.max(framesDueAt, bytesDueAt) > at + burstMs) {
-      lose(
+    const at = Number(this.#clock.monotonicTimeNanosUnsafe()) / 1e6
+    this.#framesDueAt = Math.max(this.#framesDueAt, at) + 1000 / maxFramesPerSecond
+    this.#bytesDueAt = Math.max(this.#bytesDueAt, at) + (1000 * size) / maxBytesPerSecond
+    if (size > maxFrameBytes) this.lose("frame_too_large", `A frame may hold ${maxFrameBytes} bytes`)
+    else if (Math.max(this.#framesDueAt, this.#bytesDueAt) > at + burstMs) {
+      this.lose(
         "rate_exceeded",
-        `A client may send ${bounds.maxFramesPerSecond} frames and ${bounds.maxBytesPerSecond} bytes a second`
+        `A client may send ${maxFramesPerSecond} frames and ${maxBytesPerSecond} bytes a second`
       )
     }
-    return state === "open"
+    return this.#state === "open"
   }
 
-  const fail = (error: unknown) => {
-    onError(error)
-    lose("bridge_failed", "The server failed")
+  fail(error: unknown): void {
+    this.#onError(error)
+    this.lose("bridge_failed", "The server failed")
   }
-
-  return {
-    lose,
-    lost: Deferred.await(lost),
-
-    listen: (receive: (data: string | Uint8Array) => void) =>
-      socket.listen({
-        onClose: (reason = "socket_closed") => lose(reason),
-        onMessage(data) {
-          try {
-            if (state === "open" && admits(data)) receive(data)
-          } catch (error) {
-            fail(error)
-          }
-        }
-      }),
-
-    send(this: void, data: string | Uint8Array) {
-      try {
-        if (state === "open" && socket.unsentBytes() > bounds.maxUnsentBytes) {
-          lose("client_too_slow", `The client has not read the last ${bounds.maxUnsentBytes} bytes`)
-        }
-        if (state !== "lost") socket.send(data)
-      } catch (error) {
-        fail(error)
-      }
-    },
-
-    /** Sends the last words, and closes. Only the first call counts. */
-    part(reason: string, code: number, lastWords: () => void) {
-      if (hasParted) return
-      hasParted = true
-      state = "parting"
-      lastWords()
-      state = "lost"
-      socket.close(code, reason)
-    }
-  }
-})
+}

@@ -1,7 +1,8 @@
-import { Deferred, Effect, Exit, Fiber, Predicate, Queue } from "effect"
+import { type Clock, Deferred, Effect, Exit, Predicate } from "effect"
 import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
 import { GatheredSilence } from "./gatheredSilence.ts"
+import { Lane } from "./lane.ts"
 import type { Command } from "./wire.ts"
 
 const maxCommands = 4096
@@ -28,99 +29,123 @@ const isLogged = (session: Session.Session, messageId: number | undefined) =>
 
 const close = (session: Session.Session, reason: string) => session.close(reason, { by: "client" })
 
+interface Listener {
+  readonly refused: (error: { readonly message: string }, messageId?: number) => void
+  readonly overflow: () => void
+  readonly failed: (defect: unknown) => void
+}
+
 /**
  * What a client sends, on its way to a session that may still be starting. Typed messages may wait for the model, so
  * they leave the main queue for one of their own, and hold up neither playout reports nor the end of the call.
  */
-export const makeInbox = Effect.fnUntraced(function* (
-  maxBytes: number,
-  on: {
-    readonly refused: (error: { readonly message: string }, messageId?: number) => void
-    readonly overflow: () => void
+export class Inbox {
+  /** Set once the client has asked for the end. */
+  stopReason: string | undefined = undefined
+  #target: GatheredSilence | undefined = undefined
+  /** Audio that waits for the session. It is dropped until one has been asked for. */
+  #held: Array<Session.AudioInput> | undefined = undefined
+  #waitingBytes = 0
+  #stoppedAtMs = 0
+  readonly #commands = new Lane<Item>()
+  readonly #messages = new Lane<Item>()
+  readonly #stopAsked = Deferred.makeUnsafe<string>()
+  readonly #maxBytes: number
+  readonly #clock: Clock.Clock
+  readonly #on: Listener
+
+  constructor(maxBytes: number, clock: Clock.Clock, on: Listener) {
+    this.#maxBytes = maxBytes
+    this.#clock = clock
+    this.#on = on
   }
-) {
-  const commands = yield* Queue.dropping<Item>(maxCommands)
-  const messages = yield* Queue.dropping<Item>(maxCommands)
-  const held: Array<Session.AudioInput> = []
-  const stopAsked = Deferred.makeUnsafe<string>()
-  let waitingBytes = 0
-  let stopReason: string | undefined
-  let target: GatheredSilence | undefined
 
-  const stopTimer = yield* Effect.forkScoped(Effect.tap(Deferred.await(stopAsked), Effect.sleep(stopPatienceMs)))
-  const stopOverdue = Fiber.join(stopTimer)
+  open(): void {
+    this.#held ??= []
+  }
 
-  const refused = (error: { readonly message: string } | undefined, messageId?: number) => {
-    if (error !== undefined && !isAfterTheEnd(error)) on.refused(error, messageId)
+  audio(audio: Session.AudioInput): void {
+    if (this.stopReason !== undefined) return
+    if (this.#target !== undefined) return this.#target.push(audio)
+    if (this.#held === undefined || !this.#reserve(itemBytes + audio.data.length)) return
+    this.#held.push({ ...audio, data: new Uint8Array(audio.data) })
+  }
+
+  command(run: Command): void {
+    this.#add({ run, bytes: itemBytes, isSlow: false })
+  }
+
+  text(text: string, messageId?: number): void {
+    const run: Command = (session) =>
+      isLogged(session, messageId)
+        ? Effect.void
+        : Effect.provideService(session.sendText(text), Session.MessageId, messageId)
+    this.#add({ run, messageId, bytes: itemBytes + utf8Length(text), isSlow: true })
+  }
+
+  stop(reason: string): void {
+    if (this.stopReason !== undefined) return
+    this.stopReason = reason
+    this.#stoppedAtMs = this.#clock.currentTimeMillisUnsafe()
+    this.#target?.flush()
+    this.#offer(this.#commands, { run: (session) => close(session, reason), bytes: 0, isSlow: true })
+    Deferred.doneUnsafe(this.#stopAsked, Exit.succeed(reason))
+  }
+
+  /** Gives a stop's reason when it has waited long enough. */
+  get stopOverdue(): Effect.Effect<string> {
+    return Effect.tap(Deferred.await(this.#stopAsked), () => {
+      const waitedMs = Math.max(0, this.#clock.currentTimeMillisUnsafe() - this.#stoppedAtMs)
+      return Effect.sleep(Math.max(0, stopPatienceMs - waitedMs))
+    })
+  }
+
+  /** Delivers until interrupted. */
+  run(session: Session.Session): Effect.Effect<never> {
+    return Effect.gen({ self: this }, function* () {
+      this.#target = new GatheredSilence(session, (audio) => this.#refused(session.sendAudioUnsafe(audio)))
+      for (const audio of this.#held?.splice(0) ?? []) {
+        this.#waitingBytes -= itemBytes + audio.data.length
+        this.#refused(session.sendAudioUnsafe(audio))
+      }
+      const context = yield* Effect.context()
+      this.#messages.start(context, (item) => this.#perform(session, item))
+      this.#commands.start(context, (item) =>
+        item.isSlow ? Effect.sync(() => this.#offer(this.#messages, item)) : this.#perform(session, item)
+      )
+      yield* Effect.ignore(close(session, yield* this.stopOverdue))
+      return yield* Effect.never
+    }).pipe(Effect.ensuring(Effect.sync(() => (this.#target?.flush(), this.#commands.stop(), this.#messages.stop()))))
+  }
+
+  #refused(error: { readonly message: string } | undefined, messageId?: number): void {
+    if (error !== undefined && !isAfterTheEnd(error)) this.#on.refused(error, messageId)
   }
 
   /** One item alone always fits, since the frame limit has bounded it. */
-  const reserve = (bytes: number) => {
-    const fits = waitingBytes === 0 || waitingBytes + bytes <= maxBytes
-    if (fits) waitingBytes += bytes
-    else on.overflow()
+  #reserve(bytes: number): boolean {
+    const fits = this.#waitingBytes === 0 || this.#waitingBytes + bytes <= this.#maxBytes
+    if (fits) this.#waitingBytes += bytes
+    else this.#on.overflow()
     return fits
   }
 
-  const offer = (queue: Queue.Queue<Item>, item: Item) => void (Queue.offerUnsafe(queue, item) || on.overflow())
-
-  const add = (item: Item) => void (stopReason === undefined && reserve(item.bytes) && offer(commands, item))
-
-  const perform = (session: Session.Session, { bytes, messageId, run }: Item) =>
-    run(session).pipe(
-      Effect.catch((error) => Effect.sync(() => refused(error, isLogged(session, messageId) ? undefined : messageId))),
-      Effect.map(() => void (waitingBytes -= bytes))
-    )
-
-  return {
-    audio(audio: Session.AudioInput) {
-      if (stopReason !== undefined) return
-      if (target !== undefined) return target.push(audio)
-      if (reserve(itemBytes + audio.data.length)) held.push({ ...audio, data: new Uint8Array(audio.data) })
-    },
-
-    command: (run: Command) => add({ run, bytes: itemBytes, isSlow: false }),
-
-    text(this: void, text: string, messageId?: number) {
-      const run: Command = (session) =>
-        isLogged(session, messageId)
-          ? Effect.void
-          : Effect.provideService(session.sendText(text), Session.MessageId, messageId)
-      add({ run, messageId, bytes: itemBytes + utf8Length(text), isSlow: true })
-    },
-
-    stop(reason: string) {
-      if (stopReason !== undefined) return
-      stopReason = reason
-      target?.flush()
-      offer(commands, { run: (session) => close(session, reason), bytes: 0, isSlow: true })
-      Deferred.doneUnsafe(stopAsked, Exit.succeed(reason))
-    },
-
-    /** Set once the client has asked for the end. */
-    stopReason: () => stopReason,
-
-    /** Gives a stop's reason when it has waited long enough. */
-    stopOverdue,
-
-    /** Delivers until interrupted. */
-    run: (session: Session.Session): Effect.Effect<never> =>
-      Effect.suspend(() => {
-        target = new GatheredSilence(session, (audio) => refused(session.sendAudioUnsafe(audio)))
-        for (const audio of held.splice(0)) {
-          waitingBytes -= itemBytes + audio.data.length
-          refused(session.sendAudioUnsafe(audio))
-        }
-        const nextCommand = Effect.flatMap(Queue.take(commands), (item) =>
-          item.isSlow ? Effect.sync(() => offer(messages, item)) : perform(session, item)
-        )
-        const nextMessage = Effect.flatMap(Queue.take(messages), (item) => perform(session, item))
-        const forceStop = Effect.flatMap(stopOverdue, (reason) => Effect.ignore(close(session, reason)))
-        return Effect.raceAllFirst([
-          Effect.forever(nextCommand),
-          Effect.forever(nextMessage),
-          Effect.andThen(forceStop, Effect.never)
-        ]).pipe(Effect.ensuring(Effect.sync(() => target?.flush())))
-      })
+  #offer(lane: Lane<Item>, item: Item): void {
+    if (lane.size < maxCommands) lane.add(item)
+    else this.#on.overflow()
   }
-})
+
+  #add(item: Item): void {
+    if (this.stopReason === undefined && this.#reserve(item.bytes)) this.#offer(this.#commands, item)
+  }
+
+  #perform(session: Session.Session, { bytes, messageId, run }: Item): Effect.Effect<void> {
+    return Effect.suspend(() => run(session)).pipe(
+      Effect.catch((error) =>
+        Effect.sync(() => this.#refused(error, isLogged(session, messageId) ? undefined : messageId))
+      ),
+      Effect.catchDefect((defect) => Effect.sync(() => this.#on.failed(defect))),
+      Effect.map(() => void (this.#waitingBytes -= bytes))
+    )
+  }
+}

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http"
 import type { Duplex } from "node:stream"
-import { Deferred, Effect, Exit, Predicate, Schedule } from "effect"
+import { Deferred, Effect, Exit, Predicate } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
 import { sendableReason } from "#harness/base/sockets"
@@ -14,17 +14,18 @@ const parting = "2 seconds"
 
 const uncork = (connection: Duplex) => connection.uncork()
 
-const adapt = (socket: WebSocket, connection: Duplex, onSign: () => void): ClientSocket => ({
+/** `signs.heard` is set whenever the client sends something. */
+const adapt = (socket: WebSocket, connection: Duplex, signs: { heard: boolean }): ClientSocket => ({
   listen({ onClose, onMessage }) {
     socket.on("message", (data, binary) => {
-      onSign()
+      signs.heard = true
       onMessage(binary ? (data as Buffer) : textOf(data))
     })
     socket.on("error", (error) => {
       const tooLarge = Predicate.hasProperty(error, "code") && String(error.code).endsWith("_LENGTH")
       onClose(tooLarge ? "frame_too_large" : undefined)
     })
-    socket.on("close", () => onClose()).on("pong", onSign)
+    socket.on("close", () => onClose()).on("pong", () => (signs.heard = true))
     if (socket.readyState === socket.CLOSED) onClose()
     socket.resume()
   },
@@ -109,13 +110,13 @@ export const makeUpgrade = (maxFrameBytes: number) => {
     )
     const socket = yield* Effect.raceFirst(upgraded, closed)
     if (socket === undefined) return
-    let heard = true
+    const signs = { heard: true }
     const check = Effect.sync(() => {
-      if (heard) socket.ping()
+      if (signs.heard) socket.ping()
       else socket.terminate()
-      heard = false
+      signs.heard = false
     })
-    yield* Effect.forkScoped(Effect.schedule(check, Schedule.spaced(silence)))
-    yield* Effect.raceFirst(serve(adapt(socket, connection, () => (heard = true))), holdEnd(connection, socket))
+    yield* Effect.forkScoped(Effect.forever(Effect.delay(check, silence)))
+    yield* Effect.raceFirst(serve(adapt(socket, connection, signs)), holdEnd(connection, socket))
   }, Effect.scoped)
 }

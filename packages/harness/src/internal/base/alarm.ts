@@ -1,4 +1,5 @@
-import { Effect, Exit, Fiber } from "effect"
+import { Effect } from "effect"
+import { type Due, sharedTimer, type Timer } from "./timer.ts"
 
 /**
  * A timer for deadlines that keep moving. `ringBy` does nothing if an earlier ring is already set, so a ring may come
@@ -6,43 +7,40 @@ import { Effect, Exit, Fiber } from "effect"
  */
 export class Alarm {
   #ringsAt = Infinity
-  #sleeper: Fiber.Fiber<void> | undefined
+  #due: Due | undefined = undefined
   readonly #now: () => number
   readonly #ring: (now: number) => void
-  readonly #fork: (sleep: Effect.Effect<void>) => Fiber.Fiber<void>
+  readonly #timer: Timer
 
   /** An alarm that is silenced when the scope closes. */
   static readonly make = Effect.fnUntraced(function* (now: () => number, ring: (now: number) => void) {
-    const alarm = new Alarm(now, ring, Effect.runForkWith(yield* Effect.context()))
-    yield* Effect.addFinalizer(() => {
-      alarm.#ringsAt = -Infinity
-      return alarm.#sleeper === undefined ? Effect.void : Fiber.interrupt(alarm.#sleeper)
-    })
+    const timer = yield* sharedTimer
+    const alarm = new Alarm(now, ring, timer)
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        alarm.#ringsAt = -Infinity
+        if (alarm.#due !== undefined) timer.remove(alarm.#due)
+      })
+    )
     return alarm
   })
 
-  private constructor(
-    now: () => number,
-    ring: (now: number) => void,
-    fork: (sleep: Effect.Effect<void>) => Fiber.Fiber<void>
-  ) {
+  private constructor(now: () => number, ring: (now: number) => void, timer: Timer) {
     this.#now = now
     this.#ring = ring
-    this.#fork = fork
+    this.#timer = timer
   }
 
   /** Sees to it that there is a ring no later than `at`, and never inside this call. */
   ringBy(at: number): void {
     if (at >= this.#ringsAt) return
+    const earlier = this.#due
     this.#ringsAt = at
-    this.#sleeper?.interruptUnsafe()
-    this.#sleeper = this.#fork(Effect.sleep(Math.max(1, Math.ceil(at - this.#now()))))
-    this.#sleeper.addObserver((exit) => {
-      if (Exit.isFailure(exit) || this.#ringsAt !== at) return
-      this.#sleeper = undefined
+    this.#due = this.#timer.add(Math.max(1, Math.ceil(at - this.#now())), () => {
+      this.#due = undefined
       this.#ringsAt = Infinity
-      // A timer can fire a moment early, and sleeping again for that moment would double the cost.
       this.#ring(Math.max(at, this.#now()))
     })
+    if (earlier !== undefined) this.#timer.remove(earlier)
   }
 }

@@ -18,16 +18,17 @@ export const events = {
 
 export const wrongFormat = "the audio is not mono mu-law at 8000 Hz"
 
-/** `address` is what each of our frames has to carry. */
+/** `address` is what each of our frames has to carry. It is read when the first is sent. */
 export const playerOn = (stream: Carrier.Stream, address?: object): Omit<Carrier.Protocol, "receive"> => {
-  const send = (event: string, fields?: object) => stream.send(JSON.stringify({ event, ...address, ...fields }))
+  let fields: string | undefined
+  // By hand, since base64 has nothing to escape, and looking for that is most of what a frame would cost.
+  const send = (event: string, rest = "") => {
+    fields ??= address === undefined ? "" : `,${JSON.stringify(address).slice(1, -1)}`
+    stream.send(`{"event":"${event}"${fields}${rest}}`)
+  }
   return {
-    // Base64 has nothing to escape, and looking for that is most of what making the frame would cost.
-    play: (mulaw) =>
-      stream.send(
-        `${JSON.stringify({ event: "media", ...address }).slice(0, -1)},"media":{"payload":"${Base64.encode(mulaw)}"}}`
-      ),
-    mark: (name) => send("mark", { mark: { name } }),
+    play: (mulaw) => send("media", `,"media":{"payload":"${Base64.encode(mulaw)}"}`),
+    mark: (name) => send("mark", `,"mark":{"name":${JSON.stringify(name)}}`),
     clear: () => send("clear")
   }
 }
