@@ -1,6 +1,7 @@
 import { Context, Effect, Layer, Stream } from "effect"
 import { EventStore, Harness, Session, Task, Tool, VoiceProvider } from "effect-duplex"
 import { Bridge } from "effect-duplex/bridge"
+import { StoreError } from "effect-duplex/protocol"
 import { MemoryStore } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
 import { diskFull } from "../support/harness.ts"
@@ -39,6 +40,8 @@ const toolsOf = (runs, host) => {
   ]
 }
 
+const killed = new StoreError({ reason: { _tag: "Damaged" }, message: "The process was killed" })
+
 /** One server: a harness and a bridge on the shared store, through a disk that can be slow or die. */
 const bootNode = Effect.fnUntraced(function* ({ host, onSession, provider, store, tools }) {
   const node = { isDead: false, lagMs: 0, failsRead: false, epoch: 0 }
@@ -46,7 +49,7 @@ const bootNode = Effect.fnUntraced(function* ({ host, onSession, provider, store
     Effect.suspend(() =>
       Effect.andThen(
         Effect.sleep(node.lagMs),
-        Effect.suspend(() => (node.isDead ? Effect.die("The process was killed") : effect))
+        Effect.suspend(() => (node.isDead ? Effect.fail(killed) : effect))
       )
     )
   const mortal = (writer) => {

@@ -29,13 +29,13 @@ export class Lane<Item> {
   #wake(): void {
     if (this.#fiber !== undefined || this.#worker === undefined || this.size === 0) return
     const { context, work } = this.#worker
-    const next: Effect.Effect<void> = Effect.suspend(() => {
+    // An item is added inside a socket's callback, which has to return first.
+    const next: Effect.Effect<void> = Effect.flatMap(Effect.yieldNow, () => {
       const item = MutableList.take(this.#items)
       if (item !== MutableList.Empty) return Effect.andThen(work(item), next)
       this.#fiber = undefined
       return Effect.void
     })
-    // An item is added inside a socket's callback, which has to return first.
-    this.#fiber = Effect.runForkWith(context)(Effect.andThen(Effect.yieldNow, next))
+    this.#fiber = Effect.runForkWith(context)(next)
   }
 }
