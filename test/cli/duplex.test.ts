@@ -60,10 +60,7 @@ describe.concurrent("duplex", { timeout: 120_000 }, () => {
         expect(call.stdout).toMatch(/caller +\[20\.0 s of speech.*agent +Good day/s)
 
         const log = logOf(cwd, "one")
-        const sent = log.flatMap(({ chunk, type }) =>
-          type === "audio.input" ? [Buffer.from(chunk.data, "base64")] : []
-        )
-        expect(Buffer.concat(sent).includes(speech.data)).toBe(true)
+        expect(readFileSync(join(cwd, ".duplex/one.caller.audio")).includes(speech.data)).toBe(true)
         const saved = yield* Wav.decode(readFileSync(join(cwd, "out.wav")))
         expect([Pcm.durationMs(saved.data.length, saved), Pcm.isAudible(saved.data)]).toEqual([200, true])
 

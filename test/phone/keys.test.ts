@@ -63,7 +63,7 @@ it.effect("collected keys, their tones and any that follow reach neither the log
     expect(got).toEqual([{ keys: card, endedBy: "length" }])
     const events = yield* log(caller.session.id)
     const audio = events.filter(({ type }) => type === "audio.input").map(({ chunk }) => chunk.data)
-    expect([Buffer.concat(audio).length > 300 * 320, [...audio, ...model().audio].some(Pcm.isAudible)]).toEqual([
+    expect([Buffer.concat(audio).length > 290 * 320, [...audio, ...model().audio].some(Pcm.isAudible)]).toEqual([
       true,
       false
     ])

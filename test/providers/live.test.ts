@@ -29,7 +29,8 @@ describe("the session", () => {
       yield* pass(1000)
       const sizes = call.sent("session.input_audio.append").map(({ audio }) => Buffer.from(audio, "base64").length)
       expect(sizes).toEqual(Array(10).fill(4800))
-      expect((yield* logged(call.session, "audio.input")).filter((event) => event.syntheticSilence)).toHaveLength(7)
+      const madeUp = (yield* logged(call.session, "audio.input")).filter((event) => event.syntheticSilence)
+      expect(madeUp.reduce((bytes, { chunk }) => bytes + chunk.byteLength, 0)).toBe(7 * 4800)
     })
   )
 
@@ -52,8 +53,14 @@ describe("the session", () => {
       yield* call.push(server.speech, server.speech)
       yield* call.session.interrupt
       yield* call.push(server.speech, Array(4).fill(server.silence), server.speech)
-      const streams = (yield* logged(call.session, "audio.output")).map(({ chunk }) => chunk.streamId)
-      expect(streams).toEqual(["live-1-1", "live-1-1", "live-1-2"])
+      const streams = (yield* logged(call.session, "audio.output")).map(({ chunk }) => [
+        chunk.streamId,
+        chunk.byteLength / 48
+      ])
+      expect(streams).toEqual([
+        ["live-1-1", 200],
+        ["live-1-2", 100]
+      ])
       expect(appended(call, "instructions")).toHaveLength(1)
     })
   )

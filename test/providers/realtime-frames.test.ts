@@ -76,11 +76,8 @@ it.effect("audio that the vendor splits in the middle of a sample loses nothing"
     yield* call.push(delta(0, 33), delta(33, 34), delta(34, 35), delta(35))
     const chunks = (yield* call.session.history({ pcm: true })).flatMap((event) => event.chunk ?? [])
     expect(Buffer.concat(chunks.map((chunk) => chunk.data))).toEqual(Buffer.from(pcm))
-    expect(chunks.map((chunk) => [chunk.sequence, chunk.startSample])).toEqual([
-      [0, 0],
-      [1, 16],
-      [2, 17]
-    ])
+    // They are one record only if each began where the last ended.
+    expect(chunks.map((chunk) => [chunk.sequence, chunk.startSample])).toEqual([[0, 0]])
   })
 )
 
