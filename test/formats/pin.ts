@@ -57,7 +57,7 @@ const pin = Effect.gen(function* () {
   writeFileSync(join(directory, "reports.json"), `${JSON.stringify(reports)}\n`)
   for (const name of ["exported", "objects"]) mkdirSync(join(directory, name))
   const logs = yield* Effect.all(Record.map(calls, (_, id) => exportLog(id)))
-  const moves = SqlStore.layerBucket({ bucket: yield* folderBucket(join(directory, "objects")), moveAfter: 100 })
+  const moves = SqlStore.layerDense({ bucket: yield* folderBucket(join(directory, "objects")), moveAfter: 100 })
   yield* dumpDatabases(directory, copyLogs(logs), moves)
 })
 

@@ -93,7 +93,7 @@ const Objects = Context.Service("Objects")
 const bucketOf = Effect.fnUntraced(function* (version) {
   if (!existsSync(join(folder, version, "objects"))) return Layer.empty
   const objects = yield* copyOf(version, "objects")
-  return Layer.merge(SqlStore.layerBucket({ bucket: yield* folderBucket(objects) }), Layer.succeed(Objects, objects))
+  return Layer.merge(SqlStore.layerDense({ bucket: yield* folderBucket(objects) }), Layer.succeed(Objects, objects))
 }, Layer.unwrap)
 
 /** The call `full` has its audio in objects. Their loss must cost only that audio, and a strip must delete them. */

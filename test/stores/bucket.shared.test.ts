@@ -24,7 +24,7 @@ const folder = Effect.map(Effect.service(Servers), ({ s3 }) => s3.folder())
 
 const open = Effect.fnUntraced(function* (url, moves) {
   const services = yield* Layer.build(
-    Layer.provideMerge(Layer.fresh(SqlStore.layer), [pgClient(url), SqlStore.layerBucket(moves)])
+    Layer.provideMerge(Layer.fresh(SqlStore.layer), [pgClient(url), SqlStore.layerDense(moves)])
   ).pipe(Effect.provideService(References.MinimumLogLevel, "Error"))
   const [store, sql] = [Context.get(services, EventStore), Context.get(services, SqlClient.SqlClient)]
   const count = (from) => Effect.map(sql.unsafe(`SELECT count(*)::integer FROM ${from}`), ([row]) => row.count)
@@ -215,7 +215,7 @@ layer(Layer.effect(Servers, servers), { excludeTestServices: true, timeout: "2 m
         import { PgClient } from "@effect/sql-pg"
         import { SqlStore } from "effect-duplex/stores"
         const bucket = { ...${JSON.stringify(options)}, secretAccessKey: Redacted.make("${Redacted.value(options.secretAccessKey)}") }
-        const beneath = [PgClient.layer({ url: Redacted.make("${url}") }), SqlStore.layerBucket({ bucket, moveAfter: 10 })]
+        const beneath = [PgClient.layer({ url: Redacted.make("${url}") }), SqlStore.layerDense({ bucket, moveAfter: 10 })]
         Effect.runFork(Layer.launch(Layer.provide(SqlStore.layer, beneath)))`
       // The lock holds the mover between its object and its commit.
       yield* Effect.gen(function* () {

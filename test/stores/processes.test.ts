@@ -31,9 +31,12 @@ const spawn = (directory, body) =>
     )`
   ])
 
-it.live("a file that can grow no more ends the session with a typed error, and it resumes once there is room", () =>
+it.live("a file that can grow no more ends a call that may not go unrecorded, which resumes once there is room", () =>
   Effect.gen(function* () {
-    const cwd = yield* folderWith({ "in.wav": Wav.encode({ sampleRate: 24_000, channels: 1, data: tone(20_000) }) })
+    const cwd = yield* folderWith({
+      "in.wav": Wav.encode({ sampleRate: 24_000, channels: 1, data: tone(20_000) }),
+      "strict.mjs": 'export default { limits: { persistenceTimeout: "10 seconds" } }'
+    })
     const limited = spawnSync(
       "sh",
       [
@@ -42,7 +45,7 @@ it.live("a file that can grow no more ends the session with a typed error, and i
         "sh",
         process.execPath,
         cli,
-        ..."run --input in.wav --pace instant --session-id a".split(" ")
+        ..."run --input in.wav --pace instant --session-id a --agent strict.mjs".split(" ")
       ],
       { cwd, encoding: "utf8", env: {} }
     )
@@ -98,6 +101,9 @@ it.live("a killed process loses no event that its observer saw, and leaves a log
         yield* writers[0].append(log(...events.map(() => started), ended).slice(-1))
       })
     )
-    expect([yield* read(events.length), readdirSync(directory)]).toMatchObject([[ended], ["a.jsonl"]])
+    expect([yield* read(events.length), readdirSync(directory)]).toMatchObject([
+      [ended],
+      ["a.agent.audio", "a.caller.audio", "a.jsonl"]
+    ])
   })
 )

@@ -6,7 +6,7 @@ import { EventStore } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
 import * as Contract from "./internal/contract.ts"
-import { type MoveOptions, Moves, openBucket } from "./internal/sql/bucket/open.ts"
+import { type DenseOptions, Moves, openBucket } from "./internal/sql/bucket/open.ts"
 import { makeCatalog } from "./internal/sql/catalog.ts"
 import { check } from "./internal/sql/check.ts"
 import { newWriter, NodeName, noWriter } from "./internal/sql/claims.ts"
@@ -22,7 +22,7 @@ import { makeSharedWrites } from "./internal/sql/sharedWrites.ts"
 import { makeWriter, warnOfWait } from "./internal/sql/writer.ts"
 
 export type { BucketOptions } from "./internal/sql/bucket/client.ts"
-export type { MoveOptions }
+export type { DenseOptions }
 
 const make = Effect.gen(function* () {
   const sql = yield* guarded(yield* SqlClient.SqlClient)
@@ -111,7 +111,4 @@ const make = Effect.gen(function* () {
 export const layer: Layer.Layer<EventStore, StoreError, SqlClient.SqlClient> = Layer.effect(EventStore, make)
 
 /** Provide this to `layer` or `Fleet.layer` to move the audio of ended calls to a bucket, and to read it from there. */
-export const layerBucket = (options: MoveOptions = {}): Layer.Layer<never> => Layer.succeed(Moves, options)
-
-/** @deprecated The earlier name of `layerBucket`. */
-export const layerDense = layerBucket
+export const layerDense = (options: DenseOptions = {}): Layer.Layer<never> => Layer.succeed(Moves, options)

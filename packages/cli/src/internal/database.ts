@@ -59,7 +59,7 @@ const bucketKeys = Config.all({
 /** From the environment, since every command on one database needs the same. */
 const bucket = Effect.gen(function* () {
   const url = yield* Config.withDefault(Config.String("DUPLEX_BUCKET_URL"), undefined)
-  return url === undefined ? Layer.empty : SqlStore.layerBucket({ bucket: { url, ...(yield* bucketKeys) } })
+  return url === undefined ? Layer.empty : SqlStore.layerDense({ bucket: { url, ...(yield* bucketKeys) } })
 })
 
 export const isDatabase = (location: string) => /^(sqlite:|postgres(ql)?:\/\/)/.test(location)

@@ -5,14 +5,14 @@ import type { Sql } from "../dialect.ts"
 import { absentBucket, type BucketOptions, makeBucket } from "./client.ts"
 import { moveEnded } from "./mover.ts"
 
-export interface MoveOptions {
+export interface DenseOptions {
   /** Where the audio of ended calls moves to. Without one, it stays in the database. */
   readonly bucket?: BucketOptions | undefined
   /** How long after a call ends its audio may move, and how often the store looks for such calls. Default 1 minute. */
   readonly moveAfter?: Duration.Input | undefined
 }
 
-export const Moves = Context.Reference<MoveOptions>("effect-duplex/stores/Moves", {
+export const Moves = Context.Reference<DenseOptions>("effect-duplex/stores/Moves", {
   defaultValue: () => ({})
 })
 
