@@ -14,7 +14,9 @@ it.live("the first agent answers, and leaves its log", () =>
   Effect.gen(function* () {
     const cwd = yield* tempDirectory
     expect(yield* run("first-agent.ts", cwd)).toEqual({ code: 0, stdout: "Clear and cold.\n", stderr: "" })
-    expect(readdirSync(join(cwd, "calls"))).toEqual([expect.stringMatching(/\.jsonl$/)])
+    expect(readdirSync(join(cwd, "calls"))).toEqual(
+      [/\.agent\.audio$/, /\.jsonl$/].map((name) => expect.stringMatching(name))
+    )
   })
 )
 

@@ -46,7 +46,7 @@ it.effect("media never waits for the store, and events always do", () =>
   })
 )
 
-it.effect("audio alone waits a second at most, and any other record takes it along at once", () =>
+it.effect("audio and talk wait a second at most, and any other record takes them along at once", () =>
   Effect.gen(function* () {
     const { model, session, store } = yield* call()
     yield* settle
@@ -56,9 +56,10 @@ it.effect("audio alone waits a second at most, and any other record takes it alo
       yield* pass(20)
       expect(store.batches).toHaveLength(i < 49 ? 0 : 1)
     }
-    yield* say(model, "now")
-    yield* settle
-    expect(store.batches.map((batch) => batch.length)).toEqual([1, 2])
+    yield* Effect.andThen(say(model, "soon"), settle)
+    expect(store.batches).toHaveLength(1)
+    yield* Effect.andThen(session.record({ type: "key.pressed", key: "1" }), settle)
+    expect(store.batches.map((batch) => batch.length)).toEqual([1, 3])
   })
 )
 
@@ -191,7 +192,7 @@ describe("with a persistenceTimeout, a store that fails or falls behind", () => 
     return Effect.gen(function* () {
       const { model, session, store } = yield* call({ limits: { persistenceTimeout: "10 seconds" } })
       store.failWith = Effect.fail(diskFull)
-      yield* Effect.andThen(say(model, "lost"), session.awaitEnd)
+      yield* Effect.all([say(model, "lost"), pass(1000), session.awaitEnd])
       expect(messages).toEqual([
         [expect.stringMatching(`^The call ${session.id} ended as storage_error: .*the disk is full`)]
       ])
@@ -202,7 +203,7 @@ describe("with a persistenceTimeout, a store that fails or falls behind", () => 
     Effect.gen(function* () {
       const { model, session, store } = yield* call()
       yield* Effect.andThen(session.flush, store.inner.takeOver(session.id))
-      yield* say(model, "too late")
+      yield* Effect.andThen(say(model, "too late"), pass(1000))
       expect(yield* session.awaitEnd).toMatchObject({ reason: "taken_over", error: { code: "taken_over" } })
     }).pipe(Effect.provide(Logger.layer([])))
   )

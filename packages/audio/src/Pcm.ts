@@ -2,7 +2,7 @@
  * Arithmetic on 16-bit little-endian PCM.
  */
 import type { AudioFormat } from "effect-duplex/protocol"
-import { bytesOf, samplesOf } from "./internal/samples.ts"
+import { bytesOf, samplesOf } from "#common/bytes"
 
 const fullScale = 32_768
 const audibleLevel = 0.003

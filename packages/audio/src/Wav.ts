@@ -6,7 +6,7 @@ import { AudioError } from "effect-duplex/protocol"
 import wavefile from "wavefile"
 import { messageOf } from "#common/text"
 import * as G711 from "./G711.ts"
-import { bytesOf } from "./internal/samples.ts"
+import { bytesOf } from "#common/bytes"
 import { wavHeader } from "./internal/wavHeader.ts"
 import * as Pcm from "./Pcm.ts"
 

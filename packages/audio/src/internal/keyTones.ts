@@ -2,7 +2,7 @@
  * Takes the tones of a telephone's keys (DTMF) out of 8 kHz audio. Each frame is judged as it comes, by its last few
  * milliseconds, so nothing is delayed and a tone is caught in the frame in which it begins.
  */
-import { samplesOf } from "./samples.ts"
+import { samplesOf } from "#common/bytes"
 
 const frameSamples = 160
 

@@ -2,7 +2,7 @@
  * G.711 for the path of a frame: by tables that the library fills, and into pooled memory.
  */
 import library from "alawmulaw"
-import { allocate } from "./bytes.ts"
+import { allocate, samplesOf } from "./bytes.ts"
 
 export type Law = "mulaw" | "alaw"
 
@@ -24,7 +24,7 @@ const tablesOf = (law: Law) =>
 
 export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
   const [{ samples }, pcm] = [tablesOf(law), allocate(2 * encoded.length)]
-  const out = new Int16Array(pcm.buffer, pcm.byteOffset, encoded.length)
+  const out = samplesOf(pcm)
   for (let i = 0; i < encoded.length; i++) out[i] = samples[encoded[i] ?? 0] ?? 0
   return pcm
 }
@@ -32,6 +32,7 @@ export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
 /** Writes a byte for each sample into `encoded`, from `at` on. */
 export const encodeG711 = (law: Law, pcm: Uint8Array, encoded = allocate(pcm.length >> 1), at = 0): Uint8Array => {
   const { codes } = tablesOf(law)
-  for (let i = 1; i < pcm.length; i += 2) encoded[at++] = codes[(pcm[i - 1] ?? 0) | ((pcm[i] ?? 0) << 8)] ?? 0
+  const samples = samplesOf(pcm)
+  for (let i = 0; i < samples.length; i++) encoded[at + i] = codes[(samples[i] as number) & 0xffff] as number
   return encoded
 }

@@ -1,6 +1,6 @@
 import { Schema } from "effect"
 import { G711, Pcm } from "effect-duplex/audio"
-import { bytesOf, samplesOf } from "#audio/samples"
+import { bytesOf, samplesOf } from "#common/bytes"
 
 /** What happens to the caller's sound on its way. */
 export const Impairments = Schema.Struct({

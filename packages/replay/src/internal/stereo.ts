@@ -4,7 +4,7 @@
 import { Effect, type Scope, Stream } from "effect"
 import { Pcm } from "effect-duplex/audio"
 import { Converter, givenResampler } from "#audio/converter"
-import { bytesOf, samplesOf } from "#audio/samples"
+import { bytesOf, samplesOf } from "#common/bytes"
 import type { Sound } from "./track.ts"
 
 export const stereo = { sampleRate: 24_000, channels: 2 } as const

@@ -1,5 +1,5 @@
 import { Pcm } from "effect-duplex/audio"
-import { bytesOf } from "#audio/samples"
+import { bytesOf } from "#common/bytes"
 
 /** A sine wave as 16-bit mono PCM, loud enough to count as speech. */
 export const tone = (ms: number, options?: { readonly sampleRate?: number; readonly hertz?: number }): Uint8Array => {

@@ -2,13 +2,13 @@ import { Effect } from "effect"
 import { stopwatch } from "#audio/time"
 import { Alarm } from "./alarm.ts"
 
-const everyMs = 50
+const everyMs = 150
 
 /** A turn of the event loop that takes longer than a frame of audio makes every call late. */
 const lateMs = 20
 
-/** It is behind once so many of the last eight looks were late, which one long pause cannot cause. */
-const lateLooks = 4
+/** It is behind once so many of the last five looks were late, which one long pause cannot cause. */
+const lateLooks = 3
 
 /** A loop that has just caught up has no room to spare. */
 const restMs = 2000
@@ -28,7 +28,7 @@ export const makeLoopWatch = Effect.fnUntraced(function* (countSessions: () => n
   }
 
   const alarm: Alarm = yield* Alarm.make(now, (atMs) => {
-    looks = [...looks.slice(-7), atMs - (dueAtMs ?? atMs) > lateMs]
+    looks = [...looks.slice(-4), atMs - (dueAtMs ?? atMs) > lateMs]
     if (looks.filter(Boolean).length >= lateLooks) behindUntilMs = atMs + restMs
     dueAtMs = undefined
     watch()

@@ -1,5 +1,5 @@
 import { Cause, Deferred, Effect, Exit } from "effect"
-import { JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
+import { type EventType, JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
 import { messageOf, textBytesOf } from "#common/text"
 import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
@@ -33,6 +33,18 @@ const eagerAudioBytes = 256 * 1024
 
 /** What has piled up goes in batches of about this size. */
 const [maxBatchBytes, maxBatchRecords] = [4 * 1024 * 1024, 2000]
+
+/** The records of ordinary talk. Like its audio, they need no write of their own unless someone is waiting to read them. */
+const talk: ReadonlySet<string> = new Set<EventType>([
+  "speech.started",
+  "speech.stopped",
+  "transcript",
+  "transcript.delta",
+  "transcript.fragment",
+  "response.state",
+  "response.working",
+  "usage"
+])
 
 const failureOf = (cause: Cause.Cause<unknown>) => {
   const error = Cause.squash(cause)
@@ -97,8 +109,7 @@ export class Appender {
     this.#count(batch, 1, 0, entry instanceof Stretch ? 0 : textBytesOf(entry))
     const mayWait =
       entry instanceof Stretch ||
-      (entry.type === "playout.progress" && followers.ofAudio === 0) ||
-      (entry.type === "transcript.delta" && followers.all === 0)
+      (entry.type === "playout.progress" ? followers.ofAudio === 0 : followers.all === 0 && talk.has(entry.type))
     if (!mayWait) this.#wake()
     else if (batch.entries.length === 1) this.#linger(batch)
   }
