@@ -1,8 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, FiberDiagnostics, Logger, Random, Supervisor } from "effect"
 import { Policy, Task, Tool } from "effect-duplex"
-import { StoreError } from "effect-duplex/protocol"
-import { ProviderError } from "effect-duplex/protocol"
+import { StoreError, ProviderError } from "effect-duplex/protocol"
 import { TestClock } from "effect/testing"
 import { call, diskFull, pass, settle, silence } from "../support/harness.ts"
 

@@ -40,7 +40,8 @@ export class Chunker implements AudioFormat {
     this.#nextSample = startSample + whole / (channels * 2)
     if (whole === 0) return undefined
     const data = whole === joined.length ? joined : joined.subarray(0, whole)
-    const [sequence, encoding] = [this.#sequence++, "pcm_s16le" as const]
+    const sequence = this.#sequence++
+    const encoding = "pcm_s16le"
     return law === undefined
       ? { streamId, sequence, encoding, sampleRate, channels, startSample, data }
       : { streamId, sequence, encoding, sampleRate, channels, startSample, data, law }

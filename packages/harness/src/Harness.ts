@@ -11,6 +11,7 @@ import { checkCount, checkDuration, checkKeys, invalid, sessionError } from "#pr
 import { type Host, runSession } from "./internal/session/runSession.ts"
 import { defaultBounds, resolveBounds } from "./internal/base/limits.ts"
 import { makeLoopWatch } from "./internal/base/loopWatch.ts"
+import { Timers } from "./internal/base/timer.ts"
 import { Backlog } from "./internal/journal/backlog.ts"
 import { makeBatchTimer } from "./internal/journal/batchTimer.ts"
 import { makePlan } from "./internal/session/checkOptions.ts"
@@ -59,15 +60,16 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     return yield* invalid('audioRetention must be "full" or "metadata"')
   }
   const supervised = new Map<string, { readonly ending: Ending; session?: Session }>()
+  const withTimers = Effect.provideService(Timers, new WeakMap())
   const host: Host = {
     store,
     audioRetention: retention,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
-    batchTimer: yield* makeBatchTimer,
+    batchTimer: yield* withTimers(makeBatchTimer),
     backlog: yield* Backlog.make
   }
-  const loop = yield* makeLoopWatch(() => supervised.size)
+  const loop = yield* withTimers(makeLoopWatch(() => supervised.size))
   const endListeners = new Set<() => void>()
   const tellOfEnd = Effect.sync(() => endListeners.forEach((listener) => listener()))
   // The hook must not hold up the session's end.
@@ -91,8 +93,9 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     if (supervised.has(sessionId)) {
       return new StoreError({ reason: { _tag: "AlreadyExists" }, message: `The session ${sessionId} already exists` })
     }
-    if (!resumes && host.backlog.isBehind())
+    if (!resumes && host.backlog.isBehind()) {
       return sessionError("AtCapacity", "The store is behind with the live calls")
+    }
     if (supervised.size < maxSessions) return undefined
     return sessionError("AtCapacity", `${supervised.size} sessions are live, which is the limit (maxSessions)`)
   }
@@ -134,6 +137,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
           entry.session = session
           Deferred.doneUnsafe(started, Exit.succeed(session))
         }).pipe(
+          withTimers,
           Effect.onExit((exit) => onOver(exit, owned)),
           Effect.ignore,
           Effect.forkDetach

@@ -65,7 +65,7 @@ const make = Effect.gen(function* () {
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
     const claimed = { id, writer, epoch, lastSequence, server, resumes }
-    const { held, log } = yield* makeWriter(sql, claimed, writes)
+    const { held, log } = yield* makeWriter(sql, claimed, writes, countHeld)
     yield* hold(held)
     isNew = false
     return log

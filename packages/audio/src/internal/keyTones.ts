@@ -61,8 +61,10 @@ const block = new Float64Array(blockSamples)
 
 /** The share of `block` that is not one key's pair of tones. A single tone is no key. */
 const misfit = (basis: Wave, length: number, energy: number) => {
-  const [a = 0, b = 0, c = 0, d = 0] = basis.map((axis) => dot(block, axis, length) ** 2 / energy)
-  return Math.min(a + b, c + d) < 0.06 ? 1 : 1 - a - b - c - d
+  const share = (axis: number) => dot(block, basis[axis] ?? block, length) ** 2 / energy
+  const low = share(0) + share(1)
+  const high = low < 0.06 ? 0 : share(2) + share(3)
+  return high < 0.06 ? 1 : 1 - low - high
 }
 
 const load = (samples: Int16Array, from: number, length: number) => {
@@ -99,10 +101,12 @@ const endsInTone = (samples: Int16Array, onset: number): boolean => {
   // That rules out most of the rest, for a tenth of the work of fitting it.
   if (length === blockSamples && strongest(rowFactors) + strongest(columnFactors) < 0.6 * energy) return false
 
-  let [best, least] = [[] as Wave, 1]
+  let best: Wave = []
+  let least = 1
   for (const basis of basesFor(length)) {
     const found = misfit(basis, length, energy)
-    if (found < least) [best, least] = [basis, found]
+    if (found < least) best = basis
+    least = Math.min(least, found)
   }
   if (least < maxMisfit.alone) return true
   if (!(least < maxMisfit.steady)) return false

@@ -9,9 +9,6 @@ const afterMs = { untold: 2000, told: 1000 }
 
 const gatherMs = 200
 
-/** A frame is never held for longer than `gatherMs`, so this fits whatever is. */
-const roomFor = (sampleRate: number) => new Uint8Array(Pcm.byteLength(2 * gatherMs, { sampleRate, channels: 1 }))
-
 /**
  * Joins the frames of a caller's long silence, since each costs a pass through the session and a write to the vendor.
  * The first sound lets all go. The frames must be of one mono stream.
@@ -34,14 +31,18 @@ export class GatheredSilence {
     const { data, sampleRate = 24_000 } = audio
     const ms = (500 * data.length) / sampleRate
     this.#silentMs = Pcm.isAudible(data) ? 0 : this.#silentMs + ms
-    if (this.#silentMs <= afterMs.told || ms >= gatherMs || (this.#first === undefined && !this.#isTurnOver())) {
+    if (
+      this.#silentMs <= afterMs.told ||
+      this.#heldMs + ms > gatherMs ||
+      (this.#first === undefined && !this.#isTurnOver())
+    ) {
       this.flush()
       return this.#send(audio)
     }
     this.#first ??= audio
-    ;(this.#room ??= roomFor(sampleRate)).set(data, this.#heldBytes)
+    ;(this.#room ??= new Uint8Array(Math.ceil((gatherMs * sampleRate) / 500) + 2)).set(data, this.#heldBytes)
     this.#heldBytes += data.length
-    if ((this.#heldMs += ms) >= gatherMs) this.flush()
+    if ((this.#heldMs += ms) + ms > gatherMs) this.flush()
   }
 
   flush(): void {

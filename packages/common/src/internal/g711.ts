@@ -23,7 +23,8 @@ const tablesOf = (law: Law) =>
   })
 
 export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
-  const [{ samples }, pcm] = [tablesOf(law), allocate(2 * encoded.length)]
+  const { samples } = tablesOf(law)
+  const pcm = allocate(2 * encoded.length)
   const out = samplesOf(pcm)
   for (let i = 0; i < encoded.length; i++) out[i] = samples[encoded[i] ?? 0] ?? 0
   return pcm

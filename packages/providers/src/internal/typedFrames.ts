@@ -27,7 +27,7 @@ export class TypedFrames {
     this.#out = out
   }
 
-  /** It gives nothing for one that it has reported as malformed. A frame of audio is valid only until the next. */
+  /** It gives nothing for one that it has reported as malformed. */
   parse(text: string): TypedFrame | undefined {
     const sound = text.length > 512 ? this.#parseSound(text) : undefined
     if (sound !== undefined) return sound
@@ -50,9 +50,14 @@ export class TypedFrames {
     if (template?.beforeDelta !== beforeDelta || template.beforeId !== beforeId || template.afterDelta !== afterDelta) {
       const frame = Result.getOrUndefined(parseJson(beforeId + beforeDelta + afterDelta))
       if (!isTyped(frame) || frame.delta !== "" || !frame.type.endsWith("audio.delta")) return undefined
-      template = this.#template = { beforeId, beforeDelta, afterDelta, frame: frame as Template["frame"] }
+      // Copies, since a slice would keep the whole frame alive.
+      template = this.#template = structuredClone({
+        beforeId,
+        beforeDelta,
+        afterDelta,
+        frame: frame as Template["frame"]
+      })
     }
-    template.frame.delta = text.slice(from, to)
-    return template.frame
+    return { ...template.frame, delta: text.slice(from, to) }
   }
 }

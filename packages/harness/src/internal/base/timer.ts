@@ -6,7 +6,7 @@ export interface Due {
   readonly ring: () => void
 }
 
-/** The one timer of all the alarms on a clock. */
+/** The one timer that many alarms share. */
 export class Timer {
   /** The latest first. */
   readonly #due: Array<Due> = []
@@ -68,11 +68,17 @@ export class Timer {
   }
 }
 
-const timers = new WeakMap<Clock.Clock, Timer>()
+/**
+ * Those of a harness, by clock. They are not the process's, since on Cloudflare Workers a timer cannot serve another
+ * request than its own.
+ */
+export const Timers = Context.Reference<WeakMap<Clock.Clock, Timer> | undefined>("effect-duplex/internal/Timers", {
+  defaultValue: () => undefined
+})
 
 export const sharedTimer = Effect.gen(function* () {
-  const clock = yield* Clock.Clock
-  const timer = timers.get(clock) ?? new Timer(clock, yield* Effect.context())
-  timers.set(clock, timer)
+  const [clock, timers] = [yield* Clock.Clock, yield* Timers]
+  const timer = timers?.get(clock) ?? new Timer(clock, yield* Effect.context())
+  timers?.set(clock, timer)
   return timer
 })

@@ -1,4 +1,4 @@
-import { Clock, Context, Effect, Exit, Layer, Result, Scope, Stream } from "effect"
+import { Clock, Context, Effect, Exit, Result, Scope, Stream } from "effect"
 import { stopwatch } from "#audio/time"
 import { lastTimeOf } from "#history/frames"
 import {
@@ -76,7 +76,7 @@ export class Journal extends Context.Service<
     finish(unstored?: JournalError): void
   }
 >()("effect-duplex/internal/Journal") {
-  static readonly layer = (options: JournalOptions) => Layer.effect(Journal, make(options))
+  static readonly open = (options: JournalOptions) => make(options)
 }
 
 /** A store that hangs while opening the log is given up on. If it gets there later, the closed scope releases it. */

@@ -130,7 +130,9 @@ export class Recorder implements Service {
 
   #addFrame(type: AudioType, frame: AudioChunk, syntheticSilence: boolean): void {
     if (this.#sealed) return
-    const [appender, { data }, atMs] = [this.#appender, frame, this.now()]
+    const appender = this.#appender
+    const { data } = frame
+    const atMs = this.now()
     const isInput = type === "audio.input"
     const track = isInput ? appender.input : appender.output
     const audible = Pcm.isAudible(data)

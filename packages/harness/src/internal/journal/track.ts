@@ -6,13 +6,18 @@ import type { Stretch } from "./stretch.ts"
 /** A stretch holds at most a second. */
 export const maxStretchBytes = ({ channels, sampleRate }: AudioFormat): number => 2 * channels * sampleRate
 
+/** By size, the buffers that no stretch is using. The agent's side needs one for only a small part of a call. */
+const spare = new Map<number, Array<Uint8Array>>()
+const maxSpare = 32
+const none = new Uint8Array()
+
 /** One side's audio on its way to the log. A frame is copied into the open stretch, and nothing else is kept of it. */
 export class Track {
   open: Stretch | undefined = undefined
   /** The latest stretch's stream, and how many records that has had. */
   #streamId: string | undefined = undefined
   #records = 0
-  #buffer = new Uint8Array()
+  #buffer: Uint8Array = none
   #used = 0
 
   /** The open stretch, if the chunk goes on from it and fits in it. */
@@ -42,7 +47,7 @@ export class Track {
     this.#streamId = stretch.streamId
     this.#records = stretch.chunkSequence + 1
     const size = maxStretchBytes(stretch) / (stretch.law === undefined ? 1 : 2)
-    if (this.#buffer.length < size) this.#buffer = new Uint8Array(size)
+    this.#buffer = spare.get(size)?.pop() ?? new Uint8Array(size)
   }
 
   add(open: Stretch, pcm: Uint8Array, atMs: number): void {
@@ -55,8 +60,16 @@ export class Track {
   }
 
   close(): void {
-    if (this.open?.isLost === false) this.open.base64 = Base64.encode(this.#buffer.subarray(0, this.#used))
+    const { open } = this
+    if (open === undefined) return
+    if (!open.isLost) open.base64 = Base64.encode(this.#buffer.subarray(0, this.#used))
+    const kept = spare.get(this.#buffer.length) ?? []
+    if (kept.length < maxSpare && spare.size < maxSpare) {
+      kept.push(this.#buffer)
+      spare.set(this.#buffer.length, kept)
+    }
     this.open = undefined
+    this.#buffer = none
     this.#used = 0
   }
 }

@@ -1,4 +1,4 @@
-import { Context, Effect, FiberSet, Layer, type Schema, type Scope } from "effect"
+import { Context, Effect, FiberSet, type Schema, type Scope } from "effect"
 import type { EventBody, ProviderError } from "effect-duplex/protocol"
 import type { Provider, ProviderCommand } from "../../VoiceProvider.ts"
 import { providerError } from "#protocol/checks"
@@ -44,7 +44,7 @@ export class ProviderLink extends Context.Service<
     readonly seal: (reason: string) => void
   }
 >()("effect-duplex/internal/ProviderLink") {
-  static readonly layer = (options: LinkOptions) => Layer.effect(ProviderLink, make(options))
+  static readonly open = (options: LinkOptions) => make(options)
 }
 
 type Link = ProviderLink["Service"]

@@ -1,6 +1,5 @@
 import { Effect, Schema, type Scope, Stream } from "effect"
-import type { Pcm } from "#audio/core"
-import type { Resampler } from "#audio/core"
+import type { Pcm, Resampler } from "#audio/core"
 import type { Interruption, SpeechOptions } from "../../model/speech.ts"
 import type { Session } from "../../model/session.ts"
 import { checker, vendorHasAudio } from "#protocol/checks"

@@ -13,8 +13,8 @@ export interface OwedAnswers {
   readonly repeatRequest: () => void
   /** Asks a new connection for what is owed. With `hearsAgain`, it has been sent the caller's last words as audio. */
   readonly onConnected: (hearsAgain: boolean) => void
-  /** Seeks each answer that is overdue, step by step, and ends the session when no step is left. */
-  readonly enforce: Effect.Effect<void>
+  /** Seeks each answer that is overdue, step by step, until a session time. It ends the session when no step is left. */
+  readonly enforceUntil: (endMs: number) => Effect.Effect<void>
   /** Logs what a resume could not know otherwise. */
   readonly suspend: () => void
 }
@@ -104,6 +104,7 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
       link.post({ type: "turn", guidance: requested })
     },
     onConnected(hearsAgain) {
+      journal.recheck()
       const causes = turns.causes()
       const isOnly = (cause: Cause) => causes.every((each) => each === cause)
       // An outcome that is on its way asks for an answer by itself, and so does speech that the model hears again.
@@ -112,14 +113,15 @@ export const makeOwedAnswers = Effect.fnUntraced(function* (
       if (state.agent.isAttached) link.fork(Effect.delay(askUnlessAnswering, answerShowsMs))
       else link.post({ type: "turn", guidance: guidanceFor(true) })
     },
-    enforce: Effect.gen(function* () {
-      while (ending.refusal === undefined) {
-        yield* journal.waitUntil(dueAtMs)
-        if (journal.now() - dueAtMs() > lateMs) yield* Effect.sleep(lateMs)
-        if (!link.isLive()) yield* Effect.catch(link.whenLive, () => Effect.never)
-        else if (dueAtMs() <= journal.now()) tryAgain()
-      }
-    }),
+    enforceUntil: (endMs) =>
+      Effect.gen(function* () {
+        while (ending.refusal === undefined && journal.now() < endMs) {
+          // Without a connection there is nobody to ask. `onConnected` has this looked at again.
+          yield* journal.waitUntil(() => Math.min(endMs, link.isLive() ? dueAtMs() : Infinity))
+          if (journal.now() - dueAtMs() > lateMs) yield* Effect.sleep(lateMs)
+          if (link.isLive() && dueAtMs() <= journal.now()) tryAgain()
+        }
+      }),
     suspend() {
       const guidance = owedGuidance()
       if (guidance !== undefined) journal.record({ type: "turn.deferred", guidance })

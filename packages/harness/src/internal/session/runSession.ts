@@ -1,4 +1,4 @@
-import { Context, Deferred, Effect, Exit, Fiber, Layer, Result, Scope } from "effect"
+import { Context, Deferred, Effect, Exit, Fiber, Result, Scope } from "effect"
 import type { Resampler } from "#audio/core"
 import { g711Rate } from "#common/g711"
 import { type JournalError, LogFormat } from "effect-duplex/protocol"
@@ -10,6 +10,7 @@ import { patienceOf } from "../base/limits.ts"
 import { invalid } from "#protocol/checks"
 import { inTime, Journal, type JournalOptions } from "../journal/Journal.ts"
 import { earlierCall } from "../link/earlierCall.ts"
+import type { LinkOptions } from "../link/connectionLoop.ts"
 import { ProviderLink } from "../link/ProviderLink.ts"
 import { makeVendorEvents } from "../link/vendorEvents.ts"
 import { makeAgentAudio } from "../media/agentAudio.ts"
@@ -18,6 +19,7 @@ import { ProviderFeed } from "../media/providerFeed.ts"
 import { resumeWork } from "../tools/resumeWork.ts"
 import { TaskSupervisor } from "../tools/TaskSupervisor.ts"
 import { ToolRuntime } from "../tools/ToolRuntime.ts"
+import type { Toolbox } from "../tools/toolbox.ts"
 import { makeAgentSettings } from "./agentSettings.ts"
 import { checkAttaches, type Plan } from "./checkOptions.ts"
 import { makeControl } from "./control.ts"
@@ -63,6 +65,14 @@ const windDown = Effect.fnUntraced(function* (end: SessionEnd, closeTimeout: num
   const stored = yield* Effect.result(journal.flushUnlessAway)
   if (Result.isFailure(stored)) return { end: endOver(stored.failure), unstored: undefined }
   return { end, unstored: stored.success }
+})
+
+/** Each part is opened on those before it, and closed before them. */
+const openParts = Effect.fnUntraced(function* (journal: JournalOptions, link: LinkOptions, toolbox: Toolbox) {
+  const logged = Context.make(Journal, yield* Journal.open(journal))
+  const linked = Context.add(logged, ProviderLink, yield* Effect.provideContext(ProviderLink.open(link), logged))
+  const tasks = Context.add(linked, TaskSupervisor, yield* Effect.provideContext(TaskSupervisor.open(toolbox), linked))
+  return Context.add(tasks, ToolRuntime, yield* Effect.provideContext(ToolRuntime.open(toolbox), tasks))
 })
 
 const readEarlier = (host: Host, sessionId: string, timeoutMs: number) =>
@@ -153,7 +163,7 @@ const live = Effect.fnUntraced(function* (
       onVendorEvent: vendorEvents.add
     })
     onStarted(session)
-    yield* Effect.timeoutOption(answers.enforce, bounds.maxDuration - journal.now())
+    yield* answers.enforceUntil(bounds.maxDuration)
     ending.request({ reason: "max_duration_reached", by: "harness" })
   })
 
@@ -193,20 +203,17 @@ export const runSession = Effect.fnUntraced(function* (
   const onEnd = (reason: string, error: SessionEnd["error"]) =>
     ending.request({ reason, by: "harness", error }, provider.capabilities.scripted !== true)
   const onCallEnded = () => ending.request({ reason: "caller_hung_up", by: "client" })
-  const parts = ToolRuntime.layer(toolbox).pipe(
-    Layer.provideMerge(TaskSupervisor.layer(toolbox)),
-    Layer.provideMerge(ProviderLink.layer({ sessionId, vendorCallId, provider, bounds, onEnd, onCallEnded })),
-    Layer.provideMerge(
-      Journal.layer({ ...host, sessionId, bounds, resumes, instructions, toolNames, wrapWriter, onFailure })
-    )
-  )
   const scope = yield* Scope.make()
   const release = Effect.flatMap(awaitOrAbandon(Scope.close(scope, Exit.void), bounds.closeTimeout), (exit) =>
     exit !== undefined && Exit.isSuccess(exit)
       ? Effect.void
       : Effect.annotateLogs(Effect.logWarning("A session's resources were not all released"), { sessionId })
   )
-  const build = Layer.buildWithScope(Layer.fresh(parts), scope)
+  const build = openParts(
+    { ...host, sessionId, bounds, resumes, instructions, toolNames, wrapWriter, onFailure },
+    { sessionId, vendorCallId, provider, bounds, onEnd, onCallEnded },
+    toolbox
+  ).pipe(Scope.provide(scope))
   return yield* Effect.gen(function* () {
     const { earlierSessionId } = plan.agent
     const earlier =

@@ -1,4 +1,4 @@
-import { Context, Deferred, Effect, Layer, Result, type Scope, Struct } from "effect"
+import { Context, Deferred, Effect, Result, type Scope, Struct } from "effect"
 import type { EventBody, SessionEvent, ToolCall } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
 import type * as Task from "../../Task.ts"
@@ -166,5 +166,5 @@ const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
 export class TaskSupervisor extends Context.Service<TaskSupervisor>()("effect-duplex/internal/TaskSupervisor", {
   make
 }) {
-  static readonly layer = (toolbox: Toolbox) => Layer.effect(TaskSupervisor, make(toolbox))
+  static readonly open = (toolbox: Toolbox) => make(toolbox)
 }

@@ -1,4 +1,4 @@
-import { Context, Effect, Layer, Result } from "effect"
+import { Context, Effect, Result } from "effect"
 import type { ToolCall } from "effect-duplex/protocol"
 import type { ToolAnswer } from "../../VoiceProvider.ts"
 import { Journal } from "../journal/Journal.ts"
@@ -159,5 +159,5 @@ const make = Effect.fnUntraced(function* (toolbox: Toolbox) {
 
 /** Takes each tool call from the model's request to the delivery of its one outcome. */
 export class ToolRuntime extends Context.Service<ToolRuntime>()("effect-duplex/internal/ToolRuntime", { make }) {
-  static readonly layer = (toolbox: Toolbox) => Layer.effect(ToolRuntime, make(toolbox))
+  static readonly open = (toolbox: Toolbox) => make(toolbox)
 }

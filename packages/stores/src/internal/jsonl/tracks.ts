@@ -37,8 +37,9 @@ export class TrackWriter {
   /** Writes the samples of the chunks, and puts in each where they went in place of them. */
   add(chunks: ReadonlyArray<Record<string, unknown>>): Effect.Effect<void, StoreError> {
     if (chunks.length === 0) return Effect.void
-    if (this.#file === undefined || this.#size === undefined)
+    if (this.#file === undefined || this.#size === undefined) {
       return Effect.andThen(this.#open(), () => this.add(chunks))
+    }
     let end = this.#size
     const pieces = chunks.map((chunk) => {
       const bytes = decodeBase64(chunk.data as string) ?? new Uint8Array()

@@ -5,62 +5,78 @@
 import { Bytes } from "effect"
 import { Row } from "./rows.ts"
 
-/** Rows are kept for this much of their session's time, and up to so many bytes. */
+/** Rows are kept for this much of their session's time, and up to so many bytes of text. */
 const [tailMs, tailBytes] = [15_000, 2 * 1024 * 1024]
-const pageBytes = 16 * 1024
+
+/** All the logs of a process share this for their samples. That is the whole tail of 90 phone calls. */
+const sharedSampleBytes = 16 * 1024 * 1024
+
+const pageBytes = 4096
 
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
 
-/** A batch: from `start` its rows as lines of text, and from `split` their samples. A position counts all bytes ever added. */
-interface Kept {
-  readonly atMs: number
-  readonly start: number
-  readonly split: number
-}
-
-export class Tail {
-  readonly #batches: Array<Kept> = []
+/** The end of a run of bytes. A position counts all that were ever added. */
+class Pages {
+  /** The positions of the first page, and of the next byte. */
+  base = 0
+  end = 0
   readonly #pages: Array<Uint8Array> = []
-  /** The position of the first page, and of the next byte. */
-  #base = 0
-  #end = 0
 
-  add(rows: ReadonlyArray<Row>): void {
-    const atMs = rows.at(-1)?.durationMs ?? 0
-    const isOld = (kept: Kept) => kept.atMs < atMs - tailMs || kept.start < this.#end - tailBytes
-    while (this.#batches[0] !== undefined && isOld(this.#batches[0])) this.#batches.shift()
-    const text = encoder.encode(rows.map(({ pcm, record }) => `[${pcm.length},${record}]`).join())
-    this.#batches.push({ atMs, start: this.#end, split: this.#end + text.length })
-    this.#copy(text)
-    for (const { pcm } of rows) this.#copy(pcm)
-  }
-
-  /** The rows that follow `sequence`, or none if the first of them is no longer kept. */
-  after(sequence: number): ReadonlyArray<Row> {
-    const bytes = Bytes.concat(this.#pages)
-    const all = this.#batches.flatMap(({ split, start }) => {
-      let at = split - this.#base
-      const items: Array<[number, never]> = JSON.parse(`[${decoder.decode(bytes.slice(start - this.#base, at))}]`)
-      return items.map(([length, event]) => new Row(event, bytes.slice(at, (at += length))))
-    })
-    const rows = all.filter((row) => row.sequence > sequence)
-    return rows[0]?.sequence === sequence + 1 ? rows : []
-  }
-
-  #copy(bytes: Uint8Array): void {
+  /** What lies before `keptFrom` may be written over. */
+  add(bytes: Uint8Array, keptFrom: number): void {
     for (let from = 0; from < bytes.length;) {
-      const offset = this.#end % pageBytes
-      if (offset === 0) this.#addPage()
+      const offset = this.end % pageBytes
+      if (offset === 0) {
+        let page: Uint8Array | undefined
+        for (; this.base + pageBytes <= Math.min(keptFrom, this.end); this.base += pageBytes) page = this.#pages.shift()
+        this.#pages.push(page ?? new Uint8Array(pageBytes))
+      }
       const part = bytes.subarray(from, from + pageBytes - offset)
       this.#pages.at(-1)?.set(part, offset)
       from += part.length
-      this.#end += part.length
+      this.end += part.length
     }
   }
 
-  #addPage(): void {
-    const isFree = this.#base + pageBytes <= (this.#batches[0]?.start ?? 0)
-    if (isFree) this.#base += pageBytes
-    this.#pages.push((isFree && this.#pages.shift()) || new Uint8Array(pageBytes))
+  /** Gives what copies the bytes between two positions. */
+  reader(): (from: number, to: number) => Uint8Array {
+    const all = Bytes.concat(this.#pages)
+    return (from, to) => all.slice(from - this.base, to - this.base)
+  }
+}
+
+export class Tail {
+  /** For each batch, where its rows begin as text, and where its samples do. */
+  readonly #batches: Array<{ readonly atMs: number; readonly text: number; readonly samples: number }> = []
+  readonly #text = new Pages()
+  readonly #samples = new Pages()
+
+  /** `logs` is how many this process is writing. */
+  add(rows: ReadonlyArray<Row>, logs: number): void {
+    const [batches, atMs] = [this.#batches, rows.at(-1)?.durationMs ?? 0]
+    while (batches[0] && (batches[0].atMs < atMs - tailMs || batches[0].text < this.#text.end - tailBytes)) {
+      batches.shift()
+    }
+    batches.push({ atMs, text: this.#text.end, samples: this.#samples.end })
+    const { samples = 0, text = 0 } = batches[0] ?? {}
+    this.#text.add(encoder.encode(rows.map(({ pcm, record }) => `[${pcm.length},${record}]`).join()), text)
+    const share = Math.min(tailBytes, sharedSampleBytes / logs)
+    for (const { pcm } of rows) this.#samples.add(pcm, Math.max(samples, this.#samples.end + pcm.length - share))
+  }
+
+  /** The rows that follow `sequence`, or none if the first of them is no longer kept. Samples that are not are a gap. */
+  after(sequence: number): ReadonlyArray<Row> {
+    const [textAt, samplesAt] = [this.#text.reader(), this.#samples.reader()]
+    const all = this.#batches.flatMap(({ samples: at, text }, index) => {
+      const json = decoder.decode(textAt(text, this.#batches[index + 1]?.text ?? this.#text.end))
+      return (JSON.parse(`[${json}]`) as Array<[number, never]>).map(([length, event]) => {
+        const from = (at += length) - length
+        if (length === 0 || from >= this.#samples.base) return new Row(event, samplesAt(from, at))
+        Object.assign((event as { chunk: object }).chunk, { lost: "not_stored" })
+        return new Row(event)
+      })
+    })
+    const rows = all.filter((row) => row.sequence > sequence)
+    return rows[0]?.sequence === sequence + 1 ? rows : []
   }
 }

@@ -42,7 +42,12 @@ export const warnOfWait = (sessionId: string) =>
   Contract.warnOnce("A session is waiting for the database", { sessionId })
 
 /** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
-export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, writes: Writes) {
+export const makeWriter = Effect.fnUntraced(function* (
+  sql: Sql,
+  claim: Claim,
+  writes: Writes,
+  countLogs: () => number
+) {
   const { epoch, id, writer } = claim
   /** The last sequence that the database has confirmed, and the server that did. */
   let { lastSequence: confirmed, server } = claim
@@ -115,7 +120,12 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, w
         yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
       }
       if (stored <= confirmed) continue
-      if (isPostgres(sql)) tail.add(fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored))
+      if (isPostgres(sql)) {
+        tail.add(
+          fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored),
+          countLogs()
+        )
+      }
       confirmed = stored
     }
   })
