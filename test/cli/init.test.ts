@@ -24,7 +24,9 @@ it.live("git and the image leave out keys and calls, and keep the agent's own fi
     const kept = [...readdirSync(cwd), "assets/hold.wav", "assets/en/notice.txt", "vendor/a.tgz", "src/calls/book.ts"]
     const secret = `.env .env.production deploy/.env.local prod.env assets/.env
       call.wav out/first.wav call.txt call.vtt call.json exports/a.json duplex-traces/a.jsonl
-      calls.db calls.db-wal data/a.sqlite a.sqlite-shm .duplex/a calls/a logs/a.jsonl logs/a.notes.json`.split(/\s+/)
+      calls.db calls.db-wal data/a.sqlite a.sqlite-shm .duplex/a calls/a logs/a.jsonl logs/a.caller.audio logs/a.notes.json`.split(
+      /\s+/
+    )
     const git = (args, input?) => execFileSync("git", args, { cwd, input, encoding: "utf8" })
     git(["init", "-q"])
     expect(

@@ -24,7 +24,7 @@ export const added = readdirSync(join(folder, "added")).map((name) => name.repla
 
 export const pinned = (version, name) => readFileSync(join(folder, version, name), "utf8")
 
-export const reportsOf = (version) => JSON.parse(pinned(version, "reports.json"))
+const reportsOf = (version) => JSON.parse(pinned(version, "reports.json"))
 
 /** A log with its samples. From format 2 on, a store's own file has none. */
 export const recordsOf = (version, id) =>

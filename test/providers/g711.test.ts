@@ -4,7 +4,7 @@ import { VoiceProvider } from "effect-duplex"
 import { G711, Pcm } from "effect-duplex/audio"
 import { advanceUntilDone, FakeProvider, Simulator, tone, waitForEvent } from "effect-duplex/testkit"
 import library from "alawmulaw"
-import { call, logged, pass, rig, silence } from "../support/harness.ts"
+import { logged, rig } from "../support/harness.ts"
 import { base64, realtime, server } from "../support/realtime.ts"
 
 const everySample = new Uint8Array(Int16Array.from({ length: 65_536 }, (_, bits) => bits).buffer)

@@ -58,6 +58,6 @@ export class TypedFrames {
         frame: frame as Template["frame"]
       })
     }
-    return { ...template.frame, delta: text.slice(from, to) }
+    return Object.assign({}, template.frame, { delta: text.slice(from, to) })
   }
 }

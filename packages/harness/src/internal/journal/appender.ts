@@ -1,14 +1,14 @@
-import { Cause, Deferred, Effect, Exit } from "effect"
-import { type EventType, JournalError, type LogFormat, StoreError } from "effect-duplex/protocol"
-import { messageOf, textBytesOf } from "#common/text"
+import { Deferred, Effect, Exit } from "effect"
+import type { JournalError, LogFormat, StoreError } from "effect-duplex/protocol"
+import { textBytesOf } from "#common/text"
 import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
 import { runningFor, timeoutParts } from "../base/deadlines.ts"
 import { type Bounds, mayGoUnrecorded, patienceOf, PersistenceTimeout } from "../base/limits.ts"
 import type { Backlog } from "./backlog.ts"
-import { Batch } from "./batch.ts"
+import { Batch, mayWait } from "./batch.ts"
 import type { BatchTimer } from "./batchTimer.ts"
-import { persist } from "./persist.ts"
+import { failureOf, notKeepingUp, persist } from "./persist.ts"
 import type { Readers } from "./readers.ts"
 import { type Entry, Stretch } from "./stretch.ts"
 import { Track } from "./track.ts"
@@ -33,27 +33,6 @@ const eagerAudioBytes = 256 * 1024
 
 /** What has piled up goes in batches of about this size. */
 const [maxBatchBytes, maxBatchRecords] = [4 * 1024 * 1024, 2000]
-
-/** The records of ordinary talk. Like its audio, they need no write of their own unless someone is waiting to read them. */
-const talk: ReadonlySet<string> = new Set<EventType>([
-  "speech.started",
-  "speech.stopped",
-  "transcript",
-  "transcript.delta",
-  "transcript.fragment",
-  "response.state",
-  "response.working",
-  "usage"
-])
-
-const failureOf = (cause: Cause.Cause<unknown>) => {
-  const error = Cause.squash(cause)
-  const code = error instanceof StoreError && error.reason._tag === "TakenOver" ? "taken_over" : "persistence_failed"
-  return new JournalError({ code, message: `The log could not be written: ${messageOf(error)}`, cause: error })
-}
-
-const notKeepingUp = (code: JournalError["code"], what: string) =>
-  new JournalError({ code, message: `The store is not keeping up: ${what}` })
 
 /** The write side of the journal: one fiber that takes entries to the store in batches, within limits. */
 export class Appender {
@@ -107,10 +86,7 @@ export class Appender {
     const batch = this.#open(entry.sessionTimeMs)
     batch.entries.push(entry)
     this.#count(batch, 1, 0, entry instanceof Stretch ? 0 : textBytesOf(entry))
-    const mayWait =
-      entry instanceof Stretch ||
-      (entry.type === "playout.progress" ? followers.ofAudio === 0 : followers.all === 0 && talk.has(entry.type))
-    if (!mayWait) this.#wake()
+    if (!mayWait(entry, followers)) this.#wake()
     else if (batch.entries.length === 1) this.#linger(batch)
   }
 

@@ -1,6 +1,23 @@
 import type { Deferred } from "effect"
-import type { JournalError } from "effect-duplex/protocol"
-import type { Entry } from "./stretch.ts"
+import type { EventType, JournalError } from "effect-duplex/protocol"
+import { type Entry, Stretch } from "./stretch.ts"
+
+/** The records of ordinary talk. Like its audio, they need no write of their own unless someone is waiting to read them. */
+const talk: ReadonlySet<string> = new Set<EventType>([
+  "speech.started",
+  "speech.stopped",
+  "transcript",
+  "transcript.delta",
+  "transcript.fragment",
+  "response.state",
+  "response.working",
+  "usage"
+])
+
+/** Whether an entry can wait for the next write, given how many read the log, and how many its audio. */
+export const mayWait = (entry: Entry, readers: { readonly all: number; readonly ofAudio: number }): boolean =>
+  entry instanceof Stretch ||
+  (entry.type === "playout.progress" ? readers.ofAudio === 0 : readers.all === 0 && talk.has(entry.type))
 
 /** Work for the store. */
 export class Batch {

@@ -1,5 +1,15 @@
-import { Effect } from "effect"
-import type { StoreError } from "effect-duplex/protocol"
+import { Cause, Effect } from "effect"
+import { JournalError, StoreError } from "effect-duplex/protocol"
+import { messageOf } from "#common/text"
+
+export const failureOf = (cause: Cause.Cause<unknown>) => {
+  const error = Cause.squash(cause)
+  const code = error instanceof StoreError && error.reason._tag === "TakenOver" ? "taken_over" : "persistence_failed"
+  return new JournalError({ code, message: `The log could not be written: ${messageOf(error)}`, cause: error })
+}
+
+export const notKeepingUp = (code: JournalError["code"], what: string) =>
+  new JournalError({ code, message: `The store is not keeping up: ${what}` })
 
 const [firstPauseMs, longestPauseMs] = [100, 2000]
 

@@ -12,7 +12,7 @@ type Message =
   | { readonly id: number; readonly result: never }
 
 /** The other process has exited. */
-export class Gone extends Data.TaggedError("Gone") {}
+class Gone extends Data.TaggedError("Gone") {}
 
 export type Ask<Theirs extends Methods> = <Name extends keyof Theirs & string>(
   method: Name,
