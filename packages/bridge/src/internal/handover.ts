@@ -23,6 +23,9 @@ interface Timing {
 
 const pollMs = 100
 
+/** Work that is over within this needs no heartbeat. */
+const quickMs = 50
+
 /** A handover waits for a background task only in its first 15 seconds, since the line is silent during the wait. */
 const taskPatienceMs = 15_000
 
@@ -96,6 +99,8 @@ export const signalWork = Effect.fnUntraced(function* (
       if (!isBusy()) afterSequence = state.lastSequence
       return isBusy()
     })
+    yield* Effect.sleep(quickMs)
+    if (!isBusy()) return
     yield* Stream.runForEachWhile(session.events({ afterSequence, unstored: true }), (event) =>
       Effect.sync(() => {
         work.add(event)

@@ -11,7 +11,12 @@ const talk: ReadonlySet<string> = new Set<EventType>([
   "transcript.fragment",
   "response.state",
   "response.working",
-  "usage"
+  "usage",
+  // What matters of a tool call is its start and its outcome, and each of those is flushed.
+  "tool.requested",
+  "tool.delivered",
+  "context.appended",
+  "context.delivery"
 ])
 
 /** Whether an entry can wait for the next write, given how many read the log, and how many its audio. */
