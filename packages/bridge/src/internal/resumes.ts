@@ -53,7 +53,8 @@ export const makeResumes = Effect.fnUntraced(function* (
       afterSequence,
       beatMs,
       limitMs: handoverMs,
-      beat: logToken(call.session, tokenHash)
+      // A store may let a record wait for others, unless it is flushed.
+      beat: Effect.andThen(logToken(call.session, tokenHash), Effect.ignore(call.session.flush))
     })
     call.awaitHandover = yield* Scope.provide(signals, call.scope)
   })

@@ -15,6 +15,7 @@ import { checkTokens, guard, isLoopback } from "./access.ts"
 import { agentServices } from "./agentServices.ts"
 import { openCore } from "./core.ts"
 import { healthResponse, makeHealth } from "./health.ts"
+import { spaceOutCollections } from "./heap.ts"
 import { type App, attach, listen, originOf } from "./http.ts"
 import { checkOptions, invalidConfig, type Options } from "./options.ts"
 import { join, Worker } from "./workers/worker.ts"
@@ -65,6 +66,7 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   const { access, at, channels, drainTimeout, host, pages } = yield* makePlan(options)
   const { prices = publishedPrices } = options
   yield* Agent.check(agent)
+  yield* spaceOutCollections
   let isReady = false
   const asWorker = yield* Worker
   // The primary has the server's port. A worker's own is for sockets that other workers relay.

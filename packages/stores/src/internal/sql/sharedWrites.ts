@@ -11,7 +11,7 @@ import { type Batch, insertBatches } from "./inserts.ts"
 import { bytesOf, upTo } from "./rows.ts"
 
 /** Batches that nobody waits on gather for this long, once so many logs are open. */
-const [gatherMs, leastLogs] = [100, 10]
+const [gatherMs, leastLogs] = [250, 10]
 const statementBytes = 4 * 1024 * 1024
 
 export interface Writes {
