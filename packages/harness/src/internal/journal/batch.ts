@@ -18,14 +18,10 @@ const talk: ReadonlySet<string> = new Set<EventType>([
   "context.delivery"
 ])
 
-/** Context that has a call's id tells of that call, which the log has anyway. Any other may be all that is known of something. */
-const isTalk = (entry: Exclude<Entry, Stretch>) =>
-  talk.has(entry.type) || (entry.type === "context.appended" && entry.correlationId !== undefined)
-
 /** Whether an entry can wait for the next write, given how many read the log, and how many its audio. */
 export const mayWait = (entry: Entry, readers: { readonly all: number; readonly ofAudio: number }): boolean =>
   entry instanceof Stretch ||
-  (entry.type === "playout.progress" ? readers.ofAudio === 0 : readers.all === 0 && isTalk(entry))
+  (entry.type === "playout.progress" ? readers.ofAudio === 0 : readers.all === 0 && talk.has(entry.type))
 
 /** Work for the store. */
 export class Batch {
