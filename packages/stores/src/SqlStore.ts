@@ -36,6 +36,7 @@ const make = Effect.gen(function* () {
 
   const bucket = yield* openBucket(sql)
   const node = yield* NodeName
+  const withAudio = new Set<string>()
   const { countHeld, heldLog, hold } = yield* makeHeartbeat(sql)
   const writes = isPostgres(sql)
     ? yield* makeSharedWrites(sql, countHeld)
@@ -65,7 +66,7 @@ const make = Effect.gen(function* () {
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
     const claimed = { id, writer, epoch, lastSequence, server, resumes }
-    const { held, log } = yield* makeWriter(sql, claimed, writes, countHeld)
+    const { held, log } = yield* makeWriter(sql, claimed, writes, withAudio)
     yield* hold(held)
     isNew = false
     return log

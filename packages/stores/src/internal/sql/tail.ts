@@ -51,7 +51,7 @@ export class Tail {
   readonly #text = new Pages()
   readonly #samples = new Pages()
 
-  /** `logs` is how many this process is writing. */
+  /** `logs` is how many with audio this process is writing. */
   add(rows: ReadonlyArray<Row>, logs: number): void {
     const [batches, atMs] = [this.#batches, rows.at(-1)?.durationMs ?? 0]
     while (batches[0] && (batches[0].atMs < atMs - tailMs || batches[0].text < this.#text.end - tailBytes)) {

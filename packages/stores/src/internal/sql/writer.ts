@@ -41,13 +41,11 @@ const longestDeadlineMs = 60_000
 export const warnOfWait = (sessionId: string) =>
   Contract.warnOnce("A session is waiting for the database", { sessionId })
 
-/** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
-export const makeWriter = Effect.fnUntraced(function* (
-  sql: Sql,
-  claim: Claim,
-  writes: Writes,
-  countLogs: () => number
-) {
+/**
+ * The writer that holds `claim.writer`, until the scope closes or another takes the session. `withAudio` is the store's
+ * writers that have had audio, which share the room for it in their tails.
+ */
+export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, writes: Writes, withAudio: Set<string>) {
   const { epoch, id, writer } = claim
   /** The last sequence that the database has confirmed, and the server that did. */
   let { lastSequence: confirmed, server } = claim
@@ -66,6 +64,7 @@ export const makeWriter = Effect.fnUntraced(function* (
   )
   yield* Effect.addFinalizer(() => {
     open = isAwaited = false
+    withAudio.delete(writer)
     return Effect.timeoutOption(release, "2 seconds")
   })
 
@@ -120,10 +119,11 @@ export const makeWriter = Effect.fnUntraced(function* (
         yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
       }
       if (stored <= confirmed) continue
+      if (open && rows.some(({ pcm }) => pcm.length > 0)) withAudio.add(writer)
       if (isPostgres(sql)) {
         tail.add(
           fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored),
-          countLogs()
+          withAudio.size
         )
       }
       confirmed = stored
