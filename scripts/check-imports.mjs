@@ -29,7 +29,7 @@ const folders = ["base", "state", "telemetry", "journal", "link", "media", "tool
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
   protocol: "capabilities checks hostStreams numbers parts samples",
-  audio: "byteQueue converter core keyTones pacer speex time wavHeader",
+  audio: "byteQueue converter core keyTones level pacer speex time wavHeader",
   history:
     "audible callerClock deadAir endings failed fragments frames gaps gapText heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging toolCalls usage",
   harness:

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { Wav } from "effect-duplex/audio"
+import { G711, Wav } from "effect-duplex/audio"
 import { Converter, givenResampler } from "#audio/converter"
 import { KeyToneFilter } from "#audio/keyTones"
 import { keyTones, overTheLine, soundsIn } from "../support/phoneTones.ts"
@@ -11,6 +11,8 @@ const files = ["digits", "speech"].flatMap((folder) =>
     name.endsWith(".wav") ? [`../shared/audio/${folder}/${name}`] : []
   )
 )
+
+const filtered = (pcm) => G711.decode("mulaw", new KeyToneFilter().push(G711.encode("mulaw", pcm)))
 
 const speechOf = Effect.fnUntraced(function* (file) {
   const converter = yield* Converter.make(yield* givenResampler, 8000)
@@ -25,7 +27,7 @@ it.live("real speech goes through the filter of key tones as it came, but for a 
       const speech = yield* speechOf(file)
       for (let offset = 0; offset < 320; offset += 32) {
         const given = speech.slice(offset)
-        changed += soundsIn([given]) - soundsIn([new KeyToneFilter().push(given)])
+        changed += soundsIn([given]) - soundsIn([filtered(given)])
         samples += given.length / 2
       }
     }
@@ -39,7 +41,7 @@ it.live("a tone that cuts into speech is taken out", () =>
     const speech = yield* speechOf("../shared/audio/speech/jfk-16k-s16.wav")
     for (let end = 8200; end < speech.length; end += 3200) {
       const given = new Uint8Array(Buffer.concat([speech.subarray(0, end), keyTones("5", { pause: 0 }).data]))
-      expect(soundsIn([new KeyToneFilter().push(given).subarray(end)])).toBe(0)
+      expect(soundsIn([filtered(given).subarray(end)])).toBe(0)
     }
   })
 )

@@ -4,7 +4,8 @@ export interface ClientSocket {
   readonly address?: string | undefined
   /** Called once, before anything is sent. Frames are delivered from then on. */
   readonly listen: (listener: {
-    readonly onMessage: (data: string | Uint8Array) => void
+    /** `bytes` is the frame's size, if that is known without counting. */
+    readonly onMessage: (data: string | Uint8Array, bytes?: number) => void
     /** `reason` is for a close that the platform caused, such as `frame_too_large`. */
     readonly onClose: (reason?: string) => void
   }) => void

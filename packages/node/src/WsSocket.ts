@@ -7,7 +7,7 @@ import type { SocketError } from "effect-duplex/protocol"
 import WebSocket from "ws"
 import * as Sockets from "#harness/base/sockets"
 import { messageOf } from "#common/text"
-import { maxFrameBytes, textOf } from "./internal/ws.ts"
+import { lenientText, maxFrameBytes, textOf } from "./internal/ws.ts"
 
 export interface Options {
   /** A peer is given up when this much that was sent to it is still unsent. Default 16 MiB. */
@@ -23,6 +23,7 @@ const create = (request: SocketRequest) =>
       const { headers, protocols } = Sockets.credentialsOf(request)
       const socket = new WebSocket(Redacted.value(request.url), protocols, {
         headers,
+        ...lenientText,
         perMessageDeflate: false,
         maxPayload: maxFrameBytes
       })

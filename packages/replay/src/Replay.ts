@@ -5,6 +5,7 @@ import { Deferred, Effect, Fiber, type Scope, Stream, Struct } from "effect"
 import { type Agent, type Harness, type HostEvent, type Session, VoiceProvider } from "effect-duplex"
 import type { Report } from "effect-duplex/history"
 import type { SessionEvent } from "effect-duplex/protocol"
+import { toStored } from "#protocol/samples"
 import { inFrames, soundOf } from "./internal/frames.ts"
 import { makePlayer } from "./internal/player.ts"
 import { redoOf, reportOn, type RerunError, type RerunOptions, startCopy } from "./internal/rerun.ts"
@@ -34,7 +35,7 @@ const hostPart = (session: Session.Session, event: SessionEvent, facts: Survey, 
     case "audio.input": {
       const data = soundOf(event.chunk)
       return sendsAudio && data !== undefined && event.syntheticSilence !== true
-        ? session.sendAudio({ ...event.chunk, data })
+        ? session.sendAudio({ ...event.chunk, data: toStored(event.chunk, data), encoding: event.chunk.law })
         : undefined
     }
     case "playout.progress":

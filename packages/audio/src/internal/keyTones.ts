@@ -1,8 +1,13 @@
 /**
- * Takes the tones of a telephone's keys (DTMF) out of 8 kHz audio. Each frame is judged as it comes, by its last few
+ * Takes the tones of a telephone's keys (DTMF) out of mu-law at 8 kHz. Each frame is judged as it comes, by its last few
  * milliseconds, so nothing is delayed and a tone is caught in the frame in which it begins.
  */
-import { samplesOf } from "#common/bytes"
+import { samplesOfCodes } from "#common/g711"
+
+const sampleOf = samplesOfCodes("mulaw")
+
+/** In mu-law a lower code is a louder sample, and this bit is its sign. */
+const [silence, signBit] = [0xff, 0x80]
 
 const frameSamples = 160
 
@@ -67,8 +72,8 @@ const misfit = (basis: Wave, length: number, energy: number) => {
   return high < 0.06 ? 1 : 1 - low - high
 }
 
-const load = (samples: Int16Array, from: number, length: number) => {
-  for (let i = 0; i < length; i++) block[i] = samples[from + i] ?? 0
+const load = (codes: Uint8Array, from: number, length: number) => {
+  for (let i = 0; i < length; i++) block[i] = sampleOf[codes[from + i] ?? silence] ?? 0
   return dot(block, block, length)
 }
 
@@ -91,9 +96,9 @@ const strongest = (factors: ReadonlyArray<number>) => {
   return (2 * most) / blockSamples
 }
 
-const endsInTone = (samples: Int16Array, onset: number): boolean => {
-  const length = Math.min(blockSamples, samples.length - onset)
-  const energy = load(samples, samples.length - length, length)
+const endsInTone = (codes: Uint8Array, onset: number): boolean => {
+  const length = Math.min(blockSamples, codes.length - onset)
+  const energy = load(codes, codes.length - length, length)
   // Most of the energy of speech is below the lowest tone, and so it changes less from sample to sample.
   let change = 0
   for (let i = 1; i < length; i++) change += ((block[i] ?? 0) - (block[i - 1] ?? 0)) ** 2
@@ -110,49 +115,48 @@ const endsInTone = (samples: Int16Array, onset: number): boolean => {
   }
   if (least < maxMisfit.alone) return true
   if (!(least < maxMisfit.steady)) return false
-  for (let from = samples.length - 2 * length; from >= onset; from -= length) {
-    const earlier = load(samples, from, length)
+  for (let from = codes.length - 2 * length; from >= onset; from -= length) {
+    const earlier = load(codes, from, length)
     if (earlier > 2 * energy || earlier < energy / 2 || misfit(best, length, earlier) >= maxMisfit.steady) return false
   }
   return true
 }
 
-const peakOf = (samples: Int16Array, end: number) => {
-  let peak = 0
-  for (let i = 0; i < end; i++) peak = Math.max(peak, Math.abs(samples[i] ?? 0))
-  return peak
+const peakOf = (codes: Uint8Array, end: number) => {
+  let lowest = silence
+  for (let i = 0; i < end; i++) lowest = Math.min(lowest, (codes[i] as number) | signBit)
+  return sampleOf[lowest] ?? 0
 }
 
 /** Where in a frame a tone begins that lasts to its end, or -1. */
-const toneStart = (samples: Int16Array): number => {
-  const peak = peakOf(samples, samples.length)
+const toneStart = (codes: Uint8Array): number => {
+  const peak = peakOf(codes, codes.length)
   if (peak < leastPeak) return -1
   let onset = 0
-  while (3 * Math.abs(samples[onset] ?? peak) < peak) onset++
+  while (3 * Math.abs(sampleOf[codes[onset] ?? 0] ?? peak) < peak) onset++
   // A tone may take a few samples to get loud.
   const start = Math.max(0, onset - 8)
   // It is too soon to tell what this is. Only a tone or a click is so sudden.
-  if (samples.length - onset < leastSamples) return start > 0 && 30 * peakOf(samples, start) < peak ? start : -1
-  return endsInTone(samples, onset) ? start : -1
+  if (codes.length - onset < leastSamples) return start > 0 && 30 * peakOf(codes, start) < peak ? start : -1
+  return endsInTone(codes, onset) ? start : -1
 }
 
-/** Follows one stream of mono 16-bit PCM. */
+/** Follows one stream. */
 export class KeyToneFilter {
   #trailing = 0
 
-  /** Gives `pcm` itself if it has no tone, and otherwise a copy with silence in the tone's place. */
-  push(pcm: Uint8Array): Uint8Array {
-    const samples = samplesOf(pcm)
-    let result = pcm
-    for (let at = 0; at < samples.length; at += frameSamples) {
-      const frame = samples.length <= frameSamples ? samples : samples.subarray(at, at + frameSamples)
+  /** Gives `codes` itself if it has no tone, and otherwise a copy with silence in the tone's place. */
+  push(codes: Uint8Array): Uint8Array {
+    let result = codes
+    for (let at = 0; at < codes.length; at += frameSamples) {
+      const frame = codes.length <= frameSamples ? codes : codes.subarray(at, at + frameSamples)
       const start = toneStart(frame)
       const isTrailing = this.#trailing > 0
       this.#trailing =
         start >= 0 && frame.length - start >= leastSamples + 8 ? trailingSamples : this.#trailing - frame.length
       if (start < 0 && !isTrailing) continue
-      if (result === pcm) result = new Uint8Array(pcm)
-      result.fill(0, 2 * (at + (isTrailing ? 0 : start)), 2 * (at + frame.length))
+      if (result === codes) result = new Uint8Array(codes)
+      result.fill(silence, at + (isTrailing ? 0 : start), at + frame.length)
     }
     return result
   }

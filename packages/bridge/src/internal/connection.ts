@@ -1,6 +1,7 @@
 import { Cause, Clock, Deferred, Effect, Exit, Fiber, Option, Scope, Stream } from "effect"
 import type { Session } from "effect-duplex"
 import { JournalError, SessionError } from "effect-duplex/protocol"
+import { stopwatch } from "#audio/time"
 import { sessionError } from "#protocol/checks"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Calls, CarrierLeg, HostedCall } from "./calls.ts"
@@ -59,9 +60,9 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   { hasRoom, place }: { readonly hasRoom: boolean; readonly place: Place }
 ): Effect.fn.Return<Outcome, never, Scope.Scope> {
   const { bounds, calls, resumes } = host
-  const guard = new Guard(socket, bounds, yield* Clock.Clock, host.onError)
+  const guard = new Guard(socket, bounds, yield* stopwatch, host.onError)
   const opening = Deferred.makeUnsafe<Opening<Request>>()
-  const isOpened = () => Deferred.isDoneUnsafe(opening)
+  const isOpened = () => inbox.isOpen
   const inbox = new Inbox(bounds.maxWaitingBytes, yield* Clock.Clock, {
     overflow: () => guard.lose("rate_exceeded", `At most ${bounds.maxWaitingBytes} bytes may wait for the session`),
     failed: (defect) => guard.fail(defect),
@@ -77,9 +78,9 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     lose: guard.lose.bind(guard),
     report: host.onError,
     isOpened,
-    open: (asked) => (inbox.open(), Deferred.doneUnsafe(opening, Exit.succeed(asked))),
+    open: (asked) => ((inbox.isOpen = true), Deferred.doneUnsafe(opening, Exit.succeed(asked))),
     audio: inbox.audio.bind(inbox),
-    command: (run) => void (isOpened() && inbox.command(run)),
+    command: inbox.command.bind(inbox),
     text: inbox.text.bind(inbox),
     stop: (reason) => (isOpened() ? inbox.stop(reason || "client_stopped") : guard.lose("client_stopped"))
   })

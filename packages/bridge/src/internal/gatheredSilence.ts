@@ -1,5 +1,6 @@
 import type { Session } from "effect-duplex"
-import { Pcm } from "effect-duplex/audio"
+import { hasSound } from "#audio/level"
+import type { CallerFrame } from "./wire.ts"
 
 /**
  * After this much silence any vendor has found the end of the turn, or is waiting for words and not for time. Less
@@ -11,45 +12,44 @@ const gatherMs = 200
 
 /**
  * Joins the frames of a caller's long silence, since each costs a pass through the session and a write to the vendor.
- * The first sound lets all go. The frames must be of one mono stream.
+ * The first sound lets all go. The frames must be of one stream.
  */
 export class GatheredSilence {
   #silentMs = 0
-  #heldMs = 0
   #heldBytes = 0
-  #first: Session.AudioInput | undefined = undefined
+  #first: CallerFrame | undefined = undefined
   #room: Uint8Array | undefined = undefined
   readonly #session: Session.Session
-  readonly #send: (audio: Session.AudioInput) => void
+  readonly #send: (audio: CallerFrame) => void
 
-  constructor(session: Session.Session, send: (audio: Session.AudioInput) => void) {
+  constructor(session: Session.Session, send: (audio: CallerFrame) => void) {
     this.#session = session
     this.#send = send
   }
 
-  push(audio: Session.AudioInput): void {
-    const { data, sampleRate = 24_000 } = audio
-    const ms = (500 * data.length) / sampleRate
-    this.#silentMs = Pcm.isAudible(data) ? 0 : this.#silentMs + ms
+  push(audio: CallerFrame): void {
+    const { data, encoding, sampleRate } = audio
+    const bytesPerMs = (encoding === undefined ? 2 * sampleRate : sampleRate) / 1000
+    const roomBytes = Math.floor(gatherMs * bytesPerMs)
+    this.#silentMs = hasSound(data, encoding) ? 0 : this.#silentMs + data.length / bytesPerMs
     if (
       this.#silentMs <= afterMs.told ||
-      this.#heldMs + ms > gatherMs ||
+      this.#heldBytes + data.length > roomBytes ||
       (this.#first === undefined && !this.#isTurnOver())
     ) {
       this.flush()
       return this.#send(audio)
     }
     this.#first ??= audio
-    ;(this.#room ??= new Uint8Array(Math.ceil((gatherMs * sampleRate) / 500) + 2)).set(data, this.#heldBytes)
-    this.#heldBytes += data.length
-    if ((this.#heldMs += ms) + ms > gatherMs) this.flush()
+    ;(this.#room ??= new Uint8Array(roomBytes)).set(data, this.#heldBytes)
+    if ((this.#heldBytes += data.length) + data.length > roomBytes) this.flush()
   }
 
   flush(): void {
     if (this.#first === undefined || this.#room === undefined) return
     const audio = { ...this.#first, data: this.#room.subarray(0, this.#heldBytes) }
     this.#first = undefined
-    this.#heldMs = this.#heldBytes = 0
+    this.#heldBytes = 0
     this.#send(audio)
   }
 

@@ -1,4 +1,4 @@
-import { type Clock, Deferred, type Effect, Exit } from "effect"
+import { Deferred, type Effect, Exit } from "effect"
 import { utf8Length } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Bounds } from "./host.ts"
@@ -11,24 +11,28 @@ export interface Loss {
 
 const burstMs = 10_000
 
+/** The clock is read only once the buckets hold this much, since that costs more than the rest of the check. */
+const unclockedMs = 100
+
 /** A client's socket, held to its limits. Past one, it is lost: nothing more is read, and only its last words are sent. */
 export class Guard {
   #state: "open" | "lost" | "parting" = "open"
   #hasParted = false
   // A leaky-bucket rate limit: the time at which each bucket is empty.
-  #framesDueAt = -Infinity
-  #bytesDueAt = -Infinity
+  #framesDueAt = 0
+  #bytesDueAt = 0
+  #clockedAt = 0
   #receive: (data: string | Uint8Array) => void = () => {}
   readonly #lost = Deferred.makeUnsafe<Loss>()
   readonly #socket: ClientSocket
   readonly #bounds: Bounds
-  readonly #clock: Clock.Clock
+  readonly #now: () => number
   readonly #onError: (error: unknown) => void
 
-  constructor(socket: ClientSocket, bounds: Bounds, clock: Clock.Clock, onError: (error: unknown) => void) {
+  constructor(socket: ClientSocket, bounds: Bounds, now: () => number, onError: (error: unknown) => void) {
     this.#socket = socket
     this.#bounds = bounds
-    this.#clock = clock
+    this.#now = now
     this.#onError = onError
   }
 
@@ -72,18 +76,18 @@ export class Guard {
     this.#socket.close(code, reason)
   }
 
-  #onMessage(data: string | Uint8Array): void {
+  #onMessage(data: string | Uint8Array, size = typeof data === "string" ? utf8Length(data) : data.length): void {
     try {
-      if (this.#state === "open" && this.#admits(data)) this.#receive(data)
+      if (this.#state === "open" && this.#admits(size)) this.#receive(data)
     } catch (error) {
       this.fail(error)
     }
   }
 
-  #admits(data: string | Uint8Array): boolean {
+  #admits(size: number): boolean {
     const { maxBytesPerSecond, maxFrameBytes, maxFramesPerSecond } = this.#bounds
-    const size = typeof data === "string" ? utf8Length(data) : data.length
-    const at = Number(this.#clock.monotonicTimeNanosUnsafe()) / 1e6
+    if (Math.max(this.#framesDueAt, this.#bytesDueAt) > this.#clockedAt + unclockedMs) this.#clockedAt = this.#now()
+    const at = this.#clockedAt
     this.#framesDueAt = Math.max(this.#framesDueAt, at) + 1000 / maxFramesPerSecond
     this.#bytesDueAt = Math.max(this.#bytesDueAt, at) + (1000 * size) / maxBytesPerSecond
     if (size > maxFrameBytes) this.lose("frame_too_large", `A frame may hold ${maxFrameBytes} bytes`)

@@ -3,7 +3,7 @@ import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
 import { GatheredSilence } from "./gatheredSilence.ts"
 import { Lane } from "./lane.ts"
-import type { Command } from "./wire.ts"
+import type { CallerFrame, Command } from "./wire.ts"
 
 const maxCommands = 4096
 
@@ -40,11 +40,13 @@ interface Listener {
  * they leave the main queue for one of their own, and hold up neither playout reports nor the end of the call.
  */
 export class Inbox {
+  /** Whether the client has asked for a session. All that it sends before then is dropped. */
+  isOpen = false
   /** Set once the client has asked for the end. */
   stopReason: string | undefined = undefined
   #target: GatheredSilence | undefined = undefined
-  /** Audio that waits for the session. It is dropped until one has been asked for. */
-  #held: Array<Session.AudioInput> | undefined = undefined
+  /** Audio that waits for the session. */
+  readonly #held: Array<CallerFrame> = []
   #waitingBytes = 0
   #stoppedAtMs = 0
   readonly #commands = new Lane<Item>()
@@ -60,14 +62,10 @@ export class Inbox {
     this.#on = on
   }
 
-  open(): void {
-    this.#held ??= []
-  }
-
-  audio(audio: Session.AudioInput): void {
+  audio(audio: CallerFrame): void {
     if (this.stopReason !== undefined) return
     if (this.#target !== undefined) return this.#target.push(audio)
-    if (this.#held === undefined || !this.#reserve(itemBytes + audio.data.length)) return
+    if (!this.isOpen || !this.#reserve(itemBytes + audio.data.length)) return
     this.#held.push({ ...audio, data: new Uint8Array(audio.data) })
   }
 
@@ -104,7 +102,7 @@ export class Inbox {
   run(session: Session.Session): Effect.Effect<never> {
     return Effect.gen({ self: this }, function* () {
       this.#target = new GatheredSilence(session, (audio) => this.#refused(session.sendAudioUnsafe(audio)))
-      for (const audio of this.#held?.splice(0) ?? []) {
+      for (const audio of this.#held.splice(0)) {
         this.#waitingBytes -= itemBytes + audio.data.length
         this.#refused(session.sendAudioUnsafe(audio))
       }
@@ -136,7 +134,7 @@ export class Inbox {
   }
 
   #add(item: Item): void {
-    if (this.stopReason === undefined && this.#reserve(item.bytes)) this.#offer(this.#commands, item)
+    if (this.isOpen && this.stopReason === undefined && this.#reserve(item.bytes)) this.#offer(this.#commands, item)
   }
 
   #perform(session: Session.Session, { bytes, messageId, run }: Item): Effect.Effect<void> {

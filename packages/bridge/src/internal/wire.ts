@@ -1,5 +1,6 @@
 import type { Effect } from "effect"
 import type { Session } from "effect-duplex"
+import type { G711 } from "effect-duplex/audio"
 import type { AudioChunk, SessionEvent } from "effect-duplex/protocol"
 
 /** What a client asks for, once. */
@@ -14,6 +15,13 @@ export type Opening<Request> =
       readonly afterSequence?: number | undefined
     }
 
+/** A piece of a client's one mono stream. It is PCM unless it has an `encoding`. */
+export interface CallerFrame {
+  readonly data: Uint8Array
+  readonly sampleRate: number
+  readonly encoding?: G711.Law
+}
+
 export type Command = (session: Session.Session) => Effect.Effect<unknown, { readonly message: string }>
 
 /** What a wire can do with its connection. */
@@ -26,7 +34,7 @@ export interface Connection<Request> {
   readonly open: (opening: Opening<Request>) => boolean
   readonly isOpened: () => boolean
   /** Audio is held while the session starts, and dropped before that and after its end. */
-  readonly audio: (audio: Session.AudioInput) => void
+  readonly audio: (audio: CallerFrame) => void
   /** Commands run in order, once there is a session. They must be small, and must not wait. */
   readonly command: (run: Command) => void
   /** A typed message. It follows the commands and messages before it, and is skipped if the session has had its `id`. */

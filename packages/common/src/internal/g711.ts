@@ -22,6 +22,11 @@ const tablesOf = (law: Law) =>
     codes: library[law].encode(Int16Array.from({ length: 65_536 }, (_, bits) => bits))
   })
 
+export const isLaw = (value: unknown): value is Law => value === "mulaw" || value === "alaw"
+
+/** The sample that each of the 256 codes stands for. */
+export const samplesOfCodes = (law: Law): Int16Array => tablesOf(law).samples
+
 export const decodeG711 = (law: Law, encoded: Uint8Array): Uint8Array => {
   const { samples } = tablesOf(law)
   const pcm = allocate(2 * encoded.length)

@@ -79,7 +79,7 @@ export interface Handoff {
 /** Caller audio: 16-bit little-endian PCM, cut anywhere. A stream keeps the format that it began with. */
 export interface AudioInput {
   readonly data: Uint8Array
-  /** 8,000 to 96,000. Default 24,000. */
+  /** 8,000 to 96,000. Default 24,000, and 8,000 for G.711. */
   readonly sampleRate?: number | undefined
   /** 1 or 2. Default 1. */
   readonly channels?: number | undefined
@@ -87,9 +87,8 @@ export interface AudioInput {
   readonly streamId?: string | undefined
   /** By default, where the last piece ended. A later one logs a gap in the capture. */
   readonly startSample?: number | undefined
-  readonly encoding?: "pcm_s16le" | undefined
-  /** Says that the samples were decoded from G.711, so that the log keeps one byte for each. */
-  readonly law?: G711.Law | undefined
+  /** Default `pcm_s16le`. G.711 is stored as it is, and goes so to a model that takes it. */
+  readonly encoding?: "pcm_s16le" | G711.Law | undefined
 }
 
 /** What a listener plays, or stops playing. */

@@ -4,7 +4,7 @@ import { Deferred, Effect, Exit, Predicate } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
 import { sendableReason } from "#harness/base/sockets"
-import { textOf } from "./ws.ts"
+import { lenientText, textOf } from "./ws.ts"
 
 /** A client that has sent nothing for this long, not even the answer to a ping, is gone. */
 const silence = "15 seconds"
@@ -19,7 +19,7 @@ const adapt = (socket: WebSocket, connection: Duplex, signs: { heard: boolean })
   listen({ onClose, onMessage }) {
     socket.on("message", (data, binary) => {
       signs.heard = true
-      onMessage(binary ? (data as Buffer) : textOf(data))
+      onMessage(binary ? (data as Buffer) : textOf(data), (data as Buffer).length)
     })
     socket.on("error", (error) => {
       const tooLarge = Predicate.hasProperty(error, "code") && String(error.code).endsWith("_LENGTH")
@@ -83,6 +83,7 @@ export const makeUpgrade = (maxFrameBytes: number) => {
     noServer: true,
     clientTracking: false,
     autoPong: false,
+    ...lenientText,
     maxPayload: Math.min(4 * maxFrameBytes, 2 ** 30)
   })
   return Effect.fnUntraced(function* (

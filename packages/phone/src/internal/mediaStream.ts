@@ -4,7 +4,7 @@
 import { Effect, Predicate } from "effect"
 import type { Session } from "effect-duplex"
 import { G711, Pcm, type Resampler } from "effect-duplex/audio"
-import { decodeG711, g711Rate } from "#common/g711"
+import { g711Rate } from "#common/g711"
 import { KeyToneFilter } from "#audio/keyTones"
 import { bytesOf } from "#common/bytes"
 import { makeMarkedPlayout } from "#bridge/markedPlayout"
@@ -53,7 +53,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
     audio(given) {
       const mulaw = Predicate.isString(given) ? decodeBase64(given) : given
       if (mulaw === undefined) return report("its audio is not base64")
-      connection.audio({ data: keyTones.push(decodeG711("mulaw", mulaw)), sampleRate: g711Rate, law: "mulaw" })
+      connection.audio({ data: keyTones.push(mulaw), sampleRate: g711Rate, encoding: "mulaw" })
     },
     key: (pressed) => (pressed.length === 1 ? key(pressed) : report("its key is not one character")),
     played: (mark) => playout.onMark(mark),

@@ -59,8 +59,8 @@ export class Journal extends Context.Service<
      * Numbers the event and adds it to the log. It never fails: a store failure ends the session, and shows in `flush`.
      */
     record(body: Note, links?: Links): SessionEvent
-    /** Adds a frame to its side's track. It is copied, and joins the record before it if it can. */
-    recordAudio(type: AudioType, chunk: AudioChunk, syntheticSilence?: boolean): void
+    /** Adds a frame to its side's track. It is copied, and joins the record before it if it can. `codes` are its G.711. */
+    recordAudio(type: AudioType, chunk: AudioChunk, codes?: Uint8Array, syntheticSilence?: boolean): void
     /** Waits until all that was recorded is durable. It also fails if that takes too long, and the call may then go on. */
     readonly flush: Effect.Effect<void, JournalError>
     /** For what has happened anyway: a store that is away is not waited for, and that is given and is no failure. */

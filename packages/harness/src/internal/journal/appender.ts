@@ -245,7 +245,7 @@ export class Appender {
 
   #lighten(batch: Batch): boolean {
     if (batch.audioBytes === 0 || !this.#options.keepsAudio || this.failure !== undefined) return false
-    for (const entry of batch.entries) if (entry instanceof Stretch) [entry.isLost, entry.base64] = [true, undefined]
+    for (const entry of batch.entries) if (entry instanceof Stretch) [entry.isLost, entry.samples] = [true, undefined]
     this.#count(batch, 0, -batch.audioBytes, 0)
     this.#noteGap("the store has no room")
     return true

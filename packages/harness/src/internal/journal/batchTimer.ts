@@ -6,7 +6,7 @@ import { Alarm } from "../base/alarm.ts"
  * Up to so many calls that are due within half of the wait go together, and so stay together. One after another, their
  * writes cost half as much. More would hold up the calls' audio.
  */
-const groupSize = 16
+const groupSize = 32
 
 /** Gives what calls back within `lingerMs`. All sessions share it, and so one timer. */
 const makeLinger = Effect.fnUntraced(function* (lingerMs: number) {

@@ -7,7 +7,7 @@ const maxTextBytes = 1024 * 1024
 const textIn = (entry: Entry | undefined) => (entry instanceof Stretch ? 0 : textBytesOf(entry))
 
 const samplesIn = (entry: Entry | undefined) =>
-  entry instanceof Stretch && entry.base64 !== undefined ? entry.byteLength : 0
+  entry instanceof Stretch && entry.samples !== undefined ? entry.byteLength : 0
 
 /** The latest stored entries. Old ones lose their samples first, and are evicted later. */
 export class Window {
@@ -44,6 +44,6 @@ export class Window {
   #dropSamples(): void {
     const entry = this.#entries[this.#bare++]
     this.#sampleBytes -= samplesIn(entry)
-    if (entry instanceof Stretch) entry.base64 = undefined
+    if (entry instanceof Stretch) entry.samples = undefined
   }
 }

@@ -1,5 +1,6 @@
 import { type Clock, Effect, Exit } from "effect"
 import { Pcm } from "#audio/core"
+import { hasSound } from "#audio/level"
 import { LatencyMeter } from "#history/latencyMeter"
 import type { AudioChunk, JournalError, SessionEvent } from "effect-duplex/protocol"
 import { isHostStream } from "#protocol/hostStreams"
@@ -83,12 +84,17 @@ export class Recorder implements Service {
     return event
   }
 
-  recordAudio(type: AudioType, chunk: AudioChunk, syntheticSilence = false): void {
+  recordAudio(type: AudioType, chunk: AudioChunk, codes?: Uint8Array, syntheticSilence = false): void {
     const size = maxStretchBytes(chunk)
-    if (chunk.data.length <= size) return this.#addFrame(type, chunk, syntheticSilence)
+    if (chunk.data.length <= size) return this.#addFrame(type, chunk, codes, syntheticSilence)
     for (let at = 0; at < chunk.data.length; at += size) {
       const startSample = chunk.startSample + at / (2 * chunk.channels)
-      this.#addFrame(type, { ...chunk, startSample, data: chunk.data.subarray(at, at + size) }, syntheticSilence)
+      this.#addFrame(
+        type,
+        { ...chunk, startSample, data: chunk.data.subarray(at, at + size) },
+        undefined,
+        syntheticSilence
+      )
     }
   }
 
@@ -128,14 +134,14 @@ export class Recorder implements Service {
     this.#parts.readers.finish(unstored === undefined ? Exit.void : Exit.fail(unstored))
   }
 
-  #addFrame(type: AudioType, frame: AudioChunk, syntheticSilence: boolean): void {
+  #addFrame(type: AudioType, frame: AudioChunk, codes: Uint8Array | undefined, syntheticSilence: boolean): void {
     if (this.#sealed) return
     const appender = this.#appender
     const { data } = frame
     const atMs = this.now()
     const isInput = type === "audio.input"
     const track = isInput ? appender.input : appender.output
-    const audible = Pcm.isAudible(data)
+    const audible = codes === undefined ? hasSound(data) : hasSound(codes, frame.law)
     const isLost = !appender.hasRoomFor(data.length)
     const open = track.continuedBy(frame, audible, isLost)
     // The agent's pieces are joined only if they play without a break, so the joined one plays at the same time.
@@ -145,7 +151,7 @@ export class Recorder implements Service {
         ? atMs - open.sessionTimeMs - Pcm.durationMs(open.byteLength, open) <= lateMs
         : this.state.floor.playout.hasQueuedAt(atMs))
     const stretch = isOnTime ? open : this.#begin(type, frame, atMs, { audible, isLost, syntheticSilence })
-    track.add(stretch, data, atMs)
+    track.add(stretch, data, codes, atMs)
     if (!isLost) appender.grew(data.length)
     const { channels, sampleRate, startSample, streamId } = frame
     const bringsForward = isInput

@@ -1,6 +1,5 @@
-import { decodeBase64 } from "#common/base64"
 import type { AudioChunk, LogFormat, SessionEvent } from "effect-duplex/protocol"
-import { fromStored } from "#protocol/samples"
+import { fromStored, storedChunk } from "#protocol/samples"
 import type { InputPiece } from "../state/caller.ts"
 
 export type AudioType = "audio.input" | "audio.output"
@@ -30,8 +29,8 @@ export class Stretch implements InputPiece {
   isLost: boolean
   byteLength = 0
   spanMs = 0
-  /** Its samples in the form that stores take, once it is closed and for as long as they are kept. */
-  base64: string | undefined = undefined
+  /** Its samples in the form that they came in, once it is closed and for as long as they are kept. */
+  samples: Uint8Array | undefined = undefined
 
   constructor(
     type: AudioType,
@@ -55,16 +54,19 @@ export class Stretch implements InputPiece {
   }
 
   toStored(sessionId: string, withSamples: boolean): LogFormat.StoredEvent {
-    return this.#record(sessionId, withSamples ? this.base64 : undefined, withSamples) as LogFormat.StoredEvent
+    const chunk = this.#chunk(withSamples)
+    const whole = withSamples && this.samples !== undefined ? storedChunk(chunk, this.samples) : chunk
+    return this.#record(sessionId, whole) as LogFormat.StoredEvent
   }
 
   toEvent(sessionId: string, withPcm: boolean): SessionEvent {
-    const bytes = withPcm && this.base64 !== undefined ? decodeBase64(this.base64) : undefined
-    return this.#record(sessionId, bytes && fromStored(this, bytes), true) as SessionEvent
+    const chunk = this.#chunk(true)
+    if (withPcm && this.samples !== undefined) chunk.data = fromStored(this, new Uint8Array(this.samples))
+    return this.#record(sessionId, chunk) as SessionEvent
   }
 
-  #record(sessionId: string, data: unknown, tellsOfLoss: boolean): object {
-    const { audible, byteLength, channels, recordedAtMs, sampleRate, sequence, sessionTimeMs, startSample, type } = this
+  #chunk(tellsOfLoss: boolean): Record<string, unknown> {
+    const { audible, byteLength, channels, sampleRate, startSample } = this
     const chunk: Record<string, unknown> = {
       streamId: this.streamId,
       sequence: this.chunkSequence,
@@ -77,7 +79,11 @@ export class Stretch implements InputPiece {
     }
     if (this.law !== undefined) chunk.law = this.law
     if (this.isLost && tellsOfLoss) chunk.lost = "not_stored"
-    if (data !== undefined) chunk.data = data
+    return chunk
+  }
+
+  #record(sessionId: string, chunk: object): object {
+    const { recordedAtMs, sequence, sessionTimeMs, type } = this
     const id = `${sessionId}:${sequence}`
     const record: Record<string, unknown> = { id, sessionId, sequence, recordedAtMs, sessionTimeMs, type, chunk }
     if (type === "audio.input" && this.spanMs > 0) record.spanMs = this.spanMs

@@ -1,4 +1,4 @@
-import * as Base64 from "effect/encoding/Base64"
+import { allocate } from "#common/bytes"
 import { encodeG711 } from "#common/g711"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
 import type { Stretch } from "./stretch.ts"
@@ -50,11 +50,11 @@ export class Track {
     this.#buffer = spare.get(size)?.pop() ?? new Uint8Array(size)
   }
 
-  add(open: Stretch, pcm: Uint8Array, atMs: number): void {
+  add(open: Stretch, pcm: Uint8Array, codes: Uint8Array | undefined, atMs: number): void {
     open.byteLength += pcm.length
     open.spanMs = atMs - open.sessionTimeMs
     if (open.isLost) return
-    if (open.law === undefined) this.#buffer.set(pcm, this.#used)
+    if (open.law === undefined || codes !== undefined) this.#buffer.set(codes ?? pcm, this.#used)
     else encodeG711(open.law, pcm, this.#buffer, this.#used)
     this.#used += open.law === undefined ? pcm.length : pcm.length / 2
   }
@@ -62,7 +62,7 @@ export class Track {
   close(): void {
     const { open } = this
     if (open === undefined) return
-    if (!open.isLost) open.base64 = Base64.encode(this.#buffer.subarray(0, this.#used))
+    if (!open.isLost) (open.samples = allocate(this.#used)).set(this.#buffer.subarray(0, this.#used))
     const kept = spare.get(this.#buffer.length) ?? []
     if (kept.length < maxSpare && spare.size < maxSpare) {
       kept.push(this.#buffer)

@@ -119,10 +119,11 @@ export class Connection {
     return this.#opened?.g711 === undefined ? this.provider.inputSampleRate : g711Rate
   }
 
-  sendAudio(pcm: Uint8Array): void {
+  /** `codes` are the same samples in the G.711 that the connection takes, if they are at hand. */
+  sendAudio(pcm: Uint8Array, codes?: Uint8Array): void {
     const law = this.live?.g711
     try {
-      this.live?.sendAudio(pcm, Base64.encode(law ? encodeG711(law, pcm) : pcm))
+      this.live?.sendAudio(pcm, Base64.encode(codes ?? (law ? encodeG711(law, pcm) : pcm)))
     } catch (defect) {
       this.#crash(defect)
     }

@@ -1,5 +1,6 @@
 import { Result, Schema } from "effect"
 import { type AudioChunk, EventBody } from "effect-duplex/protocol"
+import { isLaw } from "#common/g711"
 import { toJson } from "#common/json"
 import { excerpt, oneLine } from "#common/text"
 import { type ReportedType, reportedTypes } from "../../model/reportedTypes.ts"
@@ -17,7 +18,7 @@ const isCount = (value: number) => Number.isSafeInteger(value) && value >= 0
 export const isValidChunk = (chunk: AudioChunk): boolean =>
   typeof chunk.streamId === "string" &&
   chunk.encoding === "pcm_s16le" &&
-  (chunk.law === undefined || chunk.law === "mulaw" || chunk.law === "alaw") &&
+  (chunk.law === undefined || isLaw(chunk.law)) &&
   (chunk.channels === 1 || chunk.channels === 2) &&
   isCount(chunk.sampleRate - 8000) &&
   chunk.sampleRate <= 96_000 &&

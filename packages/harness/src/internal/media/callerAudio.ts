@@ -1,5 +1,6 @@
 import { Schema } from "effect"
 import { Chunker } from "#audio/core"
+import { decodeG711, g711Rate, isLaw } from "#common/g711"
 import { AudioFormat, type SessionError } from "effect-duplex/protocol"
 import type { AudioInput } from "../../model/session.ts"
 import { invalid, overLimit } from "#protocol/checks"
@@ -38,14 +39,18 @@ export class CallerAudio {
     if (problem !== undefined) return problem
     if (stream !== this.#current) this.#streams.set(streamId, (this.#current = stream))
     const isMuted = this.mutedUntilMs > 0 && this.mutedUntilMs > this.#journal.now()
-    const chunk = stream.push(isMuted ? new Uint8Array(input.data.length) : input.data, input.startSample, input.law)
+    const law = input.encoding === "pcm_s16le" ? undefined : input.encoding
+    const pcm = law === undefined ? input.data : decodeG711(law, input.data)
+    const chunk = stream.push(isMuted ? new Uint8Array(pcm.length) : pcm, input.startSample, law)
     if (chunk === undefined) return undefined
-    this.#journal.recordAudio("audio.input", chunk)
-    this.#feed.push(chunk)
+    const codes = law !== undefined && chunk.data === pcm ? input.data : undefined
+    this.#journal.recordAudio("audio.input", chunk, codes)
+    this.#feed.push(chunk, codes)
     return undefined
   }
 
-  #open(streamId: string, { sampleRate = 24_000, channels = 1 }: AudioInput): Chunker | SessionError {
+  #open(streamId: string, input: AudioInput): Chunker | SessionError {
+    const { channels = 1, sampleRate = isLaw(input.encoding) ? g711Rate : 24_000 } = input
     const format = { sampleRate, channels }
     if (!isFormat(format)) {
       return invalid(
@@ -67,12 +72,9 @@ export class CallerAudio {
   }
 
   #problemWith(input: AudioInput, format: Chunker): SessionError | undefined {
-    const { data, startSample } = input
-    if (!(data instanceof Uint8Array) || (input.encoding ?? "pcm_s16le") !== "pcm_s16le") {
-      return invalid("Audio must be a Uint8Array of 16-bit little-endian PCM (pcm_s16le)")
-    }
-    if (input.law !== undefined && input.law !== "mulaw" && input.law !== "alaw") {
-      return invalid('law must be "mulaw" or "alaw"')
+    const { data, encoding = "pcm_s16le", startSample } = input
+    if (!(data instanceof Uint8Array) || (encoding !== "pcm_s16le" && !isLaw(encoding))) {
+      return invalid("Audio must be a Uint8Array of 16-bit little-endian PCM (pcm_s16le), or of G.711 (mulaw or alaw)")
     }
     if (
       (input.sampleRate ?? format.sampleRate) !== format.sampleRate ||
@@ -88,7 +90,8 @@ export class CallerAudio {
     if (data.length > this.#bounds.maxAudioChunkBytes) {
       return overLimit(`${data.length} bytes of audio at once`, "maxAudioChunkBytes", this.#bounds.maxAudioChunkBytes)
     }
-    return this.#feed.waitingAfter(data.length, format) > this.#bounds.maxHeldAudioBytes
+    const pcmBytes = encoding === "pcm_s16le" ? data.length : 2 * data.length
+    return this.#feed.waitingAfter(pcmBytes, format) > this.#bounds.maxHeldAudioBytes
       ? overLimit("Too much audio is waiting for the provider", "maxHeldAudioBytes", this.#bounds.maxHeldAudioBytes)
       : undefined
   }

@@ -20,9 +20,10 @@ type Fork = (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 
 /** The caller's audio on its way to the provider: converted, held while there is no connection, and paced if need be. */
 export class ProviderFeed {
-  /** Is told of the audio that is not withheld. */
+  /** Is told of the audio that is not withheld, unless the connection's own vendor tells of speech at once. */
   onAudio: ((clip: Pcm.Clip) => void) | undefined
   #connection: Connection | undefined
+  #vendorTellsOfSpeech = false
   #pacer: Pacer | undefined
   /** Makes up the silence that this connection needs. */
   #filling: Fiber.Fiber<void> | undefined
@@ -76,18 +77,19 @@ export class ProviderFeed {
     for (const clip of clips) this.#forward(clip)
   }
 
-  push(chunk: Pcm.Clip): void {
+  /** `codes` are the G.711 that the chunk was decoded from. */
+  push(chunk: AudioChunk, codes: Uint8Array | undefined): void {
     if (this.#withheld !== undefined) return this.#keepBack(chunk, this.#withheld)
-    this.onAudio?.(chunk)
-    this.#forward(chunk)
+    if (!this.#vendorTellsOfSpeech) this.onAudio?.(chunk)
+    this.#forward(chunk, chunk.law === this.#connection?.live?.g711 ? codes : undefined)
   }
 
-  #forward(chunk: Pcm.Clip): void {
+  #forward(chunk: Pcm.Clip, codes?: Uint8Array): void {
     const pcm = this.#converter.push(chunk)
     if (pcm.length === 0) return
     if (!this.#isLive()) this.#hold(pcm)
     else if (this.#pacer !== undefined) this.#pacer.push(pcm)
-    else this.#send(pcm)
+    else this.#connection?.sendAudio(pcm, pcm === chunk.data ? codes : undefined)
   }
 
   /** The connection takes nothing more. */
@@ -96,6 +98,7 @@ export class ProviderFeed {
     const backlog = this.#pacer?.drain()
     this.#filling?.interruptUnsafe()
     this.#connection = this.#pacer = undefined
+    this.#vendorTellsOfSpeech = false
     this.#gapAt = this.#withheld?.afterSequence ?? this.#journal.stats().recorded
     // Otherwise the backlog is part of what goes unheard.
     if (backlog?.length && this.#journal.state.floor.caller.unheardFrom() === undefined) this.#hold(backlog)
@@ -115,6 +118,7 @@ export class ProviderFeed {
     const [from, pieces, unheard] = [this.#target, this.#held, this.#unheard]
     if (inputSampleRate !== from.sampleRate) this.#converter.retarget(inputSampleRate)
     this.#connection = connection
+    this.#vendorTellsOfSpeech = capabilities.reportsSpeechLate !== true
     this.#target = { sampleRate: inputSampleRate, channels: 1 }
     this.#held = []
     this.#unheard = []
@@ -169,7 +173,7 @@ export class ProviderFeed {
     const { sampleRate } = this.#target
     const id = sampleRate === 24_000 ? silenceStream : `${silenceStream}-${sampleRate}`
     const chunk = new Chunker(id, this.#target, this.#journal.state.floor.caller.streams().get(id)).push(silence)
-    if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, true)
+    if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, undefined, true)
   }
 
   #startPacer(): void {

@@ -11,6 +11,8 @@ export class Agent {
   tools: ReadonlyArray<string> | undefined
   /** What the host gave at the start, or at a resume since. A handoff does not change it. */
   given: Pick<Agent, "instructions" | "tools"> = { instructions: undefined, tools: undefined }
+  /** Whether the vendor has the call's audio, and keeps its conversation from one connection to the next. */
+  isAttached = false
   #resumedId: string | undefined
 
   /** The number of the latest connection that was ready, or 0. */
@@ -20,11 +22,6 @@ export class Agent {
 
   get isTextOnly(): boolean {
     return this.started?.outputModalities?.includes("audio") === false
-  }
-
-  /** Whether the vendor has the call's audio, and keeps its conversation from one connection to the next. */
-  get isAttached(): boolean {
-    return this.started?.vendorCallId !== undefined
   }
 
   /** Whether the model sends one endless track, so that nothing marks where an answer begins or ends. */
@@ -40,6 +37,7 @@ export class Agent {
     switch (event.type) {
       case "session.started":
         this.started = event
+        this.isAttached = event.vendorCallId !== undefined
         this.given = { instructions: event.instructions, tools: event.activeTools }
         return void Object.assign(this, this.given)
       case "agent.changed":

@@ -4,8 +4,7 @@
  */
 import { Bytes, Effect, type FileSystem, Option, Scope, Stream } from "effect"
 import type { LogFormat, RecordedChunk, SessionEvent, StoreError } from "effect-duplex/protocol"
-import { decodeBase64 } from "#common/base64"
-import { fromStored, storedLength } from "#protocol/samples"
+import { fromStored, splitChunk, storedLength } from "#protocol/samples"
 import { checksumOf } from "../checksum.ts"
 import { fileError, type Folder, isMissing, suffixes } from "./folder.ts"
 import { openToRead, readAt, sizeOf } from "./reader.ts"
@@ -14,6 +13,7 @@ export const sides = ["audio.input", "audio.output"] as const
 
 type Side = (typeof sides)[number]
 type Placed = RecordedChunk & { readonly offset: number; readonly checksum: number }
+type Piece = { readonly fields: object; readonly samples: Uint8Array }
 
 /** Samples are read about this many bytes at a time. */
 const readBytes = 2 * 1024 * 1024
@@ -34,18 +34,17 @@ export class TrackWriter {
     this.#scope = scope
   }
 
-  /** Writes the samples of the chunks, and puts in each where they went in place of them. */
-  add(chunks: ReadonlyArray<Record<string, unknown>>): Effect.Effect<void, StoreError> {
+  /** Writes the samples of the chunks, and puts where they went in the fields of each. */
+  add(chunks: ReadonlyArray<Piece>): Effect.Effect<void, StoreError> {
     if (chunks.length === 0) return Effect.void
     if (this.#file === undefined || this.#size === undefined) {
       return Effect.andThen(this.#open(), () => this.add(chunks))
     }
     let end = this.#size
-    const pieces = chunks.map((chunk) => {
-      const bytes = decodeBase64(chunk.data as string) ?? new Uint8Array()
-      Object.assign(chunk, { data: undefined, offset: end, checksum: checksumOf(bytes) })
-      end += bytes.length
-      return bytes
+    const pieces = chunks.map(({ fields, samples }) => {
+      Object.assign(fields, { offset: end, checksum: checksumOf(samples) })
+      end += samples.length
+      return samples
     })
     this.#size = undefined
     this.#unsynced ??= "samples"
@@ -75,12 +74,13 @@ export class TrackWriter {
 
 /** The records as their lines have them, and the chunks of each side that have samples to be written first. */
 export const apartFromSamples = (batch: ReadonlyArray<LogFormat.StoredEvent>) => {
-  const chunks: Record<Side, Array<Record<string, unknown>>> = { "audio.input": [], "audio.output": [] }
+  const chunks: Record<Side, Array<Piece>> = { "audio.input": [], "audio.output": [] }
   const records = batch.map((event) => {
-    if ((event.type !== "audio.input" && event.type !== "audio.output") || !event.chunk.data) return event
-    const chunk = { ...event.chunk }
-    chunks[event.type].push(chunk)
-    return { ...event, chunk }
+    if (event.type !== "audio.input" && event.type !== "audio.output") return event
+    const { fields, samples } = splitChunk(event.chunk)
+    if (samples === undefined) return event
+    chunks[event.type].push({ fields, samples })
+    return { ...event, chunk: fields }
   })
   return { chunks, records }
 }

@@ -2,7 +2,7 @@
  * Records as rows of `duplex_events`.
  */
 import type { LogFormat } from "effect-duplex/protocol"
-import { decodeBase64 } from "#common/base64"
+import { splitChunk } from "#protocol/samples"
 
 const noPcm = new Uint8Array()
 
@@ -27,11 +27,11 @@ export class Row {
   /** `samples` are those of an event that was kept apart from them. */
   constructor(event: LogFormat.StoredEvent, samples: Uint8Array = noPcm) {
     const isAudio = event.type === "audio.input" || event.type === "audio.output"
-    const data = isAudio && event.chunk.data
+    const split = isAudio ? splitChunk(event.chunk) : undefined
     this.sequence = event.sequence
     this.type = plain(event.type)
-    this.record = JSON.stringify(data ? { ...event, chunk: { ...event.chunk, data: undefined } } : event)
-    this.pcm = (data && decodeBase64(data)) || samples
+    this.record = JSON.stringify(split?.samples ? { ...event, chunk: split.fields } : event)
+    this.pcm = split?.samples ?? samples
     this.durationMs = event.sessionTimeMs
     this.endReason = event.type === "session.ended" ? plain(event.reason) : null
   }

@@ -155,7 +155,7 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, w
     Effect.ensuring(Effect.sync(() => (isAwaited = false)))
   )
 
-  // Rows are made at once, so that the events and their base64 need not live until the database has answered.
+  // Rows are made at once, so that the events need not live until the database has answered.
   const append: LogWriter["append"] = (batch) =>
     appendRows(
       batch.map((event) => new Row(event)),

@@ -1,0 +1,40 @@
+/**
+ * How loud audio is. These run for every frame, so they add four samples at a time.
+ */
+import { samplesOf } from "#common/bytes"
+import { type Law, samplesOfCodes } from "#common/g711"
+
+export const fullScale = 32_768
+
+/** The mean square of the quietest audio that counts as sound. */
+const audiblePower = (0.003 * fullScale) ** 2
+
+const squares = (a: number, b: number) => (Math.imul(a, a) + Math.imul(b, b)) >>> 0
+
+/** The sum of the squares of the samples, or a partial sum once that reaches `enough`. Speech gets there at once. */
+export const energyOf = (pcm: Uint8Array, enough: number): number => {
+  const samples = samplesOf(pcm)
+  const at = (index: number) => samples[index] as number
+  let sum = 0
+  let i = 0
+  for (; i + 4 <= samples.length && sum < enough; i += 4)
+    sum += squares(at(i), at(i + 1)) + squares(at(i + 2), at(i + 3))
+  for (; i < samples.length && sum < enough; i++) sum += squares(at(i), 0)
+  return sum
+}
+
+const energyOfG711 = (law: Law, codes: Uint8Array, enough: number): number => {
+  const samples = samplesOfCodes(law)
+  const at = (index: number) => samples[codes[index] as number] as number
+  let sum = 0
+  let i = 0
+  for (; i + 4 <= codes.length && sum < enough; i += 4) sum += squares(at(i), at(i + 1)) + squares(at(i + 2), at(i + 3))
+  for (; i < codes.length && sum < enough; i++) sum += squares(at(i), 0)
+  return sum
+}
+
+/** `data` is G.711 if there is a `law`, and otherwise PCM. */
+export const hasSound = (data: Uint8Array, law?: Law): boolean => {
+  const enough = audiblePower * (law === undefined ? data.length >> 1 : data.length)
+  return enough > 0 && (law === undefined ? energyOf(data, enough) : energyOfG711(law, data, enough)) >= enough
+}
