@@ -7,5 +7,5 @@ import { Effect } from "effect"
  */
 export const spaceOutCollections = Effect.sync(() => {
   const isSet = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))
-  if (!isSet) setFlagsFromString("--heap-growing-percent=25")
+  if (!isSet) setFlagsFromString("--heap-growing-percent=50")
 })

@@ -216,7 +216,8 @@ export class Appender {
     const batch = (this.#writing = this.#batches[0])
     this.#isDue = this.#batches.length > 1
     if (batch === undefined) return Effect.void
-    if (!this.#isDue) this.closeStretches()
+    this.input.empty()
+    this.output.empty()
     this.#watch()
     if (batch.entries.length === 0) return this.#sync(batch)
     this.#unsynced = true

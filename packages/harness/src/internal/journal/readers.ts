@@ -13,8 +13,11 @@ export type ReadError = JournalError | StoreError | EventReplayUnavailable
 /** How much of the audio a reader wants. */
 type Detail = "none" | "metadata" | "pcm"
 
-/** Records that are kept while nobody is reading the stored ones. Any more would live just long enough to burden the garbage collector. */
-const unreadWindow = 32
+/**
+ * While nobody is reading, only a log's first records are kept, for the readers that come as a call starts. Later ones would
+ * live just long enough to burden the garbage collector.
+ */
+const firstRecords = 32
 const aheadWindow = 128
 
 /** Retries a read for about six seconds while the store is unavailable. */
@@ -169,7 +172,8 @@ export const makeReaders = (
       const wake = handOver(batch)
       // Samples are costly to keep, so that is left to the store unless someone is reading them.
       const keepsSamples = followers.ofPcm > 0 || audioRetention === "metadata"
-      const size = keepsSamples || followers.all > 0 ? Infinity : followers.ahead > 0 ? aheadWindow : unreadWindow
+      const unread = stored - lastSequence <= firstRecords ? firstRecords : 0
+      const size = keepsSamples || followers.all > 0 ? Infinity : followers.ahead > 0 ? aheadWindow : unread
       window.add(batch, Math.min(size, bounds.maxReplayEvents), keepsSamples ? bounds.maxReplayAudioBytes : 0)
       wake?.()
       onMade()

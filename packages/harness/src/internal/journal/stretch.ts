@@ -29,7 +29,7 @@ export class Stretch implements InputPiece {
   isLost: boolean
   byteLength = 0
   spanMs = 0
-  /** Its samples in the form that they came in, once it is closed and for as long as they are kept. */
+  /** Its samples in the form that they came in, from its write on and for as long as they are kept. */
   samples: Uint8Array | undefined = undefined
 
   constructor(

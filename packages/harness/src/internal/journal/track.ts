@@ -1,17 +1,24 @@
 import { allocate } from "#common/bytes"
 import { encodeG711 } from "#common/g711"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
+import { storedLength } from "#protocol/samples"
 import type { Stretch } from "./stretch.ts"
 
 /** A stretch holds at most a second. */
 export const maxStretchBytes = ({ channels, sampleRate }: AudioFormat): number => 2 * channels * sampleRate
 
-/** By size, the buffers that no stretch is using. The agent's side needs one for only a small part of a call. */
+/** How many seconds wait in a track's buffer. A vendor sends the agent's speech several times faster than it plays. */
+const bufferSeconds = { "audio.input": 2, "audio.output": 5 }
+
+/** By size, the buffers that no track is using. The agent's side needs one for only a small part of a call. */
 const spare = new Map<number, Array<Uint8Array>>()
 const maxSpare = 32
 const none = new Uint8Array()
 
-/** One side's audio on its way to the log. A frame is copied into the open stretch, and nothing else is kept of it. */
+/**
+ * One side's audio on its way to the log. It waits for its write in a buffer that is used again: memory of a stretch's own
+ * would live long enough to need full garbage collections.
+ */
 export class Track {
   open: Stretch | undefined = undefined
   /** The latest stretch's stream, and how many records that has had. */
@@ -19,6 +26,8 @@ export class Track {
   #records = 0
   #buffer: Uint8Array = none
   #used = 0
+  /** The stretches whose samples are in the buffer, one after another. */
+  readonly #buffered: Array<Stretch> = []
 
   /** The open stretch, if the chunk goes on from it and fits in it. */
   continuedBy(chunk: AudioChunk, audible: boolean, isLost: boolean): Stretch | undefined {
@@ -42,12 +51,16 @@ export class Track {
   }
 
   begin(stretch: Stretch): void {
-    this.close()
+    const secondBytes = storedLength({ law: stretch.law, byteLength: maxStretchBytes(stretch) })
+    if (this.#used + secondBytes > this.#buffer.length) {
+      this.empty()
+      const size = secondBytes * bufferSeconds[stretch.type]
+      this.#buffer = spare.get(size)?.pop() ?? new Uint8Array(size)
+    }
+    if (!stretch.isLost) this.#buffered.push(stretch)
     this.open = stretch
     this.#streamId = stretch.streamId
     this.#records = stretch.chunkSequence + 1
-    const size = maxStretchBytes(stretch) / (stretch.law === undefined ? 1 : 2)
-    this.#buffer = spare.get(size)?.pop() ?? new Uint8Array(size)
   }
 
   add(open: Stretch, pcm: Uint8Array, codes: Uint8Array | undefined, atMs: number): void {
@@ -60,16 +73,24 @@ export class Track {
   }
 
   close(): void {
-    const { open } = this
-    if (open === undefined) return
-    if (!open.isLost) (open.samples = allocate(this.#used)).set(this.#buffer.subarray(0, this.#used))
-    const kept = spare.get(this.#buffer.length) ?? []
-    if (kept.length < maxSpare && spare.size < maxSpare) {
-      kept.push(this.#buffer)
-      spare.set(this.#buffer.length, kept)
+    this.open = undefined
+  }
+
+  /** Closes the open stretch, and gives each stretch its samples. */
+  empty(): void {
+    const buffer = this.#buffer
+    let at = 0
+    for (const stretch of this.#buffered) {
+      const length = storedLength(stretch)
+      ;(stretch.samples = allocate(length)).set(buffer.subarray(at, (at += length)))
+    }
+    const kept = spare.get(buffer.length) ?? []
+    if (buffer !== none && kept.length < maxSpare && spare.size < maxSpare) {
+      kept.push(buffer)
+      spare.set(buffer.length, kept)
     }
     this.open = undefined
     this.#buffer = none
-    this.#used = 0
+    this.#used = this.#buffered.length = 0
   }
 }

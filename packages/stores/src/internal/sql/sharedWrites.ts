@@ -10,8 +10,8 @@ import { mayBeOwnFault } from "./errors.ts"
 import { type Batch, insertBatches } from "./inserts.ts"
 import { bytesOf, upTo } from "./rows.ts"
 
-/** Batches that nobody waits on gather for this long, once so many logs are open. */
-const [gatherMs, leastLogs] = [250, 10]
+/** Batches that nobody waits on gather for this long, once so many logs are open, and unless so many are waiting. */
+const [gatherMs, leastLogs, enoughBatches] = [250, 10, 12]
 const statementBytes = 4 * 1024 * 1024
 
 export interface Writes {
@@ -54,7 +54,8 @@ export const makeSharedWrites = Effect.fnUntraced(function* (sql: Sql, countLogs
 
   const drain = Effect.gen(function* () {
     while (waiting.length > 0) {
-      yield* isDue.isOpen() ? Effect.yieldNow : Effect.timeoutOption(isDue.await, gatherMs)
+      yield* Effect.yieldNow
+      if (!isDue.isOpen()) yield* Effect.andThen(Effect.timeoutOption(isDue.await, gatherMs), Effect.yieldNow)
       const some = waiting.splice(0, upTo(waiting, statementBytes, sizeOf).length)
       if (waiting.length === 0) isDue.closeUnsafe()
       else isDue.openUnsafe()
@@ -68,7 +69,7 @@ export const makeSharedWrites = Effect.fnUntraced(function* (sql: Sql, countLogs
       Effect.callback((resume) => {
         const entry = { batch, deadlineMs, resume }
         waiting.push(entry)
-        if (!mayWait || countLogs() < leastLogs) isDue.openUnsafe()
+        if (!mayWait || countLogs() < leastLogs || waiting.length >= enoughBatches) isDue.openUnsafe()
         if (!isRunning) {
           isRunning = true
           fork(drain)

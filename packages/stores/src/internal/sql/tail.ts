@@ -13,6 +13,10 @@ const sharedSampleBytes = 16 * 1024 * 1024
 
 const pageBytes = 4096
 
+/** The pages that no tail is using. */
+const spare: Array<Uint8Array> = []
+const maxSpare = 256
+
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
 
 /** The end of a run of bytes. A position counts all that were ever added. */
@@ -24,13 +28,13 @@ class Pages {
 
   /** What lies before `keptFrom` may be written over. */
   add(bytes: Uint8Array, keptFrom: number): void {
+    for (; this.base + pageBytes <= Math.min(keptFrom, this.end); this.base += pageBytes) {
+      const page = this.#pages.shift()
+      if (page !== undefined && spare.length < maxSpare) spare.push(page)
+    }
     for (let from = 0; from < bytes.length;) {
       const offset = this.end % pageBytes
-      if (offset === 0) {
-        let page: Uint8Array | undefined
-        for (; this.base + pageBytes <= Math.min(keptFrom, this.end); this.base += pageBytes) page = this.#pages.shift()
-        this.#pages.push(page ?? new Uint8Array(pageBytes))
-      }
+      if (offset === 0) this.#pages.push(spare.pop() ?? new Uint8Array(pageBytes))
       const part = bytes.subarray(from, from + pageBytes - offset)
       this.#pages.at(-1)?.set(part, offset)
       from += part.length
@@ -46,10 +50,15 @@ class Pages {
 }
 
 export class Tail {
+  readonly #sessionId: string
   /** For each batch, where its rows begin as text, and where its samples do. */
   readonly #batches: Array<{ readonly atMs: number; readonly text: number; readonly samples: number }> = []
   readonly #text = new Pages()
   readonly #samples = new Pages()
+
+  constructor(sessionId: string) {
+    this.#sessionId = sessionId
+  }
 
   /** `logs` is how many with audio this process is writing. */
   add(rows: ReadonlyArray<Row>, logs: number): void {
@@ -59,7 +68,7 @@ export class Tail {
     }
     batches.push({ atMs, text: this.#text.end, samples: this.#samples.end })
     const { samples = 0, text = 0 } = batches[0] ?? {}
-    this.#text.add(encoder.encode(rows.map(({ pcm, record }) => `[${pcm.length},${record}]`).join()), text)
+    this.#text.add(encoder.encode(rows.map((row) => this.#lineOf(row)).join()), text)
     const share = Math.min(tailBytes, sharedSampleBytes / logs)
     for (const { pcm } of rows) this.#samples.add(pcm, Math.max(samples, this.#samples.end + pcm.length - share))
   }
@@ -69,7 +78,8 @@ export class Tail {
     const [textAt, samplesAt] = [this.#text.reader(), this.#samples.reader()]
     const all = this.#batches.flatMap(({ samples: at, text }, index) => {
       const json = decoder.decode(textAt(text, this.#batches[index + 1]?.text ?? this.#text.end))
-      return (JSON.parse(`[${json}]`) as Array<[number, never]>).map(([length, event]) => {
+      return (JSON.parse(`[${json}]`) as Array<[number, number, object]>).map(([sequence, length, rest]) => {
+        const event = { ...this.#headOf(sequence), ...rest } as never
         const from = (at += length) - length
         if (length === 0 || from >= this.#samples.base) return new Row(event, samplesAt(from, at))
         Object.assign((event as { chunk: object }).chunk, { lost: "not_stored" })
@@ -78,5 +88,15 @@ export class Tail {
     })
     const rows = all.filter((row) => row.sequence > sequence)
     return rows[0]?.sequence === sequence + 1 ? rows : []
+  }
+
+  #headOf(sequence: number) {
+    return { id: `${this.#sessionId}:${sequence}`, sessionId: this.#sessionId, sequence }
+  }
+
+  /** Nearly half of a record is its head, which its number gives. */
+  #lineOf({ pcm, record, sequence }: Row): string {
+    const head = `{"id":"${this.#sessionId}:${sequence}","sessionId":"${this.#sessionId}","sequence":${sequence},`
+    return `[${sequence},${pcm.length},{${record.slice(record.startsWith(head) ? head.length : 1)}]`
   }
 }

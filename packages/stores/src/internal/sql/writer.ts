@@ -53,7 +53,7 @@ export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, w
   let isHurried = false
   let open = true
   let isAwaited = claim.resumes
-  const tail = new Tail()
+  const tail = new Tail(id)
   const writing = Semaphore.makeUnsafe(1)
 
   const owned = Effect.suspend(() => (open ? Effect.void : Effect.fail(Contract.takenOver(id))))
