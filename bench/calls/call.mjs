@@ -5,7 +5,7 @@ import { Track } from "./track.mjs"
 const connectWithinMs = 30_000
 
 /** Quiet audio may wait. Speech may not, nor the second after it, in which the vendor decides that the turn is over. */
-const isUrgent = (atMs) => atMs >= 300 && atMs < question.endsMs + 1000
+const isUrgent = (atMs) => atMs >= question.beginsMs && atMs < question.endsMs + 1000
 
 export class Call {
   /** Why the server ended the call, if it did. */

@@ -2,8 +2,9 @@
 export const frameMs = 20
 export const turnMs = 12_000
 
-/** The caller speaks until `endsMs`. The vendor tells of the start and of the end a little after each. */
+/** The caller makes sound from `beginsMs` until `endsMs`. The vendor tells of the start and of the end a little after each. */
 export const question = {
+  beginsMs: 60,
   endsMs: 3500,
   noticedMs: 100,
   settledMs: 4000,

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { tone } from "effect-duplex/testkit"
-import { bridged } from "../support/bridge.ts"
+import { bridged, connect } from "../support/bridge.ts"
 import { logged, pass, silence } from "../support/harness.ts"
 
 const caller = Effect.fnUntraced(function* (fake) {
@@ -33,6 +33,20 @@ it.effect(
       yield* Effect.all([model.emit({ type: "speech.started" }), send(tone(20)), send(silence(20), 120)])
       expect(sizes()).toEqual([...frames(51), 200, ...frames(121)])
     })
+)
+
+it.effect("the socket is told when a long silence begins, and at the first sound", () =>
+  Effect.gen(function* () {
+    const told = []
+    const client = yield* connect((yield* bridged()).server, undefined, { setSilent: (is) => told.push(is) })
+    const send = (frame, count) => Effect.replicateEffect(Effect.andThen(client.send(frame), pass(20)), count)
+    yield* Effect.all([client.send({ type: "start" }), send(silence(20), 100)])
+    expect(told).toEqual([])
+    yield* send(silence(20), 50)
+    expect(told).toEqual([true])
+    yield* send(tone(20), 1)
+    expect(told).toEqual([true, false])
+  })
 )
 
 it.effect.each(["stops", "drops"])("what is held is logged when the client %s", (how) =>

@@ -74,7 +74,7 @@ it.effect("audio that does not fit is refused whole, and the call goes on", () =
       { sampleRate: 7999 },
       { sampleRate: 96_001 },
       { channels: 3 },
-      { encoding: "mulaw" },
+      { encoding: "opus" },
       { data: [1, 2] }
     ]) {
       expect(yield* reasonOf(session.sendAudio({ data, ...bad }))).toBe("InvalidInput")

@@ -1,7 +1,11 @@
 import { expect, it } from "@effect/vitest"
-import { Bytes, Effect } from "effect"
+import { Bytes, Context, Effect, Layer, Stream } from "effect"
+import { EventStore } from "effect-duplex"
 import { G711 } from "effect-duplex/audio"
+import { NodePlatform } from "effect-duplex/node"
+import { JsonlStore } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
+import { tempDirectory } from "../support/files.ts"
 import { call as start, logged, pass, reasonOf, settle, silence } from "../support/harness.ts"
 
 /** A write ends a stretch, so those of the start must be over. */
@@ -86,5 +90,25 @@ it.effect.each(["mulaw", "alaw"])("audio that came as %s is stored so, and read 
     expect(store.batches.flat().at(-1).chunk.data).toBe(Buffer.from(codes).toString("base64"))
     expect((yield* stored(session.id)).at(-1).chunk).toMatchObject({ data, law, sampleRate: 8000, byteLength: 320 })
     expect(yield* reasonOf(session.sendAudio({ data: codes, encoding: "ulaw" }))).toBe("InvalidInput")
+  })
+)
+
+it.effect("a store's wrapper may copy a chunk or replace its data, and what it passes on is stored", () =>
+  Effect.gen(function* () {
+    const { session, store } = yield* call()
+    const [said, replaced] = [tone(20), silence(20)]
+    yield* Effect.andThen(session.sendAudio(said), session.flush)
+    const batch = store.batches.flat()
+    const keep = Effect.fnUntraced(function* (change) {
+      const records = batch.map((record) => (record.chunk ? { ...record, chunk: change(record.chunk) } : record))
+      const layer = Layer.provide(JsonlStore.layer({ directory: yield* tempDirectory }), NodePlatform.layer)
+      const files = Context.get(yield* Layer.build(layer), EventStore)
+      yield* Effect.scoped(Effect.flatMap(files.create(session.id), (writer) => writer.append(records)))
+      return (yield* Stream.runCollect(files.read(session.id))).at(-1).chunk.data
+    })
+    const replace = (chunk) => Object.assign(chunk, { data: Buffer.from(replaced).toString("base64") })
+    expect(yield* keep((chunk) => chunk)).toEqual(said)
+    expect(yield* keep((chunk) => ({ ...chunk }))).toEqual(said)
+    expect(yield* keep(replace)).toEqual(replaced)
   })
 )

@@ -140,8 +140,18 @@ describe.concurrent("an open socket", () => {
   it.live("gives up a peer that breaks the protocol, with a typed error", () =>
     Effect.gen(function* () {
       const { closed, peer } = yield* pair()
-      peer.send(Uint8Array.of(0xff), { binary: false })
+      const reservedOpcode = 0x83
+      peer._socket.write(Uint8Array.of(reservedOpcode, 0))
       expect((yield* closed).error.reason._tag).toBe("Broken")
+    })
+  )
+
+  it.live("replaces a byte that is not UTF-8, and stays open", () =>
+    Effect.gen(function* () {
+      const { hear, peer } = yield* pair()
+      peer.send(Uint8Array.of(0x61, 0xff), { binary: false })
+      peer.send("b")
+      expect([yield* hear, yield* hear]).toEqual(["a\ufffd", "b"])
     })
   )
 })

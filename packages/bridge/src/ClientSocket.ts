@@ -14,6 +14,8 @@ export interface ClientSocket {
   readonly close: (code: number, reason: string) => void
   /** What was sent and has not left yet. It is 0 on a platform that cannot tell. */
   readonly unsentBytes: () => number
+  /** Told when the caller falls silent between turns, and at their next sound. Meanwhile it may read less often. */
+  readonly setSilent?: ((isSilent: boolean) => void) | undefined
   /**
    * Set if the transport itself queues and plays the agent's audio, and reports on it, as with WebRTC. What it had not
    * played when it was lost then goes to the client's next connection.

@@ -17,8 +17,9 @@ export const energyOf = (pcm: Uint8Array, enough: number): number => {
   const at = (index: number) => samples[index] as number
   let sum = 0
   let i = 0
-  for (; i + 4 <= samples.length && sum < enough; i += 4)
+  for (; i + 4 <= samples.length && sum < enough; i += 4) {
     sum += squares(at(i), at(i + 1)) + squares(at(i + 2), at(i + 3))
+  }
   for (; i < samples.length && sum < enough; i++) sum += squares(at(i), 0)
   return sum
 }

@@ -65,6 +65,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
   const isOpened = () => inbox.isOpen
   const inbox = new Inbox(bounds.maxWaitingBytes, yield* Clock.Clock, {
     overflow: () => guard.lose("rate_exceeded", `At most ${bounds.maxWaitingBytes} bytes may wait for the session`),
+    silent: (isSilent) => socket.setSilent?.(isSilent),
     failed: (defect) => guard.fail(defect),
     refused(error, messageId) {
       host.onError(error)

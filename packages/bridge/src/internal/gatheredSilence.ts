@@ -17,14 +17,17 @@ const gatherMs = 200
 export class GatheredSilence {
   #silentMs = 0
   #heldBytes = 0
+  #isGathering = false
   #first: CallerFrame | undefined = undefined
   #room: Uint8Array | undefined = undefined
   readonly #session: Session.Session
   readonly #send: (audio: CallerFrame) => void
+  readonly #onChange: (isGathering: boolean) => void
 
-  constructor(session: Session.Session, send: (audio: CallerFrame) => void) {
+  constructor(session: Session.Session, send: (audio: CallerFrame) => void, onChange: (isGathering: boolean) => void) {
     this.#session = session
     this.#send = send
+    this.#onChange = onChange
   }
 
   push(audio: CallerFrame): void {
@@ -32,11 +35,9 @@ export class GatheredSilence {
     const bytesPerMs = (encoding === undefined ? 2 * sampleRate : sampleRate) / 1000
     const roomBytes = Math.floor(gatherMs * bytesPerMs)
     this.#silentMs = hasSound(data, encoding) ? 0 : this.#silentMs + data.length / bytesPerMs
-    if (
-      this.#silentMs <= afterMs.told ||
-      this.#heldBytes + data.length > roomBytes ||
-      (this.#first === undefined && !this.#isTurnOver())
-    ) {
+    const isGathering = this.#silentMs > afterMs.told && (this.#first !== undefined || this.#isTurnOver())
+    if (isGathering !== this.#isGathering) this.#onChange((this.#isGathering = isGathering))
+    if (!isGathering || this.#heldBytes + data.length > roomBytes) {
       this.flush()
       return this.#send(audio)
     }

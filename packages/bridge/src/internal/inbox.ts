@@ -32,6 +32,7 @@ const close = (session: Session.Session, reason: string) => session.close(reason
 interface Listener {
   readonly refused: (error: { readonly message: string }, messageId?: number) => void
   readonly overflow: () => void
+  readonly silent: (isSilent: boolean) => void
   readonly failed: (defect: unknown) => void
 }
 
@@ -101,7 +102,11 @@ export class Inbox {
   /** Delivers until interrupted. */
   run(session: Session.Session): Effect.Effect<never> {
     return Effect.gen({ self: this }, function* () {
-      this.#target = new GatheredSilence(session, (audio) => this.#refused(session.sendAudioUnsafe(audio)))
+      this.#target = new GatheredSilence(
+        session,
+        (audio) => this.#refused(session.sendAudioUnsafe(audio)),
+        this.#on.silent
+      )
       for (const audio of this.#held.splice(0)) {
         this.#waitingBytes -= itemBytes + audio.data.length
         this.#refused(session.sendAudioUnsafe(audio))

@@ -1,9 +1,10 @@
 import type { IncomingMessage } from "node:http"
-import type { Duplex } from "node:stream"
+import type { Socket } from "node:net"
 import { Deferred, Effect, Exit, Predicate } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
 import { sendableReason } from "#harness/base/sockets"
+import { waitForRound } from "./readingRounds.ts"
 import { lenientText, textOf } from "./ws.ts"
 
 /** A client that has sent nothing for this long, not even the answer to a ping, is gone. */
@@ -12,10 +13,10 @@ const silence = "15 seconds"
 /** For a client to take its last frames and answer the close. */
 const parting = "2 seconds"
 
-const uncork = (connection: Duplex) => connection.uncork()
+const uncork = (connection: Socket) => connection.uncork()
 
 /** `signs.heard` is set whenever the client sends something. */
-const adapt = (socket: WebSocket, connection: Duplex, signs: { heard: boolean }): ClientSocket => ({
+const adapt = (socket: WebSocket, connection: Socket, signs: { heard: boolean; isSilent: boolean }): ClientSocket => ({
   listen({ onClose, onMessage }) {
     socket.on("message", (data, binary) => {
       signs.heard = true
@@ -26,6 +27,7 @@ const adapt = (socket: WebSocket, connection: Duplex, signs: { heard: boolean })
       onClose(tooLarge ? "frame_too_large" : undefined)
     })
     socket.on("close", () => onClose()).on("pong", () => (signs.heard = true))
+    connection.on("data", (chunk: Buffer) => signs.isSilent && waitForRound(connection, chunk.length))
     if (socket.readyState === socket.CLOSED) onClose()
     socket.resume()
   },
@@ -39,7 +41,8 @@ const adapt = (socket: WebSocket, connection: Duplex, signs: { heard: boolean })
     socket.send(data)
   },
   close: (code, reason) => socket.close(code, sendableReason(reason)),
-  unsentBytes: () => socket.bufferedAmount
+  unsentBytes: () => socket.bufferedAmount,
+  setSilent: (isSilent) => void (signs.isSilent = isSilent)
 })
 
 /** While one pong is unsent, only the latest ping is kept, so a client that pings and never reads costs no memory. */
@@ -62,7 +65,7 @@ const answerPings = (socket: WebSocket) => {
  * Effect's server shuts down by ending each upgraded connection, before its routes are released, and nothing could be
  * sent after that. So the end is held back, and this gives the wait for it. `ws` itself never ends an open socket.
  */
-const holdEnd = (connection: IncomingMessage["socket"], socket: WebSocket): Effect.Effect<void> => {
+const holdEnd = (connection: Socket, socket: WebSocket): Effect.Effect<void> => {
   const asked = Deferred.makeUnsafe<void>()
   const end = connection.end.bind(connection)
   connection.end = (...given: Array<unknown>) => {
@@ -111,7 +114,7 @@ export const makeUpgrade = (maxFrameBytes: number) => {
     )
     const socket = yield* Effect.raceFirst(upgraded, closed)
     if (socket === undefined) return
-    const signs = { heard: true }
+    const signs = { heard: true, isSilent: false }
     const check = Effect.sync(() => {
       if (signs.heard) socket.ping()
       else socket.terminate()

@@ -1,0 +1,44 @@
+/**
+ * Waking for a frame costs more than handling it, and most frames of a call are silence. So the sockets of silent callers
+ * are read together, a few frames at a time. Until then their frames wait in the kernel.
+ */
+import type { Socket } from "node:net"
+import { setTimeout } from "node:timers"
+
+/** The first sound after a silence is read up to this late. It is real time under any `Clock`, as the socket is real. */
+const roundMs = 60
+
+/** Few enough that a round keeps no other call waiting. */
+const maxPerRound = 32
+
+/** A read of this size may have left more behind. */
+const largeBytes = 16 * 1024
+
+/** `socket.pause()` goes on reading into a buffer, so only the socket's handle can stop the wake-ups. */
+interface Handle {
+  /** Whether Node wants it read. That stays so while it waits for its round, so that Node leaves it alone. */
+  readonly reading: boolean
+  readonly readStart: () => void
+  readonly readStop?: () => void
+}
+
+const handleOf = (socket: Socket) => (socket as { _handle?: Handle | null })._handle
+
+let next: Array<Socket> | undefined
+
+const read = (round: Array<Socket>) => {
+  if (round === next) next = undefined
+  for (const socket of round) {
+    const handle = handleOf(socket)
+    if (handle?.reading) handle.readStart()
+  }
+}
+
+/** Call it after a read of `bytes`, to put off the next read until a round. */
+export const waitForRound = (socket: Socket, bytes: number): void => {
+  const handle = handleOf(socket)
+  if (bytes >= largeBytes || handle?.readStop === undefined) return
+  handle.readStop()
+  if (next === undefined || next.length === maxPerRound) setTimeout(read, roundMs, (next = []))
+  next.push(socket)
+}
