@@ -1,7 +1,7 @@
 // A figure counts only if the subject did all the work.
 import { answer, frameMs } from "./script.mjs"
 
-/** What a server that gathers quiet frames may still hold when the caller hangs up. */
+/** What a server that gathers quiet frames may drop when the caller hangs up. */
 const gatheredMs = 200
 
 /** A resampler keeps back less than a frame, so one lost frame shows. */
@@ -17,9 +17,10 @@ function count(calls, what, problemOf) {
 export const refusals = (calls) =>
   count(calls, "were refused", ({ endedBy, vendor }) => vendor === undefined && endedBy)
 
-export const deliveryProblems = (calls) => [
-  ...count(calls, "were cut off", ({ endedBy }) => endedBy),
-  ...count(
+export const cutOffs = (calls) => count(calls, "were cut off", ({ endedBy }) => endedBy)
+
+export const deliveryProblems = (calls) =>
+  count(
     calls,
     "were not delivered whole",
     ({ down, up, vendor }) =>
@@ -27,7 +28,6 @@ export const deliveryProblems = (calls) => [
       differs("the caller got", down.arrivedMs, vendor.turns * answer.lengthMs) ||
       (vendor.toolResults !== vendor.toolCalls && `${vendor.toolResults} results for ${vendor.toolCalls} tool calls`)
   )
-]
 
 /** `reports` are those of `duplex report`, one for each call. */
 export const logProblems = (calls, reports) =>

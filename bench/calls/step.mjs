@@ -5,7 +5,7 @@ import { createHistogram } from "node:perf_hooks"
 import { setTimeout as sleep } from "node:timers/promises"
 import { frameClock } from "../clock.mjs"
 import { Call } from "./call.mjs"
-import { deliveryProblems, logProblems, refusals } from "./checks.mjs"
+import { cutOffs, deliveryProblems, logProblems, refusals } from "./checks.mjs"
 import { afterStep } from "./cleanUp.mjs"
 import { cpuMs, residentKb } from "./processes.mjs"
 import { frameMs, turnMs } from "./script.mjs"
@@ -39,9 +39,10 @@ async function measure(runs, seconds) {
 }
 
 async function endCalls({ calls, dialled, subject }) {
-  const problems = [...refusals(dialled), ...deliveryProblems(calls)]
+  const problems = [...refusals(dialled), ...cutOffs(calls)]
   for (const { line } of dialled) line?.hangUp()
   await sleep(1000)
+  problems.push(...deliveryProblems(calls))
   await subject.stop()
   if (!subject.reportsOn || calls.length === 0) return problems
   return [...problems, ...logProblems(calls, subject.reportsOn(calls.map(({ line }) => line.sessionId())))]

@@ -14,11 +14,11 @@ const caller = Effect.fnUntraced(function* (fake) {
 
 const frames = (count) => Array(count).fill(20)
 
-it.effect("a long silence goes to the model ten frames at a time, and the first sound at once", () =>
+it.effect("a long silence goes to the model twenty frames at a time, and the first sound at once", () =>
   Effect.gen(function* () {
     const { model, send, sizes } = yield* caller()
-    yield* Effect.all([send(silence(20), 112), send(tone(20)), send(silence(20))])
-    expect(sizes()).toEqual([...frames(100), 200, 40, 20, 20])
+    yield* Effect.all([send(silence(20), 122), send(tone(20)), send(silence(20))])
+    expect(sizes()).toEqual([...frames(100), 400, 40, 20, 20])
     expect(model.audio.at(-2)).toEqual(tone(20))
   })
 )
@@ -29,9 +29,9 @@ it.effect(
     Effect.gen(function* () {
       const { model, send, sizes } = yield* caller()
       yield* Effect.all([model.emit({ type: "speech.started" }), send(tone(20)), send(silence(20), 25)])
-      yield* Effect.all([model.emit({ type: "speech.stopped" }), send(silence(20), 35)])
+      yield* Effect.all([model.emit({ type: "speech.stopped" }), send(silence(20), 50)])
       yield* Effect.all([model.emit({ type: "speech.started" }), send(tone(20)), send(silence(20), 120)])
-      expect(sizes()).toEqual([...frames(51), 200, ...frames(121)])
+      expect(sizes()).toEqual([...frames(51), 400, 100, ...frames(121)])
     })
 )
 

@@ -74,6 +74,21 @@ it.effect("a phone call has a barge-in and a key press, and cleared audio never 
   })
 )
 
+it.effect("a mark stands for those before it, and one that was never sent or comes again counts for nothing", () =>
+  Effect.gen(function* () {
+    const { fake, open, sessions } = yield* bridged({}, {}, wireAlone)
+    const client = yield* open(start)
+    const model = yield* fake.latest
+    yield* Effect.replicateEffect(model.speak("a", 1000), 4)
+    yield* pass(4000)
+    const marks = client.frames.filter(({ event }) => event === "mark")
+    const named = (name) => ({ event: "mark", mark: { name } })
+    yield* Effect.andThen(client.send(named("99"), named("x"), marks[29], marks[0], marks[29]), pass(2000))
+    yield* sessions[0].close()
+    expect(reportOf(yield* sessions[0].history()).audio).toMatchObject({ outputMs: 4000, heardMs: 3000 })
+  })
+)
+
 it.effect("a bad frame is reported to the host alone, and another audio format is refused", () =>
   Effect.gen(function* () {
     const { errors, open } = yield* bridged({}, {}, wireAlone)

@@ -144,7 +144,7 @@ it.effect.each([{}, { level: 400 }, { detune: 1.015 }, { detune: 0.985, twist: 0
     Effect.gen(function* () {
       const { caller, log, model } = yield* paying()
       const tones = keyTones(allKeys, line)
-      yield* Effect.all([done(caller.say(tones)), wait(100), caller.session.flush])
+      yield* Effect.all([done(caller.say(tones)), wait(500), caller.session.flush])
       const stored = (yield* log(caller.session.id, "audio.input")).map(({ chunk }) => chunk.data)
       expect(Buffer.concat(stored).length).toBeGreaterThan(tones.data.length)
       expect([soundsIn(stored), soundsIn(model().audio)]).toEqual([0, 0])

@@ -134,3 +134,15 @@ it.effect("in a session's own log, the caller after a stall is in step with the 
     expect([soundsIn(clip, 0), soundsIn(clip, 1)]).toEqual([speech.flat(), [9000, 9500]])
   })
 )
+
+it.effect("silence that was gathered, and came late by turns, is no pause", () =>
+  Effect.gen(function* () {
+    const { session, stored } = yield* call()
+    const spoken = (frames) => Effect.replicateEffect(Effect.andThen(session.sendAudio(tone(20)), pass(20)), frames)
+    const gathered = (afterMs) => Effect.andThen(pass(afterMs), session.sendAudio(new Uint8Array(400 * 48)))
+    yield* Effect.all([spoken(25), gathered(380), pass(20), spoken(5)])
+    yield* Effect.all([gathered(440), gathered(340), pass(20), spoken(5), session.close()])
+    const clip = yield* Wav.decode(yield* Stream.mkUint8Array(yield* Export.wav(yield* stored(session.id))))
+    expect(soundsIn(clip, 0)).toEqual([0, 500, 900, 1000, 1800, 1900])
+  })
+)

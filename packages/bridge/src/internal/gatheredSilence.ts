@@ -1,5 +1,6 @@
 import type { Session } from "effect-duplex"
 import { hasSound } from "#audio/level"
+import { maxGatheredMs } from "#history/frames"
 import type { CallerFrame } from "./wire.ts"
 
 /**
@@ -8,7 +9,8 @@ import type { CallerFrame } from "./wire.ts"
  */
 const afterMs = { untold: 2000, told: 1000 }
 
-const gatherMs = 200
+/** The vendor's word that the speech is over comes at least this long after the last sound. */
+const toldAfterMs = 200
 
 /**
  * Joins the frames of a caller's long silence, since each costs a pass through the session and a write to the vendor.
@@ -18,8 +20,8 @@ export class GatheredSilence {
   #silentMs = 0
   #heldBytes = 0
   #isGathering = false
-  #first: CallerFrame | undefined = undefined
-  #room: Uint8Array | undefined = undefined
+  /** A frame of the stream's format, whose data is the room for what is held. */
+  #room: CallerFrame | undefined = undefined
   readonly #session: Session.Session
   readonly #send: (audio: CallerFrame) => void
   readonly #onChange: (isGathering: boolean) => void
@@ -33,23 +35,22 @@ export class GatheredSilence {
   push(audio: CallerFrame): void {
     const { data, encoding, sampleRate } = audio
     const bytesPerMs = (encoding === undefined ? 2 * sampleRate : sampleRate) / 1000
-    const roomBytes = Math.floor(gatherMs * bytesPerMs)
+    const roomBytes = Math.floor(maxGatheredMs * bytesPerMs)
     this.#silentMs = hasSound(data, encoding) ? 0 : this.#silentMs + data.length / bytesPerMs
-    const isGathering = this.#silentMs > afterMs.told && (this.#first !== undefined || this.#isTurnOver())
+    const isGathering = this.#silentMs > afterMs.told && (this.#heldBytes > 0 || this.#isTurnOver())
     if (isGathering !== this.#isGathering) this.#onChange((this.#isGathering = isGathering))
     if (!isGathering || this.#heldBytes + data.length > roomBytes) {
       this.flush()
       return this.#send(audio)
     }
-    this.#first ??= audio
-    ;(this.#room ??= new Uint8Array(roomBytes)).set(data, this.#heldBytes)
+    this.#room ??= { ...audio, data: new Uint8Array(roomBytes) }
+    this.#room.data.set(data, this.#heldBytes)
     if ((this.#heldBytes += data.length) + data.length > roomBytes) this.flush()
   }
 
   flush(): void {
-    if (this.#first === undefined || this.#room === undefined) return
-    const audio = { ...this.#first, data: this.#room.subarray(0, this.#heldBytes) }
-    this.#first = undefined
+    if (this.#heldBytes === 0 || this.#room === undefined) return
+    const audio = { ...this.#room, data: this.#room.data.subarray(0, this.#heldBytes) }
     this.#heldBytes = 0
     this.#send(audio)
   }
@@ -58,7 +59,7 @@ export class GatheredSilence {
     const { capabilities, control } = this.#session
     if (capabilities.inputCadence === "continuous") return false
     const quietMs = control.state.nowMs - control.state.callerActiveAtMs
-    const isTold = control.state.callerActiveAtMs > 0 && quietMs < this.#silentMs - gatherMs
+    const isTold = control.state.callerActiveAtMs > 0 && quietMs < this.#silentMs - toldAfterMs
     return quietMs >= 0 && (isTold || this.#silentMs > afterMs.untold)
   }
 }

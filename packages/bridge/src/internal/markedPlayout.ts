@@ -36,8 +36,8 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
   player: Player
 ) {
   const converter = yield* Converter.make(resampler, g711Rate)
-  /** What the carrier has queued, by the mark that follows it. No name is used twice. */
-  const queued = new Map<string, Piece>()
+  /** What the carrier has queued. Each is followed by a mark, and their names count up to `marks`. */
+  const queued: Array<Piece> = []
   /** What has been sent since the last mark. */
   let unmarked: Piece | undefined
   let queuedMs = 0
@@ -51,10 +51,9 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
 
   const mark = () => {
     if (unmarked === undefined) return
-    const name = `${++marks}`
-    queued.set(name, unmarked)
+    queued.push(unmarked)
     unmarked = undefined
-    player.mark(name)
+    player.mark(`${++marks}`)
   }
 
   /** Small pieces share a mark. The last of them gets its own when no other is left to come back. */
@@ -62,7 +61,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
     if (unmarked?.streamId !== piece.streamId || unmarked.endSample !== piece.startSample) mark()
     unmarked = { ...piece, startSample: (unmarked ?? piece).startSample, ms: (unmarked?.ms ?? 0) + piece.ms }
     queuedMs += piece.ms
-    if (unmarked.ms >= markEveryMs || queued.size === 0) mark()
+    if (unmarked.ms >= markEveryMs || queued.length === 0) mark()
   }
 
   const play = (chunk: AudioChunk) => {
@@ -84,7 +83,7 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
         discarded(piece)
         continue
       }
-      if (queued.size >= maxMarks) return connection.lose("client_too_slow")
+      if (queued.length >= maxMarks) return connection.lose("client_too_slow")
       const pcm = converter.push({ channels, sampleRate: chunk.sampleRate, data })
       if (pcm.length > 0) player.play(encodeG711("mulaw", pcm), streamId)
       account(piece)
@@ -93,9 +92,9 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
 
   /** A carrier may answer a clear by returning every mark as if it had played, so the marks are forgotten first. */
   const clear = (streamId: string) => {
-    const pieces = [...queued.values(), ...(unmarked === undefined ? [] : [unmarked])]
+    const pieces = [...queued, ...(unmarked === undefined ? [] : [unmarked])]
     if (!pieces.some((piece) => piece.streamId === streamId)) return
-    queued.clear()
+    queued.length = 0
     unmarked = undefined
     queuedMs = 0
     player.clear()
@@ -106,13 +105,17 @@ export const makeMarkedPlayout = Effect.fnUntraced(function* (
     byStream.forEach(discarded)
   }
 
+  /** A carrier plays in order, so a mark stands for those before it too. */
   const onMark = (name: string) => {
-    const piece = queued.get(name)
-    if (piece === undefined) return
-    queued.delete(name)
-    queuedMs -= piece.ms
-    control?.notePlayed(piece.streamId, piece.endSample)
-    if (queued.size === 0) mark()
+    const played = Number(name) - (marks - queued.length)
+    if (!Number.isInteger(played) || played < 1 || played > queued.length) return
+    for (let left = played; left > 0; left--) {
+      const piece = queued.shift()
+      if (piece === undefined) return
+      queuedMs -= piece.ms
+      control?.notePlayed(piece.streamId, piece.endSample)
+    }
+    if (queued.length === 0) mark()
   }
 
   return {

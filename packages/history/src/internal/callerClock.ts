@@ -5,7 +5,7 @@
 import { Pcm } from "#audio/core"
 import type { RecordedChunk, SessionEvent } from "effect-duplex/protocol"
 import { isAudible } from "./audible.ts"
-import { usualFrameMs } from "./frames.ts"
+import { maxGatheredMs, usualFrameMs } from "./frames.ts"
 
 /** Audio that is no later than this follows on without a pause. */
 const jitterMs = 250
@@ -105,14 +105,17 @@ export const makeCallerClock = (onMove: (fromMs: number, byMs: number) => void) 
     const isStart = expected.size === 0
     nextMs += (Math.max(0, startSample - (expected.get(streamId) ?? startSample)) * 1000) / sampleRate
     expected.set(streamId, endOf(chunk))
-    if (isStart || sessionTimeMs - nextMs > jitterMs) {
-      pauses = [...pauses.slice(-maxOpenPauses), { endMs: sessionTimeMs, ms: sessionTimeMs - nextMs, isStart }]
-      nextMs = sessionTimeMs
+    // Silence that was gathered began that much before it came.
+    const heldMs = isStart || isAudible(chunk) ? 0 : Math.max(0, Math.min(ms - spanMs, maxGatheredMs) - usualFrameMs)
+    const beganAtMs = sessionTimeMs - heldMs
+    if (isStart || beganAtMs - nextMs > jitterMs) {
+      pauses = [...pauses.slice(-maxOpenPauses), { endMs: beganAtMs, ms: beganAtMs - nextMs, isStart }]
+      nextMs = beganAtMs
       steady = undefined
       surplusMs = 0
     }
     const goesOnFromBurst = sessionTimeMs - arrivedAtMs < burstMs && spanMs >= steadyMs.ahead
-    observe(sessionTimeMs, nextMs)
+    observe(sessionTimeMs, nextMs + heldMs)
     if (spanMs > 0) observe(sessionTimeMs + spanMs, nextMs + ms - usualFrameMs)
     // One stretch can hold both the end of a backlog and the even audio after it.
     const aheadMs = nextMs + ms - usualFrameMs - arrivedAtMs

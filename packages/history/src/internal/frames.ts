@@ -3,6 +3,9 @@ import type { SessionEvent } from "effect-duplex/protocol"
 
 export const usualFrameMs = 20
 
+/** A caller's silence may be held back for this long, and then comes to the session as one frame. */
+export const maxGatheredMs = 400
+
 /** Those of a second, which is the longest stretch that a session writes. */
 const maxFrames = 1000 / usualFrameMs
 

@@ -79,10 +79,10 @@ export class Track {
   /** Closes the open stretch, and gives each stretch its samples. */
   empty(): void {
     const buffer = this.#buffer
-    let at = 0
-    for (const stretch of this.#buffered) {
-      const length = storedLength(stretch)
-      ;(stretch.samples = allocate(length)).set(buffer.subarray(at, (at += length)))
+    for (let stretch; (stretch = this.#buffered.pop());) {
+      const end = this.#used
+      this.#used -= storedLength(stretch)
+      ;(stretch.samples = allocate(end - this.#used)).set(buffer.subarray(this.#used, end))
     }
     const kept = spare.get(buffer.length) ?? []
     if (buffer !== none && kept.length < maxSpare && spare.size < maxSpare) {
@@ -91,6 +91,5 @@ export class Track {
     }
     this.open = undefined
     this.#buffer = none
-    this.#used = this.#buffered.length = 0
   }
 }

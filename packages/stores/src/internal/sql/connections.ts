@@ -58,13 +58,22 @@ const unsupported = (): never => {
   throw new Error("The SQL store's client does not compile this helper")
 }
 
-const compiler = Statement.makeCompiler({
+const dialect: Statement.CompilerOptions = {
   dialect: "pg",
   placeholder: (index) => `$${index}`,
   onIdentifier: Statement.defaultEscape('"'),
   onRecordUpdate: unsupported,
   onCustom: unsupported
-})
+}
+
+/** A new one for each statement. A compiler's cache keeps a statement's audio alive until a full garbage collection. */
+const compiler: Statement.Compiler = {
+  dialect: "pg",
+  compile: (statement) => Statement.makeCompiler(dialect).compile(statement, true),
+  get withoutTransform() {
+    return this
+  }
+}
 
 /** A connection for the scope. `onSuspect` runs when it fails in a way that the pool's others are likely to share. */
 const reserve = Effect.fnUntraced(function* (pool: SqlClient.SqlClient, onSuspect: Effect.Effect<unknown>) {

@@ -21,7 +21,12 @@ const readFrame = jsonFrames({
 
 /** A frame of the caller's audio as Twilio writes it, with only plain strings. Matching it costs less than parsing it. */
 const usualAudio =
-  /^\{"event":"media",(?:"(?:sequenceNumber|streamSid)":"\w*",){0,2}"media":\{"track":"inbound",(?:"(?:chunk|timestamp)":"\w*",){0,2}"payload":"([\w+/=]*)"\}(?:,"streamSid":"\w*")?\}$/
+  /^\{"event":"media",(?:"(?:sequenceNumber|streamSid)":"\w*",){0,2}"media":\{"track":"inbound",(?:"(?:chunk|timestamp)":"\w*",){0,2}"payload":"[\w+/=]*"\}(?:,"streamSid":"\w*")?\}$/
+
+const payloadOf = (frame: string) => {
+  const from = frame.indexOf('payload":"') + 'payload":"'.length
+  return frame.slice(from, frame.indexOf('"', from))
+}
 
 const usualMark = /^\{"event":"mark",(?:"(?:sequenceNumber|streamSid)":"\w*",){0,2}"mark":\{"name":"(\w*)"\}\}$/
 
@@ -31,8 +36,7 @@ export const twilioProtocol = (authToken: Redacted.Redacted, stream: Carrier.Str
   return {
     ...playerOn(stream, address),
     receive(data) {
-      const payload = typeof data === "string" ? usualAudio.exec(data)?.[1] : undefined
-      if (payload !== undefined) return stream.audio(payload)
+      if (typeof data === "string" && usualAudio.test(data)) return stream.audio(payloadOf(data))
       const mark = typeof data === "string" ? usualMark.exec(data)?.[1] : undefined
       if (mark !== undefined) return stream.played(mark)
       const frame = readFrame(data, stream.report)
