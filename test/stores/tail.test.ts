@@ -16,7 +16,7 @@ const samplesOf = (rows) => rows.map(({ pcm, record }) => JSON.parse(record).chu
 
 it("a busy process keeps each call's last records for a failover, and the latest of their audio", () => {
   const kept = Array.from({ length: 16 }, (_, index) => `${index + 5}`)
-  expect(samplesOf(tailAmong(90).after(4))).toEqual(kept)
-  expect(samplesOf(tailAmong(400).after(4))).toEqual([...Array(11).fill("not_stored"), ...kept.slice(11)])
-  expect(tailAmong(400).after(3)).toEqual([])
+  expect(samplesOf(tailAmong(45).after(4))).toEqual(kept)
+  expect(samplesOf(tailAmong(200).after(4))).toEqual([...Array(11).fill("not_stored"), ...kept.slice(11)])
+  expect(tailAmong(200).after(3)).toEqual([])
 })

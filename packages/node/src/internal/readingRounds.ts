@@ -4,8 +4,12 @@
  */
 import type { Socket } from "node:net"
 import { setTimeout } from "node:timers"
+import { putOffMs } from "#common/giveWay"
 
-/** The first sound after a silence is read up to this late. It is real time under any `Clock`, as the socket is real. */
+/**
+ * The first sound after a silence is read up to this late, unless the round gives way. It is real time under any `Clock`,
+ * as the socket is real.
+ */
 const roundMs = 60
 
 /** Few enough that a round keeps no other call waiting. */
@@ -26,8 +30,11 @@ const handleOf = (socket: Socket) => (socket as { _handle?: Handle | null })._ha
 
 let next: Array<Socket> | undefined
 
-const read = (round: Array<Socket>) => {
+const read = (round: Array<Socket>, dueAtMs: number, ringsAtMs = dueAtMs) => {
   if (round === next) next = undefined
+  const nowMs = performance.now()
+  const waitMs = putOffMs(nowMs - ringsAtMs, nowMs - dueAtMs)
+  if (waitMs > 0) return void setTimeout(read, waitMs, round, dueAtMs, nowMs + waitMs)
   for (const socket of round) {
     const handle = handleOf(socket)
     if (handle?.reading) handle.readStart()
@@ -39,6 +46,8 @@ export const waitForRound = (socket: Socket, bytes: number): void => {
   const handle = handleOf(socket)
   if (bytes >= largeBytes || handle?.readStop === undefined) return
   handle.readStop()
-  if (next === undefined || next.length === maxPerRound) setTimeout(read, roundMs, (next = []))
+  if (next === undefined || next.length === maxPerRound) {
+    setTimeout(read, roundMs, (next = []), performance.now() + roundMs)
+  }
   next.push(socket)
 }

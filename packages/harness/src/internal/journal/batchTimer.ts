@@ -1,5 +1,6 @@
-import { Effect, MutableList } from "effect"
+import { Effect } from "effect"
 import { stopwatch } from "#audio/time"
+import { putOffMs } from "#common/giveWay"
 import { Alarm } from "../base/alarm.ts"
 
 /**
@@ -11,20 +12,21 @@ const groupSize = 32
 /** Gives what calls back within `lingerMs`. All sessions share it, and so one timer. */
 const makeLinger = Effect.fnUntraced(function* (lingerMs: number) {
   const now = yield* stopwatch
-  const waiting = MutableList.make<{ readonly dueAt: number; readonly onDue: () => void }>()
+  const waiting: Array<{ readonly dueAt: number; readonly onDue: () => void }> = []
+  let retryAt = 0
   const alarm: Alarm = yield* Alarm.make(now, (at) => {
+    const firstAt = waiting[0]?.dueAt ?? at
+    const waitMs = putOffMs(at - Math.max(firstAt, retryAt), at - firstAt)
+    if (waitMs > 0) return alarm.ringBy((retryAt = at + waitMs))
     let room = groupSize
-    for (let next = MutableList.take(waiting); next !== MutableList.Empty; next = MutableList.take(waiting)) {
-      if (next.dueAt > at + (room-- > 0 ? lingerMs / 2 : 0)) {
-        MutableList.prepend(waiting, next)
-        return alarm.ringBy(next.dueAt)
-      }
-      next.onDue()
+    for (let next; (next = waiting[0]);) {
+      if (next.dueAt > at + (room-- > 0 ? lingerMs / 2 : 0)) return alarm.ringBy(next.dueAt)
+      waiting.shift()?.onDue()
     }
   })
   return (onDue: () => void) => {
     const dueAt = now() + lingerMs
-    MutableList.append(waiting, { dueAt, onDue })
+    waiting.push({ dueAt, onDue })
     alarm.ringBy(dueAt)
   }
 })

@@ -8,8 +8,8 @@ import { Row } from "./rows.ts"
 /** Rows are kept for this much of their session's time, and up to so many bytes of text. */
 const [tailMs, tailBytes] = [15_000, 2 * 1024 * 1024]
 
-/** All the logs of a process share this for their samples. That is the whole tail of 90 phone calls. */
-const sharedSampleBytes = 16 * 1024 * 1024
+/** All the logs of a process share this for their samples. That is the whole tail of 45 phone calls. */
+const sharedSampleBytes = 8 * 1024 * 1024
 
 const pageBytes = 4096
 
