@@ -1,11 +1,26 @@
 import { setFlagsFromString } from "node:v8"
+import { runInNewContext } from "node:vm"
 import { Effect } from "effect"
 
 /**
  * V8 counts a server's short-lived buffers against a heap limit that it sets barely above the live heap, and then runs a
- * full collection every second. This lets the heap grow by half first, unless Node was started with another choice.
+ * full collection every second. This lets the heap grow by 30% first, unless Node was started with another choice.
  */
 export const spaceOutCollections = Effect.sync(() => {
   const isSet = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))
-  if (!isSet) setFlagsFromString("--heap-growing-percent=50")
+  if (!isSet) setFlagsFromString("--heap-growing-percent=30")
+})
+
+/**
+ * For a process that has one core to itself. V8's four marking threads would take four fifths of that core for the length
+ * of a full collection. Marking on the main thread, and only as it allocates, leaves speech half as late or less.
+ *
+ * It must run before the process starts threads of its own. V8 cannot safely change over in the middle of a collection,
+ * and only this thread's can be finished first.
+ */
+export const collectOnMainThread = Effect.sync(() => {
+  setFlagsFromString("--expose-gc")
+  runInNewContext("gc()")
+  setFlagsFromString("--no-concurrent-marking --no-incremental-marking-task")
+  if (!("gc" in globalThis)) setFlagsFromString("--no-expose-gc")
 })

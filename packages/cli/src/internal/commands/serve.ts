@@ -1,6 +1,8 @@
+import { availableParallelism } from "node:os"
 import { Config, Context, Effect, Layer, type Redacted, Struct } from "effect"
 import { Harness } from "effect-duplex"
 import { Browser, Server } from "effect-duplex/server"
+import { collectOnMainThread } from "#server/heap"
 import { startWorkers } from "#server/workers/primary"
 import { asWorkerIfForked, Worker } from "#server/workers/worker"
 import { agentOrDemo } from "../agent.ts"
@@ -83,6 +85,7 @@ export const serve = Effect.fnUntraced(
     const problem = problemIn(given, token !== undefined)
     if (problem) return yield* new CommandError({ message: problem })
     const isWorker = (yield* Worker) !== undefined
+    if (isWorker || availableParallelism() === 1) yield* collectOnMainThread
     const { drain, failed, url } =
       given.workers === undefined || isWorker
         ? yield* startServer(given, token)
