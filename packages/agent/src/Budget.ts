@@ -79,7 +79,7 @@ const watch = Effect.fnUntraced(function* (options: Options, session: Session.Se
     !isConnected || isEnding || answerDueAtMs < Infinity ? Infinity : idleSinceMs + idleMs
   )
   if (idleMs < Infinity) {
-    fork(Effect.andThen(idle, stop("idle_timeout", `Nothing happened for ${idleMs} ms (idleTimeout)`)))
+    fork(Effect.andThen(idle, () => stop("idle_timeout", `Nothing happened for ${idleMs} ms (idleTimeout)`)))
   }
 })
 

@@ -93,15 +93,8 @@ export const signalWork = Effect.fnUntraced(function* (
   const { state, waitFor } = session.control
   const isBusy = () => state.openCalls + state.openTasks > 0
   let { afterSequence } = options
-  // Records are read only while there is work, since most calls have none for most of the time.
-  const follow = Effect.gen(function* () {
-    yield* waitFor(() => {
-      if (!isBusy()) afterSequence = state.lastSequence
-      return isBusy()
-    })
-    yield* Effect.sleep(quickMs)
-    if (!isBusy()) return
-    yield* Stream.runForEachWhile(session.events({ afterSequence, unstored: true }), (event) =>
+  const follow = Effect.suspend(() =>
+    Stream.runForEachWhile(session.events({ afterSequence, unstored: true }), (event) =>
       Effect.sync(() => {
         work.add(event)
         afterSequence = event.sequence
@@ -109,7 +102,7 @@ export const signalWork = Effect.fnUntraced(function* (
         return isBusy() || afterSequence < state.lastSequence
       })
     )
-  }).pipe(Effect.repeat({ while: () => state.isOpen }))
+  )
   const tick = Effect.gen(function* () {
     yield* working.await
     const before = yield* session.stats
@@ -117,7 +110,18 @@ export const signalWork = Effect.fnUntraced(function* (
     if (work.awaitedUntilMs() <= after.sessionTimeMs) working.closeUnsafe()
     else if (after.recorded === before.recorded) yield* options.beat
   })
-  yield* Effect.forkScoped(Effect.ignoreCause(Effect.raceFirst(follow, Effect.forever(tick))))
+  // Records are read only while there is work, since most calls have none for most of the time.
+  const signal = Effect.gen(function* () {
+    do {
+      yield* waitFor(() => {
+        if (!isBusy()) afterSequence = state.lastSequence
+        return isBusy()
+      })
+      yield* Effect.sleep(quickMs)
+      if (isBusy()) yield* Effect.raceFirst(follow, Effect.forever(tick))
+    } while (state.isOpen)
+  })
+  yield* Effect.forkScoped(Effect.ignoreCause(signal))
 
   const isPast = Effect.map(session.stats, ({ sessionTimeMs }) => sessionTimeMs >= work.awaitedUntilMs() + silenceMs)
   return Effect.timeoutOption(until(isPast), options.limitMs + silenceMs)

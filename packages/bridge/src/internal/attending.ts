@@ -1,0 +1,85 @@
+/**
+ * The second part of a connection: it relays its call, until one of the two ends.
+ */
+import { Cause, Effect, Scope, Stream } from "effect"
+import type { Session } from "effect-duplex"
+import { JournalError, SessionError } from "effect-duplex/protocol"
+import type { HostedCall } from "./calls.ts"
+import type { End, Opened, Parts } from "./connectionParts.ts"
+import { playAgain } from "./unplayed.ts"
+
+const messageAt = (reason: string, error: Error) => {
+  // The call ended well, and its last records are waiting for the store.
+  if (error instanceof JournalError && reason !== "storage_error" && reason !== "taken_over") return undefined
+  const isLimit = error instanceof SessionError && error.reason._tag === "LimitExceeded"
+  return isLimit ? "The call has reached a limit" : "The call failed"
+}
+
+/** The session's two streams, to their ends. */
+const relay = <Request>(
+  { host, wire }: Parts<Request>,
+  session: Session.Session,
+  afterSequence: number | undefined
+): Effect.Effect<End> => {
+  const { events } = wire
+  const told =
+    events &&
+    Stream.runForEach(session.events({ afterSequence, audio: events.audio }), (event) =>
+      Effect.sync(() => events.send(event))
+    ).pipe(Effect.catchTag("JournalError", () => Effect.void))
+  // The output fails as the session does, and then the events and the end's reason say why.
+  const played = session.forEachOutput(wire.output).pipe(
+    Effect.catchIf(
+      (error) => !(error instanceof SessionError && error.reason._tag.startsWith("Output")),
+      () => Effect.void
+    )
+  )
+  // Events may have to come from a slow store, which must not keep the client from learning of the end.
+  const overdue = Effect.andThen(session.awaitEnd, Effect.sleep(host.bounds.abortTimeout))
+  return Effect.raceFirst(told ? Effect.all([played, told], { concurrency: 2 }) : played, overdue).pipe(
+    Effect.andThen(session.awaitEnd),
+    Effect.map(({ error, reason }) => ({
+      reason,
+      message: error && messageAt(reason, error)
+    })),
+    Effect.catchCause((cause) => {
+      host.onError(Cause.squash(cause))
+      return Effect.succeed({ reason: "session_stream_ended", message: "The server failed" })
+    })
+  )
+}
+
+/** The client is told before the host's hooks and finalizers are waited for, as those may take any time. */
+const leave = <Request>({ host: { calls }, inbox, part }: Parts<Request>, call: HostedCall, end: End) =>
+  end.reason === "socket_closed" && call.tokenHash !== undefined && inbox.stopReason === undefined
+    ? calls.park(call)
+    : calls.end(call, end.reason, () => part(end))
+
+export const attend = Effect.fnUntraced(function* <Request>(
+  parts: Parts<Request>,
+  { asked, call, rank, token }: Opened<Request>
+) {
+  const { host, inbox, lost, wire } = parts
+  const { session } = call
+  const hook = Effect.raceFirst(
+    Effect.suspend(() => host.onStarted(session)),
+    session.awaitEnd
+  ).pipe(
+    Effect.catchCause((cause) => Effect.sync(() => host.onError(Cause.squash(cause)))),
+    Scope.provide(call.scope)
+  )
+  const end = yield* host.calls.hold(
+    call,
+    rank,
+    Effect.gen(function* () {
+      wire.started(session, token)
+      yield* playAgain(call.unplayed?.chunks ?? [], session, wire.output)
+      if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
+      if (asked.type === "join") host.phone?.onJoined(asked.request, session)
+      const after = asked.type === "resume" ? asked.afterSequence : undefined
+      return yield* Effect.raceAllFirst([inbox.run(session), relay(parts, session, after), lost])
+    }).pipe(Effect.ensuring(Effect.sync(() => (call.unplayed = wire.unplayed))))
+  )
+  if (end !== undefined) yield* leave(parts, call, end)
+  return { ...(end ?? { reason: "replaced" }), sessionId: session.id }
+})
