@@ -143,7 +143,8 @@ export const make = (options?: {
           return
         }
         default: {
-          const [problem, milestone] = [problemOf(event), milestoneOf(event)]
+          const problem = problemOf(event)
+          const milestone = milestoneOf(event)
           if (milestone !== undefined) milestones.push(milestone)
           if (problem !== undefined) errors.push(problem)
         }

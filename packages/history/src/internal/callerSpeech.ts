@@ -48,7 +48,8 @@ export const makeCallerSpeech = () => {
       if (event.syntheticSilence === true) return
       const place = clock(event)
       if (!isAudible(event.chunk)) return
-      const [atMs, endMs] = [place.atMs, Math.round(place.endMs)]
+      const atMs = place.atMs
+      const endMs = Math.round(place.endMs)
       const current = unclaimed ?? claimed
       if (current !== undefined && atMs - current.endMs <= pauseMs) current.endMs = endMs
       else unclaimed = remember({ atMs, endMs })

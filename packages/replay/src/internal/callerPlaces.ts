@@ -14,7 +14,9 @@ export type CallerStarts = ReadonlyMap<number, Readonly<Start>>
 /** A first pass over the caller's audio, after which a second knows each record's place for good. */
 export const makeCallerPlaces = () => {
   const starts: Array<Start> = []
-  let [endMs, nowMs, lagMs] = [0, 0, 0]
+  let endMs = 0
+  let nowMs = 0
+  let lagMs = 0
   const place = makeCallerClock((fromMs, byMs) => {
     for (const start of starts.slice(starts.findLastIndex(({ atMs }) => atMs < fromMs) + 1)) start.atMs -= byMs
     lagMs = Math.max(lagMs, nowMs - fromMs + byMs)

@@ -19,8 +19,10 @@ export const framesOf = (event: Input): Array<Input> => {
   const count = Math.min(frameCountOf(event), samples)
   if (count <= 1) return [event]
   return Array.from({ length: count }, (_, index) => {
-    const [from, to] = [Math.floor((samples * index) / count), Math.floor((samples * (index + 1)) / count)]
-    const [start, end] = [from * chunk.channels * 2, to * chunk.channels * 2]
+    const from = Math.floor((samples * index) / count)
+    const to = Math.floor((samples * (index + 1)) / count)
+    const start = from * chunk.channels * 2
+    const end = to * chunk.channels * 2
     const part = {
       startSample: chunk.startSample + from,
       byteLength: end - start,

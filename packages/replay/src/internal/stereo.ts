@@ -30,7 +30,8 @@ const spread = (samples: Int16Array, from: number, to: number, block: Int16Array
 
 /** Turns one side's clips into samples of the output, counted from `fromMs`. */
 const makeSide = (converter: Converter, fromMs: number, sampleRate: number, write: Write) => {
-  let [endMs, at] = [-Infinity, 0]
+  let endMs = -Infinity
+  let at = 0
   /** The rate of the sound that is under way. */
   let rate: number | undefined
 
@@ -43,7 +44,8 @@ const makeSide = (converter: Converter, fromMs: number, sampleRate: number, writ
 
   const quietUntil = (ms: number) => {
     if (rate === undefined || ms - endMs < 1) return
-    const [format, gapMs] = [{ sampleRate: rate, channels: 1 } as const, ms - endMs]
+    const format = { sampleRate: rate, channels: 1 } as const
+    const gapMs = ms - endMs
     push({ ...format, data: new Uint8Array(Pcm.byteLength(Math.min(gapMs, tailMs), format)) })
     if (gapMs > tailMs) rate = undefined
   }
@@ -78,7 +80,8 @@ export const mix = <E, R>(
   ): Effect.fn.Return<Stream.Stream<Uint8Array, E, R>, never, Scope.Scope> {
     const blocks = new Map<number, Int16Array>()
     /** The blocks that this pass has still to give. */
-    let [next, end] = [first, Math.ceil(length / blockLength)]
+    let next = first
+    let end = Math.ceil(length / blockLength)
 
     const writer =
       (channel: number): Write =>

@@ -17,13 +17,16 @@ export type Placed<A> = Sound | { readonly atMs: number; readonly cue: A }
 
 /** It takes whole records, or their frames. */
 export const makeCallerAudio = (starts: CallerStarts) => {
-  let [nextMs, sequence, toDrop] = [0, 0, 0]
+  let nextMs = 0
+  let sequence = 0
+  let toDrop = 0
   return (event: SessionEvent): ReadonlyArray<Sound> => {
     if (event.type !== "audio.input" || event.syntheticSilence === true) return []
     const { channels, data = new Uint8Array(event.chunk.byteLength), sampleRate } = event.chunk
     const start = event.sequence === sequence ? undefined : starts.get((sequence = event.sequence))
     if (start !== undefined) [nextMs, toDrop] = [start.atMs, start.dropped * channels * 2]
-    const [atMs, clip] = [nextMs, { sampleRate, channels, data: data.subarray(toDrop) }]
+    const atMs = nextMs
+    const clip = { sampleRate, channels, data: data.subarray(toDrop) }
     toDrop = Math.max(0, toDrop - data.length)
     nextMs += Pcm.durationMs(clip.data.length, clip)
     return [{ side: "caller", atMs, clip }]

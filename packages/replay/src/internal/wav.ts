@@ -37,7 +37,8 @@ export const wavOf = Effect.fnUntraced(function* <E, R>(
     return yield* recordingError("TooLong", message)
   }
   const parts = Stream.suspend(() => {
-    const [caller, agent] = [makeCallerAudio(callerStarts), makeAgentAudio(unheard)]
+    const caller = makeCallerAudio(callerStarts)
+    const agent = makeAgentAudio(unheard)
     const partsOf = (event: SessionEvent): ReadonlyArray<Part> =>
       "chunk" in event ? [{ settledMs: event.sessionTimeMs - callerLagMs }, ...caller(event), ...agent(event)] : []
     return Stream.flatMap(Stream.chunks(eventsOf(recording)), (events) => Stream.fromArray(events.flatMap(partsOf)))

@@ -39,7 +39,8 @@ export class Timer {
   }
 
   #countAfter(atMs: number): number {
-    let [low, high] = [0, this.#due.length]
+    let low = 0
+    let high = this.#due.length
     while (low < high) {
       const middle = (low + high) >> 1
       if ((this.#due[middle] as Due).atMs > atMs) low = middle + 1

@@ -78,7 +78,7 @@ export class Appender {
     if (this.failure !== undefined) return
     const { backlog, followers } = this.#options
     const { maxPendingAppends } = this.#bounds
-    if (this.pendingAppends >= maxPendingAppends || (!backlog.hasRoomForRecords() && this.waitingMs() > 2000)) {
+    if (this.pendingAppends >= maxPendingAppends || !backlog.hasRoomForRecords(this)) {
       const limit =
         this.pendingAppends >= maxPendingAppends ? " (maxPendingAppends)" : ", and a million in this process"
       return this.#fail(notKeepingUp("pending_appends_exceeded", `${this.pendingAppends} records are waiting${limit}`))
@@ -94,12 +94,7 @@ export class Appender {
   hasRoomFor(bytes: number): boolean {
     const { maxPendingAudioBytes } = this.#bounds
     const isOwn = this.pendingAudioBytes + bytes > maxPendingAudioBytes
-    if (
-      !isOwn &&
-      (this.#watchdog !== undefined || this.#options.backlog.hasRoomForAudio() || this.waitingMs() < 2000)
-    ) {
-      return true
-    }
+    if (!isOwn && (!mayGoUnrecorded(this.#bounds) || this.#options.backlog.hasRoomForAudio(this))) return true
     const what = isOwn
       ? `over ${maxPendingAudioBytes} bytes of audio are waiting (maxPendingAudioBytes)`
       : "this process has all the audio waiting that it may"
@@ -165,7 +160,7 @@ export class Appender {
   /** Whether the store has already kept someone waiting for too long. */
   isAway(): boolean {
     return (
-      this.#watchdog === undefined &&
+      mayGoUnrecorded(this.#bounds) &&
       this.#batches.length > 0 &&
       (this.#batches[0] === this.#givenUpOn || this.waitingMs() > patienceOf(this.#bounds))
     )
@@ -282,7 +277,8 @@ export class Appender {
   #watch(): void {
     if (this.#watchdog === undefined || this.#writing === undefined) return
     const { persistenceTimeout } = this.#bounds
-    const [now, stepMs] = [this.#options.now(), persistenceTimeout / timeoutParts]
+    const now = this.#options.now()
+    const stepMs = persistenceTimeout / timeoutParts
     const leftMs = persistenceTimeout - Math.max(...this.#batches.map((batch) => batch.waitedMs(now, stepMs)))
     if (leftMs > 0) return this.#watchdog.ringBy(now + Math.min(leftMs, stepMs))
     const what = `a write is unconfirmed after ${persistenceTimeout} ms (persistenceTimeout)`

@@ -7,12 +7,19 @@ const maxRecords = 1_000_000
 /** A call whose oldest record has waited this long is behind. */
 const behindMs = 5000
 
+/** One that has waited less is not what fills the backlog, and is not held to its limits. */
+const keepingUpMs = 2000
+
+interface Log {
+  waitingMs(): number
+}
+
 /** What all the sessions of a harness have waiting for the store. */
 export class Backlog {
   audioBytes = 0
   records = 0
   /** The logs of live sessions. */
-  readonly logs = new Set<{ waitingMs(): number }>()
+  readonly logs = new Set<Log>()
   readonly #finishing: FiberSet.FiberSet<void, never>
 
   static readonly make = Effect.map(FiberSet.make<void, never>(), (finishing) => new Backlog(finishing))
@@ -21,12 +28,13 @@ export class Backlog {
     this.#finishing = finishing
   }
 
-  hasRoomForAudio(): boolean {
-    return this.audioBytes < maxAudioBytes
+  /** `log` is the one that asks. */
+  hasRoomForAudio(log: Log): boolean {
+    return this.audioBytes < maxAudioBytes || log.waitingMs() < keepingUpMs
   }
 
-  hasRoomForRecords(): boolean {
-    return this.records < maxRecords
+  hasRoomForRecords(log: Log): boolean {
+    return this.records < maxRecords || log.waitingMs() < keepingUpMs
   }
 
   /** Whether the store is behind for at least half of the live calls. One log's trouble is not the store's. */

@@ -134,7 +134,8 @@ export const withTracks = (fs: FileSystem.FileSystem, logPath: string, pcm: bool
     for (const at of own) {
       const event = events[at] as SessionEvent
       const chunk = placeOf(event) as Placed
-      const [start, end] = [chunk.offset, chunk.offset + storedLength(chunk)]
+      const start = chunk.offset
+      const end = chunk.offset + storedLength(chunk)
       const isThere = Number.isSafeInteger(start) && start >= 0 && end <= size
       if (isThere && file !== undefined && (start < from || end > from + bytes.length)) {
         const length = Math.max(end - start, Math.min(readBytes, lastEnd - start))

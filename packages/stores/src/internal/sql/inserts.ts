@@ -52,7 +52,8 @@ export const insertBatches = (sql: Sql, batches: ReadonlyArray<Batch>, nowMs: nu
   const places = batches.flatMap((batch, index) => batch.rows.map(() => index + 1))
   const claimed = (at: 0 | 1) => sql`${batches.map(({ session }) => session[at])}::text[]`
   // The driver would escape each quote in an array of texts, and copy an array of buffers three times.
-  const [records, samples] = [rows.map((row) => row.record).join("\n"), Bytes.concat(rows.map((row) => row.pcm))]
+  const records = rows.map((row) => row.record).join("\n")
+  const samples = Bytes.concat(rows.map((row) => row.pcm))
   let end = 1
   const starts = rows.map(({ pcm }) => (end += pcm.length) - pcm.length)
   return sql<{ writer: string; server: string }>`WITH

@@ -62,7 +62,8 @@ export class Tail {
 
   /** `logs` is how many with audio this process is writing. */
   add(rows: ReadonlyArray<Row>, logs: number): void {
-    const [batches, atMs] = [this.#batches, rows.at(-1)?.durationMs ?? 0]
+    const batches = this.#batches
+    const atMs = rows.at(-1)?.durationMs ?? 0
     while (batches[0] && (batches[0].atMs < atMs - tailMs || batches[0].text < this.#text.end - tailBytes)) {
       batches.shift()
     }
@@ -75,7 +76,8 @@ export class Tail {
 
   /** The rows that follow `sequence`, or none if the first of them is no longer kept. Samples that are not are a gap. */
   after(sequence: number): ReadonlyArray<Row> {
-    const [textAt, samplesAt] = [this.#text.reader(), this.#samples.reader()]
+    const textAt = this.#text.reader()
+    const samplesAt = this.#samples.reader()
     const all = this.#batches.flatMap(({ samples: at, text }, index) => {
       const json = decoder.decode(textAt(text, this.#batches[index + 1]?.text ?? this.#text.end))
       return (JSON.parse(`[${json}]`) as Array<[number, number, object]>).map(([sequence, length, rest]) => {
