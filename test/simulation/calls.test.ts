@@ -13,7 +13,7 @@ const first = only || Number(process.env.FIRST_SEED ?? 1)
 const stride = Number(process.env.STRIDE ?? 1)
 
 /** Calls that reach cases which the first few hundred do not. They hold only while the random steps stay as they are. */
-const rareSeeds = [3298, 3381, 3602, 10_698, 11_866, 13_764, 13_914, 13_958, 14_780, 15_501, 17_381]
+const rareSeeds = [3298, 3381, 3602, 5691, 10_698, 11_866, 13_764, 13_914, 13_958, 14_780, 15_501, 17_381, 19_655]
 const rareHostSeeds = [503, 935, 1203, 1823, 8259, 8511, 12_815, 13_007]
 
 // Loading it takes real time.

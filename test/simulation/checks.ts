@@ -82,10 +82,18 @@ const backendWorkIn = (log) =>
     ]
   })
 
+/** A continuous model's sound comes in pieces of 100 ms, and one that came after a question can be in a record before it. */
+const soundFollowsInStretch = (log, question) => {
+  if (log[0].capabilities.outputLifecycle !== "continuous" || !isSpeech(question)) return false
+  const { chunk, sessionTimeMs } = log.slice(0, question.sequence).findLast(isSound) ?? {}
+  return chunk && sessionTimeMs + (500 * chunk.byteLength) / chunk.sampleRate - 100 > question.sessionTimeMs
+}
+
 const checkPromise = ({ host, log }, toolTimeoutMs) => {
   const backendWork = backendWorkIn(log)
   const firstTryMs = log.find(is(/^turn.retried/))?.sessionTimeMs ?? Infinity
   for (const question of questionsIn(log)) {
+    if (soundFollowsInStretch(log, question)) continue
     const what = `the answer to ${question.type} at ${question.sessionTimeMs} ms`
     let [dueAtMs, tries] = [question.sessionTimeMs + 12_000, 0]
     const playsUntilMs = playingAt(log, question.sequence)

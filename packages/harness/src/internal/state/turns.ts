@@ -127,7 +127,10 @@ export class Turns {
       playout.speechEndsAtMs() + this.#timeoutMs
     )
     const backoffMs = Math.min(firstBackoffMs * 2 ** this.tally.attempts, maxBackoffMs, this.#timeoutMs)
-    const atMs = this.#failure === undefined ? timedOutAtMs : this.#failure.atMs + backoffMs
+    // A failure that comes late does not keep the caller waiting past the timeout.
+    const failedAtMs = this.#failure?.atMs
+    const atMs =
+      failedAtMs === undefined ? timedOutAtMs : Math.min(failedAtMs + backoffMs, Math.max(failedAtMs, timedOutAtMs))
     return Math.max(atMs, this.callerWait.heldUntilMs(), caller.speaksUntilMs())
   }
 
