@@ -25,6 +25,7 @@ export const foldedState = ({ control: { state } }) => state[Object.getOwnProper
 const is = (pattern) => (event) => pattern.test(event.type)
 const isSound = (event) =>
   event.type === "audio.output" && event.chunk.audible && sourceOf(event.chunk.streamId) === "agent"
+const msOf = (chunk) => (500 * chunk.byteLength) / chunk.sampleRate
 const isSpeech = (event) => event.type === "audio.input" && event.chunk.audible
 
 const typedEnds = /^(answer_failed|reconnect_failed|provider_(error|closed|create_failed))$/
@@ -46,7 +47,7 @@ const questionsIn = (log) => {
     if (!(event.sessionTimeMs - speech?.untilMs <= 150)) speech = { first: event, ms: 0 }
     const before = speech.ms
     speech.untilMs = event.sessionTimeMs + (event.spanMs ?? 0)
-    speech.ms += (500 * event.chunk.byteLength) / event.chunk.sampleRate
+    speech.ms += msOf(event.chunk)
     if (before < 800 && speech.ms >= 800) questions.push(speech.first)
   }
   const results = log.filter(
@@ -86,7 +87,7 @@ const backendWorkIn = (log) =>
 const soundFollowsInStretch = (log, question) => {
   if (log[0].capabilities.outputLifecycle !== "continuous" || !isSpeech(question)) return false
   const { chunk, sessionTimeMs } = log.slice(0, question.sequence).findLast(isSound) ?? {}
-  return chunk && sessionTimeMs + (500 * chunk.byteLength) / chunk.sampleRate - 100 > question.sessionTimeMs
+  return chunk && sessionTimeMs + msOf(chunk) - 100 > question.sessionTimeMs
 }
 
 const checkPromise = ({ host, log }, toolTimeoutMs) => {
@@ -122,10 +123,7 @@ const playingAt = (log, sequence) =>
   log
     .slice(0, sequence)
     .filter(isSound)
-    .reduce(
-      (endMs, { chunk, sessionTimeMs }) => Math.max(endMs, sessionTimeMs) + (500 * chunk.byteLength) / chunk.sampleRate,
-      0
-    )
+    .reduce((endMs, { chunk, sessionTimeMs }) => Math.max(endMs, sessionTimeMs) + msOf(chunk), 0)
 
 const checkWork = ({ connections, latest, log, runs }) => {
   const callIds = log.filter(is(/^tool.requested/)).map(({ call }) => call.callId)

@@ -1,6 +1,6 @@
 /**
- * A full garbage collection takes half of a core for a quarter of a second. Work that nobody is listening for gives way
- * during such a spell, which leaves the rest of the core to speech.
+ * A full garbage collection takes half of a core for a quarter of a second. Reading silence and the log's timed writes
+ * give way during such a spell, which leaves the rest of the core to speech.
  */
 
 /** A timer that rings this late shows that the event loop has no time to spare. */

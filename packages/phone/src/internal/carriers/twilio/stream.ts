@@ -23,6 +23,7 @@ const readFrame = jsonFrames({
 const usualAudio =
   /^\{"event":"media",(?:"(?:sequenceNumber|streamSid)":"\w*",){0,2}"media":\{"track":"inbound",(?:"(?:chunk|timestamp)":"\w*",){0,2}"payload":"[\w+/=]*"\}(?:,"streamSid":"\w*")?\}$/
 
+/** A group in `usualAudio` would allocate a match for each frame. */
 const payloadOf = (frame: string) => {
   const from = frame.indexOf('payload":"') + 'payload":"'.length
   return frame.slice(from, frame.indexOf('"', from))
