@@ -46,7 +46,7 @@ const shared = {
   browser: "channelFrames player",
   node: "admission origin requestSpan",
   console: "responses startFailures",
-  server: "agentServices heap workers/primary workers/worker"
+  server: "agentServices v8 workers/primary workers/worker"
 }
 
 /** These build on the harness as a user would, so its public names have to be enough. */

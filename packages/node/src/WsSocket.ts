@@ -7,6 +7,7 @@ import type { SocketError } from "effect-duplex/protocol"
 import WebSocket from "ws"
 import * as Sockets from "#harness/base/sockets"
 import { messageOf } from "#common/text"
+import { readDirectly } from "./internal/directReads.ts"
 import { lenientText, maxFrameBytes, textOf } from "./internal/ws.ts"
 
 export interface Options {
@@ -89,6 +90,7 @@ const connect = Effect.fnUntraced(function* (request: SocketRequest, listener: S
   const { host } = new URL(socket.url)
 
   return yield* Effect.callback<OpenSocket, SocketError>((resume) => {
+    socket.once("upgrade", (response) => socket.once("open", () => readDirectly(response.socket)))
     // The listener is attached inside the event, as a frame may follow before this fiber runs again.
     socket.once("open", () =>
       resume(Effect.succeed(new Attached(socket, listener, options.maxUnsentBytes ?? 16 * 1024 * 1024)))

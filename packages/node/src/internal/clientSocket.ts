@@ -4,6 +4,7 @@ import { Deferred, Effect, Exit, Predicate } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
 import { sendableReason } from "#harness/base/sockets"
+import { readDirectly } from "./directReads.ts"
 import { waitForRound } from "./readingRounds.ts"
 import { lenientText, textOf } from "./ws.ts"
 
@@ -29,6 +30,7 @@ const adapt = (socket: WebSocket, connection: Socket, signs: { heard: boolean; i
     socket.on("close", () => onClose()).on("pong", () => (signs.heard = true))
     connection.on("data", (chunk: Buffer) => signs.isSilent && waitForRound(connection, chunk.length))
     if (socket.readyState === socket.CLOSED) onClose()
+    readDirectly(connection)
     socket.resume()
   },
   send(data) {

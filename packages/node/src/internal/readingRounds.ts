@@ -5,6 +5,7 @@
 import type { Socket } from "node:net"
 import { setTimeout } from "node:timers"
 import { putOffMs } from "#common/giveWay"
+import { handleOf } from "./socketHandle.ts"
 
 /**
  * The first sound after a silence is read up to this late, unless the round gives way. It is real time under any `Clock`,
@@ -17,16 +18,6 @@ const maxPerRound = 32
 
 /** A read of this size may have left more behind. */
 const largeBytes = 16 * 1024
-
-/** `socket.pause()` goes on reading into a buffer, so only the socket's handle can stop the wake-ups. */
-interface Handle {
-  /** Whether Node wants it read. That stays so while it waits for its round, so that Node leaves it alone. */
-  readonly reading: boolean
-  readonly readStart: () => void
-  readonly readStop?: () => void
-}
-
-const handleOf = (socket: Socket) => (socket as { _handle?: Handle | null })._handle
 
 let next: Array<Socket> | undefined
 
@@ -41,7 +32,10 @@ const read = (round: Array<Socket>, dueAtMs: number, ringsAtMs = dueAtMs) => {
   }
 }
 
-/** Call it after a read of `bytes`, to put off the next read until a round. */
+/**
+ * Call it after a read of `bytes`, to put off the next read until a round. The socket is not paused, so whoever pauses or
+ * resumes it meanwhile still has their way.
+ */
 export const waitForRound = (socket: Socket, bytes: number): void => {
   const handle = handleOf(socket)
   if (bytes >= largeBytes || handle?.readStop === undefined) return

@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os"
 import { Config, Context, Effect, Layer, type Redacted, Struct } from "effect"
 import { Harness } from "effect-duplex"
 import { Browser, Server } from "effect-duplex/server"
-import { collectOnMainThread } from "#server/heap"
+import { collectOnMainThread, optimiseSooner } from "#server/v8"
 import { startWorkers } from "#server/workers/primary"
 import { asWorkerIfForked, Worker } from "#server/workers/worker"
 import { agentOrDemo } from "../agent.ts"
@@ -90,6 +90,7 @@ export const serve = Effect.fnUntraced(
       given.workers === undefined || isWorker
         ? yield* startServer(given, token)
         : yield* startWorkers({ ...given, count: given.workers })
+    yield* optimiseSooner
 
     // Either signal interrupts this, and the scopes close only afterwards. Ctrl-C does not wait for calls to end.
     let drainMs = given.drainMs

@@ -1,3 +1,6 @@
+/**
+ * V8's settings for a process that holds calls.
+ */
 import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
 import { Effect } from "effect"
@@ -23,4 +26,19 @@ export const collectOnMainThread = Effect.sync(() => {
   runInNewContext("gc()")
   setFlagsFromString("--no-concurrent-marking --no-incremental-marking-task")
   if (!("gc" in globalThis)) setFlagsFromString("--no-expose-gc")
+})
+
+/** By the major version of V8, which renames these flags and complains of one that it does not know. */
+const soonerFlags: Readonly<Record<string, string>> = {
+  11: "--interrupt-budget=8000",
+  12: "--invocation-count-for-turbofan=400"
+}
+
+/**
+ * A call runs hundreds of small functions a few times a second each, which by V8's defaults stay unoptimised for minutes.
+ * This has them optimised eight times sooner. It is for after the start-up, whose code runs only once.
+ */
+export const optimiseSooner = Effect.sync(() => {
+  const flag = soonerFlags[Number.parseInt(process.versions.v8)]
+  if (flag !== undefined) setFlagsFromString(flag)
 })
