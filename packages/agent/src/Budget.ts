@@ -43,43 +43,51 @@ const checked = Effect.fnUntraced(function* (options: Options) {
   }
 })
 
-const watch = Effect.fnUntraced(function* (options: Options, session: Session.Session, { fork }: Plugin.Context) {
-  const { idleMs, maxCostUsd, maxTokens } = yield* checked(options)
-  const stop = (reason: string, message: string) =>
-    Effect.ignore(session.close(reason, { error: sessionError("LimitExceeded", message) }))
+const stop = (session: Session.Session, reason: string, message: string) =>
+  Effect.ignore(session.close(reason, { error: sessionError("LimitExceeded", message) }))
 
-  const meter = Effect.gen(function* () {
+const meter = Effect.fnUntraced(
+  function* (session: Session.Session, options: Options) {
+    const { maxCostUsd, maxTokens } = yield* checked(options)
     const prices = maxCostUsd < Infinity ? (options.prices ?? (yield* loadPublished)) : undefined
     const usage = makeUsage(prices)
+    const end = (reason: string, message: string) => stop(session, reason, message)
     yield* Stream.runForEach(session.events({ unstored: true }), (event) => {
       if (event.type !== "usage" && event.type !== "usage.duration") return Effect.void
       usage.add(event)
       const lines = usage.snapshot()
       const tokens = lines.reduce((sum, line) => sum + line.totalTokens, 0)
       if (tokens > maxTokens) {
-        return stop("token_budget_exceeded", `The call used ${tokens} tokens, and its budget is ${maxTokens}`)
+        return end("token_budget_exceeded", `The call used ${tokens} tokens, and its budget is ${maxTokens}`)
       }
       if (prices === undefined) return Effect.void
       const { unpriced, usd: cost } = spentOn(lines, prices)
-      if (cost === null) return stop("cost_unknown", `The call has a budget, and there is no price for ${unpriced}`)
+      if (cost === null) return end("cost_unknown", `The call has a budget, and there is no price for ${unpriced}`)
       return cost > maxCostUsd
-        ? stop("cost_budget_exceeded", `The call cost $${cost.toFixed(4)}, and its budget is $${maxCostUsd}`)
+        ? end("cost_budget_exceeded", `The call cost $${cost.toFixed(4)}, and its budget is $${maxCostUsd}`)
         : Effect.void
     })
-  }).pipe(
-    // A call must not go on unmetered. Closing one that has ended does nothing.
-    Effect.catchCause((cause) =>
-      stop("budget_failed", `The call has a budget, and its usage could not be read: ${messageOf(Cause.squash(cause))}`)
-    )
-  )
-  if (Math.min(maxTokens, maxCostUsd) < Infinity) fork(meter)
+  },
+  // A call must not go on unmetered. Closing one that has ended does nothing.
+  (metering, session) =>
+    Effect.catchCause(metering, (cause) => {
+      const why = messageOf(Cause.squash(cause))
+      return stop(session, "budget_failed", `The call has a budget, and its usage could not be read: ${why}`)
+    })
+)
+
+const watch = Effect.fnUntraced(function* (options: Options, session: Session.Session, { fork }: Plugin.Context) {
+  const { idleMs, maxCostUsd, maxTokens } = yield* checked(options)
+  if (Math.min(maxTokens, maxCostUsd) < Infinity) fork(meter(session, options))
 
   // A connection, an answer and last words each have a deadline of their own, and a caller who waits for one is not idle.
   const idle = session.control.waitUntil(({ answerDueAtMs, idleSinceMs, isConnected, isEnding }) =>
     !isConnected || isEnding || answerDueAtMs < Infinity ? Infinity : idleSinceMs + idleMs
   )
   if (idleMs < Infinity) {
-    fork(Effect.andThen(idle, () => stop("idle_timeout", `Nothing happened for ${idleMs} ms (idleTimeout)`)))
+    const message = `Nothing happened for ${idleMs} ms (idleTimeout)`
+    // Every call has this, and it cannot fail, so it does without what `fork` keeps to supervise it.
+    yield* Effect.forkScoped(Effect.andThen(idle, () => stop(session, "idle_timeout", message)))
   }
 })
 

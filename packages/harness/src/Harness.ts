@@ -41,6 +41,12 @@ export interface HarnessOptions {
   readonly limits?: Partial<Limits> | undefined
 }
 
+interface Supervised {
+  readonly ending: Ending
+  readonly started: Deferred.Deferred<Session, StartError>
+  session: Session | undefined
+}
+
 const revoke = (ending: Ending, reason = "owner_revoked") =>
   Effect.suspend(() => {
     ending.request({ reason, by: "harness" })
@@ -59,7 +65,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   if (retention !== "full" && retention !== "metadata") {
     return yield* invalid('audioRetention must be "full" or "metadata"')
   }
-  const supervised = new Map<string, { readonly ending: Ending; session?: Session }>()
+  const supervised = new Map<string, Supervised>()
   const withTimers = Effect.provideService(Timers, new WeakMap())
   const host: Host = {
     store,
@@ -100,30 +106,35 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
     return sessionError("AtCapacity", `${supervised.size} sessions are live, which is the limit (maxSessions)`)
   }
 
+  const onOver = Effect.fnUntraced(function* (
+    sessionId: string,
+    { ending, started }: Supervised,
+    exit: Exit.Exit<SessionEnd, StartError>,
+    owned: Scope.Closeable
+  ) {
+    supervised.delete(sessionId)
+    yield* tellOfEnd
+    if (Exit.isSuccess(exit) && (exit.value.error !== undefined || isFailure(exit.value.reason))) {
+      yield* tellOfFailure(sessionId, exit.value)
+    }
+    yield* Deferred.complete(ending.over, Effect.orDie(exit))
+    yield* Deferred.complete(
+      started,
+      Effect.flatMap(exit, (end) =>
+        Effect.fail(end.error ?? sessionError("Ended", `The session ended as it started: ${end.reason}`))
+      )
+    )
+    // An owner that outlives many calls must not collect a finalizer for each.
+    yield* Scope.close(owned, Exit.void)
+  })
+
   const start = Effect.fnUntraced(function* (given: Options<ReadonlyArray<Tool>, never>, resumes = false) {
     const provider = yield* VoiceProvider
     const plan = yield* makePlan(given, provider, defaults, resumes)
     const { sessionId } = plan
     const ending = new Ending(sessionId)
     const started = Deferred.makeUnsafe<Session, StartError>()
-    const entry: { readonly ending: Ending; session?: Session } = { ending }
-
-    const onOver = Effect.fnUntraced(function* (exit: Exit.Exit<SessionEnd, StartError>, owned: Scope.Closeable) {
-      supervised.delete(sessionId)
-      yield* tellOfEnd
-      if (Exit.isSuccess(exit) && (exit.value.error !== undefined || isFailure(exit.value.reason))) {
-        yield* tellOfFailure(sessionId, exit.value)
-      }
-      yield* Deferred.complete(ending.over, Effect.orDie(exit))
-      yield* Deferred.complete(
-        started,
-        Effect.flatMap(exit, (end) =>
-          Effect.fail(end.error ?? sessionError("Ended", `The session ended as it started: ${end.reason}`))
-        )
-      )
-      // An owner that outlives many calls must not collect a finalizer for each.
-      yield* Scope.close(owned, Exit.void)
-    })
+    const entry: Supervised = { ending, started, session: undefined }
 
     return yield* Effect.uninterruptibleMask((restore) =>
       Effect.gen(function* () {
@@ -138,7 +149,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
           Deferred.doneUnsafe(started, Exit.succeed(session))
         }).pipe(
           withTimers,
-          Effect.onExit((exit) => onOver(exit, owned)),
+          Effect.onExit((exit) => onOver(sessionId, entry, exit, owned)),
           Effect.ignore,
           Effect.forkDetach
         )

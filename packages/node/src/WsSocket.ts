@@ -8,7 +8,7 @@ import WebSocket from "ws"
 import * as Sockets from "#harness/base/sockets"
 import { messageOf } from "#common/text"
 import { readDirectly } from "./internal/directReads.ts"
-import { lenientText, maxFrameBytes, textOf } from "./internal/ws.ts"
+import { ignore, lenientText, maxFrameBytes, textOf } from "./internal/ws.ts"
 
 export interface Options {
   /** A peer is given up when this much that was sent to it is still unsent. Default 16 MiB. */
@@ -28,8 +28,8 @@ const create = (request: SocketRequest) =>
         perMessageDeflate: false,
         maxPayload: maxFrameBytes
       })
-      // Abandoning a handshake raises an error that nobody is left to hear.
-      return socket.on("error", () => {})
+      // Abandoning a handshake raises an error.
+      return socket.on("error", ignore)
     },
     catch: Sockets.invalidRequest
   })
@@ -92,9 +92,10 @@ const connect = Effect.fnUntraced(function* (request: SocketRequest, listener: S
   return yield* Effect.callback<OpenSocket, SocketError>((resume) => {
     socket.once("upgrade", (response) => socket.once("open", () => readDirectly(response.socket)))
     // The listener is attached inside the event, as a frame may follow before this fiber runs again.
-    socket.once("open", () =>
+    socket.once("open", () => {
+      socket.removeAllListeners("error").removeAllListeners("unexpected-response")
       resume(Effect.succeed(new Attached(socket, listener, options.maxUnsentBytes ?? 16 * 1024 * 1024)))
-    )
+    })
     socket.once("error", (cause) => resume(Effect.fail(Sockets.unreachable(host, messageOf(cause)))))
     socket.once("unexpected-response", (_, response) => {
       let body = ""

@@ -66,7 +66,7 @@ const make = Effect.gen(function* () {
     const { epoch, last_sequence: lastSequence, server } = row
     const resumes = forSession && epoch > 1
     const claimed = { id, writer, epoch, lastSequence, server, resumes }
-    const { held, log } = yield* makeWriter(sql, claimed, writes, withAudio)
+    const { held, log } = yield* makeWriter({ sql, writes, withAudio }, claimed)
     yield* hold(held)
     isNew = false
     return log

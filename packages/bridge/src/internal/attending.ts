@@ -4,8 +4,9 @@
 import { Cause, Effect, Scope, Stream } from "effect"
 import type { Session } from "effect-duplex"
 import { JournalError, SessionError } from "effect-duplex/protocol"
-import type { HostedCall } from "./calls.ts"
+import { hold, type HostedCall } from "./calls.ts"
 import type { End, Opened, Parts } from "./connectionParts.ts"
+import { orStop } from "./losses.ts"
 import { playAgain } from "./unplayed.ts"
 
 const messageAt = (reason: string, error: Error) => {
@@ -34,9 +35,14 @@ const relay = <Request>(
       () => Effect.void
     )
   )
-  // Events may have to come from a slow store, which must not keep the client from learning of the end.
-  const overdue = Effect.andThen(session.awaitEnd, Effect.sleep(host.bounds.abortTimeout))
-  return Effect.raceFirst(told ? Effect.all([played, told], { concurrency: 2 }) : played, overdue).pipe(
+  const both =
+    told &&
+    Effect.raceFirst(
+      Effect.all([played, told], { concurrency: 2 }),
+      // Events may have to come from a slow store, which must not keep the client from learning of the end.
+      Effect.andThen(session.awaitEnd, Effect.sleep(host.bounds.abortTimeout))
+    )
+  return (both ?? played).pipe(
     Effect.andThen(session.awaitEnd),
     Effect.map(({ error, reason }) => ({
       reason,
@@ -55,31 +61,46 @@ const leave = <Request>({ host: { calls }, inbox, part }: Parts<Request>, call: 
     ? calls.park(call)
     : calls.end(call, end.reason, () => part(end))
 
-export const attend = Effect.fnUntraced(function* <Request>(
-  parts: Parts<Request>,
-  { asked, call, rank, token }: Opened<Request>
-) {
-  const { host, inbox, lost, wire } = parts
-  const { session } = call
-  const hook = Effect.raceFirst(
+const forkHook = <Request>({ host }: Parts<Request>, { scope, session }: HostedCall) =>
+  Effect.raceFirst(
     Effect.suspend(() => host.onStarted(session)),
     session.awaitEnd
   ).pipe(
     Effect.catchCause((cause) => Effect.sync(() => host.onError(Cause.squash(cause)))),
-    Scope.provide(call.scope)
+    Scope.provide(scope),
+    Effect.forkIn(scope)
   )
-  const end = yield* host.calls.hold(
-    call,
-    rank,
-    Effect.gen(function* () {
-      wire.started(session, token)
-      yield* playAgain(call.unplayed?.chunks ?? [], session, wire.output)
-      if (asked.type === "start") yield* Effect.forkIn(hook, call.scope)
-      if (asked.type === "join") host.phone?.onJoined(asked.request, session)
-      const after = asked.type === "resume" ? asked.afterSequence : undefined
-      return yield* Effect.raceAllFirst([inbox.run(session), relay(parts, session, after), lost])
-    }).pipe(Effect.ensuring(Effect.sync(() => (call.unplayed = wire.unplayed))))
+
+/** Joins the client to the call. `settle` is told when the connection is lost. */
+const join = Effect.fnUntraced(function* <Request>(
+  parts: Parts<Request>,
+  { asked, call, token }: Opened<Request>,
+  settle: (end: End) => void
+) {
+  const { guard, host, inbox, wire } = parts
+  const { session } = call
+  wire.started(session, token)
+  yield* playAgain(call.unplayed?.chunks ?? [], session, wire.output)
+  if (asked.type === "start") yield* forkHook(parts, call)
+  if (asked.type === "join") host.phone?.onJoined(asked.request, session)
+  inbox.start(session, yield* Effect.context())
+  guard.whenLost((loss) => settle(orStop(loss, inbox.stopReason)))
+})
+
+export const attend = Effect.fnUntraced(function* <Request>(parts: Parts<Request>, opened: Opened<Request>) {
+  const { asked, call, rank } = opened
+  const end = yield* hold<End>(call, rank, (settle) =>
+    Effect.flatMap(join(parts, opened, settle), () =>
+      relay(parts, call.session, asked.type === "resume" ? asked.afterSequence : undefined)
+    ).pipe(
+      Effect.ensuring(
+        Effect.sync(() => {
+          parts.inbox.finish()
+          call.unplayed = parts.wire.unplayed
+        })
+      )
+    )
   )
   if (end !== undefined) yield* leave(parts, call, end)
-  return { ...(end ?? { reason: "replaced" }), sessionId: session.id }
+  return { ...(end ?? { reason: "replaced" }), sessionId: call.session.id }
 })

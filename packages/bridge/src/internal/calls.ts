@@ -1,4 +1,4 @@
-import { Deferred, Effect, Exit, Scope } from "effect"
+import { Deferred, Effect, Exit, Fiber, Scope } from "effect"
 import { Budget, type Session } from "effect-duplex"
 import type { Bounds, Hook } from "./host.ts"
 import type { Wire } from "./wire.ts"
@@ -6,7 +6,8 @@ import type { Wire } from "./wire.ts"
 /** Whatever has a call now: a connection's relay, or the wait for its client to come back. */
 interface Holder {
   readonly rank: number
-  readonly evict: Effect.Effect<void>
+  readonly evict: () => void
+  readonly hasLeft: Deferred.Deferred<void>
 }
 
 /** The carrier's side of a phone call, which can outlive a media stream. */
@@ -32,6 +33,38 @@ export interface HostedCall {
 
 /** The rank of a parked call. Any new connection replaces it. */
 const parkedRank = 0
+
+/** `work` may be ended early by completing `outcome`. That takes one fiber, where a race takes one for each side. */
+const runUntil = <A>(outcome: Deferred.Deferred<A>, work: Effect.Effect<A>) =>
+  Effect.acquireUseRelease(
+    Effect.forkChild(Deferred.into(work, outcome), { startImmediately: true }),
+    () => Deferred.await(outcome),
+    Fiber.interrupt
+  )
+
+/**
+ * Runs `work` as the call's one holder, until it returns or calls `settle`. It gives nothing if one of a higher rank has
+ * the call, or takes it.
+ */
+export const hold = Effect.fnUntraced(function* <A>(
+  call: HostedCall,
+  rank: number,
+  work: (settle: (outcome: A) => void) => Effect.Effect<A>
+): Effect.fn.Return<A | undefined> {
+  const previous = call.holder
+  if (previous !== undefined && previous.rank > rank) return undefined
+  const outcome = Deferred.makeUnsafe<A | undefined>()
+  const settle = (given?: A) => void Deferred.doneUnsafe(outcome, Exit.succeed(given))
+  const holder = (call.holder = { rank, evict: settle, hasLeft: Deferred.makeUnsafe<void>() })
+  const release = Effect.suspend(() => {
+    if (call.holder === holder) call.holder = undefined
+    return Deferred.succeed(holder.hasLeft, undefined)
+  })
+  previous?.evict()
+  return yield* Effect.flatMap(previous === undefined ? Effect.void : Deferred.await(previous.hasLeft), () =>
+    Deferred.isDoneUnsafe(outcome) ? Effect.undefined : runUntil(outcome, work(settle))
+  ).pipe(Effect.ensuring(release))
+})
 
 /** Opens and ends a bridge's calls, and sees that each has one holder at a time. */
 export const makeCalls = Effect.fnUntraced(function* (
@@ -59,28 +92,13 @@ export const makeCalls = Effect.fnUntraced(function* (
     yield* Scope.close(call.scope, Exit.void)
   })
 
-  /** Runs `work` as the call's one holder. It gives nothing if one of a higher rank has the call, or takes it. */
-  const hold = <A>(call: HostedCall, rank: number, work: Effect.Effect<A>): Effect.Effect<A | undefined> =>
-    Effect.suspend(() => {
-      const previous = call.holder
-      if (previous !== undefined && previous.rank > rank) return Effect.undefined
-      const [evicted, done] = [Deferred.makeUnsafe<undefined>(), Deferred.makeUnsafe<void>()]
-      const holder = { rank, evict: Effect.andThen(Deferred.succeed(evicted, undefined), Deferred.await(done)) }
-      call.holder = holder
-      const release = Effect.suspend(() => {
-        if (call.holder === holder) call.holder = undefined
-        return Deferred.succeed(done, undefined)
-      })
-      return Effect.andThen(previous?.evict ?? Effect.void, Effect.raceFirst(Deferred.await(evicted), work)).pipe(
-        Effect.ensuring(release)
-      )
-    })
-
   /** Keeps a call for its client to come back to, unless the client already has. */
   const park = (call: HostedCall) => {
     const grace = Effect.andThen(Effect.sleep(resumeTimeout), call.awaitHandover ?? Effect.void)
     const lost = call.leg?.lost ?? Effect.as(grace, "socket_closed")
-    const waiting = hold(call, parkedRank, Effect.raceFirst(Effect.as(call.session.awaitEnd, "socket_closed"), lost))
+    const waiting = hold(call, parkedRank, () =>
+      Effect.raceFirst(Effect.as(call.session.awaitEnd, "socket_closed"), lost)
+    )
     return Effect.forkIn(
       Effect.flatMap(waiting, (reason) => (reason ? Effect.uninterruptible(end(call, reason)) : Effect.void)),
       parent,
@@ -91,7 +109,6 @@ export const makeCalls = Effect.fnUntraced(function* (
   return {
     open,
     end,
-    hold,
     park,
     /** Connections rank in the order in which they asked, so one that was slow to resume cannot replace a newer one. */
     nextRank: () => ++lastRank

@@ -54,13 +54,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
       wire.closed(reason)
     })
 
-  /** A client that closes its socket right after a stop has still stopped the call. */
-  const lost = Effect.map(guard.lost, (loss): Loss => {
-    const reason = inbox.stopReason
-    return reason !== undefined && loss.reason === "socket_closed" ? { reason } : loss
-  })
-
-  const parts = { host, place, guard, inbox, wire, lost, part }
+  const parts = { host, place, guard, inbox, wire, part }
 
   // A client that has no session yet hears what a draining server says, so that one that is resuming tries again.
   let onInterruption = shuttingDown

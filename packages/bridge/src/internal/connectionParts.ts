@@ -39,8 +39,6 @@ export interface Parts<Request> {
   readonly guard: Guard
   readonly inbox: Inbox
   readonly wire: Wire
-  /** Waits until the connection cannot go on. */
-  readonly lost: Effect.Effect<Loss>
   /** Sends the last words, and closes. */
   readonly part: (loss: Loss) => void
 }

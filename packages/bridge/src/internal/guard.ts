@@ -1,4 +1,4 @@
-import { Deferred, type Effect, Exit } from "effect"
+import { Effect } from "effect"
 import { utf8Length } from "#common/text"
 import type { ClientSocket } from "../ClientSocket.ts"
 import type { Bounds } from "./host.ts"
@@ -23,7 +23,8 @@ export class Guard {
   #bytesDueAt = 0
   #clockedAt = 0
   #receive: (data: string | Uint8Array) => void = () => {}
-  readonly #lost = Deferred.makeUnsafe<Loss>()
+  #loss: Loss | undefined = undefined
+  #onLost: ((loss: Loss) => void) | undefined = undefined
   readonly #socket: ClientSocket
   readonly #bounds: Bounds
   readonly #now: () => number
@@ -36,14 +37,21 @@ export class Guard {
     this.#onError = onError
   }
 
+  /** It replaces the listener before it. */
+  whenLost(listener: (loss: Loss) => void): void {
+    this.#onLost = listener
+    if (this.#loss !== undefined) listener(this.#loss)
+  }
+
   get lost(): Effect.Effect<Loss> {
-    return Deferred.await(this.#lost)
+    return Effect.callback((resume) => this.whenLost((loss) => resume(Effect.succeed(loss))))
   }
 
   lose(reason: string, message?: string): void {
     if (this.#state !== "open") return
     this.#state = "lost"
-    Deferred.doneUnsafe(this.#lost, Exit.succeed({ reason, message }))
+    this.#loss = { reason, message }
+    this.#onLost?.(this.#loss)
   }
 
   listen(receive: (data: string | Uint8Array) => void): void {

@@ -1,4 +1,4 @@
-import { type Clock, Deferred, Effect, Exit, Predicate } from "effect"
+import { type Clock, type Context, Deferred, Effect, Exit, type Fiber, Predicate } from "effect"
 import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
 import { GatheredSilence } from "./gatheredSilence.ts"
@@ -50,6 +50,9 @@ export class Inbox {
   readonly #held: Array<CallerFrame> = []
   #waitingBytes = 0
   #stoppedAtMs = 0
+  /** Set while it delivers. It starts `#closing`, which ends the call even if messages before the stop are stuck. */
+  #onStop: (() => void) | undefined = undefined
+  #closing: Fiber.Fiber<void> | undefined = undefined
   readonly #commands = new Lane<Item>()
   readonly #messages = new Lane<Item>()
   readonly #stopAsked = Deferred.makeUnsafe<string>()
@@ -89,6 +92,7 @@ export class Inbox {
     this.#target?.flush()
     this.#offer(this.#commands, { run: (session) => close(session, reason), bytes: 0, isSlow: true })
     Deferred.doneUnsafe(this.#stopAsked, Exit.succeed(reason))
+    this.#onStop?.()
   }
 
   /** Gives a stop's reason when it has waited long enough. */
@@ -99,26 +103,34 @@ export class Inbox {
     })
   }
 
-  /** Delivers until interrupted. */
-  run(session: Session.Session): Effect.Effect<never> {
-    return Effect.gen({ self: this }, function* () {
-      this.#target = new GatheredSilence(
-        session,
-        (audio) => this.#refused(session.sendAudioUnsafe(audio)),
-        this.#on.silent
-      )
-      for (const audio of this.#held.splice(0)) {
-        this.#waitingBytes -= itemBytes + audio.data.length
-        this.#refused(session.sendAudioUnsafe(audio))
-      }
-      const context = yield* Effect.context()
-      this.#messages.start(context, (item) => this.#perform(session, item))
-      this.#commands.start(context, (item) =>
-        item.isSlow ? Effect.sync(() => this.#offer(this.#messages, item)) : this.#perform(session, item)
-      )
-      yield* Effect.ignore(close(session, yield* this.stopOverdue))
-      return yield* Effect.never
-    }).pipe(Effect.ensuring(Effect.sync(() => (this.#target?.flush(), this.#commands.stop(), this.#messages.stop()))))
+  /** Delivers until `finish`. */
+  start(session: Session.Session, context: Context.Context<never>): void {
+    this.#target = new GatheredSilence(
+      session,
+      (audio) => this.#refused(session.sendAudioUnsafe(audio)),
+      this.#on.silent
+    )
+    for (const audio of this.#held.splice(0)) {
+      this.#waitingBytes -= itemBytes + audio.data.length
+      this.#refused(session.sendAudioUnsafe(audio))
+    }
+    this.#messages.start(context, (item) => this.#perform(session, item))
+    this.#commands.start(context, (item) =>
+      item.isSlow ? Effect.sync(() => this.#offer(this.#messages, item)) : this.#perform(session, item)
+    )
+    this.#onStop = () => {
+      const closing = Effect.flatMap(this.stopOverdue, (reason) => Effect.ignore(close(session, reason)))
+      this.#closing = Effect.runForkWith(context)(closing)
+    }
+    if (this.stopReason !== undefined) this.#onStop()
+  }
+
+  finish(): void {
+    this.#onStop = undefined
+    this.#closing?.interruptUnsafe()
+    this.#target?.flush()
+    this.#commands.stop()
+    this.#messages.stop()
   }
 
   #refused(error: { readonly message: string } | undefined, messageId?: number): void {

@@ -37,3 +37,7 @@ export const closeCodes = new Map([
   ["session_suspended", 1012],
   ["at_capacity", 1013]
 ])
+
+/** A client that closes its socket right after a stop has still stopped the call. */
+export const orStop = (loss: Loss, stopReason: string | undefined): Loss =>
+  stopReason !== undefined && loss.reason === "socket_closed" ? { reason: stopReason } : loss

@@ -5,7 +5,7 @@ import { Cause, Deferred, Effect, Exit, Fiber, Option } from "effect"
 import { sessionError } from "#protocol/checks"
 import type { End, Opened, Parts } from "./connectionParts.ts"
 import type { Loss } from "./guard.ts"
-import { addressFull, cannotResume, lossOf } from "./losses.ts"
+import { addressFull, cannotResume, lossOf, orStop } from "./losses.ts"
 import type { Opening } from "./wire.ts"
 import { Workers } from "./workers.ts"
 
@@ -38,7 +38,7 @@ export const open = Effect.fnUntraced(function* <Request>(
   parts: Parts<Request>,
   opening: Effect.Effect<Opening<Request>>
 ): Effect.fn.Return<End | Opened<Request>> {
-  const { guard, host, inbox, lost, part, place } = parts
+  const { guard, host, inbox, part, place } = parts
   const { bounds, calls, resumes } = host
   const turnAway = Effect.as(host.onAddressFull, addressFull)
   if (!place.isAdmitted) return yield* turnAway
@@ -67,6 +67,7 @@ export const open = Effect.fnUntraced(function* <Request>(
     Effect.ignoreCause,
     Effect.forkDetach
   )
+  const lost = Effect.map(guard.lost, (loss) => orStop(loss, inbox.stopReason))
   const stopOverdue = Effect.map(inbox.stopOverdue, (reason): Loss => ({ reason }))
   const first = yield* Effect.onInterrupt(
     Effect.raceAllFirst([Effect.exit(Deferred.await(begun)), lost, stopOverdue]),

@@ -54,7 +54,7 @@ export const makeResumes = Effect.fnUntraced(function* (
       beatMs,
       limitMs: handoverMs,
       // A store may let a record wait for others, unless it is flushed.
-      beat: Effect.andThen(logToken(call.session, tokenHash), Effect.ignore(call.session.flush))
+      beat: Effect.flatMap(logToken(call.session, tokenHash), () => Effect.ignore(call.session.flush))
     })
     call.awaitHandover = yield* Scope.provide(signals, call.scope)
   })

@@ -1,15 +1,16 @@
 import type { IncomingMessage } from "node:http"
 import type { Socket } from "node:net"
-import { Deferred, Effect, Exit, Predicate } from "effect"
+import { clearInterval, setInterval } from "node:timers"
+import { Effect, Predicate } from "effect"
 import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
 import { sendableReason } from "#harness/base/sockets"
 import { readDirectly } from "./directReads.ts"
 import { waitForRound } from "./readingRounds.ts"
-import { lenientText, textOf } from "./ws.ts"
+import { ignore, lenientText, textOf } from "./ws.ts"
 
 /** A client that has sent nothing for this long, not even the answer to a ping, is gone. */
-const silence = "15 seconds"
+const silenceMs = 15_000
 
 /** For a client to take its last frames and answer the close. */
 const parting = "2 seconds"
@@ -65,18 +66,46 @@ const answerPings = (socket: WebSocket) => {
 
 /**
  * Effect's server shuts down by ending each upgraded connection, before its routes are released, and nothing could be
- * sent after that. So the end is held back, and this gives the wait for it. `ws` itself never ends an open socket.
+ * sent after that. So the end is held back, and `onAsked` is called instead. `ws` itself never ends an open socket.
  */
-const holdEnd = (connection: Socket, socket: WebSocket): Effect.Effect<void> => {
-  const asked = Deferred.makeUnsafe<void>()
+const holdEnd = (connection: Socket, socket: WebSocket, onAsked: () => void) => {
   const end = connection.end.bind(connection)
   connection.end = (...given: Array<unknown>) => {
     if (socket.readyState !== socket.OPEN) return Reflect.apply(end, undefined, given)
-    Deferred.doneUnsafe(asked, Exit.void)
+    onAsked()
     return connection
   }
-  return Deferred.await(asked)
 }
+
+const checkAlive = (socket: WebSocket, signs: { heard: boolean }) => {
+  if (signs.heard) socket.ping()
+  else socket.terminate()
+  signs.heard = false
+}
+
+/** The client's own end counts: a server that is shutting down cuts its requests off before a socket's `close`. */
+const whenClosed = (connection: Socket) =>
+  Effect.callback<undefined>((resume) => {
+    const done = () => resume(Effect.undefined)
+    if (connection.destroyed) return done()
+    connection.on("end", done).on("close", done)
+    return Effect.sync(() => connection.off("end", done).off("close", done))
+  })
+
+const letGo = (connection: Socket) =>
+  Effect.andThen(
+    Effect.timeoutOption(Effect.interruptible(whenClosed(connection)), parting),
+    Effect.sync(() => connection.destroy())
+  )
+
+const accept = (server: WebSocketServer, request: IncomingMessage) =>
+  Effect.callback<WebSocket>((resume) =>
+    server.handleUpgrade(request, request.socket, Buffer.alloc(0), (socket) => {
+      socket.on("error", ignore).pause()
+      answerPings(socket)
+      resume(Effect.succeed(socket))
+    })
+  )
 
 /**
  * Gives what upgrades a request, and runs `serve` on its socket. Effect's own upgrade is passed by, as it tells nothing
@@ -96,33 +125,14 @@ export const makeUpgrade = (maxFrameBytes: number) => {
     serve: (socket: ClientSocket) => Effect.Effect<unknown>
   ) {
     const connection = request.socket
-    // The client's own end counts: a server that is shutting down cuts its requests off before a socket's `close`.
-    const closed = Effect.callback<undefined>((resume) => {
-      if (connection.destroyed) resume(Effect.undefined)
-      else for (const event of ["end", "close"]) connection.once(event, () => resume(Effect.undefined))
-    })
-    yield* Effect.addFinalizer(() =>
-      Effect.andThen(
-        Effect.timeoutOption(Effect.interruptible(closed), parting),
-        Effect.sync(() => connection.destroy())
-      )
-    )
-    const upgraded = Effect.callback<WebSocket>((resume) =>
-      server.handleUpgrade(request, connection, Buffer.alloc(0), (socket) => {
-        socket.on("error", () => {}).pause()
-        answerPings(socket)
-        resume(Effect.succeed(socket))
-      })
-    )
-    const socket = yield* Effect.raceFirst(upgraded, closed)
+    let checking: NodeJS.Timeout | undefined
+    yield* Effect.addFinalizer(() => (clearInterval(checking), letGo(connection)))
+    const socket = yield* Effect.raceFirst(accept(server, request), whenClosed(connection))
     if (socket === undefined) return
     const signs = { heard: true, isSilent: false }
-    const check = Effect.sync(() => {
-      if (signs.heard) socket.ping()
-      else socket.terminate()
-      signs.heard = false
-    })
-    yield* Effect.forkScoped(Effect.forever(Effect.delay(check, silence)))
-    yield* Effect.raceFirst(serve(adapt(socket, connection, signs)), holdEnd(connection, socket))
+    checking = setInterval(checkAlive, silenceMs, socket, signs)
+    const fiber = yield* Effect.fiber
+    holdEnd(connection, socket, () => fiber.interruptUnsafe())
+    yield* serve(adapt(socket, connection, signs))
   }, Effect.scoped)
 }

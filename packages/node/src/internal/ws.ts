@@ -8,3 +8,6 @@ export const lenientText = { skipUTF8Validation: true }
 
 /** With the default binary type, `ws` always gives one `Buffer`. */
 export const textOf = (data: RawData): string => (data as Buffer).toString()
+
+/** A listener for errors that nobody is left to hear. Without one, they would end the process. */
+export const ignore = () => {}

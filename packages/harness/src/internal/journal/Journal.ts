@@ -18,6 +18,7 @@ import { makeTelemetry, type Telemetry, type TelemetryOptions } from "../telemet
 import { Appender } from "./appender.ts"
 import type { Backlog } from "./backlog.ts"
 import type { BatchTimer } from "./batchTimer.ts"
+import { Pending } from "./pending.ts"
 import { makeReaders, type ReadError } from "./readers.ts"
 import { Recorder } from "./recorder.ts"
 import type { AudioType } from "./stretch.ts"
@@ -67,6 +68,8 @@ export class Journal extends Context.Service<
     readonly flushUnlessAway: Effect.Effect<JournalError | undefined, JournalError>
     /** Waits for the session time that `dueAtMs` reads from the state. It is read again when the state changes. */
     waitUntil(dueAtMs: () => number): Effect.Effect<void>
+    /** `waitUntil` with no fiber, for what is seldom due. `wake` may be called inside `record`. The result calls it off. */
+    onceDue(dueAtMs: () => number, wake: () => void): () => void
     /** Makes every `waitUntil` read its deadline again, after a change that made no record. */
     recheck(): void
     events(options?: EventsOptions): Stream.Stream<SessionEvent, ReadError>
@@ -75,9 +78,7 @@ export class Journal extends Context.Service<
     /** Lets readers come to their end, which is that error if the store does not have all of the log. */
     finish(unstored?: JournalError): void
   }
->()("effect-duplex/internal/Journal") {
-  static readonly open = (options: JournalOptions) => make(options)
-}
+>()("effect-duplex/internal/Journal") {}
 
 /** A store that hangs while opening the log is given up on. If it gets there later, the closed scope releases it. */
 export const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, StoreError, R>, timeoutMs: number) {
@@ -118,11 +119,12 @@ const restoring =
 const release = (
   { backlog, bounds, sessionId }: JournalOptions,
   writing: Scope.Closeable,
-  appender: Appender | undefined
+  appender: Appender,
+  pending: Pending
 ) => {
   const close = Scope.close(writing, Exit.void)
-  if (appender !== undefined) backlog.logs.delete(appender)
-  if (appender === undefined || appender.failure !== undefined || appender.pendingAppends === 0) return close
+  backlog.logs.delete(appender)
+  if (appender.failure !== undefined || pending.records === 0) return close
   const warn = Effect.annotateLogs(Effect.logError("The last records of a call were never stored"), { sessionId })
   const letGo = awaitOrAbandon(close, bounds.closeTimeout)
   return backlog.finish(
@@ -134,7 +136,7 @@ const release = (
   )
 }
 
-const make = Effect.fnUntraced(function* (
+export const openJournal = Effect.fnUntraced(function* (
   options: JournalOptions
 ): Effect.fn.Return<Journal["Service"], StoreError | JournalError, Scope.Scope> {
   const { bounds, sessionId, store, wrapWriter } = options
@@ -142,8 +144,8 @@ const make = Effect.fnUntraced(function* (
   const patienceMs = patienceOf(bounds)
   /** Holds the writer and its fiber, which outlast the session if the store is away at its end. */
   const writing = yield* Scope.make()
-  let appender: Appender | undefined
-  yield* Effect.addFinalizer(() => release(options, writing, appender))
+  let letGo = () => Scope.close(writing, Exit.void)
+  yield* Effect.addFinalizer(() => letGo())
   const opening = options.resumes
     ? inTime(
         Effect.flatMap(Effect.map(store.takeOver(sessionId), wrapWriter), (taken) =>
@@ -163,10 +165,10 @@ const make = Effect.fnUntraced(function* (
   const now = sinceMs === 0 ? elapsed : () => sinceMs + elapsed()
 
   const audioRetention = state.agent.started?.audioRetention ?? options.audioRetention
-  const readers = makeReaders({ ...options, audioRetention }, writer, () => made)
+  const pending = new Pending(options.backlog)
+  const readers = makeReaders({ ...options, audioRetention }, writer, pending, () => appender.hurry())
   const telemetry = yield* makeTelemetry(options, state)
-  const runFork = Effect.runForkWith(yield* Effect.context())
-  const made: Appender = yield* Appender.make({
+  const appender: Appender = yield* Appender.make({
     sessionId,
     writer,
     bounds,
@@ -174,20 +176,20 @@ const make = Effect.fnUntraced(function* (
     keepsAudio: audioRetention === "full",
     batchTimer: options.batchTimer,
     backlog: options.backlog,
+    pending,
     followers: readers.followers,
     onStored(batch) {
       telemetry.stored(now() - (batch[0]?.sessionTimeMs ?? 0))
       readers.publish(batch)
     },
-    onGap: (cause) =>
-      runFork(Effect.annotateLogs(Effect.logWarning("A call's recording has a gap"), { sessionId, cause })),
     onFailure(error) {
       options.onFailure(error)
       readers.finish(Exit.fail(error))
     }
   }).pipe(Scope.provide(writing))
-  options.backlog.logs.add((appender = made))
+  options.backlog.logs.add(appender)
+  letGo = () => release(options, writing, appender, pending)
   const watchers = yield* Watchers.make(now)
   const { epoch } = writer
-  return new Recorder({ sessionId, epoch, clock, now, state, telemetry, appender, readers, watchers })
+  return new Recorder({ sessionId, epoch, clock, now, state, telemetry, pending, appender, readers, watchers })
 })

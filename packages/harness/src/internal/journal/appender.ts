@@ -1,17 +1,16 @@
-import { Deferred, Effect, Exit } from "effect"
-import type { JournalError, LogFormat, StoreError } from "effect-duplex/protocol"
-import { textBytesOf } from "#common/text"
+import { Cause, Context, Deferred, Effect, Exit, Fiber } from "effect"
+import type { JournalError, StoreError } from "effect-duplex/protocol"
 import type { LogWriter } from "../../EventStore.ts"
 import { Alarm } from "../base/alarm.ts"
 import { runningFor, timeoutParts } from "../base/deadlines.ts"
 import { type Bounds, mayGoUnrecorded, patienceOf, PersistenceTimeout } from "../base/limits.ts"
 import type { Backlog } from "./backlog.ts"
-import { Batch, mayWait } from "./batch.ts"
+import { type Batch, mayWait } from "./batch.ts"
 import type { BatchTimer } from "./batchTimer.ts"
+import { type Pending, recordsOf } from "./pending.ts"
 import { failureOf, notKeepingUp, persist } from "./persist.ts"
 import type { Readers } from "./readers.ts"
-import { type Entry, Stretch } from "./stretch.ts"
-import { Track } from "./track.ts"
+import type { Entry } from "./stretch.ts"
 
 interface Options {
   readonly sessionId: string
@@ -21,71 +20,56 @@ interface Options {
   readonly keepsAudio: boolean
   readonly batchTimer: BatchTimer
   readonly backlog: Backlog
+  readonly pending: Pending
   readonly followers: Readers["followers"]
   readonly onStored: (batch: ReadonlyArray<Entry>) => void
-  /** Called once, when audio first has to give way. */
-  readonly onGap: (why: string) => void
   readonly onFailure: (error: JournalError) => void
 }
 
 /** A batch with this much audio is written at once. */
 const eagerAudioBytes = 256 * 1024
 
-/** What has piled up goes in batches of about this size. */
-const [maxBatchBytes, maxBatchRecords] = [4 * 1024 * 1024, 2000]
-
-/** The write side of the journal: one fiber that takes entries to the store in batches, within limits. */
+/** The write side of the journal: it takes what is pending to the store, and fails the log if that cannot be done. */
 export class Appender {
-  readonly input = new Track()
-  readonly output = new Track()
-  pendingAppends = 0
-  pendingAudioBytes = 0
-  pendingTextBytes = 0
   failure: JournalError | undefined = undefined
-  /** All that the store has not confirmed, the oldest first. The last takes new entries, unless it is being written. */
-  #batches: Array<Batch> = []
-  #writing: Batch | undefined = undefined
   #givenUpOn: Batch | undefined = undefined
   #unsynced = false
   #hasGap = false
+  #isDue = false
+  /** A fiber writes for as long as something is due, and then ends. */
+  #isWriting = false
+  #fiber: Fiber.Fiber<void, StoreError> | undefined = undefined
+  #watchdog: Alarm | undefined = undefined
+  readonly #pending: Pending
   readonly #bounds: Bounds
   readonly #options: Options
-  /** Resumes the writer, while it is idle. */
-  #resume: ((next: Effect.Effect<void>) => void) | undefined = undefined
-  #isDue = false
-  #watchdog: Alarm | undefined = undefined
+  readonly #context: Context.Context<never>
 
   static readonly make = Effect.fnUntraced(function* (options: Options) {
-    const appender = new Appender(options)
+    const context = Context.add(yield* Effect.context(), PersistenceTimeout, options.bounds.persistenceTimeout)
+    const appender = new Appender(options, context)
     if (!mayGoUnrecorded(options.bounds)) appender.#watchdog = yield* Alarm.make(options.now, () => appender.#watch())
-    yield* appender.#whenDue.pipe(
-      Effect.flatMap(() => appender.#write()),
-      Effect.forever({ disableYield: true }),
-      Effect.provideService(PersistenceTimeout, options.bounds.persistenceTimeout),
-      // Being interrupted with nothing to write is how it ends.
-      Effect.onError((cause) => Effect.sync(() => appender.#batches.length > 0 && appender.#fail(failureOf(cause)))),
-      Effect.forkScoped({ startImmediately: true })
-    )
+    yield* Effect.addFinalizer(() => appender.#stop())
     return appender
   })
 
-  private constructor(options: Options) {
+  private constructor(options: Options, context: Context.Context<never>) {
     this.#options = options
+    this.#pending = options.pending
     this.#bounds = options.bounds
+    this.#context = context
   }
 
   append(entry: Entry): void {
     if (this.failure !== undefined) return
     const { backlog, followers } = this.#options
-    const { maxPendingAppends } = this.#bounds
-    if (this.pendingAppends >= maxPendingAppends || !backlog.hasRoomForRecords(this)) {
-      const limit =
-        this.pendingAppends >= maxPendingAppends ? " (maxPendingAppends)" : ", and a million in this process"
-      return this.#fail(notKeepingUp("pending_appends_exceeded", `${this.pendingAppends} records are waiting${limit}`))
+    const { records } = this.#pending
+    const isOwn = records >= this.#bounds.maxPendingAppends
+    if (isOwn || !backlog.hasRoomForRecords(this)) {
+      const limit = isOwn ? " (maxPendingAppends)" : ", and a million in this process"
+      return this.#fail(notKeepingUp("pending_appends_exceeded", `${records} records are waiting${limit}`))
     }
-    const batch = this.#open(entry.sessionTimeMs)
-    batch.entries.push(entry)
-    this.#count(batch, 1, 0, entry instanceof Stretch ? 0 : textBytesOf(entry))
+    const batch = this.#pending.add(entry)
     if (!mayWait(entry, followers)) this.#wake()
     else if (batch.entries.length === 1) this.#linger(batch)
   }
@@ -93,7 +77,7 @@ export class Appender {
   /** Whether so much more audio can wait for the store. If not, a call that may not go unrecorded has failed. */
   hasRoomFor(bytes: number): boolean {
     const { maxPendingAudioBytes } = this.#bounds
-    const isOwn = this.pendingAudioBytes + bytes > maxPendingAudioBytes
+    const isOwn = this.#pending.audioBytes + bytes > maxPendingAudioBytes
     if (!isOwn && (!mayGoUnrecorded(this.#bounds) || this.#options.backlog.hasRoomForAudio(this))) return true
     const what = isOwn
       ? `over ${maxPendingAudioBytes} bytes of audio are waiting (maxPendingAudioBytes)`
@@ -105,65 +89,51 @@ export class Appender {
 
   /** Counts audio that was added to an open stretch. */
   grew(bytes: number): void {
-    const batch = this.#batches.at(-1)
+    const batch = this.#pending.batches.at(-1)
     if (batch === undefined) return
-    this.#count(batch, 0, bytes, 0)
+    this.#pending.count(batch, 0, bytes, 0)
     if (batch.audioBytes >= eagerAudioBytes) this.#wake()
-  }
-
-  closeStretches(): void {
-    this.input.close()
-    this.output.close()
-  }
-
-  /** The entries after a sequence that the store has not confirmed. */
-  unstored(afterSequence: number): ReadonlyArray<Entry> {
-    const from = this.#batches.findLastIndex(({ entries }) => (entries[0]?.sequence ?? Infinity) <= afterSequence)
-    return this.#batches
-      .slice(Math.max(0, from))
-      .flatMap(({ entries }) => entries.slice(Math.max(0, afterSequence + 1 - (entries[0]?.sequence ?? 0))))
   }
 
   /** How long the oldest of what is unconfirmed has waited. */
   waitingMs(): number {
-    const oldest = this.#batches[0]
+    const oldest = this.#pending.batches[0]
     return oldest === undefined ? 0 : this.#options.now() - oldest.sinceMs
   }
 
   /** Writes what is waiting, for a reader that has just come. */
   hurry(): void {
-    if (this.#batches.at(-1) !== this.#writing) this.#wake()
+    if (this.#pending.batches.at(-1) !== this.#pending.writing) this.#wake()
   }
 
   /** Waits until all that was recorded is durable, however long that takes. */
-  readonly synced: Effect.Effect<void, JournalError> = Effect.suspend(() => {
-    if (this.failure !== undefined) return Effect.fail(this.failure)
-    if (this.#batches.length === 0 && !this.#unsynced) return Effect.void
-    // The sync that is under way covers everything, unless more was recorded since it was asked for.
-    const { flushed } = this.#batches.at(-1) ?? {}
-    if (flushed !== undefined) return Deferred.await(flushed)
-    const deferred = (this.#open(this.#options.now()).flushed = Deferred.makeUnsafe())
-    this.#options.writer.hurry?.()
-    this.#wake()
-    return Deferred.await(deferred)
-  })
+  get synced(): Effect.Effect<void, JournalError> {
+    return Effect.suspend(() => {
+      const { batches } = this.#pending
+      if (this.failure !== undefined) return Effect.fail(this.failure)
+      if (batches.length === 0 && !this.#unsynced) return Effect.void
+      // The sync that is under way covers everything, unless more was recorded since it was asked for.
+      const { flushed } = batches.at(-1) ?? {}
+      if (flushed !== undefined) return Deferred.await(flushed)
+      const deferred = (this.#pending.open(this.#options.now()).flushed = Deferred.makeUnsafe())
+      this.#options.writer.hurry?.()
+      this.#wake()
+      return Deferred.await(deferred)
+    })
+  }
 
   /** `synced`, for someone who has a caller waiting. */
   get flush(): Effect.Effect<void, JournalError> {
     if (!mayGoUnrecorded(this.#bounds)) return this.synced
-    return Effect.raceFirst(
-      this.synced,
-      Effect.flatMap(runningFor(patienceOf(this.#bounds)), () => ((this.#givenUpOn = this.#batches[0]), this.overdue()))
-    )
+    const giveUp = () => ((this.#givenUpOn = this.#pending.batches[0]), this.overdue())
+    return Effect.raceFirst(this.synced, Effect.flatMap(runningFor(patienceOf(this.#bounds)), giveUp))
   }
 
   /** Whether the store has already kept someone waiting for too long. */
   isAway(): boolean {
-    return (
-      mayGoUnrecorded(this.#bounds) &&
-      this.#batches.length > 0 &&
-      (this.#batches[0] === this.#givenUpOn || this.waitingMs() > patienceOf(this.#bounds))
-    )
+    const [oldest] = this.#pending.batches
+    if (!mayGoUnrecorded(this.#bounds) || oldest === undefined) return false
+    return oldest === this.#givenUpOn || this.waitingMs() > patienceOf(this.#bounds)
   }
 
   overdue(): JournalError {
@@ -173,65 +143,49 @@ export class Appender {
     )
   }
 
-  readonly #whenDue = Effect.callback<void>((resume) => {
-    if (this.#isDue) resume(Effect.void)
-    else this.#resume = resume
-  })
-
   /** With a yield, the records that are being made in this same moment go in the same batch. */
   #wake(first: Effect.Effect<void> = Effect.yieldNow): void {
-    const resume = this.#resume
     this.#isDue = true
-    this.#resume = undefined
-    resume?.(first)
+    if (this.#isWriting) return
+    this.#isWriting = true
+    const writing = Effect.onError(Effect.flatMap(first, this.#writeDue), (cause) =>
+      Effect.sync(() => this.#end(cause))
+    )
+    const fiber = Effect.runForkWith(this.#context)(writing)
+    if (this.#isWriting) this.#fiber = fiber
   }
 
-  #open(sinceMs: number): Batch {
-    const last = this.#batches.at(-1)
-    const hasRoom = last !== undefined && last.audioBytes + last.textBytes < maxBatchBytes
-    if (hasRoom && last !== this.#writing && last.entries.length < maxBatchRecords) return last
-    this.closeStretches()
-    const batch = new Batch(sinceMs)
-    this.#batches.push(batch)
-    return batch
+  readonly #writeDue = (): Effect.Effect<void, StoreError> => {
+    if (this.#isDue) return Effect.flatMap(this.#write(), this.#writeDue)
+    this.#isWriting = false
+    this.#fiber = undefined
+    return Effect.void
   }
 
-  #count(batch: Batch, records: number, audioBytes: number, textBytes: number): void {
-    const { backlog } = this.#options
-    batch.audioBytes += audioBytes
-    batch.textBytes += textBytes
-    this.pendingAppends += records
-    this.pendingAudioBytes += audioBytes
-    this.pendingTextBytes += textBytes
-    backlog.records += records
-    backlog.audioBytes += audioBytes
+  #stop(): Effect.Effect<void> {
+    this.#isWriting = true
+    return this.#fiber === undefined ? Effect.sync(() => this.#end(Cause.interrupt())) : Fiber.interrupt(this.#fiber)
+  }
+
+  /** Being stopped with nothing to write is no failure. */
+  #end(cause: Cause.Cause<StoreError>): void {
+    if (this.#pending.batches.length > 0) this.#fail(failureOf(cause))
   }
 
   #write(): Effect.Effect<void, StoreError> {
-    const batch = (this.#writing = this.#batches[0])
-    this.#isDue = this.#batches.length > 1
+    const { keepsAudio, onStored, sessionId, writer } = this.#options
+    const batch = this.#pending.beginWrite()
+    this.#isDue = this.#pending.batches.length > 1
     if (batch === undefined) return Effect.void
-    this.input.empty()
-    this.output.empty()
     this.#watch()
     if (batch.entries.length === 0) return this.#sync(batch)
     this.#unsynced = true
-    const append = Effect.suspend(() => this.#options.writer.append(this.#recordsOf(batch)))
+    const append = Effect.suspend(() => writer.append(recordsOf(batch, sessionId, keepsAudio)))
     return Effect.flatMap(this.#persist(append, batch), () => {
       if (this.failure !== undefined) return Effect.void
-      const stored = batch.entries.splice(0)
-      this.#count(batch, -stored.length, -batch.audioBytes, -batch.textBytes)
-      this.#options.onStored(stored)
+      onStored(this.#pending.take(batch))
       return this.#sync(batch)
     })
-  }
-
-  #recordsOf({ entries }: Batch): ReadonlyArray<LogFormat.StoredEvent> {
-    const { keepsAudio, sessionId } = this.#options
-    // Not `map`: the kind of array that it makes changes once it is optimised, and V8 then compiles the store again.
-    const records: Array<LogFormat.StoredEvent> = Array.of()
-    for (const entry of entries) records.push(entry instanceof Stretch ? entry.toStored(sessionId, keepsAudio) : entry)
-    return records
   }
 
   #persist(write: Effect.Effect<void, StoreError>, batch: Batch): Effect.Effect<void, StoreError> {
@@ -241,27 +195,25 @@ export class Appender {
 
   #lighten(batch: Batch): boolean {
     if (batch.audioBytes === 0 || !this.#options.keepsAudio || this.failure !== undefined) return false
-    for (const entry of batch.entries) if (entry instanceof Stretch) [entry.isLost, entry.samples] = [true, undefined]
-    this.#count(batch, 0, -batch.audioBytes, 0)
+    this.#pending.dropAudio(batch)
     this.#noteGap("the store has no room")
     return true
   }
 
-  #noteGap(why: string): void {
-    if (!this.#hasGap && this.#options.keepsAudio) this.#options.onGap(why)
+  #noteGap(cause: string): void {
+    const { keepsAudio, sessionId } = this.#options
+    if (this.#hasGap || !keepsAudio) return
     this.#hasGap = true
+    const warning = Effect.annotateLogs(Effect.logWarning("A call's recording has a gap"), { sessionId, cause })
+    Effect.runForkWith(this.#context)(warning)
   }
 
   #sync(batch: Batch): Effect.Effect<void, StoreError> {
     const { flushed } = batch
-    const done = () => {
-      this.#batches.shift()
-      this.#writing = undefined
-    }
-    if (flushed === undefined || this.failure !== undefined) return (done(), Effect.void)
+    if (flushed === undefined || this.failure !== undefined) return (this.#pending.endWrite(), Effect.void)
     return Effect.map(this.#persist(this.#options.writer.flush, batch), () => {
       this.#unsynced = false
-      done()
+      this.#pending.endWrite()
       Deferred.doneUnsafe(flushed, Exit.void)
     })
   }
@@ -269,17 +221,17 @@ export class Appender {
   #linger(batch: Batch): void {
     const { batchTimer, followers } = this.#options
     batchTimer[followers.ofAudio > 0 ? "followed" : "usual"](() => {
-      if (batch === this.#batches.at(-1) && batch !== this.#writing) this.#wake(Effect.void)
+      if (batch === this.#pending.batches.at(-1) && batch !== this.#pending.writing) this.#wake(Effect.void)
     })
   }
 
   /** Ends a call that may not go unrecorded, once the write that is under way has used up its time. */
   #watch(): void {
-    if (this.#watchdog === undefined || this.#writing === undefined) return
+    if (this.#watchdog === undefined || this.#pending.writing === undefined) return
     const { persistenceTimeout } = this.#bounds
     const now = this.#options.now()
     const stepMs = persistenceTimeout / timeoutParts
-    const leftMs = persistenceTimeout - Math.max(...this.#batches.map((batch) => batch.waitedMs(now, stepMs)))
+    const leftMs = persistenceTimeout - Math.max(...this.#pending.batches.map((batch) => batch.waitedMs(now, stepMs)))
     if (leftMs > 0) return this.#watchdog.ringBy(now + Math.min(leftMs, stepMs))
     const what = `a write is unconfirmed after ${persistenceTimeout} ms (persistenceTimeout)`
     this.#fail(notKeepingUp("persistence_timeout", what))
@@ -288,11 +240,8 @@ export class Appender {
   #fail(error: JournalError): void {
     if (this.failure !== undefined) return
     this.failure = error
-    const { backlog, onFailure } = this.#options
-    backlog.records -= this.pendingAppends
-    backlog.audioBytes -= this.pendingAudioBytes
-    const batches = this.#batches.splice(0)
-    onFailure(error)
+    const batches = this.#pending.abandon()
+    this.#options.onFailure(error)
     for (const { flushed } of batches) if (flushed !== undefined) Deferred.doneUnsafe(flushed, Exit.fail(error))
   }
 }

@@ -5,8 +5,8 @@ import type { EventsOptions } from "../../model/session.ts"
 import { type Entry, Stretch } from "./stretch.ts"
 import { maxOriginalBytes, Originals } from "./originals.ts"
 import { Window } from "./recentRecords.ts"
-import type { Appender } from "./appender.ts"
 import type { JournalOptions } from "./Journal.ts"
+import type { Pending } from "./pending.ts"
 
 export type ReadError = JournalError | StoreError | EventReplayUnavailable
 
@@ -42,7 +42,8 @@ const withoutPcm = (event: SessionEvent): SessionEvent => {
 export const makeReaders = (
   { audioRetention, bounds, sessionId, store }: JournalOptions,
   writer: LogWriter,
-  appender: () => Pick<Appender, "hurry" | "unstored">
+  pending: Pending,
+  onReader: () => void
 ) => {
   const { lastSequence, rewrites } = writer
   const originals = rewrites && new Originals(rewrites.changed)
@@ -124,7 +125,7 @@ export const makeReaders = (
       (): Effect.Effect<Stream.Stream<SessionEvent, ReadError>, JournalError | Cause.Done> => {
         const behind = stored - cursor
         if (behind <= 0) {
-          const unstored = isAhead ? eventsOf(appender().unstored(cursor), detail) : []
+          const unstored = isAhead ? eventsOf(pending.after(cursor), detail) : []
           if (unstored.length > 0) return Effect.succeed(serve(unstored))
           if (end !== undefined) return Effect.andThen(end, Cause.done())
           // A record is made inside a provider's callback, which has to return first.
@@ -163,7 +164,7 @@ export const makeReaders = (
     events(this: void, { afterSequence = 0, audio = true, pcm = false, unstored = false }: EventsOptions = {}) {
       const detail = !audio || unstored ? "none" : pcm ? "pcm" : "metadata"
       const counted = Effect.acquireRelease(count(detail, unstored, 1), () => count(detail, unstored, -1))
-      return Stream.unwrap(Effect.map(counted, () => (appender().hurry(), read(afterSequence, detail, unstored))))
+      return Stream.unwrap(Effect.map(counted, () => (onReader(), read(afterSequence, detail, unstored))))
     },
     stored: () => stored,
     publish(this: void, batch: ReadonlyArray<Entry>) {

@@ -8,6 +8,7 @@ import type { SessionState } from "../state/SessionState.ts"
 import type { Telemetry } from "../telemetry/Telemetry.ts"
 import type { Appender } from "./appender.ts"
 import type { Journal, Links, Note } from "./Journal.ts"
+import type { Pending } from "./pending.ts"
 import type { Readers } from "./readers.ts"
 import { type AudioType, type Sound, Stretch } from "./stretch.ts"
 import { maxStretchBytes } from "./track.ts"
@@ -18,6 +19,7 @@ type Service = Journal["Service"]
 interface Parts extends Pick<Service, "state" | "telemetry" | "epoch" | "now"> {
   readonly sessionId: string
   readonly clock: Clock.Clock
+  readonly pending: Pending
   readonly appender: Appender
   readonly readers: Readers
   readonly watchers: Watchers
@@ -39,6 +41,7 @@ export class Recorder implements Service {
   readonly events: Service["events"]
   readonly #parts: Parts
   readonly #clock: Clock.Clock
+  readonly #pending: Pending
   readonly #appender: Appender
   readonly #latency: LatencyMeter
   #sequence: number
@@ -53,6 +56,7 @@ export class Recorder implements Service {
     this.events = parts.readers.events
     this.#parts = parts
     this.#clock = parts.clock
+    this.#pending = parts.pending
     this.#appender = parts.appender
     this.#latency = new LatencyMeter(parts.state.floor.playout)
     this.#sequence = parts.readers.stored()
@@ -76,8 +80,8 @@ export class Recorder implements Service {
     this.#latency.add(event)
     this.telemetry.add(event)
     if (event.type === "playout.vendor" && event.playing) this.#measure("audio.output", event.sessionTimeMs)
-    if (!isAside(event)) this.#appender.input.close()
-    if (bringsForward) this.#appender.output.close()
+    if (!isAside(event)) this.#pending.input.close()
+    if (bringsForward) this.#pending.output.close()
     this.#appender.append(event)
     if (event.type !== "playout.progress") this.#parts.readers.onMade()
     if (bringsForward) watchers.check(event.sessionTimeMs)
@@ -114,20 +118,24 @@ export class Recorder implements Service {
     return this.#parts.watchers.waitUntil(dueAtMs)
   }
 
+  onceDue(dueAtMs: () => number, wake: () => void): () => void {
+    return this.#parts.watchers.onceDue(dueAtMs, wake)
+  }
+
   recheck(): void {
     this.#parts.watchers.check(this.now())
   }
 
   stats() {
     // `recorded` is used as a cursor, so later audio must come after it.
-    this.#appender.closeStretches()
-    const { pendingAppends, pendingAudioBytes } = this.#appender
+    this.#pending.closeStretches()
+    const { audioBytes: pendingAudioBytes, records: pendingAppends } = this.#pending
     const stored = this.#parts.readers.stored()
     return { recorded: this.#sequence, stored, pendingAppends, pendingAudioBytes }
   }
 
   pendingTextBytes(): number {
-    return this.#appender.pendingTextBytes
+    return this.#pending.textBytes
   }
 
   finish(unstored?: JournalError): void {
@@ -140,7 +148,7 @@ export class Recorder implements Service {
     const { data } = frame
     const atMs = this.now()
     const isInput = type === "audio.input"
-    const track = isInput ? appender.input : appender.output
+    const track = isInput ? this.#pending.input : this.#pending.output
     const audible = codes === undefined ? hasSound(data) : hasSound(codes, frame.law)
     const isLost = !appender.hasRoomFor(data.length)
     const open = track.continuedBy(frame, audible, isLost)
@@ -162,7 +170,7 @@ export class Recorder implements Service {
   }
 
   #begin(type: AudioType, first: AudioChunk, sessionTimeMs: number, sound: Sound): Stretch {
-    const { input, output } = this.#appender
+    const { input, output } = this.#pending
     const isInput = type === "audio.input"
     // An answer must come after all of the caller's sound that it answers.
     if (!isInput && sound.audible && input.open?.audible === true) input.close()

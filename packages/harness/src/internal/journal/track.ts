@@ -1,32 +1,19 @@
-import { allocate } from "#common/bytes"
-import { encodeG711 } from "#common/g711"
+import { Pages } from "#common/pages"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
-import { storedLength } from "#protocol/samples"
+import { storedLength, toStored } from "#protocol/samples"
 import type { Stretch } from "./stretch.ts"
 
 /** A stretch holds at most a second. */
 export const maxStretchBytes = ({ channels, sampleRate }: AudioFormat): number => 2 * channels * sampleRate
 
-/** How many seconds wait in a track's buffer. A vendor sends the agent's speech several times faster than it plays. */
-const bufferSeconds = { "audio.input": 2, "audio.output": 5 }
-
-/** By size, the buffers that no track is using. The agent's side needs one for only a small part of a call. */
-const spare = new Map<number, Array<Uint8Array>>()
-const maxSpare = 32
-const none = new Uint8Array()
-
-/**
- * One side's audio on its way to the log. It waits for its write in a buffer that is used again: memory of a stretch's own
- * would live long enough to need full garbage collections.
- */
+/** One side's audio on its way to the log. */
 export class Track {
   open: Stretch | undefined = undefined
   /** The latest stretch's stream, and how many records that has had. */
   #streamId: string | undefined = undefined
   #records = 0
-  #buffer: Uint8Array = none
-  #used = 0
-  /** The stretches whose samples are in the buffer, one after another. */
+  readonly #pages = new Pages()
+  /** The stretches whose samples are in the pages, one after another. */
   readonly #buffered: Array<Stretch> = []
 
   /** The open stretch, if the chunk goes on from it and fits in it. */
@@ -51,12 +38,6 @@ export class Track {
   }
 
   begin(stretch: Stretch): void {
-    const secondBytes = storedLength({ law: stretch.law, byteLength: maxStretchBytes(stretch) })
-    if (this.#used + secondBytes > this.#buffer.length) {
-      this.empty()
-      const size = secondBytes * bufferSeconds[stretch.type]
-      this.#buffer = spare.get(size)?.pop() ?? new Uint8Array(size)
-    }
     if (!stretch.isLost) this.#buffered.push(stretch)
     this.open = stretch
     this.#streamId = stretch.streamId
@@ -66,10 +47,7 @@ export class Track {
   add(open: Stretch, pcm: Uint8Array, codes: Uint8Array | undefined, atMs: number): void {
     open.byteLength += pcm.length
     open.spanMs = atMs - open.sessionTimeMs
-    if (open.isLost) return
-    if (open.law === undefined || codes !== undefined) this.#buffer.set(codes ?? pcm, this.#used)
-    else encodeG711(open.law, pcm, this.#buffer, this.#used)
-    this.#used += open.law === undefined ? pcm.length : pcm.length / 2
+    if (!open.isLost) this.#pages.add(codes ?? toStored(open, pcm))
   }
 
   close(): void {
@@ -78,18 +56,11 @@ export class Track {
 
   /** Closes the open stretch, and gives each stretch its samples. */
   empty(): void {
-    const buffer = this.#buffer
-    for (let stretch; (stretch = this.#buffered.pop());) {
-      const end = this.#used
-      this.#used -= storedLength(stretch)
-      ;(stretch.samples = allocate(end - this.#used)).set(buffer.subarray(this.#used, end))
+    const pages = this.#pages
+    for (let stretch, end = pages.end; (stretch = this.#buffered.pop()); end -= storedLength(stretch)) {
+      stretch.samples = pages.slice(end - storedLength(stretch), end)
     }
-    const kept = spare.get(buffer.length) ?? []
-    if (buffer !== none && kept.length < maxSpare && spare.size < maxSpare) {
-      kept.push(buffer)
-      spare.set(buffer.length, kept)
-    }
+    pages.dropBefore(Infinity)
     this.open = undefined
-    this.#buffer = none
   }
 }

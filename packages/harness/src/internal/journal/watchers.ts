@@ -30,13 +30,16 @@ export class Watchers {
     }
   }
 
+  /** Never calls `wake` inside this call. The result calls it off. */
+  onceDue(dueAtMs: () => number, wake: () => void): () => void {
+    const watcher = { dueAtMs, wake }
+    this.#waiting.add(watcher)
+    this.#alarm.ringBy(dueAtMs())
+    return () => void this.#waiting.delete(watcher)
+  }
+
   waitUntil(dueAtMs: () => number): Effect.Effect<void> {
-    const woken = Effect.callback<void>((resume) => {
-      const watcher = { dueAtMs, wake: () => resume(Effect.yieldNow) }
-      this.#waiting.add(watcher)
-      this.#alarm.ringBy(dueAtMs())
-      return Effect.sync(() => this.#waiting.delete(watcher))
-    })
+    const woken = Effect.callback<void>((resume) => Effect.sync(this.onceDue(dueAtMs, () => resume(Effect.yieldNow))))
     // A provider often makes several records at once. The yield lets it finish, and then the state is read again.
     const wait: Effect.Effect<void> = Effect.suspend(() =>
       dueAtMs() <= this.#now() ? Effect.void : Effect.andThen(woken, wait)

@@ -26,54 +26,67 @@ const makeWait = (): Effect.Effect<void> => {
   return Effect.ignore(Effect.flatMap(step, (next) => next(undefined)))
 }
 
+/** Whether the vendor was reached. If so it is retried with backoff; an unreachable one is retried only once. */
+const hasAnswered = ({ error }: Loss) => error.status !== undefined || error.reason._tag === "Closed"
+
 /** Decides what follows a lost connection: another try, another provider, or the end. An end is given as its reason. */
-export const makeFailover = (first: Provider, fallbacks: ReadonlyArray<Provider>, maxAttempts: number) => {
+export class Failover {
   /** The one in use comes first. One that refuses for good is dropped. */
-  const providers = [first, ...fallbacks]
+  readonly #providers: Array<Provider>
   /** The loss with which each provider last failed to start. */
-  const refusals = new Map<Provider, Loss>()
-  let attempts = 0
-  let retriesAtStart = 0
-  let wait: Effect.Effect<void> | undefined
+  #refusals: Map<Provider, Loss> | undefined = undefined
+  #attempts = 0
+  #retriesAtStart = 0
+  #wait: Effect.Effect<void> | undefined = undefined
+  readonly #first: Provider
+  readonly #maxAttempts: number
 
-  const passOver = (mayReturn: boolean) => void providers.push(...providers.splice(0, 1).filter(() => mayReturn))
+  constructor(first: Provider, fallbacks: ReadonlyArray<Provider>, maxAttempts: number) {
+    this.#providers = [first].concat(fallbacks)
+    this.#first = first
+    this.#maxAttempts = maxAttempts
+  }
 
-  /** Whether the vendor was reached. If so it is retried with backoff; an unreachable one is retried only once. */
-  const hasAnswered = ({ error }: Loss) => error.status !== undefined || error.reason._tag === "Closed"
+  hasFallback(): boolean {
+    return this.#providers.length > 1
+  }
 
-  return {
-    hasFallback: () => providers.length > 1,
+  /** Moves on from a provider that is reachable, and does not answer. */
+  next(): Provider {
+    this.#passOver(true)
+    return this.#providers[0] ?? this.#first
+  }
 
-    /** Moves on from a provider that is reachable, and does not answer. */
-    next(): Provider {
-      passOver(true)
-      return providers[0] ?? first
-    },
+  /** Until a connection has been ready. Each provider is tried once before any wait. */
+  atStart(failed: Provider, loss: Loss): Attempt | string {
+    const refusals = (this.#refusals ??= new Map<Provider, Loss>())
+    const isTransient = loss.kind === "retryable" && loss.error.reason._tag !== "Timeout"
+    this.#passOver(isTransient && (hasAnswered(loss) || !refusals.has(failed)))
+    refusals.set(failed, loss)
+    const [provider] = this.#providers
+    if (provider === undefined) return loss.reason
+    const earlier = refusals.get(provider)
+    const maxRetries = Math.min(this.#maxAttempts, maxRetriesAtStart)
+    if (earlier !== undefined && ++this.#retriesAtStart > maxRetries) return loss.reason
+    const wait = earlier !== undefined && hasAnswered(earlier) ? (this.#wait ??= makeWait()) : Effect.void
+    return { provider, attempt: ++this.#attempts, reason: loss.error.message, wait }
+  }
 
-    /** Until a connection has been ready. Each provider is tried once before any wait. */
-    atStart(failed: Provider, loss: Loss): Attempt | string {
-      const isTransient = loss.kind === "retryable" && loss.error.reason._tag !== "Timeout"
-      passOver(isTransient && (hasAnswered(loss) || !refusals.has(failed)))
-      refusals.set(failed, loss)
-      const [provider] = providers
-      if (provider === undefined) return loss.reason
-      const earlier = refusals.get(provider)
-      if (earlier !== undefined && ++retriesAtStart > Math.min(maxAttempts, maxRetriesAtStart)) return loss.reason
-      const pause = earlier !== undefined && hasAnswered(earlier) ? (wait ??= makeWait()) : Effect.void
-      return { provider, attempt: ++attempts, reason: loss.error.message, wait: pause }
-    },
+  inCall(loss: Loss, life: Life): Attempt | string {
+    const maxAttempts = this.#maxAttempts
+    if (life !== "never_ready" && (loss.kind === "final" || maxAttempts === 0)) return loss.reason
+    // The vendor itself has ended the conversation, as it does over its content.
+    if (loss.kind === "fatal" && loss.finalized === true) return loss.reason
+    if (life === "proven") [this.#attempts, this.#wait] = [0, undefined]
+    if (loss.kind !== "retryable") this.#passOver(false)
+    else if (life === "never_ready" || this.#attempts > 0) this.#passOver(true)
+    const [provider] = this.#providers
+    if (provider === undefined) return loss.kind === "fatal" ? "provider_error" : loss.reason
+    if (this.#attempts >= maxAttempts) return maxAttempts === 0 ? loss.reason : "reconnect_failed"
+    return { provider, attempt: ++this.#attempts, reason: loss.error.message, wait: (this.#wait ??= makeWait()) }
+  }
 
-    inCall(loss: Loss, life: Life): Attempt | string {
-      if (life !== "never_ready" && (loss.kind === "final" || maxAttempts === 0)) return loss.reason
-      // The vendor itself has ended the conversation, as it does over its content.
-      if (loss.kind === "fatal" && loss.finalized === true) return loss.reason
-      if (life === "proven") [attempts, wait] = [0, undefined]
-      if (loss.kind !== "retryable") passOver(false)
-      else if (life === "never_ready" || attempts > 0) passOver(true)
-      const [provider] = providers
-      if (provider === undefined) return loss.kind === "fatal" ? "provider_error" : loss.reason
-      if (attempts >= maxAttempts) return maxAttempts === 0 ? loss.reason : "reconnect_failed"
-      return { provider, attempt: ++attempts, reason: loss.error.message, wait: (wait ??= makeWait()) }
-    }
+  #passOver(mayReturn: boolean): void {
+    this.#providers.push(...this.#providers.splice(0, 1).filter(() => mayReturn))
   }
 }

@@ -1,10 +1,11 @@
-import { Effect, type Fiber, FiberSet } from "effect"
+import { Effect, type Fiber } from "effect"
 import { Converter } from "#audio/converter"
 import { Chunker, Pcm, type Resampler } from "#audio/core"
 import { makePacer, type Pacer } from "#audio/pacer"
 import type { AudioChunk, AudioFormat } from "effect-duplex/protocol"
 import { Journal } from "../journal/Journal.ts"
 import type { Connection } from "../link/connection.ts"
+import { ProviderLink } from "../link/ProviderLink.ts"
 import { unheardAudio } from "./unheardAudio.ts"
 import { WithheldAudio } from "./withheldAudio.ts"
 
@@ -25,8 +26,8 @@ export class ProviderFeed {
   #connection: Connection | undefined
   #vendorTellsOfSpeech = false
   #pacer: Pacer | undefined
-  /** Makes up the silence that this connection needs. */
-  #filling: Fiber.Fiber<void> | undefined
+  /** Stops making up the silence that this connection needs. */
+  #stopFilling: (() => void) | undefined
   #target: AudioFormat
   #held: Array<Uint8Array> = []
   #heldBytes = 0
@@ -44,7 +45,7 @@ export class ProviderFeed {
 
   static readonly make = Effect.fnUntraced(function* (resampler: Resampler["Service"], sampleRate: number) {
     const converter = yield* Converter.make(resampler, sampleRate)
-    return new ProviderFeed(yield* Journal, converter, sampleRate, yield* FiberSet.makeRuntime<never, void, never>())
+    return new ProviderFeed(yield* Journal, converter, sampleRate, (yield* ProviderLink).fork)
   })
 
   private constructor(journal: Journal["Service"], converter: Converter, sampleRate: number, fork: Fork) {
@@ -96,7 +97,7 @@ export class ProviderFeed {
   pause(): void {
     if (this.#connection === undefined) return
     const backlog = this.#pacer?.drain()
-    this.#filling?.interruptUnsafe()
+    this.#stopFilling?.()
     this.#connection = this.#pacer = undefined
     this.#vendorTellsOfSpeech = false
     this.#gapAt = this.#withheld?.afterSequence ?? this.#journal.stats().recorded
@@ -124,7 +125,7 @@ export class ProviderFeed {
     this.#unheard = []
     this.#heldBytes = 0
     if (capabilities.inputCadence === "continuous") this.#startPacer()
-    else if (capabilities.scripted !== true) this.#filling = this.#fork(this.#endStoppedTurns())
+    else if (capabilities.scripted !== true) this.#endStoppedTurns()
     if (this.#withheld !== undefined) {
       this.#withheld.addEarlier([...unheard, ...pieces.map((data) => ({ ...from, data }))])
       return false
@@ -176,9 +177,14 @@ export class ProviderFeed {
     if (chunk !== undefined) this.#journal.recordAudio("audio.input", chunk, undefined, true)
   }
 
+  #fill(filling: Effect.Effect<void>): void {
+    const fiber = this.#fork(filling)
+    this.#stopFilling = () => fiber.interruptUnsafe()
+  }
+
   #startPacer(): void {
     this.#pacer = makePacer(this.#target.sampleRate)
-    this.#filling = this.#fork(
+    this.#fill(
       this.#pacer.run((frame, silentBytes) => {
         if (!this.#isLive()) return
         if (silentBytes > 0) this.#logMadeUp(frame.subarray(frame.length - silentBytes))
@@ -188,7 +194,7 @@ export class ProviderFeed {
   }
 
   /** A vendor finds the end of speech in the silence after it, and a muted or stalled caller sends none. */
-  #endStoppedTurns(): Effect.Effect<never> {
+  #endStoppedTurns(): void {
     const { agent, floor } = this.#journal.state
     const { caller } = floor
     const dueAtMs = () =>
@@ -199,12 +205,14 @@ export class ProviderFeed {
       caller.fedAtMs - caller.sentAtMs < maxMadeUpMs
         ? caller.fedAtMs + stoppedMs
         : Infinity
-    return Effect.forever(
-      Effect.map(this.#journal.waitUntil(dueAtMs), () => {
-        const silence = new Uint8Array(Pcm.byteLength(stoppedMs, this.#target))
-        this.#logMadeUp(silence)
-        this.#send(silence)
-      })
-    )
+    const sendSilence = () => {
+      const silence = new Uint8Array(Pcm.byteLength(stoppedMs, this.#target))
+      this.#logMadeUp(silence)
+      this.#send(silence)
+    }
+    this.#stopFilling = this.#journal.onceDue(dueAtMs, () => {
+      const filling = Effect.forever(Effect.map(this.#journal.waitUntil(dueAtMs), sendSilence))
+      this.#fill(Effect.andThen(Effect.yieldNow, filling))
+    })
   }
 }

@@ -4,14 +4,11 @@ import { toJson } from "#common/json"
 import { oneLine } from "#common/text"
 import { invalid, providerError, sessionError } from "#protocol/checks"
 import type { HostEvent, SessionControl } from "../../model/control.ts"
-import type { Provider } from "../../VoiceProvider.ts"
-import type { Bounds } from "../base/limits.ts"
 import type { Note } from "../journal/Journal.ts"
-import type { AgentAudio } from "../media/agentAudio.ts"
-import type { CallerAudio } from "../media/callerAudio.ts"
 import { screenSpeech } from "../media/speechScreen.ts"
-import { type Fork, suspended } from "./ending.ts"
-import { makeStatus, type Sources } from "./status.ts"
+import { suspended } from "./ending.ts"
+import type { SessionParts } from "./sessionParts.ts"
+import { makeStatus } from "./status.ts"
 
 const hostTypes = /^((plugin|phone)\.\w+|guardrail\.tripped|caller\.prompted|key\.pressed|client\.resumable)$/
 
@@ -27,17 +24,8 @@ const decoders = new Map<string, (event: unknown) => Result.Result<unknown, Sche
   ])
 )
 
-interface Parts extends Sources {
-  readonly input: CallerAudio
-  readonly audio: AgentAudio
-  readonly bounds: Bounds
-  /** The first, with its fallbacks. */
-  readonly provider: Provider
-  readonly fork: Fork
-}
-
 /** A detached copy of an event that the host may log. */
-const checked = (given: HostEvent, { bounds, provider, state }: Parts): Note => {
+const checked = (given: HostEvent, { journal: { state }, plan: { bounds, provider } }: SessionParts): Note => {
   const type = String(given?.type)
   const mayAdd = hostTypes.test(type) || (provider.capabilities.scripted === true && replayedTypes.test(type))
   const decode = mayAdd ? decoders.get(type) : undefined
@@ -55,9 +43,10 @@ const checked = (given: HostEvent, { bounds, provider, state }: Parts): Note => 
   return event
 }
 
-export const makeControl = (parts: Parts): SessionControl => {
-  const { ending, input, journal, keeper, provider } = parts
-  const state = makeStatus(parts)
+export const makeControl = (parts: SessionParts): SessionControl => {
+  const { ending, floor: keeper, input, journal } = parts
+  const { provider, toolbox } = parts.plan
+  const state = makeStatus({ journal, state: journal.state, keeper, ending })
   keeper.listenToCaller()
   return {
     state,
@@ -77,7 +66,7 @@ export const makeControl = (parts: Parts): SessionControl => {
       if (state.isOpen) parts.audio.notePlayed(streamId, sample)
     },
     noteActivity: () => keeper.onKey(),
-    stopAgent: Effect.ignore(Effect.andThen(ending.whileOpen, () => keeper.interrupt(true))),
+    stopAgent: Effect.ignore(Effect.flatMap(ending.whileOpen, () => keeper.interrupt(true))),
     stopHold: () => keeper.speaker.cut("hold"),
     dropUnheard: () => keeper.cutAgent(),
     screenSpeech(allows) {
@@ -92,7 +81,7 @@ export const makeControl = (parts: Parts): SessionControl => {
         : screenSpeech(journal, keeper.gate, allows)
     },
     ending: ending.requested,
-    beforeEnd: (handler) => ending.addHandler(handler, parts.fork),
+    beforeEnd: (handler) => ending.addHandler(handler, Effect.runForkWith(toolbox.services)),
     fail: (reason, error) => ending.request({ reason, by: "harness", error }, true),
     suspend: () => ending.request({ reason: suspended, by: "harness" })
   }

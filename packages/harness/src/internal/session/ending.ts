@@ -9,7 +9,7 @@ import { sessionError } from "#protocol/checks"
 export const suspended = "session_suspended"
 
 type Handler = Parameters<SessionControl["beforeEnd"]>[0]
-export type Fork = (effect: Effect.Effect<unknown>) => Fiber.Fiber<unknown>
+type Fork = (effect: Effect.Effect<unknown>) => Fiber.Fiber<unknown>
 
 /** The two signals of a session's end: that it has been asked for, and that it is over. */
 export class Ending {

@@ -5,7 +5,7 @@ import type { SessionState } from "../state/SessionState.ts"
 import type { Ending } from "./ending.ts"
 import type { FloorKeeper } from "./floorKeeper.ts"
 
-export interface Sources {
+interface Sources {
   readonly journal: Journal["Service"]
   readonly state: SessionState
   readonly keeper: FloorKeeper

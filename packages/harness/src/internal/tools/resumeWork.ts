@@ -42,9 +42,7 @@ export const resumeWork = Effect.fnUntraced(function* (toolbox: Toolbox) {
     else if (tool !== undefined) tasks.adopt(task, jobOf(tool, task, toolbox.bounds.taskTimeout))
     else if (task.last.type === "task.started") {
       tasks.settle(task, { type: "task.failed", ...idsOf(task), ...outcomeUnknown })
-    } else {
-      tasks.settle(task, { type: "task.cancelled", ...idsOf(task), reason: "the server stopped before it started" })
-    }
+    } else tasks.cancel(task, "the server stopped before it started")
   }
 
   const reasonNotToRun = (open: OpenCall) => {

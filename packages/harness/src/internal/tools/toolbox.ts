@@ -5,7 +5,8 @@ import type { Policy } from "../../Policy.ts"
 import type { Session } from "../../model/session.ts"
 import type { Tool } from "../../Tool.ts"
 import type { Bounds } from "../base/limits.ts"
-import type { Links } from "../journal/Journal.ts"
+import type { Journal, Links } from "../journal/Journal.ts"
+import type { ProviderLink } from "../link/ProviderLink.ts"
 
 /** The host's code for a session, and what it runs with. */
 export interface Toolbox {
@@ -18,6 +19,13 @@ export interface Toolbox {
   readonly bounds: Bounds
 }
 
+/** What a session's tool calls and tasks are run with. */
+export interface ToolParts {
+  readonly toolbox: Toolbox
+  readonly journal: Journal["Service"]
+  readonly link: ProviderLink["Service"]
+}
+
 /** The links of the next record of a call or a task. */
 export const after = (work: { readonly call: ToolCall; readonly last: SessionEvent }): Links => ({
   correlationId: work.call.callId,
@@ -25,21 +33,32 @@ export const after = (work: { readonly call: ToolCall; readonly last: SessionEve
 })
 
 /** Fibers by key, in the host's context. Each starts after a yield, so never inside a provider's callback. */
-export const makeFibers = Effect.fnUntraced(function* ({ services }: Toolbox) {
-  const fibers = yield* FiberMap.make<string>()
-  const run = yield* Effect.setContext(FiberMap.runtime(fibers)(), services)
-  return {
-    /** Ignores failures: only the log can fail here, and that ends the session, which settles all calls and tasks. */
-    run: (key: string, effect: Effect.Effect<unknown, unknown>) =>
-      void run(key, Effect.andThen(Effect.yieldNow, Effect.ignore(effect))),
-    interrupt(key: string) {
-      for (const [each, fiber] of fibers) if (each === key) fiber.interruptUnsafe()
-    },
-    interruptAll() {
-      for (const [, fiber] of fibers) fiber.interruptUnsafe()
-    }
+export class Fibers {
+  readonly #fibers: FiberMap.FiberMap<string>
+  readonly #services: Toolbox["services"]
+
+  static readonly make = ({ services }: Toolbox) =>
+    Effect.map(FiberMap.make<string>(), (fibers) => new Fibers(fibers, services))
+
+  private constructor(fibers: FiberMap.FiberMap<string>, services: Toolbox["services"]) {
+    this.#fibers = fibers
+    this.#services = services
   }
-})
+
+  /** Ignores failures: only the log can fail here, and that ends the session, which settles all calls and tasks. */
+  run(key: string, effect: Effect.Effect<unknown, unknown>): void {
+    const fiber = Effect.runForkWith(this.#services)(Effect.andThen(Effect.yieldNow, Effect.ignore(effect)))
+    FiberMap.setUnsafe(this.#fibers, key, fiber)
+  }
+
+  interrupt(key: string): void {
+    for (const [each, fiber] of this.#fibers) if (each === key) fiber.interruptUnsafe()
+  }
+
+  interruptAll(): void {
+    for (const [, fiber] of this.#fibers) fiber.interruptUnsafe()
+  }
+}
 
 export const checkNames = (
   names: ReadonlyArray<string> | undefined,

@@ -1,5 +1,6 @@
 import { Deferred, Effect, FiberSet, Latch } from "effect"
 import { Plugin, type Session } from "effect-duplex"
+import { lazy } from "#common/lazy"
 import type { Carrier } from "../../Carrier.ts"
 import type { Line, PhoneCall } from "../../Line.ts"
 import { type PhoneError, phoneError } from "../../PhoneError.ts"
@@ -7,7 +8,7 @@ import type { Destinations } from "../destinations.ts"
 import { requestsOf, settle } from "../requests.ts"
 import { makeKeypad } from "./keypad.ts"
 import { sendKeys } from "./sendKeys.ts"
-import { type LineParts, makeStreams } from "./streams.ts"
+import { type LineParts, Streams } from "./streams.ts"
 import { makeTransfers } from "./transfer.ts"
 import { leaveMessage } from "./voicemail.ts"
 
@@ -49,31 +50,38 @@ const activate = Effect.fnUntraced(function* (
     )
 
   const parts = { session, call, carrier, fork, onError, alone }
-  const streams = makeStreams(parts, settings.reconnectsWithinMs)
-  const keypad = makeKeypad(parts, settings.tellsKeys)
-  const transfers = makeTransfers(parts, streams, destinations)
+  const streams = new Streams(parts, settings.reconnectsWithinMs)
+  const keypad = lazy(() => makeKeypad(parts, settings.tellsKeys))
+  const transfers = lazy(() => makeTransfers(parts, streams, destinations))
 
-  if (!isNew) streams.onResumed()
+  if (!isNew) {
+    // It has to see a collection that the last node left open, before that is settled.
+    keypad()
+    streams.onResumed()
+  }
   for (const { asked, settled } of requestsOf(session)) {
     if (settled !== undefined) continue
-    if (asked.action === "transfer") transfers.resume(asked)
+    if (asked.action === "transfer") transfers().resume(asked)
     else settle(session, asked, { outcome: asked.action === "collect_keys" ? "interrupted" : "unknown" })
   }
+
+  // A scope that closes on a live call is a server that is stopping. The carrier takes the call to another.
+  yield* Effect.addFinalizer(() => Effect.sync(session.control.suspend))
 
   return {
     session,
     streams,
-    press: keypad.press,
+    press: (key: string) => keypad().press(key),
     onStream(live: Carrier.LiveCall, message?: string) {
-      const isFirst = streams.count() === 0
+      const isFirst = streams.count === 0
       streams.onStream(live, isFirst && isNew)
       if (call.answeredBy !== "machine") onPerson()
       else if (isFirst) fork(leaveMessage(session, message))
     },
     ...({
-      collectKeys: (options = {}) => alone(keypad.collectKeys(options)),
+      collectKeys: (options = {}) => alone(keypad().collectKeys(options)),
       sendKeys: (keys) => sendKeys(parts, streams, keys),
-      transfer: transfers.transfer
+      transfer: (to, options) => transfers().transfer(to, options)
     } satisfies Omit<Line["Service"], "call">)
   }
 })
@@ -100,12 +108,11 @@ export const makeLine = (settings: LineSettings, call: PhoneCall) => {
 
     plugin: (isNew: boolean) =>
       Plugin.make("phone line", {
-        attach: Effect.fnUntraced(function* (session: Session.Session) {
-          const line = yield* activate(settings, call, session, isNew, () => hasPerson.openUnsafe())
-          // A scope that closes on a live call is a server that is stopping. The carrier takes the call to another.
-          yield* Effect.addFinalizer(() => Effect.sync(session.control.suspend))
-          yield* Deferred.succeed(active, line)
-        })
+        attach: (session: Session.Session) =>
+          Effect.flatMap(
+            activate(settings, call, session, isNew, () => hasPerson.openUnsafe()),
+            (line) => Deferred.succeed(active, line)
+          )
       })
   }
 }

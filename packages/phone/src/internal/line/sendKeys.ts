@@ -25,14 +25,14 @@ export const sendKeys = Effect.fnUntraced(function* (
   const { waitFor } = session.control
 
   const press = Effect.gen(function* () {
-    const [stream, before] = [yield* streams.current, streams.count()]
+    const [stream, before] = [yield* streams.current, streams.count]
     yield* durable(session)
-    if (carrier.leaveStream) streams.sendAway("keys")
+    if (carrier.leaveStream) streams.sentAway = "keys"
     yield* Effect.tapError(carrier.send(stream, keys), (error) =>
-      Effect.sync(() => error.isInDoubt || streams.sendAway(undefined))
+      Effect.sync(() => error.isInDoubt || (streams.sentAway = undefined))
     )
     if (carrier.leaveStream) {
-      const isBack = waitFor(() => streams.count() > before)
+      const isBack = waitFor(() => streams.count > before)
       yield* Effect.timeoutOption(isBack, keys.length * msPerKey + returnMs)
     }
     return { outcome: "sent" }

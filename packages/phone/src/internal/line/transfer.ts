@@ -41,7 +41,7 @@ export const makeTransfers = (parts: LineParts, streams: Streams, destinations: 
   })
 
   const awaitOutcome = ({ outcome }: NonNullable<typeof carrier>, transfer: Carrier.Transfer, before: number) => {
-    const isBack = waitFor(() => streams.count() > before)
+    const isBack = waitFor(() => streams.count > before)
     const limitMs = transfer.ringMs + (transfer.summary?.length ?? 0) * msPerCharacter + slackMs
     return Effect.raceFirst(
       outcome(call, transfer),
@@ -50,13 +50,13 @@ export const makeTransfers = (parts: LineParts, streams: Streams, destinations: 
   }
 
   const begin = (request: Effect.Effect<unknown, PhoneError>) => {
-    const before = streams.count()
-    const hasLeft = waitFor(() => !(streams.isConnected() && streams.count() === before))
-    streams.sendAway("transfer")
+    const before = streams.count
+    const hasLeft = waitFor(() => !(streams.isConnected && streams.count === before))
+    streams.sentAway = "transfer"
     return Effect.catch(request, (error) =>
       Effect.flatMap(error.isInDoubt ? Effect.timeoutOption(hasLeft, lagMs) : Effect.succeedNone, (left) => {
         if (Option.isSome(left)) return Effect.void
-        streams.sendAway(undefined)
+        streams.sentAway = undefined
         return Effect.fail(error)
       })
     )
@@ -91,7 +91,7 @@ export const makeTransfers = (parts: LineParts, streams: Streams, destinations: 
     resume(asked: Asked): void {
       if (carrier === undefined) return
       const isRunAgain = () => state.isRunning(asked.correlationId ?? "")
-      streams.sendAway("transfer")
+      streams.sentAway = "transfer"
       void follow(asked, awaitOutcome(carrier, transferOf(asked, maxRingMs), 0), isRunAgain)
     },
 
@@ -114,7 +114,7 @@ export const makeTransfers = (parts: LineParts, streams: Streams, destinations: 
         const stream = yield* streams.current
         yield* destinations.take(session)
         return yield* Effect.flatMap(record(session, { action: "transfer", to, summary }, ids), (asked) => {
-          const [transfer, before] = [transferOf(asked, ringMs), streams.count()]
+          const [transfer, before] = [transferOf(asked, ringMs), streams.count]
           session.control.stopHold()
           const run = durable(session).pipe(
             Effect.andThen(() => begin(Effect.suspend(() => carrier.begin(stream, transfer)))),

@@ -41,142 +41,183 @@ const longestDeadlineMs = 60_000
 export const warnOfWait = (sessionId: string) =>
   Contract.warnOnce("A session is waiting for the database", { sessionId })
 
-/**
- * The writer that holds `claim.writer`, until the scope closes or another takes the session. `withAudio` is the store's
- * writers that have had audio, which share the room for it in their tails.
- */
-export const makeWriter = Effect.fnUntraced(function* (sql: Sql, claim: Claim, writes: Writes, withAudio: Set<string>) {
-  const { epoch, id, writer } = claim
+/** What the writers of one store share. */
+interface Writing {
+  readonly sql: Sql
+  readonly writes: Writes
+  /** The writers that have had audio, which share the room for it in their tails. */
+  readonly withAudio: Set<string>
+}
+
+/** A claimed log, as its writer knows it. */
+interface Log extends Writing {
+  readonly claim: Claim
+  readonly tail: Tail
+  readonly turn: Semaphore.Semaphore
   /** The last sequence that the database has confirmed, and the server that did. */
-  let { lastSequence: confirmed, server } = claim
-  let opening: ReadonlyArray<string | number | null> = []
-  let isHurried = false
-  let open = true
-  let isAwaited = claim.resumes
-  const tail = new Tail(id)
-  const writing = Semaphore.makeUnsafe(1)
+  confirmed: number
+  server: string
+  opening: ReadonlyArray<string | number | null>
+  isHurried: boolean
+  isOpen: boolean
+  isAwaited: boolean
+}
 
-  const owned = Effect.suspend(() => (open ? Effect.void : Effect.fail(Contract.takenOver(id))))
-  const fencedOff = Effect.suspend(() => ((open = false), Effect.fail(Contract.takenOver(id))))
-  // If this fails, the claim lapses by itself.
-  const release = Effect.ignore(
-    once(sql`UPDATE duplex_sessions SET writer = NULL WHERE id = ${id} AND writer = ${writer}`)
-  )
-  yield* Effect.addFinalizer(() => {
-    open = isAwaited = false
-    withAudio.delete(writer)
-    return Effect.timeoutOption(release, "2 seconds")
-  })
+const checkOwned = ({ claim, isOpen }: Log) => (isOpen ? Effect.void : Effect.fail(Contract.takenOver(claim.id)))
 
-  const lost = (stored: number) =>
-    Contract.storeError("Damaged", `The database has lost records ${stored + 1} to ${confirmed} of the session ${id}`)
+const fenceOff = (log: Log) => ((log.isOpen = false), Contract.takenOver(log.claim.id))
 
-  /** Where the log ends in the database. A claim that a failover has undone is made again. */
-  const locate: Effect.Effect<number, Failure> = Effect.gen(function* () {
-    const now = yield* Clock.currentTimeMillis
-    // A write, so that what it finds has reached a synchronous standby. A cancelled commit may not have.
-    const [row] = yield* sql<{ last_sequence: number }>`UPDATE duplex_sessions
-      SET writer = ${writer}, epoch = ${epoch}, writer_seen_at_ms = ${now}
-      WHERE id = ${id} AND (writer = ${writer} OR (epoch < ${epoch} AND last_sequence = ${claim.lastSequence} AND end_reason IS NULL))
-      RETURNING last_sequence`
-    if (row !== undefined) return row.last_sequence
-    const [found] = yield* sql<{ server: string; epoch: number | null; last_sequence: number | null }>`
-      SELECT ${serverOf(sql)}, epoch, last_sequence FROM (SELECT 1) AS one LEFT JOIN duplex_sessions ON id = ${id}`
-    if (found?.epoch != null) {
-      const stored = found.last_sequence ?? 0
-      return yield* found.epoch < epoch && stored < claim.lastSequence ? lost(stored) : fencedOff
-    }
-    // A row that is missing from the server that had it was deleted, and must stay so.
-    if (found?.server === server) return yield* fencedOff
-    if (!open || epoch > 1 || (confirmed > 0 && tail.after(0).length === 0)) return yield* lost(0)
-    yield* insertSession(sql, id, writer)
-    return yield* locate
-  })
+/** If this fails, the claim lapses by itself. */
+const release = ({ claim: { id, writer }, sql }: Log) =>
+  Effect.ignore(once(sql`UPDATE duplex_sessions SET writer = NULL WHERE id = ${id} AND writer = ${writer}`))
 
-  /**
-   * Writes again any confirmed rows that the database has lost, and then `fresh`. `from` is where the log is thought to
-   * end.
-   */
-  const write = Effect.fnUntraced(function* (fresh: ReadonlyArray<Row>, from: number, mayWait = false) {
-    for (let stored = from; ;) {
-      const isBehind = stored < confirmed
-      const rows = upTo(
-        isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored),
-        partBytes,
-        bytesOf
-      )
-      const last = rows.at(-1)
-      if (last === undefined) return isBehind ? yield* lost(stored) : undefined
-      const end = [last.sequence, last.durationMs, last.endReason] as const
-      const batch: Batch = { rows, session: [id, writer, epoch, stored, ...end, ...(stored === 0 ? opening : [])] }
-      const takenBy = yield* writes.write(batch, mayWait && !isHurried)
-      // If refused, the log's row is locked, another writer has it, an earlier try was committed unnoticed, or the
-      // database has lost commits.
-      stored = takenBy === undefined ? yield* locate : last.sequence
-      server = takenBy ?? server
-      if (isBehind && takenBy !== undefined) {
-        const annotations = { sessionId: id, records: rows.length }
-        yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
-      }
-      if (stored <= confirmed) continue
-      if (open && rows.some(({ pcm }) => pcm.length > 0)) withAudio.add(writer)
-      if (isPostgres(sql)) {
-        tail.add(
-          fresh.filter((row) => row.sequence > confirmed && row.sequence <= stored),
-          withAudio.size
-        )
-      }
-      confirmed = stored
-    }
-  })
+const lost = ({ claim: { id }, confirmed }: Log, stored: number) =>
+  Contract.storeError("Damaged", `The database has lost records ${stored + 1} to ${confirmed} of the session ${id}`)
 
-  const appendRows = Effect.fnUntraced(
-    function* (batch: ReadonlyArray<Row>, first: LogFormat.StoredEvent | undefined) {
-      yield* owned
-      const rows = Contract.unwritten(batch, confirmed)
-      if (rows instanceof StoreError) return yield* rows
-      if (confirmed === 0) {
-        const { audioRetention = null, provider, startedAtMs = null } = summarize(id, first, undefined)
-        opening = [provider === undefined ? null : plain(provider), audioRetention, startedAtMs]
-      }
-      const timeoutMs = yield* PersistenceTimeout
-      const mayWait = (timeoutMs ?? 0) >= leastTimeoutMs
-      const attempt = writing.withPermit(Effect.flatMap(owned, () => write(rows, confirmed, mayWait)))
-      isAwaited = timeoutMs !== undefined
-      if (timeoutMs === undefined) return yield* persistently(attempt)
-      yield* retrying(attempt, {
-        deadlineMs: deadlineFor(timeoutMs),
-        longestDeadlineMs,
-        isAwaited: () => true,
-        stopsIfFull: timeoutMs === Infinity,
-        onError: warnOfWait(id)
-      })
-    },
-    Effect.ensuring(Effect.sync(() => (isAwaited = false)))
-  )
-
-  // Rows are made at once, so that the events need not live until the database has answered.
-  const append: LogWriter["append"] = (batch) =>
-    appendRows(
-      batch.map((event) => new Row(event)),
-      batch.find((event) => event.sequence === 1)
-    )
-
-  const hurry = () => {
-    isHurried = true
-    writes.hurry?.()
+/** Where the log ends in the database. A claim that a failover has undone is made again. */
+const locate = Effect.fnUntraced(function* (log: Log): Effect.fn.Return<number, Failure> {
+  const { claim, sql } = log
+  const { epoch, id, writer } = claim
+  const now = yield* Clock.currentTimeMillis
+  // A write, so that what it finds has reached a synchronous standby. A cancelled commit may not have.
+  const [row] = yield* sql<{ last_sequence: number }>`UPDATE duplex_sessions
+    SET writer = ${writer}, epoch = ${epoch}, writer_seen_at_ms = ${now}
+    WHERE id = ${id} AND (writer = ${writer} OR (epoch < ${epoch} AND last_sequence = ${claim.lastSequence} AND end_reason IS NULL))
+    RETURNING last_sequence`
+  if (row !== undefined) return row.last_sequence
+  const [found] = yield* sql<{ server: string; epoch: number | null; last_sequence: number | null }>`
+    SELECT ${serverOf(sql)}, epoch, last_sequence FROM (SELECT 1) AS one LEFT JOIN duplex_sessions ON id = ${id}`
+  if (found?.epoch != null) {
+    const stored = found.last_sequence ?? 0
+    return yield* found.epoch < epoch && stored < claim.lastSequence ? lost(log, stored) : fenceOff(log)
   }
-  // A commit is durable already.
-  const flush = Effect.suspend(() => ((isHurried = false), owned))
+  // A row that is missing from the server that had it was deleted, and must stay so.
+  if (found?.server === log.server) return yield* fenceOff(log)
+  if (!log.isOpen || epoch > 1 || (log.confirmed > 0 && log.tail.after(0).length === 0)) return yield* lost(log, 0)
+  yield* insertSession(sql, id, writer)
+  return yield* locate(log)
+})
 
+/**
+ * Writes again any confirmed rows that the database has lost, and then `fresh`. `from` is where the log is thought to
+ * end.
+ */
+const write = Effect.fnUntraced(function* (log: Log, fresh: ReadonlyArray<Row>, from: number, mayWait = false) {
+  const { sql, tail, withAudio, writes } = log
+  const { epoch, id, writer } = log.claim
+  for (let stored = from; ;) {
+    const isBehind = stored < log.confirmed
+    const rows = upTo(isBehind ? tail.after(stored) : fresh.filter((row) => row.sequence > stored), partBytes, bytesOf)
+    const last = rows.at(-1)
+    if (last === undefined) return isBehind ? yield* lost(log, stored) : undefined
+    const end = [last.sequence, last.durationMs, last.endReason] as const
+    const batch: Batch = { rows, session: [id, writer, epoch, stored, ...end, ...(stored === 0 ? log.opening : [])] }
+    const takenBy = yield* writes.write(batch, mayWait && !log.isHurried)
+    // If refused, the log's row is locked, another writer has it, an earlier try was committed unnoticed, or the
+    // database has lost commits.
+    stored = takenBy === undefined ? yield* locate(log) : last.sequence
+    if (takenBy !== undefined && takenBy !== log.server) log.server = takenBy
+    if (isBehind && takenBy !== undefined) {
+      const annotations = { sessionId: id, records: rows.length }
+      yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
+    }
+    if (stored <= log.confirmed) continue
+    if (log.isOpen && rows.some(({ pcm }) => pcm.length > 0)) withAudio.add(writer)
+    if (isPostgres(sql)) {
+      tail.add(
+        fresh.filter((row) => row.sequence > log.confirmed && row.sequence <= stored),
+        withAudio.size
+      )
+    }
+    log.confirmed = stored
+  }
+})
+
+const append = Effect.fnUntraced(
+  function* (log: Log, batch: ReadonlyArray<Row>, first: LogFormat.StoredEvent | undefined) {
+    const { id } = log.claim
+    yield* checkOwned(log)
+    const rows = Contract.unwritten(batch, log.confirmed)
+    if (rows instanceof StoreError) return yield* rows
+    if (log.confirmed === 0) {
+      const { audioRetention = null, provider, startedAtMs = null } = summarize(id, first, undefined)
+      log.opening = [provider === undefined ? null : plain(provider), audioRetention, startedAtMs]
+    }
+    const timeoutMs = yield* PersistenceTimeout
+    const mayWait = (timeoutMs ?? 0) >= leastTimeoutMs
+    const attempt = log.turn.withPermit(
+      Effect.suspend(() => (log.isOpen ? write(log, rows, log.confirmed, mayWait) : checkOwned(log)))
+    )
+    log.isAwaited = timeoutMs !== undefined
+    if (timeoutMs === undefined) return yield* persistently(attempt)
+    yield* retrying(attempt, {
+      deadlineMs: deadlineFor(timeoutMs),
+      longestDeadlineMs,
+      isAwaited: () => true,
+      stopsIfFull: timeoutMs === Infinity,
+      onError: warnOfWait(id)
+    })
+  },
+  (appending, log) =>
+    Effect.ensuring(
+      appending,
+      Effect.sync(() => (log.isAwaited = false))
+    )
+)
+
+const restore = Effect.fnUntraced(
+  function* (log: Log) {
+    yield* write(log, [], yield* locate(log))
+    if (!log.isOpen) yield* release(log)
+  },
+  (restoring, log) => log.turn.withPermit(restoring)
+)
+
+/** The writer that holds `claim.writer`, until the scope closes or another takes the session. */
+export const makeWriter = Effect.fnUntraced(function* ({ sql, withAudio, writes }: Writing, claim: Claim) {
+  const { epoch, id, lastSequence, server, writer } = claim
+  const log: Log = {
+    sql,
+    writes,
+    withAudio,
+    claim,
+    tail: new Tail(id),
+    turn: Semaphore.makeUnsafe(1),
+    confirmed: lastSequence,
+    server,
+    opening: [],
+    isHurried: false,
+    isOpen: true,
+    isAwaited: claim.resumes
+  }
+  yield* Effect.addFinalizer(() => {
+    log.isOpen = log.isAwaited = false
+    withAudio.delete(writer)
+    return Effect.timeoutOption(release(log), "2 seconds")
+  })
   const held: HeldLog = {
     id,
     writer,
-    confirmed: () => confirmed,
-    isAwaited: () => isAwaited,
-    restore: writing.withPermit(
-      Effect.flatMap(locate, (stored) => Effect.flatMap(write([], stored), () => (open ? Effect.void : release)))
-    )
+    confirmed: () => log.confirmed,
+    isAwaited: () => log.isAwaited,
+    restore: Effect.suspend(() => restore(log))
   }
-  return { held, log: { epoch, lastSequence: claim.lastSequence, append, flush, hurry } satisfies LogWriter }
+  const logWriter: LogWriter = {
+    epoch,
+    lastSequence,
+    // Rows are made at once, so that the events need not live until the database has answered.
+    append: (batch) =>
+      append(
+        log,
+        batch.map((event) => new Row(event)),
+        batch.find((event) => event.sequence === 1)
+      ),
+    // A commit is durable already.
+    flush: Effect.suspend(() => ((log.isHurried = false), checkOwned(log))),
+    hurry() {
+      log.isHurried = true
+      writes.hurry?.()
+    }
+  }
+  return { held, log: logWriter }
 })
