@@ -3,7 +3,7 @@
  */
 import type { MessagePart, VisibleEvent } from "effect-duplex/protocol"
 import type { Fold } from "./Fold.ts"
-import { makeProjector } from "./internal/projector.ts"
+import { Projector } from "./internal/projector.ts"
 import { Playout } from "./internal/playout.ts"
 import { asRecord } from "./internal/visible.ts"
 import * as ToolCalls from "./ToolCalls.ts"
@@ -47,7 +47,7 @@ export type Message = UserMessage | AssistantMessage | ToolMessage
 export const make = (): Fold<ReadonlyArray<Message>, VisibleEvent> => {
   const playout = new Playout()
   const toolCalls = ToolCalls.make()
-  const projector = makeProjector(playout, toolCalls)
+  const projector = new Projector(playout, toolCalls)
   return {
     add(visible) {
       const event = asRecord(visible)
@@ -56,6 +56,6 @@ export const make = (): Fold<ReadonlyArray<Message>, VisibleEvent> => {
       toolCalls.add(event)
       projector.add(event)
     },
-    snapshot: projector.snapshot
+    snapshot: () => projector.snapshot()
   }
 }

@@ -10,7 +10,7 @@ import { type DeadAir, makeDeadAir } from "./internal/deadAir.ts"
 import { lastTimeOf } from "./internal/frames.ts"
 import { type Gap, makeGaps } from "./internal/gaps.ts"
 import { type Milestone, milestoneOf, outageOf } from "./internal/milestones.ts"
-import { makeProjector } from "./internal/projector.ts"
+import { Projector } from "./internal/projector.ts"
 import { makeStages, type StageTiming } from "./internal/stages.ts"
 import { makeTiming, type Timing } from "./internal/timing.ts"
 import { makeUsage, type UsageLine } from "./internal/usage.ts"
@@ -91,7 +91,7 @@ export const make = (options?: {
 }): Fold<Report> => {
   const playout = options?.["~playout"] ?? new Playout()
   const toolCalls = ToolCalls.make()
-  const messages = makeProjector(playout, toolCalls)
+  const messages = new Projector(playout, toolCalls)
   const timing = makeTiming(playout)
   const usage = makeUsage(options?.prices)
   const stages = makeStages()

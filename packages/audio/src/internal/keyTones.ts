@@ -3,6 +3,7 @@
  * milliseconds, so nothing is delayed and a tone is caught in the frame in which it begins.
  */
 import { samplesOfCodes } from "#common/g711"
+import { isFaintMulaw } from "./level.ts"
 
 const sampleOf = samplesOfCodes("mulaw")
 
@@ -130,6 +131,7 @@ const peakOf = (codes: Uint8Array, end: number) => {
 
 /** Where in a frame a tone begins that lasts to its end, or -1. */
 const toneStart = (codes: Uint8Array): number => {
+  if (isFaintMulaw(codes)) return -1
   const peak = peakOf(codes, codes.length)
   if (peak < leastPeak) return -1
   let onset = 0

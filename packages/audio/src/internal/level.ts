@@ -34,8 +34,19 @@ const energyOfG711 = (law: Law, codes: Uint8Array, enough: number): number => {
   return sum
 }
 
+/**
+ * Whether no sample of mu-law is above 56, as on a quiet line. Those codes all have these bits set, which takes a
+ * fraction of the work of finding a level.
+ */
+export const isFaintMulaw = (codes: Uint8Array): boolean => {
+  const faint = 0x78
+  for (let i = 0; i < codes.length; i++) if (((codes[i] as number) & faint) !== faint) return false
+  return true
+}
+
 /** `data` is G.711 if there is a `law`, and otherwise PCM. */
 export const hasSound = (data: Uint8Array, law?: Law): boolean => {
+  if (law === "mulaw" && isFaintMulaw(data)) return false
   const enough = audiblePower * (law === undefined ? data.length >> 1 : data.length)
   return enough > 0 && (law === undefined ? energyOf(data, enough) : energyOfG711(law, data, enough)) >= enough
 }

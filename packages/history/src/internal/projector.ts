@@ -1,13 +1,12 @@
 import type { SessionEvent } from "effect-duplex/protocol"
-import { Recent } from "#common/recent"
-import { releasedBy } from "#common/released"
 import { isHostStream } from "#protocol/hostStreams"
 import type { AssistantMessage, Message } from "../Messages.ts"
 import type { Playout } from "./playout.ts"
 import type { ToolCalls } from "../ToolCalls.ts"
 import { makeCallerSpeech, type Sounded } from "./callerSpeech.ts"
-import { endsSentence, makePassages, type Passage } from "./fragments.ts"
+import type { Passage } from "./fragments.ts"
 import { heardOfHost, heardText } from "./heardText.ts"
+import { PlacedPassages } from "./placedPassages.ts"
 
 type Role = "user" | "assistant"
 
@@ -25,68 +24,152 @@ type Entry =
   | Extract<Message, { role: "user" }>
   | { readonly role: "tool"; readonly callId: string }
 
-const betweenWordsMs = 400
-
-/** A model with no turns that stops in mid-sentence within this time of being talked over was cut off. */
-const yieldsWithinMs = 2500
-
 /** The message projector, over folds that its owner feeds, so that the report can share them. */
-export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember = Infinity) => {
-  const entries: Array<Entry> = []
-  const byStream = { user: new Map<string, Utterance>(), assistant: new Map<string, Utterance>() }
+export class Projector {
+  readonly #entries: Array<Entry> = []
+  readonly #byStream = { user: new Map<string, Utterance>(), assistant: new Map<string, Utterance>() }
   /** Items of providers that give no ids: a transcript settles the oldest that is open. */
-  const unnamed = { user: [] as Array<Utterance>, assistant: [] as Array<Utterance> }
-  const calls = new Set<string>()
-  const passages = makePassages()
-  /** The passages of this connection, whose times are on one clock. */
-  const timed = new Set<Entry>()
-  /** How far each passage that was cut off had got. */
-  const cuts = new Map<Passage, Pick<Passage, "text" | "endMs">>()
-  /** The passages of the latest redacted fragments, by sequence. A later record may release more of their text. */
-  const redacted = new Recent<number, Passage>(1024)
-  /** The caller's latest passage that began while each of the agent's was being spoken. */
-  const talkedOver = new Map<Passage, Passage>()
-  const speech = makeCallerSpeech()
-  const sounds = new WeakMap<Entry, Sounded>()
-  let callerSpeaking = false
-  let nowMs = 0
+  readonly #unnamed = { user: [] as Array<Utterance>, assistant: [] as Array<Utterance> }
+  readonly #calls = new Set<string>()
+  #passages: PlacedPassages | undefined = undefined
+  /** Made at the caller's first audio, which a live session does not feed it. */
+  #heard: { readonly speech: ReturnType<typeof makeCallerSpeech>; readonly sounds: WeakMap<Entry, Sounded> } | undefined
+  #isCallerSpeaking = false
+  #nowMs = 0
+  readonly #playout: Playout
+  readonly #toolCalls: ToolCalls
+  readonly #remember: number
+
+  constructor(playout: Playout, toolCalls: ToolCalls, remember = Infinity) {
+    this.#playout = playout
+    this.#toolCalls = toolCalls
+    this.#remember = remember
+  }
+
+  add(event: SessionEvent): void {
+    const entries = this.#entries
+    const nowMs = (this.#nowMs = event.sessionTimeMs)
+    if (entries.length > this.#remember) {
+      for (const entry of entries.splice(0, entries.length - this.#remember)) this.#forget(entry)
+    }
+    if (event.redacted === true) this.#passages?.release(event)
+    switch (event.type) {
+      case "audio.input":
+        return (this.#heard ??= { speech: makeCallerSpeech(), sounds: new WeakMap() }).speech.add(event)
+      case "transcript.fragment": {
+        const passage = (this.#passages ??= new PlacedPassages()).add(event, entries)
+        return passage && this.#findSound(passage, passage.text)
+      }
+      case "host.speech_started":
+        if (event.text === undefined) return
+        return void Object.assign(this.#find("assistant", event.streamId, nowMs), { text: event.text, final: true })
+      case "audio.interrupted":
+        return isHostStream(event.streamId) ? undefined : this.#passages?.cut(nowMs, this.#playout.speechEndsAtMs())
+      case "provider.ready":
+      case "provider.closed":
+      case "session.ended":
+        return this.#passages?.close()
+      case "speech.started":
+        this.#isCallerSpeaking = true
+        if (event.streamId === undefined) return void this.#place("user", undefined, nowMs)
+        return void this.#find("user", event.streamId, nowMs)
+      case "speech.stopped":
+        // Speech that was seen to start has its place, even if its transcript has already settled it.
+        if (!this.#isCallerSpeaking || event.streamId !== undefined) this.#find("user", event.streamId, nowMs)
+        this.#isCallerSpeaking = false
+        return
+      case "audio.output":
+        return this.addAudio(event.chunk.streamId, nowMs)
+      case "transcript.delta": {
+        const utterance = this.#findByWords(event.role, event.streamId, event.delta)
+        if (!utterance.final) utterance.text += event.delta
+        return
+      }
+      case "transcript": {
+        const utterance = this.#findByWords(event.role, event.streamId, event.text)
+        if (event.streamId === undefined) this.#unnamed[event.role].shift()
+        utterance.text = event.text.trim() === "" ? utterance.text : event.text
+        utterance.final = true
+        return
+      }
+      case "message.input":
+        entries.push({ role: "user", atMs: nowMs, text: event.text, final: true, parts: event.parts })
+        return
+      case "tool.requested":
+        if (!this.#calls.has(event.call.callId)) entries.push({ role: "tool", callId: event.call.callId })
+        this.#calls.add(event.call.callId)
+    }
+  }
+
+  /** `add` for output audio, without the record around it. */
+  addAudio(streamId: string, atMs: number): void {
+    this.#find("assistant", streamId, atMs)
+  }
+
+  /** The start and end of each caller's message that the model gave no times for, found from the audio. */
+  sounds(): Array<Sounded> {
+    return this.#entries.flatMap((entry) => structuredClone(this.#heard?.sounds.get(entry)) ?? [])
+  }
+
+  /** When the caller interrupted a model that has no turns, and how much was heard. It is inferred. */
+  talkOvers(): Array<{ readonly atMs: number; readonly heardMs: number }> {
+    const found = this.#passages?.talkOvers(this.#nowMs) ?? []
+    return found.map(({ caller, heardMs }) => ({ atMs: this.#startOf(caller), heardMs }))
+  }
+
+  snapshot(): ReadonlyArray<Message> {
+    const { calls, tasks } = this.#toolCalls.snapshot()
+    const callsById = new Map(calls.map((call) => [call.callId, call]))
+    const tasksById = new Map(tasks.map((task) => [task.taskId, task]))
+    const tasksByCall = new Map(tasks.map((task) => [task.callId, task]))
+    return this.#entries.flatMap((entry): Message | Array<Message> => {
+      if (entry.role === "tool") {
+        const call = callsById.get(entry.callId)
+        // A client is not shown the outcome that names a call's task.
+        const isUntold = call?.status === "completed" && call.result === undefined
+        const task = call?.taskId === undefined ? isUntold && tasksByCall.get(call.callId) : tasksById.get(call.taskId)
+        return call === undefined ? [] : { role: "tool", atMs: call.requestedAtMs, call, ...(task && { task }) }
+      }
+      if (entry.text.trim() === "" && !("parts" in entry)) return []
+      if ("startMs" in entry) return this.#passages?.messageOf(entry, this.#startOf(entry), this.#nowMs) ?? []
+      if (entry.role === "assistant") return this.#assistant(entry)
+      return { ...structuredClone(entry), atMs: this.#startOf(entry), role: "user" }
+    })
+  }
 
   // An item takes its place when it is first mentioned, which for the caller is long before the transcript.
-  const place = (role: Role, streamId: string | undefined, atMs: number): Utterance => {
+  #place(role: Role, streamId: string | undefined, atMs: number): Utterance {
     const utterance = { role, streamId, atMs, text: "", final: false }
-    entries.push(utterance)
-    if (streamId === undefined) unnamed[role].push(utterance)
-    else byStream[role].set(streamId, utterance)
+    this.#entries.push(utterance)
+    if (streamId === undefined) this.#unnamed[role].push(utterance)
+    else this.#byStream[role].set(streamId, utterance)
     return utterance
   }
 
-  const find = (role: Role, streamId: string | undefined, atMs: number): Utterance =>
-    (streamId === undefined ? unnamed[role][0] : byStream[role].get(streamId)) ?? place(role, streamId, atMs)
+  #find(role: Role, streamId: string | undefined, atMs: number): Utterance {
+    const known = streamId === undefined ? this.#unnamed[role][0] : this.#byStream[role].get(streamId)
+    return known ?? this.#place(role, streamId, atMs)
+  }
+
+  #findByWords(role: Role, streamId: string | undefined, text: string): Utterance {
+    const count = this.#entries.length
+    const utterance = this.#find(role, streamId, this.#nowMs)
+    if (this.#entries.length > count) this.#findSound(utterance, text)
+    return utterance
+  }
 
   /** For words that are the first sign of an utterance. */
-  const findSound = (entry: Entry, text: string) => {
-    const sound = entry.role === "user" ? speech.claim(text, nowMs) : undefined
-    if (sound !== undefined) sounds.set(entry, sound)
+  #findSound(entry: Entry, text: string): void {
+    const sound = entry.role === "user" ? this.#heard?.speech.claim(text, this.#nowMs) : undefined
+    if (sound !== undefined) this.#heard?.sounds.set(entry, sound)
   }
 
-  const findByWords = (role: Role, streamId: string | undefined, text: string) => {
-    const count = entries.length
-    const utterance = find(role, streamId, nowMs)
-    if (entries.length > count) findSound(utterance, text)
-    return utterance
+  #startOf(entry: Entry & { readonly atMs: number }): number {
+    return (this.#heard?.sounds.get(entry) ?? entry).atMs
   }
 
-  const startOf = (entry: Entry & { readonly atMs: number }) => (sounds.get(entry) ?? entry).atMs
-
-  const talkerOver = (passage: Passage) => {
-    const caller = talkedOver.get(passage)
-    const hasStopped = caller !== undefined && passages.open("assistant", nowMs) !== passage
-    const gaveWay = hasStopped && passage.endMs - caller.startMs <= yieldsWithinMs && !endsSentence(passage.text)
-    return gaveWay && !cuts.has(passage) ? caller : undefined
-  }
-
-  const assistant = ({ atMs, final, streamId, text }: Utterance): AssistantMessage => {
-    const played = streamId === undefined ? undefined : playout.get(streamId)
+  #assistant({ atMs, final, streamId, text }: Utterance): AssistantMessage {
+    const played = streamId === undefined ? undefined : this.#playout.get(streamId)
     const by = streamId !== undefined && isHostStream(streamId) && { by: "host" as const }
     const message = { role: "assistant" as const, atMs, text, final, streamId, ...by }
     if (played?.interrupted !== true) return message
@@ -99,135 +182,10 @@ export const makeProjector = (playout: Playout, toolCalls: ToolCalls, remember =
     return { ...message, interrupted }
   }
 
-  const placePassage = (passage: Passage) => {
-    if (timed.has(passage)) return
-    findSound(passage, passage.text)
-    const isAgentsBefore = (entry: Entry): entry is Passage =>
-      timed.has(entry) && entry.role === "assistant" && "startMs" in entry && entry.startMs < passage.startMs
-    const agents = passage.role === "user" ? entries.findLast(isAgentsBefore) : undefined
-    if (agents !== undefined && passage.startMs <= agents.endMs + betweenWordsMs) talkedOver.set(agents, passage)
-    const beganLater = (entry: Entry) => timed.has(entry) && "startMs" in entry && entry.startMs > passage.startMs
-    entries.splice(entries.findLastIndex((entry) => !beganLater(entry)) + 1, 0, passage)
-    timed.add(passage)
-  }
-
-  const fromPassage = (passage: Passage): Message => {
-    const { endMs, role, startMs } = passage
-    const message = { atMs: startOf(passage), text: passage.text.trim(), final: passages.open(role, nowMs) !== passage }
-    const cut = cuts.get(passage) ?? (talkerOver(passage) && passage)
-    if (cut === undefined) return { role, ...message }
-    const interrupted = { heardMs: cut.endMs - startMs, generatedMs: endMs - startMs, heardText: cut.text.trim() }
-    return { role: "assistant", ...message, interrupted }
-  }
-
-  const release = (record: object) => {
-    for (const { sequence, text } of releasedBy(record)) {
-      const passage = redacted.get(sequence)
-      if (passage !== undefined) passage.text += text
-    }
-  }
-
-  const forget = (entry: Entry) => {
-    timed.delete(entry)
-    if (entry.role === "tool") calls.delete(entry.callId)
-    else if ("startMs" in entry) for (const map of [cuts, talkedOver]) map.delete(entry)
-    else if (entry.streamId !== undefined) byStream[entry.role].delete(entry.streamId)
-    else if (unnamed[entry.role][0] === entry) unnamed[entry.role].shift()
-  }
-
-  return {
-    /** `add` for output audio, without the record around it. */
-    addAudio: (streamId: string, atMs: number) => void find("assistant", streamId, atMs),
-
-    /** The start and end of each caller's message that the model gave no times for, found from the audio. */
-    sounds: () => entries.flatMap((entry) => structuredClone(sounds.get(entry)) ?? []),
-
-    /** When the caller interrupted a model that has no turns, and how much was heard. It is inferred. */
-    talkOvers: () =>
-      [...talkedOver.keys()].flatMap((passage) => {
-        const caller = talkerOver(passage)
-        return caller ? { atMs: startOf(caller), heardMs: passage.endMs - passage.startMs } : []
-      }),
-
-    add(event: SessionEvent): void {
-      if (entries.length > remember) entries.splice(0, entries.length - remember).forEach(forget)
-      nowMs = event.sessionTimeMs
-      if (event.redacted === true) release(event)
-      switch (event.type) {
-        case "audio.input":
-          return speech.add(event)
-        case "transcript.fragment": {
-          const passage = passages.add(event, nowMs)
-          if (event.redacted === true) redacted.set(event.sequence, passage)
-          return placePassage(passage)
-        }
-        case "host.speech_started":
-          if (event.text === undefined) return
-          return void Object.assign(find("assistant", event.streamId, nowMs), { text: event.text, final: true })
-        case "audio.interrupted": {
-          if (isHostStream(event.streamId)) return
-          const passage = passages.open("assistant", nowMs)
-          // Unless it had been heard to its end, and only the silence after it was cut.
-          if (passage === undefined || cuts.has(passage) || nowMs - playout.speechEndsAtMs() > betweenWordsMs) return
-          return void cuts.set(passage, { text: passage.text, endMs: passage.endMs })
-        }
-        case "provider.ready":
-        case "provider.closed":
-        case "session.ended":
-          timed.clear()
-          return passages.close()
-        case "speech.started":
-          callerSpeaking = true
-          return void (event.streamId === undefined ? place : find)("user", event.streamId, nowMs)
-        case "speech.stopped":
-          // Speech that was seen to start has its place, even if its transcript has already settled it.
-          if (!callerSpeaking || event.streamId !== undefined) find("user", event.streamId, nowMs)
-          callerSpeaking = false
-          return
-        case "audio.output":
-          return void find("assistant", event.chunk.streamId, nowMs)
-        case "transcript.delta": {
-          const utterance = findByWords(event.role, event.streamId, event.delta)
-          if (!utterance.final) utterance.text += event.delta
-          return
-        }
-        case "transcript": {
-          const utterance = findByWords(event.role, event.streamId, event.text)
-          if (event.streamId === undefined) unnamed[event.role].shift()
-          utterance.text = event.text.trim() === "" ? utterance.text : event.text
-          utterance.final = true
-          return
-        }
-        case "message.input":
-          entries.push({ role: "user", atMs: event.sessionTimeMs, text: event.text, final: true, parts: event.parts })
-          return
-        case "tool.requested":
-          if (!calls.has(event.call.callId)) entries.push({ role: "tool", callId: event.call.callId })
-          calls.add(event.call.callId)
-      }
-    },
-    snapshot(this: void): ReadonlyArray<Message> {
-      const { calls, tasks } = toolCalls.snapshot()
-      const callsById = new Map(calls.map((call) => [call.callId, call]))
-      const tasksById = new Map(tasks.map((task) => [task.taskId, task]))
-      const tasksByCall = new Map(tasks.map((task) => [task.callId, task]))
-      return entries.flatMap((entry): Array<Message> => {
-        if (entry.role === "tool") {
-          const call = callsById.get(entry.callId)
-          // A client is not shown the outcome that names a call's task.
-          const isUntold = call?.status === "completed" && call.result === undefined
-          const task =
-            call?.taskId === undefined ? isUntold && tasksByCall.get(call.callId) : tasksById.get(call.taskId)
-          return call === undefined ? [] : [{ role: "tool", atMs: call.requestedAtMs, call, ...(task && { task }) }]
-        }
-        if (entry.text.trim() === "" && !("parts" in entry)) return []
-        if ("startMs" in entry) return [fromPassage(entry)]
-        return [
-          entry.role === "assistant"
-            ? assistant(entry)
-            : { ...structuredClone(entry), atMs: startOf(entry), role: "user" }
-        ]
-      })
-    }
+  #forget(entry: Entry): void {
+    if (entry.role === "tool") this.#calls.delete(entry.callId)
+    else if ("startMs" in entry) this.#passages?.forget(entry)
+    else if (entry.streamId !== undefined) this.#byStream[entry.role].delete(entry.streamId)
+    else if (this.#unnamed[entry.role][0] === entry) this.#unnamed[entry.role].shift()
   }
 }

@@ -6,7 +6,7 @@ import type { ClientSocket } from "effect-duplex/bridge"
 import { type WebSocket, WebSocketServer } from "ws"
 import { sendableReason } from "#harness/base/sockets"
 import { readDirectly } from "./directReads.ts"
-import { waitForRound } from "./readingRounds.ts"
+import { Reader } from "./readingRounds.ts"
 import { ignore, lenientText, textOf } from "./ws.ts"
 
 /** A client that has sent nothing for this long, not even the answer to a ping, is gone. */
@@ -18,7 +18,7 @@ const parting = "2 seconds"
 const uncork = (connection: Socket) => connection.uncork()
 
 /** `signs.heard` is set whenever the client sends something. */
-const adapt = (socket: WebSocket, connection: Socket, signs: { heard: boolean; isSilent: boolean }): ClientSocket => ({
+const adapt = (socket: WebSocket, connection: Socket, signs: { heard: boolean }, reader: Reader): ClientSocket => ({
   listen({ onClose, onMessage }) {
     socket.on("message", (data, binary) => {
       signs.heard = true
@@ -29,7 +29,7 @@ const adapt = (socket: WebSocket, connection: Socket, signs: { heard: boolean; i
       onClose(tooLarge ? "frame_too_large" : undefined)
     })
     socket.on("close", () => onClose()).on("pong", () => (signs.heard = true))
-    connection.on("data", (chunk: Buffer) => signs.isSilent && waitForRound(connection, chunk.length))
+    connection.on("data", (chunk: Buffer) => reader.onRead(chunk.length))
     if (socket.readyState === socket.CLOSED) onClose()
     readDirectly(connection)
     socket.resume()
@@ -45,7 +45,7 @@ const adapt = (socket: WebSocket, connection: Socket, signs: { heard: boolean; i
   },
   close: (code, reason) => socket.close(code, sendableReason(reason)),
   unsentBytes: () => socket.bufferedAmount,
-  setSilent: (isSilent) => void (signs.isSilent = isSilent)
+  setSilent: (isSilent) => void (reader.isSilent = isSilent)
 })
 
 /** While one pong is unsent, only the latest ping is kept, so a client that pings and never reads costs no memory. */
@@ -125,14 +125,14 @@ export const makeUpgrade = (maxFrameBytes: number) => {
     serve: (socket: ClientSocket) => Effect.Effect<unknown>
   ) {
     const connection = request.socket
-    let checking: NodeJS.Timeout | undefined
-    yield* Effect.addFinalizer(() => (clearInterval(checking), letGo(connection)))
+    yield* Effect.addFinalizer(() => letGo(connection))
     const socket = yield* Effect.raceFirst(accept(server, request), whenClosed(connection))
     if (socket === undefined) return
-    const signs = { heard: true, isSilent: false }
-    checking = setInterval(checkAlive, silenceMs, socket, signs)
+    const signs = { heard: true }
+    const checking = setInterval(checkAlive, silenceMs, socket, signs)
+    socket.once("close", () => clearInterval(checking))
     const fiber = yield* Effect.fiber
     holdEnd(connection, socket, () => fiber.interruptUnsafe())
-    yield* serve(adapt(socket, connection, signs))
+    yield* serve(adapt(socket, connection, signs, new Reader(connection)))
   }, Effect.scoped)
 }

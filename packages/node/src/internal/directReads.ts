@@ -3,6 +3,7 @@
  * it does neither, which saves 4% of a call's CPU. That option can be given only to a socket that has yet to connect, so
  * this sets what it sets.
  */
+import { readSync } from "node:fs"
 import type { Socket } from "node:net"
 import { handleOf } from "./socketHandle.ts"
 
@@ -25,4 +26,20 @@ export const readDirectly = (socket: Socket): void => {
   if (buffer === undefined || callback === undefined || handle?.useUserBuffer === undefined) return
   Object.assign(socket, { [buffer]: room, [callback]: deliver })
   handle.useUserBuffer(room)
+}
+
+/**
+ * Delivers what has come on a socket that Node is not watching, and says how many bytes that was. With 0, the socket has
+ * nothing, has ended or failed, or cannot be read this way, and Node must find out which.
+ */
+export const readNow = (socket: Socket): number => {
+  const fd = "encrypted" in socket ? -1 : (handleOf(socket)?.fd ?? -1)
+  let length = 0
+  try {
+    if (fd >= 0) length = readSync(fd, room, 0, room.length, null)
+  } catch {
+    return 0
+  }
+  if (length > 0) deliver.call(socket, length)
+  return length
 }

@@ -4,6 +4,8 @@ import type { Socket } from "node:net"
 interface Handle {
   /** Whether Node wants it read. */
   readonly reading: boolean
+  /** It is negative on Windows. */
+  readonly fd?: number
   readonly readStart: () => void
   readonly readStop?: () => void
   readonly useUserBuffer?: (buffer: Buffer) => void

@@ -9,9 +9,12 @@ import { KeyToneFilter } from "#audio/keyTones"
 import { bytesOf } from "#common/bytes"
 import { makeMarkedPlayout } from "#bridge/markedPlayout"
 import type { Connection, Wire } from "#bridge/wire"
-import { decodeBase64 } from "#common/base64"
+import { makeFrameDecoder } from "#common/base64"
 import { excerpt, oneLine } from "#common/text"
 import type { Carrier } from "../Carrier.ts"
+
+/** 20 ms of G.711. */
+const usualFrameBytes = 160
 
 const lookEveryMs = 500
 
@@ -37,6 +40,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
 ) {
   // A carrier tells of a key only after its tone, when it is too late to keep a secret one out of the audio.
   const keyTones = new KeyToneFilter()
+  const decode = makeFrameDecoder(usualFrameBytes)
   let session: Session.Session | undefined
   let [hasPerson, hasSounded] = [false, false]
 
@@ -51,7 +55,7 @@ export const makeMediaStream = Effect.fnUntraced(function* (
       return isFirst
     },
     audio(given) {
-      const mulaw = Predicate.isString(given) ? decodeBase64(given) : given
+      const mulaw = Predicate.isString(given) ? decode(given) : given
       if (mulaw === undefined) return report("its audio is not base64")
       connection.audio({ data: keyTones.push(mulaw), sampleRate: g711Rate, encoding: "mulaw" })
     },

@@ -39,8 +39,8 @@ export interface Wire {
   readonly closed: (close: SocketClose) => Verdict
 }
 
-/** Deals with a frame, or says what is wrong with it. */
-export type Handler = (frame: unknown, now: number) => string | undefined
+/** Deals with a frame, or says what is wrong with it. One that all connections share is given a connection's `state`. */
+export type Handler<State = void> = (frame: unknown, now: number, state: State) => string | undefined
 
 /** All connections share a schema's decoder, which is made at its first use. */
 const decoders = new WeakMap<object, (frame: unknown) => Result.Result<unknown, Schema.SchemaError>>()
@@ -52,11 +52,14 @@ const decoderOf = (schema: Schema.Decoder<unknown>) => {
 }
 
 export const on =
-  <A>(schema: Schema.Decoder<A>, handle: (frame: A, now: number) => string | void): Handler =>
-  (frame, now) => {
+  <A, State = void>(
+    schema: Schema.Decoder<A>,
+    handle: (frame: A, now: number, state: State) => string | void
+  ): Handler<State> =>
+  (frame, now, state) => {
     const decoded = decoderOf(schema)(frame)
     if (Result.isFailure(decoded)) return oneLine(decoded.failure.message)
-    return handle(decoded.success as A, now) ?? undefined
+    return handle(decoded.success as A, now, state) ?? undefined
   }
 
 /** A field that a vendor may leave out or set to null. */
@@ -74,14 +77,15 @@ export const malformed = (out: Outbox, problem: string, frameType?: string) =>
   })
 
 /** Gives a frame to the handler for its type, and says whether there is one. A malformed frame is a diagnostic. */
-export const route = (
+export const route = <State = void>(
   out: Outbox,
-  handlers: Readonly<Record<string, Handler>>,
+  handlers: Readonly<Record<string, Handler<State>>>,
   frame: { readonly type: string },
-  now: number
+  now: number,
+  state?: State
 ) => {
   if (!Object.hasOwn(handlers, frame.type)) return false
-  const problem = handlers[frame.type]?.(frame, now)
+  const problem = handlers[frame.type]?.(frame, now, state as State)
   if (problem !== undefined) malformed(out, problem, frame.type)
   return true
 }

@@ -1,6 +1,6 @@
 import { Cause, Deferred, Effect, Exit, Fiber, type Schema, Scope } from "effect"
 import { type AudioChunk, ProviderError } from "effect-duplex/protocol"
-import * as Base64 from "effect/encoding/Base64"
+import { encodeBase64 } from "#common/base64"
 import { encodeG711, g711Rate } from "#common/g711"
 import { messageOf } from "#common/text"
 import type {
@@ -123,7 +123,7 @@ export class Connection {
   sendAudio(pcm: Uint8Array, codes?: Uint8Array): void {
     const law = this.live?.g711
     try {
-      this.live?.sendAudio(pcm, Base64.encode(codes ?? (law ? encodeG711(law, pcm) : pcm)))
+      this.live?.sendAudio(pcm, encodeBase64(codes ?? (law ? encodeG711(law, pcm) : pcm)))
     } catch (defect) {
       this.#crash(defect)
     }

@@ -80,8 +80,8 @@ export class AgentAudio {
   catchUp(): void {
     const streamId = this.#notedStream
     this.#notedStream = undefined
-    if (streamId !== undefined)
-      this.#log({ type: "playout.progress", streamId, playedThroughSample: this.#notedSample })
+    if (streamId === undefined) return
+    this.#log({ type: "playout.progress", streamId, playedThroughSample: this.#notedSample })
   }
 
   readonly #onTime = () => {

@@ -1,6 +1,6 @@
 import type { Messages } from "effect-duplex/history"
 import type { Playout } from "#history/playout"
-import { makeProjector } from "#history/projector"
+import { Projector } from "#history/projector"
 import { makeToolCalls } from "#history/toolCalls"
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
@@ -46,10 +46,10 @@ export class Conversation {
   contextCount = 0
   #messageIds: Recent<number, true> | undefined
   readonly #toolCalls = makeToolCalls(maxMessages)
-  readonly #messages: ReturnType<typeof makeProjector>
+  readonly #messages: Projector
 
   constructor(playout: Playout) {
-    this.#messages = makeProjector(playout, this.#toolCalls, maxMessages)
+    this.#messages = new Projector(playout, this.#toolCalls, maxMessages)
   }
 
   messages(): ReadonlyArray<Messages.Message> {

@@ -43,8 +43,8 @@ export const makeTelemetry = Effect.fnUntraced(function* (
   let backendUsage: SessionEvent<"usage"> | undefined
   let model: string | undefined
 
-  const count = (metric: Metric.Counter<number>, attributes: Record<string, string>, by = 1) =>
-    Metric.withAttributes(metric, attributes).updateUnsafe(by, context)
+  const count = (metric: Metric.Counter<number>, attributes: Record<string, string>) =>
+    Metric.withAttributes(metric, attributes).updateUnsafe(1, context)
   const end = (span: Tracer.Span, errorType?: string) => {
     if (errorType !== undefined) span.attribute("error.type", errorType)
     span.end(clock.currentTimeNanosUnsafe(), errorType === undefined ? Exit.void : Exit.fail(errorType))
@@ -69,8 +69,8 @@ export const makeTelemetry = Effect.fnUntraced(function* (
 
   const onUsage = (event: SessionEvent<"usage">) => {
     const { source, usage } = event
-    count(Metrics.tokens, { direction: "input" }, usage.inputTokens)
-    count(Metrics.tokens, { direction: "output" }, usage.outputTokens)
+    Metrics.inputTokens.updateUnsafe(usage.inputTokens, context)
+    Metrics.outputTokens.updateUnsafe(usage.outputTokens, context)
     setTokens(root, (used = sumTokens(used, usage)))
     if (source === "backend") backendUsage = event
     // A fee for text items is not the usage of a response.

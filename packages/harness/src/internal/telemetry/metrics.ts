@@ -12,7 +12,9 @@ export const reconnects = counter("duplex_reconnects_total", "Tries at a new con
 
 export const turnRetries = counter("duplex_turn_retries_total", "New tries at an owed answer, by problem and step")
 
-export const tokens = counter("duplex_tokens_total", "Tokens, by direction")
+const tokens = counter("duplex_tokens_total", "Tokens, by direction")
+export const inputTokens = Metric.withAttributes(tokens, { direction: "input" })
+export const outputTokens = Metric.withAttributes(tokens, { direction: "output" })
 
 export const responseLatency = Metric.histogram("duplex_response_latency_seconds", {
   description: "From the end of the caller's speech to the first audible answer",
@@ -20,6 +22,6 @@ export const responseLatency = Metric.histogram("duplex_response_latency_seconds
 })
 
 export const storeLag = Metric.histogram("duplex_store_lag_seconds", {
-  description: "From the first record of a batch until the store had it. Audio waits up to 0.22 s by design",
+  description: "From the first record of a batch until the store had it. Talk waits a second by design",
   boundaries: [0.01, 0.05, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, Infinity]
 })

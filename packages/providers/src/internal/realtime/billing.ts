@@ -42,3 +42,5 @@ export const makeBilling = (out: Outbox, model: () => string | undefined, transc
     }
   }
 }
+
+export type Billing = ReturnType<typeof makeBilling>

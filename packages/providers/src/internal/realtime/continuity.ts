@@ -1,7 +1,7 @@
 import type { ConnectOptions } from "effect-duplex"
 import { fitHistory, transcriptOf } from "../history.ts"
 import type { Outbox } from "../wire.ts"
-import type { makeBilling } from "./billing.ts"
+import type { Billing } from "./billing.ts"
 import type { Commands } from "./commands.ts"
 import type { Dialect } from "./dialect.ts"
 
@@ -16,7 +16,7 @@ export const makeContinuity = (
   dialect: Dialect,
   session: ConnectOptions,
   out: Outbox,
-  { billing, commands }: { readonly billing: ReturnType<typeof makeBilling>; readonly commands: Commands }
+  { billing, commands }: { readonly billing: Billing; readonly commands: Commands }
 ) => {
   const wanted = parseHandle(session.resumeHandle)
   let conversationId = wanted?.conversationId
@@ -30,7 +30,7 @@ export const makeContinuity = (
   const recall = () => {
     // Half of the smallest context among these models, at three bytes a token.
     const history = fitHistory(session.history, 400, 48_000)
-    if (!dialect.billsItems) history.forEach(commands.recall)
+    if (!dialect.billsItems) history.forEach((item) => commands.recall(item))
     else if (history.length > 0) commands.recall({ role: "system", text: transcriptOf(history) })
   }
 

@@ -4,9 +4,10 @@ import { turnBased } from "#protocol/capabilities"
 import type { Adapter, AdapterOptions } from "../adapter.ts"
 import { configured } from "../settings.ts"
 import { rateOf } from "../wire.ts"
+import type { Setup } from "./connection.ts"
 import { parseHandle } from "./continuity.ts"
 import type { Dialect } from "./dialect.ts"
-import { makeRealtimeWire, type Setup } from "./wire.ts"
+import { RealtimeWire } from "./wire.ts"
 
 /** The model that the URL names, if any, or else that of the options. Another endpoint may have a default of its own. */
 export const modelOf = (options: AdapterOptions, url: URL, defaultModel: string) =>
@@ -38,7 +39,7 @@ export const realtimeAdapter = <Options extends AdapterOptions>(
     return Result.succeed({
       frame: frameOf(dialect),
       model,
-      makeWire: (frame, out) => makeRealtimeWire(dialect, { session, model, frame, frameAfter }, out)
+      makeWire: (frame, out) => new RealtimeWire(dialect, { session, model, frame, frameAfter }, out)
     })
   }
 })

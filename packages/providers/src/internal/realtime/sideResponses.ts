@@ -9,7 +9,7 @@ export const makeSideResponses = (bill: (done: Frames.ResponseEvent) => void) =>
   let asked = 0
 
   return {
-    sent(this: void, { response, type }: Schema.JsonObject) {
+    sent({ response, type }: Schema.JsonObject) {
       if (type !== "response.create" || !Predicate.isObject(response) || response.conversation !== "none") return
       if (JSON.stringify(response.output_modalities) === '["text"]') asked++
     },

@@ -10,6 +10,12 @@ import type { Fitted } from "./googleSchema.ts"
 /** A session takes the names that OpenAI does. Gemini also wants a letter or an underscore first. */
 const spell = (name: string, form: ToolForm) => (form === "openai" || /^[A-Za-z_]/.test(name) ? name : `_${name}`)
 
+/** A name holds for the whole connection, as a call may be answered after a handoff has taken its tool away. */
+interface Names {
+  readonly vendorNames: Map<string, string>
+  readonly offered: Map<string, { readonly name: string; readonly restore: Fitted["restore"] }>
+}
+
 /**
  * Gives a provider its tools in the form that its vendor takes, and gives the session their calls under its own names
  * and in its own shapes. Audio does not pass through it.
@@ -32,22 +38,21 @@ export const withFittedTools = (provider: Provider, form: ToolForm): Provider =>
         )
     })
 
-  const connect: Provider["connect"] = Effect.fnUntraced(function* (options, listener) {
-    // A name holds for the whole connection, as a call may be answered after a handoff has taken its tool away.
-    const vendorNames = new Map<string, string>()
-    const offered = new Map<string, { readonly name: string; readonly restore: Fitted["restore"] }>()
-
-    const offer = Effect.fnUntraced(function* (tools: ReadonlyArray<ToolSpec>) {
-      const fitted = yield* Effect.forEach(tools, fit)
-      const unnamed = tools.map((tool) => tool.name).filter((name) => !vendorNames.has(name))
-      const named = distinctNames(unnamed, (name) => spell(name, form), new Set(offered.keys()))
-      return fitted.map(({ restore, schema, tool }) => {
-        const name = vendorNames.get(tool.name) ?? named.get(tool.name) ?? tool.name
-        vendorNames.set(tool.name, name)
-        offered.set(name, { name: tool.name, restore })
-        return { ...tool, name, parameters: schema }
-      })
+  const offer = Effect.fnUntraced(function* ({ offered, vendorNames }: Names, tools: ReadonlyArray<ToolSpec>) {
+    const fitted = yield* Effect.forEach(tools, fit)
+    const unnamed = tools.map((tool) => tool.name).filter((name) => !vendorNames.has(name))
+    const named = distinctNames(unnamed, (name) => spell(name, form), new Set(offered.keys()))
+    return fitted.map(({ restore, schema, tool }) => {
+      const name = vendorNames.get(tool.name) ?? named.get(tool.name) ?? tool.name
+      vendorNames.set(tool.name, name)
+      offered.set(name, { name: tool.name, restore })
+      return { ...tool, name, parameters: schema }
     })
+  })
+
+  const connect: Provider["connect"] = Effect.fnUntraced(function* (options, listener) {
+    const names: Names = { vendorNames: new Map(), offered: new Map() }
+    const { offered, vendorNames } = names
 
     const emit = (event: ProviderEvent) => {
       if (event.type !== "tool.requested") return listener.emit(event)
@@ -58,13 +63,13 @@ export const withFittedTools = (provider: Provider, form: ToolForm): Provider =>
     }
 
     const connection = yield* provider.connect(
-      { ...options, tools: yield* offer(options.tools) },
+      { ...options, tools: yield* offer(names, options.tools) },
       { ...listener, emit }
     )
 
     const send = (command: ProviderCommand) => {
       if (command.type === "configure") {
-        return Effect.flatMap(offer(command.tools), (tools) => connection.send({ ...command, tools }))
+        return Effect.flatMap(offer(names, command.tools), (tools) => connection.send({ ...command, tools }))
       }
       if (command.type !== "tool_result") return connection.send(command)
       return connection.send({ ...command, name: vendorNames.get(command.name) ?? command.name })

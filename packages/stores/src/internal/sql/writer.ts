@@ -116,7 +116,7 @@ const write = Effect.fnUntraced(function* (log: Log, fresh: ReadonlyArray<Row>, 
     // If refused, the log's row is locked, another writer has it, an earlier try was committed unnoticed, or the
     // database has lost commits.
     stored = takenBy === undefined ? yield* locate(log) : last.sequence
-    if (takenBy !== undefined && takenBy !== log.server) log.server = takenBy
+    log.server = takenBy ?? log.server
     if (isBehind && takenBy !== undefined) {
       const annotations = { sessionId: id, records: rows.length }
       yield* Effect.annotateLogs(Effect.logWarning("Records that the database lost were written again"), annotations)
