@@ -1,7 +1,6 @@
 /**
  * What a client may see of the log. Audio, interruptions and the provider's capabilities always reach it.
  */
-import { Struct } from "effect"
 import type { SessionEvent, VisibleEvent } from "effect-duplex/protocol"
 
 /** Gives the event, a redacted form of it, or nothing. If it throws, the connection is closed. */
@@ -12,7 +11,8 @@ export const all: Visibility = (event) => event
 
 /** The default: what was said, and how tools and tasks stand. A type that is not named here is hidden. */
 export const conversation: Visibility = (event) => {
-  const place = Struct.pick(event, ["id", "sessionId", "sequence", "recordedAtMs", "sessionTimeMs"])
+  const { id, recordedAtMs, sequence, sessionId, sessionTimeMs } = event
+  const place = { id, sessionId, sequence, recordedAtMs, sessionTimeMs }
   switch (event.type) {
     case "session.suspended":
     case "session.resumed":

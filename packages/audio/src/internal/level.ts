@@ -44,9 +44,17 @@ export const isFaintMulaw = (codes: Uint8Array): boolean => {
   return true
 }
 
+/** The same for PCM within about 64 of zero, two samples at a time. It is false for bytes that are not aligned for that. */
+const isFaintPcm = ({ buffer, byteOffset, length }: Uint8Array): boolean => {
+  if (((byteOffset | length) & 3) !== 0) return false
+  const pairs = new Int32Array(buffer, byteOffset, length >> 2)
+  for (let i = 0; i < pairs.length; i++) if ((((pairs[i] as number) + 0x0040_0040) & ~0x007f_007f) !== 0) return false
+  return true
+}
+
 /** `data` is G.711 if there is a `law`, and otherwise PCM. */
 export const hasSound = (data: Uint8Array, law?: Law): boolean => {
-  if (law === "mulaw" && isFaintMulaw(data)) return false
+  if (law === undefined ? isFaintPcm(data) : law === "mulaw" && isFaintMulaw(data)) return false
   const enough = audiblePower * (law === undefined ? data.length >> 1 : data.length)
   return enough > 0 && (law === undefined ? energyOf(data, enough) : energyOfG711(law, data, enough)) >= enough
 }

@@ -43,6 +43,7 @@ export const serveConnection = Effect.fnUntraced(function* <Request>(
     open: (asked) => ((inbox.isOpen = true), Deferred.doneUnsafe(opening, Exit.succeed(asked))),
     audio: inbox.audio.bind(inbox),
     command: inbox.command.bind(inbox),
+    played: inbox.played.bind(inbox),
     text: inbox.text.bind(inbox),
     stop: (reason) => (isOpened() ? inbox.stop(reason || "client_stopped") : guard.lose("client_stopped"))
   })

@@ -58,8 +58,9 @@ export class GatheredSilence {
   #isTurnOver(): boolean {
     const { capabilities, control } = this.#session
     if (capabilities.inputCadence === "continuous") return false
-    const quietMs = control.state.nowMs - control.state.callerActiveAtMs
-    const isTold = control.state.callerActiveAtMs > 0 && quietMs < this.#silentMs - toldAfterMs
+    const { callerActiveAtMs, nowMs } = control.state
+    const quietMs = nowMs - callerActiveAtMs
+    const isTold = callerActiveAtMs > 0 && quietMs < this.#silentMs - toldAfterMs
     return quietMs >= 0 && (isTold || this.#silentMs > afterMs.untold)
   }
 }

@@ -3,7 +3,7 @@ import { Session } from "effect-duplex"
 import { utf8Length } from "#common/text"
 import { GatheredSilence } from "./gatheredSilence.ts"
 import { Lane } from "./lane.ts"
-import type { CallerFrame, Command } from "./wire.ts"
+import type { CallerFrame, Command, PlayoutReport } from "./wire.ts"
 
 const maxCommands = 4096
 
@@ -46,11 +46,13 @@ export class Inbox {
   /** Set once the client has asked for the end. */
   stopReason: string | undefined = undefined
   #target: GatheredSilence | undefined = undefined
+  /** Set while it delivers. */
+  #control: Session.Session["control"] | undefined = undefined
   /** Audio that waits for the session. */
   readonly #held: Array<CallerFrame> = []
   #waitingBytes = 0
   #stoppedAtMs = 0
-  /** Set while it delivers. It starts `#closing`, which ends the call even if messages before the stop are stuck. */
+  /** It starts `#closing`, which ends the call even if messages before the stop are stuck. */
   #onStop: (() => void) | undefined = undefined
   #closing: Fiber.Fiber<void> | undefined = undefined
   readonly #commands = new Lane<Item>()
@@ -75,6 +77,14 @@ export class Inbox {
 
   command(run: Command): void {
     this.#add({ run, bytes: itemBytes, isSlow: false })
+  }
+
+  /** Most reports have nothing to wait behind, and so need no fiber. */
+  played(report: PlayoutReport): void {
+    const isPlain = !("status" in report) && report.playing !== undefined && report.streamId !== ""
+    if (isPlain && this.#control !== undefined && this.#commands.isIdle && this.stopReason === undefined) {
+      this.#control.notePlayed(report.streamId, report.playedThroughSample, report.playing)
+    } else this.command((session) => session.reportPlayout(report))
   }
 
   text(text: string, messageId?: number): void {
@@ -114,6 +124,7 @@ export class Inbox {
       this.#waitingBytes -= itemBytes + audio.data.length
       this.#refused(session.sendAudioUnsafe(audio))
     }
+    this.#control = session.control
     this.#messages.start(context, (item) => this.#perform(session, item))
     this.#commands.start(context, (item) =>
       item.isSlow ? Effect.sync(() => this.#offer(this.#messages, item)) : this.#perform(session, item)
@@ -126,7 +137,7 @@ export class Inbox {
   }
 
   finish(): void {
-    this.#onStop = undefined
+    this.#control = this.#onStop = undefined
     this.#closing?.interruptUnsafe()
     this.#target?.flush()
     this.#commands.stop()

@@ -10,6 +10,10 @@ export class Lane<Item> {
     return this.#items.length
   }
 
+  get isIdle(): boolean {
+    return this.#fiber === undefined && this.size === 0
+  }
+
   add(item: Item): void {
     MutableList.append(this.#items, item)
     this.#wake()

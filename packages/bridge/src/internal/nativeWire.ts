@@ -1,5 +1,6 @@
-import { Effect, Latch, Result, Schedule, Schema, type Scope } from "effect"
+import { Effect, Latch, Result, Schema, type Scope } from "effect"
 import { type AudioChunk, ClientFrame, type ServerFrame, type SessionEvent } from "effect-duplex/protocol"
+import { stopwatch } from "#audio/time"
 import { allocate } from "#common/bytes"
 import { parseJson } from "#common/json"
 import { excerpt, oneLine, utf8Length } from "#common/text"
@@ -23,6 +24,8 @@ export const defaultInputSampleRate = 24_000
 
 /** Eleven minutes of speech at 24 kHz. */
 const maxUnplayedBytes = 32 * 1024 * 1024
+
+const pongEveryMs = 3000
 
 const decode = Schema.decodeUnknownResult(ClientFrame)
 const encoder = new TextEncoder()
@@ -51,18 +54,25 @@ export const makeNativeWire = Effect.fnUntraced(function* (
   const open = (opening: Opening<StartRequest>) =>
     void (connection.open(opening) || error("This connection already has a session"))
 
+  const now = yield* stopwatch
+  let pongedAtMs = 0
+  const pong = () => {
+    pongedAtMs = now()
+    send({ type: "pong", maxFrameBytes: connection.maxFrameBytes })
+  }
   // A client's pings may be stuck behind a long message of its own, so one that has pinged also hears from us unasked.
   const hasPinged = Latch.makeUnsafe()
-  const pong = () => send({ type: "pong", maxFrameBytes: connection.maxFrameBytes })
-  yield* Effect.forkScoped(
-    Effect.andThen(hasPinged.await, Effect.schedule(Effect.sync(pong), Schedule.spaced("3 seconds")))
-  )
+  const pongWhenDue = Effect.suspend(() => {
+    if (now() >= pongedAtMs + pongEveryMs) pong()
+    return Effect.sleep(pongedAtMs + pongEveryMs - now())
+  })
+  yield* Effect.forkScoped(Effect.andThen(hasPinged.await, Effect.forever(pongWhenDue, { disableYield: true })))
 
   const perform = (frame: ClientFrame) => {
     if (frame.type === "ping") {
       unplayed?.ping()
-      hasPinged.openUnsafe()
-      return pong()
+      pong()
+      return void hasPinged.openUnsafe()
     }
     if (frame.type === "resume") return open(frame)
     if (frame.type === "start") {
@@ -75,7 +85,7 @@ export const makeNativeWire = Effect.fnUntraced(function* (
     if (!connection.isOpened()) return error(`Send start before ${frame.type}`, id)
     if (frame.type === "text") return connection.text(frame.text, id)
     if (frame.type === "playout") unplayed?.report(frame)
-    return connection.command((session) => session.reportPlayout(frame))
+    return connection.played(frame)
   }
 
   const isBuiltIn = visibility === Visibility.conversation || visibility === Visibility.all

@@ -22,6 +22,8 @@ export interface CallerFrame {
   readonly encoding?: G711.Law
 }
 
+export type PlayoutReport = Parameters<Session.Session["reportPlayout"]>[0]
+
 export type Command = (session: Session.Session) => Effect.Effect<unknown, { readonly message: string }>
 
 /** What a wire can do with its connection. */
@@ -37,6 +39,8 @@ export interface Connection<Request> {
   readonly audio: (audio: CallerFrame) => void
   /** Commands run in order, once there is a session. They must be small, and must not wait. */
   readonly command: (run: Command) => void
+  /** A command that reports playout. */
+  readonly played: (report: PlayoutReport) => void
   /** A typed message. It follows the commands and messages before it, and is skipped if the session has had its `id`. */
   readonly text: (text: string, id?: number) => void
   /** Ends the call for the client, in bounded time. What the client sends after that is dropped. */

@@ -130,9 +130,9 @@ export interface SessionControl {
   readonly muteCaller: (untilMs: number) => void
   /**
    * `reportPlayout` for a player that tells of its position many times a second. A barge-in and a stream's end use it at
-   * once, and otherwise the latest is logged once a second.
+   * once, and otherwise the latest is logged once a second. One that says whether it is `playing` is logged at once.
    */
-  readonly notePlayed: (streamId: string, playedThroughSample: number) => void
+  readonly notePlayed: (streamId: string, playedThroughSample: number, playing?: boolean) => void
   /** The caller has done something that the log must not show, such as press a secret key. */
   readonly noteActivity: () => void
   /** Stops the model's speech, and not the host's. */

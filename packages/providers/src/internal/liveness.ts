@@ -59,7 +59,7 @@ export class Liveness {
     if ((this.#unsampledMs += ms) < listenEveryMs || this.means !== "ping") return false
     const samples = Math.floor(this.#unsampledMs / listenEveryMs)
     this.#unsampledMs = 0
-    if (Pcm.rms(pcm) < speechLevel) return false
+    if (!Pcm.isAudible(pcm) || Pcm.rms(pcm) < speechLevel) return false
     if (this.#loudCount === 0) this.#firstLoudAt = now
     this.#loudCount += samples
     this.#lastLoudAt = now

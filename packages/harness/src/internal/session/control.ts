@@ -59,11 +59,13 @@ export const makeControl = (parts: SessionParts): SessionControl => {
       return (state.isOpen ? journal.record(note, links) : undefined) as never
     },
     muteCaller: (untilMs) => void (input.mutedUntilMs = untilMs),
-    notePlayed(streamId, sample) {
+    notePlayed(streamId, sample, playing) {
       const isValid =
         typeof streamId === "string" && streamId.length <= 256 && Number.isSafeInteger(sample) && sample >= 0
       if (!isValid) throw invalid("A position is a stream's id and a whole number of samples from 0")
-      if (state.isOpen) parts.audio.notePlayed(streamId, sample)
+      if (!state.isOpen) return
+      if (typeof playing !== "boolean") parts.audio.notePlayed(streamId, sample)
+      else parts.audio.reportPlayout({ type: "playout.progress", streamId, playedThroughSample: sample, playing })
     },
     noteActivity: () => keeper.onKey(),
     stopAgent: Effect.ignore(Effect.flatMap(ending.whileOpen, () => keeper.interrupt(true))),

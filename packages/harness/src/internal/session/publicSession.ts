@@ -1,6 +1,5 @@
 import { Deferred, Effect, Stream } from "effect"
 import { lazy } from "#common/lazy"
-import type { SessionControl } from "../../model/control.ts"
 import type { Session } from "../../model/session.ts"
 import { handOff } from "./agentSettings.ts"
 import { makeControl } from "./control.ts"
@@ -12,7 +11,7 @@ import type { SessionParts } from "./sessionParts.ts"
 /** The session as its host has it. Its members can be taken apart, and each holds no more than the parts. */
 export const makeSession = (parts: SessionParts): Session => {
   const { audio, ending, floor, journal, link, plan, tools } = parts
-  const control = lazy((): SessionControl => makeControl(parts))
+  const control = lazy(() => makeControl(parts))
   return {
     id: plan.sessionId,
     metadata: structuredClone((journal.state.agent.started ?? plan.agent).metadata ?? {}),
