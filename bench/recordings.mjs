@@ -37,18 +37,22 @@ function node(root, ...args) {
   }
 }
 
-/** Start-up is what the same command takes for a call of one turn. */
+/** Start-up is what the same task takes for a call of one turn. */
 const pastStartUp =
-  (...args) =>
+  (run) =>
   ({ long, root, short }) => {
-    const run = (store) => node(root, join(root, "dist/cli/src/main.js"), ...args, "--store", store)
-    const [startUp, whole] = [run(short), run(long)]
+    const [startUp, whole] = [run(root, short), run(root, long)]
     return { ...whole, seconds: whole.seconds - startUp.seconds, cpu: whole.cpu - startUp.cpu }
   }
 
+const command =
+  (...args) =>
+  (root, store) =>
+    node(root, join(root, "dist/cli/src/main.js"), ...args, "--store", store)
+
 /** The log's ending is cut off, as by a crash, and put back afterwards. */
-function resume({ long, root }) {
-  const path = join(long, "bench.jsonl")
+function resume(root, store) {
+  const path = join(store, "bench.jsonl")
   const [tail, file] = [Buffer.alloc(2048), openSync(path)]
   const from = statSync(path).size - tail.length
   readSync(file, tail, { position: from })
@@ -56,7 +60,7 @@ function resume({ long, root }) {
   const cut = tail.lastIndexOf("\n", -2) + 1
   truncateSync(path, from + cut)
   try {
-    const run = node(root, "bench/resume.mjs", long)
+    const run = node(root, "bench/resume.mjs", store)
     return { ...run, ...JSON.parse(run.stdout) }
   } finally {
     truncateSync(path, from + cut)
@@ -65,9 +69,9 @@ function resume({ long, root }) {
 }
 
 const tasks = {
-  "duplex report": pastStartUp("report", "bench"),
-  "duplex export --wav": pastStartUp("export", "bench", "--wav", wav),
-  resume
+  "duplex report": pastStartUp(command("report", "bench")),
+  "duplex export --wav": pastStartUp(command("export", "bench", "--wav", wav)),
+  resume: pastStartUp(resume)
 }
 
 const rows = Object.entries(tasks).map(([name, task]) => {

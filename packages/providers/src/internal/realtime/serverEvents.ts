@@ -39,6 +39,16 @@ const onDelta =
 
 const onWords = onDelta(({ speech }, itemId, delta) => speech.words(itemId, delta))
 
+/** Without a schema too, as a new connection gets one for each item of its history. */
+const onItemAdded: Handler<Connection> = (frame, _, { commands, out }) => {
+  const { item } = frame as Schema.JsonObject
+  if (!Predicate.isObject(item)) return "it has no item"
+  const id = Predicate.isString(item.id) ? ownId(item.id) : undefined
+  const purpose = id === undefined && item.role === "system" ? commands.oldestContext() : commands.purposeOf(id)
+  if (purpose?.for !== "context") return undefined
+  return void out.emit({ type: "context.delivery", contextId: purpose.contextId, status: "acknowledged" })
+}
+
 const onSpeechEnd = on(Frames.Speech, ({ turns }, { item_id }, now) => turns.speechStopped(item_id ?? undefined, now))
 
 const onError = on(Frames.Failure, ({ commands, floor, out, status }, { error }, now) => {
@@ -115,13 +125,7 @@ export const handlers: Readonly<Record<string, Handler<Connection>>> = {
     out.emit({ type: "provider.error", code, message, recoverable: true })
   }),
 
-  "conversation.item.added": on(Frames.ItemEvent, ({ commands, out }, { item }) => {
-    const id = ownId(item.id)
-    const purpose = id === undefined && item.role === "system" ? commands.oldestContext() : commands.purposeOf(id)
-    if (purpose?.for === "context") {
-      out.emit({ type: "context.delivery", contextId: purpose.contextId, status: "acknowledged" })
-    }
-  }),
+  "conversation.item.added": onItemAdded,
   "session.created": on(Frames.SessionEvent, ({ out }, frame) => announceExpiry(out, frame.session?.expires_at)),
   "conversation.created": on(Frames.Conversation, ({ continuity }, { conversation }) =>
     continuity.conversationIs(conversation.id)

@@ -16,6 +16,11 @@ const recordBytes = 280
 /** Records that nobody has come for by then are dropped. */
 const keptMs = 10_000
 
+const contentBytesOf = (event: SessionEvent) => {
+  if (event.type === "audio.input" || event.type === "audio.output") return event.chunk.data?.length ?? 0
+  return event.type === "transcript.delta" ? event.delta.length : textBytesOf(event)
+}
+
 export const makeTakeovers = (folder: Folder) => {
   const { fs, pathOf } = folder
   const kept = new Map<string, { readonly events: Array<SessionEvent>; bytes: number }>()
@@ -36,7 +41,7 @@ export const makeTakeovers = (folder: Folder) => {
     const add = (event: SessionEvent) => {
       if (event.type === "session.resumed") epoch = event.epoch + 1
       if (records.events.length + 1 < event.sequence) return
-      const bytes = recordBytes + ("chunk" in event ? (event.chunk.data?.length ?? 0) : textBytesOf(event))
+      const bytes = recordBytes + contentBytesOf(event)
       if (keptBytes + bytes > maxKeptBytes) return
       records.events.push(event)
       records.bytes += bytes

@@ -122,7 +122,8 @@ export const withTracks = (fs: FileSystem.FileSystem, logPath: string, pcm: bool
     )
 
   const readSide = Effect.fnUntraced(function* (events: Array<SessionEvent>, side: Side) {
-    const own = events.flatMap((event, at) => (event.type === side && placeOf(event) ? [at] : []))
+    const own: Array<number> = []
+    events.forEach((event, at) => event.type === side && placeOf(event) && own.push(at))
     if (own.length === 0) return
     const path = logPath.replace(/\.jsonl$/, "") + suffixes[side]
     const { changedAt, size } = yield* infoOf(path)
@@ -141,12 +142,10 @@ export const withTracks = (fs: FileSystem.FileSystem, logPath: string, pcm: bool
         const length = Math.max(end - start, Math.min(readBytes, lastEnd - start))
         bytes = yield* readAt(file, path, (from = start), length)
       }
-      const stored = bytes.subarray(start - from, end - from)
-      const isWhole = !isThere || file === undefined || checksumOf(stored) === chunk.checksum
-      events[at] = settled(
-        event,
-        !isThere ? "missing" : !isWhole ? "damaged" : pcm ? fromStored(chunk, stored) : undefined
-      )
+      const stored = isThere && file !== undefined ? bytes.subarray(start - from, end - from) : undefined
+      const isDamaged = stored !== undefined && checksumOf(stored) !== chunk.checksum
+      const samples = pcm && !isDamaged && isThere ? fromStored(chunk, stored ?? bytes) : undefined
+      events[at] = settled(event, !isThere ? "missing" : isDamaged ? "damaged" : samples)
     }
   }, Effect.scoped)
 
@@ -159,6 +158,6 @@ export const withTracks = (fs: FileSystem.FileSystem, logPath: string, pcm: bool
           run
         )
       ),
-      Stream.flattenIterable
+      Stream.flatMap((run) => Stream.fromArray(run))
     )
 }
