@@ -1,5 +1,5 @@
 /**
- * How loud audio is. These run for every frame, so they add four samples at a time.
+ * How loud audio is. These run for every frame.
  */
 import { samplesOf } from "#common/bytes"
 import { type Law, samplesOfCodes } from "#common/g711"
@@ -26,11 +26,8 @@ export const energyOf = (pcm: Uint8Array, enough: number): number => {
 
 const energyOfG711 = (law: Law, codes: Uint8Array, enough: number): number => {
   const samples = samplesOfCodes(law)
-  const at = (index: number) => samples[codes[index] as number] as number
   let sum = 0
-  let i = 0
-  for (; i + 4 <= codes.length && sum < enough; i += 4) sum += squares(at(i), at(i + 1)) + squares(at(i + 2), at(i + 3))
-  for (; i < codes.length && sum < enough; i++) sum += squares(at(i), 0)
+  for (let i = 0; i < codes.length && sum < enough; i++) sum += squares(samples[codes[i] as number] as number, 0)
   return sum
 }
 

@@ -14,7 +14,7 @@ const roundMs = 60
  * A round is spread over so many turns of the event loop, and each of those reads all who are speaking too. So while the
  * loop is busy, as in a full garbage collection, it is silence that waits. Fewer sockets are not worth a turn.
  */
-const [turns, leastPerTurn] = [16, 8]
+const [turns, leastPerTurn] = [24, 8]
 
 /** A read of this size may have left more behind. */
 const largeBytes = 16 * 1024

@@ -6,12 +6,14 @@ import { runInNewContext } from "node:vm"
 import { Effect } from "effect"
 
 /**
- * V8 counts a server's short-lived buffers against a heap limit that it sets barely above the live heap, and then runs a
- * full collection every second. This lets the heap grow by 30% first, unless Node was started with another choice.
+ * Two habits of V8 cause a full collection every few seconds. It counts short-lived buffers against a heap limit that it
+ * sets barely above the live heap: this lets the heap grow by 40% first, unless Node was started with another choice. And
+ * after a rush of calls it takes some short-lived objects for long-lived ones, which then keep their audio alive.
  */
 export const spaceOutCollections = Effect.sync(() => {
   const isSet = process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))
-  if (!isSet) setFlagsFromString("--heap-growing-percent=30")
+  if (!isSet) setFlagsFromString("--heap-growing-percent=40")
+  setFlagsFromString("--no-allocation-site-pretenuring")
 })
 
 /**

@@ -9,10 +9,7 @@ const noPcm = new Uint8Array()
 /** PostgreSQL's text cannot hold a NUL or half a character. A record is JSON, which spells them out. */
 export const plain = (text: string) => text.replaceAll("\0", "").toWellFormed()
 
-/**
- * A record that is ready to be written. It is a class because, after a slow start, V8 allocates an object literal's
- * instances in its old space, where they cause full garbage collections.
- */
+/** A record that is ready to be written. */
 export class Row {
   readonly sequence: number
   readonly type: string
