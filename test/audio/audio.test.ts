@@ -32,6 +32,14 @@ describe("chunks", () => {
     expect(Pcm.rms(pcm(16_384, -16_384))).toBe(0.5)
   })
 
+  it("are judged by that alone, wherever they lie in memory", () => {
+    const levels = [-32_768, -197, -139, -129, -65, -64, -1, 0, 63, 64, 128, 139, 197, 32_767]
+    for (const [a, b, shift] of levels.flatMap((x) => levels.flatMap((y) => [0, 1, 2].map((by) => [x, y, by])))) {
+      const bytes = Uint8Array.of(...Array(shift).fill(0), ...pcm(a, b)).subarray(shift)
+      expect([a, b, Pcm.isAudible(bytes)]).toEqual([a, b, Pcm.rms(bytes) >= 0.003])
+    }
+  })
+
   it.each(["mulaw", "alaw"])("survive %s to within its precision", (law) => {
     const original = tone(20)
     const back = samples(G711.decode(law, G711.encode(law, original)))

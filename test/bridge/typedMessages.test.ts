@@ -69,6 +69,30 @@ it.effect("a client that has pinged keeps hearing from us while it sends nothing
   })
 )
 
+it.effect("a client whose pings are answered gets no other pongs", () =>
+  Effect.gen(function* () {
+    const client = yield* (yield* bridged()).open()
+    yield* Effect.replicateEffect(Effect.andThen(client.send({ type: "ping" }), passInSteps(1000)), 7)
+    expect(client.of("pong")).toHaveLength(7)
+  })
+)
+
+it.effect("a client's playout reports are logged in the order that they came", () =>
+  Effect.gen(function* () {
+    const { open, sessions } = yield* bridged()
+    const client = yield* open()
+    const at = (playedThroughSample) => ({ type: "playout", streamId: "a", playedThroughSample, playing: true })
+    const range = { type: "playout.range", streamId: "a", startSample: 1, endSample: 2, status: "played" }
+    yield* client.send(at(1), range, at(3))
+    const reports = (yield* sessions[0].history()).filter(({ streamId }) => streamId === "a")
+    expect(reports).toMatchObject([
+      { playedThroughSample: 1, playing: true },
+      { endSample: 2 },
+      { playedThroughSample: 3 }
+    ])
+  })
+)
+
 it.effect("a message that is in the log reaches the model, though its client drops meanwhile", () =>
   Effect.gen(function* () {
     const taken = []

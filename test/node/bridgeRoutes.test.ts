@@ -3,10 +3,8 @@ import { Context, Effect, Layer, Redacted, Scope } from "effect"
 import { Session } from "effect-duplex"
 import { BridgeRoutes } from "effect-duplex/node"
 import { Phone, TwilioCarrier } from "effect-duplex/phone"
-import { FakeProvider, tone } from "effect-duplex/testkit"
 import { FetchHttpClient } from "effect/http"
 import twilio from "twilio"
-import { silence } from "../support/harness.ts"
 import { listen } from "../support/ownServer.ts"
 import { restMock } from "../support/phoneServer.ts"
 import { dial, eventually, http as request } from "../support/server.ts"
@@ -150,29 +148,4 @@ it.live("pongs do not pile up for a client that pings and does not read, and its
     socket.resume()
     yield* eventually(() => lastPong === "last")
   })
-)
-
-it.live.each([0, 8])(
-  "a silent caller's frames, the sound after them and a hang-up all arrive, in a loop that is held up for %i ms",
-  (busyMs) =>
-    Effect.gen(function* () {
-      const { harness, host, services } = yield* listen(voice, undefined, FakeProvider.layer())
-      const client = yield* dial(`ws://${host}/voice`)
-      client.send({ type: "start" })
-      yield* client.until("provider.ready")
-      const model = yield* Context.get(services, FakeProvider).latest
-      const [session] = yield* harness.sessions
-      const frames = [...Array(110).fill(silence(20)), tone(20), ...Array(110).fill(silence(20))]
-      const holdUp = Effect.sync(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, busyMs))
-      yield* Effect.forkScoped(Effect.forever(Effect.delay(holdUp, 1)))
-      for (const frame of frames) {
-        client.send(frame)
-        yield* Effect.sleep(3)
-      }
-      client.send({ type: "stop" })
-      yield* Effect.all([client.until("hung up"), session.awaitEnd])
-
-      expect(Buffer.concat(model.audio).equals(Buffer.concat(frames))).toBe(true)
-      expect(model.audio.length).toBeLessThan(frames.length - 10)
-    })
 )

@@ -93,3 +93,14 @@ it.effect("after a failover to a model that needs PCM, the caller's audio is con
     expect(audio.reduce((bytes, { length }) => bytes + length, 0)).toBeCloseTo(48_000, -3)
   }).pipe(Effect.scoped, advanceUntilDone)
 )
+
+it.effect("a frame of mu-law is logged as audible if its samples are", () =>
+  Effect.gen(function* () {
+    const { session } = yield* realtime({ g711: "mulaw" })
+    const frames = Array.from(everyCode, (code) => new Uint8Array(8).fill(code))
+    for (const data of frames) yield* Effect.andThen(session.sendAudio({ data, encoding: "mulaw" }), session.flush)
+    expect((yield* session.history()).flatMap(({ chunk }) => chunk?.audible ?? [])).toEqual(
+      frames.map((data) => Pcm.rms(G711.decode("mulaw", data)) >= 0.003)
+    )
+  })
+)

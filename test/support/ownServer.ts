@@ -7,8 +7,12 @@ import { Simulator } from "effect-duplex/testkit"
 import { HttpRouter } from "effect/http"
 
 /** A server of a user's own. */
-export const listen = Effect.fnUntraced(function* (routes, harness?, provider = Simulator.layerProvider()) {
-  const http = createServer()
+export const listen = Effect.fnUntraced(function* (
+  routes,
+  harness?,
+  provider = Simulator.layerProvider(),
+  http = createServer()
+) {
   const scope = yield* Scope.fork(yield* Effect.scope)
   const services = yield* HttpRouter.serve(routes, { disableLogger: true, disableListenLog: true }).pipe(
     Layer.provideMerge([Harness.layer(harness), provider]),
