@@ -38,9 +38,10 @@ const soonerFlags: Readonly<Record<string, string>> = {
 
 /**
  * A call runs hundreds of small functions a few times a second each, which by V8's defaults stay unoptimised for minutes.
- * This has them optimised eight times sooner. It is for after the start-up, whose code runs only once.
+ * This has them optimised eight times sooner, and without two passes that cost more than they gain on such code. It is
+ * for after the start-up, whose code runs only once.
  */
 export const optimiseSooner = Effect.sync(() => {
   const flag = soonerFlags[Number.parseInt(process.versions.v8)]
-  if (flag !== undefined) setFlagsFromString(flag)
+  if (flag !== undefined) setFlagsFromString(`${flag} --no-turbo-loop-peeling --no-turbo-inline-array-builtins`)
 })
