@@ -101,7 +101,10 @@ const troubles = {
 const call = Effect.fnUntraced(function* (node) {
   const client = yield* dial(`${node.url}voice`)
   client.send({ type: "start" })
-  const { sessionId } = yield* client.until("started")
+  // On a machine that is busy with other work, the server may refuse a caller.
+  const first = yield* eventually(() => client.frames[0])
+  expect(first).toMatchObject({ type: "started" })
+  const { sessionId } = first
   const events = () => client.frames.flatMap((frame) => (frame.type === "event" ? [frame.event] : []))
   const answers = () => events().filter(({ type }) => type === "tool.completed" || type === "tool.failed").length
   const caller = { ...client, sessionId, events, answers, sentBytes: 0, typed: 0, isTalking: true }
