@@ -92,7 +92,9 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
         yield* Effect.all([
           Effect.sleep(300),
           server.stop(mode),
-          Effect.sleep(700),
+          // Audio alone is written once a second, which could miss so short an outage.
+          Effect.forkScoped(Effect.ignore(session.flush)),
+          reason === "closed" ? Effect.sleep(700) : Effect.timeoutOption(session.awaitEnd, "20 seconds"),
           server.start,
           Effect.sleep(500),
           Effect.ignore(session.close())

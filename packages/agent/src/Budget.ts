@@ -47,24 +47,23 @@ const stop = (session: Session.Session, reason: string, message: string) =>
   Effect.ignore(session.close(reason, { error: sessionError("LimitExceeded", message) }))
 
 const meter = Effect.fnUntraced(
-  function* (session: Session.Session, options: Options) {
-    const { maxCostUsd, maxTokens } = yield* checked(options)
-    const prices = maxCostUsd < Infinity ? (options.prices ?? (yield* loadPublished)) : undefined
+  function* (session: Session.Session, maxTokens: number, maxCostUsd: number, given: Cost.Prices | undefined) {
+    const prices = maxCostUsd < Infinity ? (given ?? (yield* loadPublished)) : undefined
     const usage = makeUsage(prices)
-    const end = (reason: string, message: string) => stop(session, reason, message)
     yield* Stream.runForEach(session.events({ unstored: true }), (event) => {
       if (event.type !== "usage" && event.type !== "usage.duration") return Effect.void
       usage.add(event)
       const lines = usage.snapshot()
       const tokens = lines.reduce((sum, line) => sum + line.totalTokens, 0)
       if (tokens > maxTokens) {
-        return end("token_budget_exceeded", `The call used ${tokens} tokens, and its budget is ${maxTokens}`)
+        return stop(session, "token_budget_exceeded", `The call used ${tokens} tokens, and its budget is ${maxTokens}`)
       }
       if (prices === undefined) return Effect.void
       const { unpriced, usd: cost } = spentOn(lines, prices)
-      if (cost === null) return end("cost_unknown", `The call has a budget, and there is no price for ${unpriced}`)
+      if (cost === null)
+        return stop(session, "cost_unknown", `The call has a budget, and there is no price for ${unpriced}`)
       return cost > maxCostUsd
-        ? end("cost_budget_exceeded", `The call cost $${cost.toFixed(4)}, and its budget is $${maxCostUsd}`)
+        ? stop(session, "cost_budget_exceeded", `The call cost $${cost.toFixed(4)}, and its budget is $${maxCostUsd}`)
         : Effect.void
     })
   },
@@ -78,7 +77,7 @@ const meter = Effect.fnUntraced(
 
 const watch = Effect.fnUntraced(function* (options: Options, session: Session.Session, { fork }: Plugin.Context) {
   const { idleMs, maxCostUsd, maxTokens } = yield* checked(options)
-  if (Math.min(maxTokens, maxCostUsd) < Infinity) fork(meter(session, options))
+  if (Math.min(maxTokens, maxCostUsd) < Infinity) fork(meter(session, maxTokens, maxCostUsd, options.prices))
 
   // A connection, an answer and last words each have a deadline of their own, and a caller who waits for one is not idle.
   const idle = session.control.waitUntil(({ answerDueAtMs, idleSinceMs, isConnected, isEnding }) =>

@@ -38,6 +38,7 @@ export class Appender {
   #isDue = false
   /** A fiber writes for as long as something is due, and then ends. */
   #isWriting = false
+  #isStopped = false
   #fiber: Fiber.Fiber<void, StoreError> | undefined = undefined
   #watchdog: Alarm | undefined = undefined
   readonly #pending: Pending
@@ -146,7 +147,7 @@ export class Appender {
   /** With a yield, the records that are being made in this same moment go in the same batch. */
   #wake(first: Effect.Effect<void> = Effect.yieldNow): void {
     this.#isDue = true
-    if (this.#isWriting) return
+    if (this.#isWriting || this.#isStopped) return
     this.#isWriting = true
     const writing = Effect.onError(Effect.flatMap(first, this.#writeDue), (cause) =>
       Effect.sync(() => this.#end(cause))
@@ -163,7 +164,7 @@ export class Appender {
   }
 
   #stop(): Effect.Effect<void> {
-    this.#isWriting = true
+    this.#isStopped = true
     return this.#fiber === undefined ? Effect.sync(() => this.#end(Cause.interrupt())) : Fiber.interrupt(this.#fiber)
   }
 
