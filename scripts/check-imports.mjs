@@ -10,7 +10,9 @@ const rows = [
   ["protocol"],
   ["audio"],
   ["history"],
+  ["redaction"],
   ["harness"],
+  ["encryption"],
   ["stores"],
   ["agent"],
   ["ai", "providers"],
@@ -24,18 +26,20 @@ const rows = [
   ["cli"]
 ]
 /** The same for the folders of `harness/src/internal`. */
-const folders = ["base", "state", "telemetry", "journal", "link", "media", "tools", "session"]
+const folders = ["base", "state", "telemetry", "privacy", "journal", "link", "media", "tools", "session"]
 
 /** What other packages may take from each one's `internal` folder. All of `common` is for sharing. */
 const shared = {
   protocol: "capabilities checks hostStreams numbers parts samples",
   audio: "byteQueue converter core keyTones level pacer speex time wavHeader",
   history:
-    "audible callerClock deadAir endings failed fragments frames gaps gapText heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging toolCalls usage",
+    "audible callerClock deadAir endings failed fragments frames gaps gapText heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging search/party toolCalls usage",
+  redaction: "apply cards/find cards/numbers cuts json metadata record wordless",
   harness:
     "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
+  encryption: "keys store",
   stores:
-    "address filters jsonl/lock jsonl/room jsonl/stamps party remoteCalls retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
+    "address filters jsonl/lock jsonl/room jsonl/stamps remoteCalls retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
   bridge: "calls host markedPlayout nativeWire server wire workers",
   phone: "dialsFor keysMessage",

@@ -31,6 +31,8 @@ const samples = {
   "floor.protected": [{ drops: true, forTurn: false }],
   "floor.opened": [{}],
   "caller.prompted": [{ attempt: 1 }],
+  "recording.paused": [{ name: "host", words: true }, { discards: true }],
+  "recording.resumed": [{ name: "host" }],
   "session.suspended": [{ reason: "r" }],
   "session.resumed": [{ epoch: 2 }],
   "session.ended": [{ reason: "any_reason_at_all", by: "client" }],

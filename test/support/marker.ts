@@ -14,7 +14,7 @@ const places = `metadata key instructions typed file spoken answer arguments pro
 const soundOf = (name) => Buffer.from(`${name}-audio`.padEnd(24, "!").repeat(200))
 
 /** All the ways in which a store could spell something of that person's. */
-const spellingsOf = (name) => {
+export const spellingsOf = (name) => {
   const sound = soundOf(name).subarray(0, 24)
   return [name, sound.toString("base64"), sound.toString("hex"), btoa(`${name}-file`).slice(0, 12)]
 }

@@ -17,6 +17,7 @@ export const jsonl = Effect.fnUntraced(function* (wrap = () => ({})) {
       sync: file.sync,
       read: file.read.bind(file),
       readAlloc: file.readAlloc.bind(file),
+      seek: file.seek.bind(file),
       writeAll: file.writeAll.bind(file),
       ...wrap(file, path)
     }))

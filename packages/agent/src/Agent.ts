@@ -46,6 +46,14 @@ export interface AnswerOptions {
   readonly needsCaller?: Effect.Effect<unknown> | undefined
 }
 
+/** A plugin's tool replaces any other of its name, such as a shadow run's stand-in for it. */
+const toolsOf = ({ plugins = [], tools }: Agent) => {
+  const added = plugins.flatMap((plugin) => plugin.tools ?? []).map((tool) => ({ ...tool, isAlwaysActive: true }))
+  return added.length === 0
+    ? tools
+    : [...(tools ?? []).filter(({ name }) => !added.some((tool) => tool.name === name)), ...added]
+}
+
 const answerWith = Effect.fnUntraced(function* (given: Agent, caller: Caller, options: AnswerOptions) {
   const { g711, id, resume, vendorCallId } = options
   const { agent, services } = yield* withPrivateSpans(
@@ -53,6 +61,7 @@ const answerWith = Effect.fnUntraced(function* (given: Agent, caller: Caller, op
   )
   const settings = {
     ...sessionOptionsOf(agent),
+    tools: toolsOf(agent),
     g711,
     vendorCallId,
     wrapWriter: agent.redact && Redaction.writer(agent.redact)

@@ -60,8 +60,9 @@ const meter = Effect.fnUntraced(
       }
       if (prices === undefined) return Effect.void
       const { unpriced, usd: cost } = spentOn(lines, prices)
-      if (cost === null)
+      if (cost === null) {
         return stop(session, "cost_unknown", `The call has a budget, and there is no price for ${unpriced}`)
+      }
       return cost > maxCostUsd
         ? stop(session, "cost_budget_exceeded", `The call cost $${cost.toFixed(4)}, and its budget is $${maxCostUsd}`)
         : Effect.void

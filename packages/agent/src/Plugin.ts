@@ -5,7 +5,7 @@ import { Cause, Context as Contexts, Effect, Exit, Fiber, Predicate, Scope, Stre
 import type { SessionError, SessionEvent } from "effect-duplex/protocol"
 import { type HookContext, type HookResult, type HookServices, problemInHook, runHook } from "#common/hook"
 import type { Only } from "#common/types"
-import type { Session } from "#harness"
+import type { Session, Tool } from "#harness"
 import { invalid, sessionError } from "#protocol/checks"
 import { failPlugin } from "./internal/pluginFailure.ts"
 
@@ -27,6 +27,8 @@ export interface Definition<R = never> {
   readonly onEvent?:
     | ((event: SessionEvent, context: HookContext & { readonly session: Session.Session }) => HookResult<unknown, R>)
     | undefined
+  /** An agent offers these to its model beside its own, also after a handoff. */
+  readonly tools?: ReadonlyArray<Tool.Tool> | undefined
   /** If it fails, its call ends as `plugin_failed` (`end`, the default), or goes on without it (`skip`). */
   readonly onFailure?: "end" | "skip" | undefined
   /** With `false`, it acts on nothing but its call, so evals and shadow runs have it even without live tools. */
@@ -54,7 +56,7 @@ export const make = <const Given extends Definition<unknown>>(
 /** How long `onEvent` may go on with the last records of a call that has ended. */
 const lastRecordsTimeout = "5 seconds"
 
-const keys = ["name", "attach", "onEvent", "onFailure", "sideEffects", "check"]
+const keys = ["name", "attach", "onEvent", "tools", "onFailure", "sideEffects", "check"]
 
 const problemIn = (plugin: Plugin<unknown>) => {
   const { attach, onEvent, onFailure = "end" } = plugin
@@ -62,6 +64,7 @@ const problemIn = (plugin: Plugin<unknown>) => {
   if (unknown !== undefined) return `it has no setting called ${unknown}`
   if (onFailure !== "end" && onFailure !== "skip") return "onFailure must be end or skip"
   if (!Predicate.isBoolean(plugin.sideEffects ?? true)) return "sideEffects must be true or false"
+  if (!Array.isArray(plugin.tools ?? [])) return "tools must be a list"
   if (!Effect.isEffect(plugin.check ?? Effect.void)) return "check must be an Effect"
   if ((attach ?? onEvent) === undefined) return "it needs attach or onEvent"
   return Object.entries({ attach, onEvent })

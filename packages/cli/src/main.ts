@@ -67,6 +67,7 @@ Command.make("duplex").pipe(
     command("strip", async () => (await import("./internal/commands/retention.ts")).strip),
     command("prune", async () => (await import("./internal/commands/retention.ts")).prune),
     command("erase", async () => (await import("./internal/commands/retention.ts")).erase),
+    command("encrypt", async () => (await import("./internal/commands/retention.ts")).encrypt),
     command("retry", async () => (await import("./internal/commands/retry.ts")).retry),
     command("simulate", async () => (await import("./internal/commands/simulate.ts")).simulate),
     command("check", async () => (await import("./internal/commands/check.ts")).check)

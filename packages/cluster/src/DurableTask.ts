@@ -1,13 +1,14 @@
 /**
  * A background task that is a workflow. It runs on any runner, and outlives the node and the call that started it.
  */
-import { type Duration, Effect, type Layer, Result, Schema, type Scope } from "effect"
+import { type Duration, Effect, Layer, Result, Schema, type Scope } from "effect"
 import { Task, Tool } from "effect-duplex"
 import { Workflow, type WorkflowEngine } from "effect/workflow"
 import { toJson } from "#common/json"
 import { messageOf } from "#common/text"
 import { DialsFor } from "#phone/dialsFor"
 import { awaitOutcome } from "./internal/outcome.ts"
+import { jsonSeals } from "./internal/seals.ts"
 import { privateSpans } from "./internal/tracing.ts"
 
 export interface DurableTask<R> {
@@ -49,26 +50,38 @@ export const make = <Parameters extends Schema.Codec<unknown, unknown>, R = neve
 
   const handler = Effect.fnUntraced(function* (given: Parameters["Type"]) {
     const { callId, session } = yield* Tool.Call
-    const payload = { sessionId: session.id, callId, parameters: yield* Schema.encodeEffect(codec)(given) }
-    const work = Effect.flatMap(workflow.execute(payload, { discard: true }), (executionId) =>
-      awaitOutcome(workflow.poll(executionId))
+    const { sealJson, unseal, unsealJson } = yield* jsonSeals
+    const sessionId = session.id
+    const parameters = yield* sealJson(sessionId, yield* Schema.encodeEffect(codec)(given))
+    const work = workflow.execute({ sessionId, callId, parameters }, { discard: true }).pipe(
+      Effect.flatMap((executionId) => awaitOutcome(workflow.poll(executionId))),
+      Effect.matchEffect({
+        onSuccess: (result) => unsealJson(sessionId, result),
+        onFailure: (error) => Effect.flatMap(unseal(sessionId, error), Effect.fail)
+      })
     )
     return yield* Task.start(work, { timeout })
   })
 
-  const layer = workflow
-    .toLayer(({ parameters, ...call }) =>
-      Schema.decodeEffect(codec)(parameters).pipe(
-        Effect.flatMap((decoded) => Effect.provideService(run(decoded, call), DialsFor, call.sessionId)),
-        Effect.flatMap((value) =>
-          Effect.fromResult(
-            Result.mapError(toJson(value, maxResultBytes), ({ message }) => `It ran, but its result ${message}`)
+  const layer = Layer.unwrap(
+    Effect.map(jsonSeals, ({ seal, sealJson, unsealJson }) =>
+      workflow.toLayer(({ parameters, ...call }) =>
+        unsealJson(call.sessionId, parameters).pipe(
+          Effect.flatMap(Schema.decodeEffect(codec)),
+          Effect.flatMap((decoded) => Effect.provideService(run(decoded, call), DialsFor, call.sessionId)),
+          Effect.flatMap((value) =>
+            Effect.fromResult(
+              Result.mapError(toJson(value, maxResultBytes), ({ message }) => `It ran, but its result ${message}`)
+            )
+          ),
+          Effect.flatMap((result) => sealJson(call.sessionId, result)),
+          Effect.catch((error) =>
+            Effect.flip(Effect.orElseSucceed(seal(call.sessionId, messageOf(error)), () => "It failed"))
           )
-        ),
-        Effect.mapError(messageOf)
+        )
       )
     )
-    .pipe(privateSpans)
+  ).pipe(privateSpans)
   // The compiler cannot work the exclusions out for services that it does not know.
   return { tool: Tool.make(name, { ...settings, handler, repeatable: true }), layer } as never
 }

@@ -56,6 +56,7 @@ const upkeep = ({ retention, sweepEvery = "1 minute" }: Options) =>
   Singleton.make(
     "effect-duplex/upkeep",
     Effect.gen(function* () {
+      yield* Effect.ignore(Retention.finishErasures, { log: "Warn" })
       yield* Effect.sleep(sweepEvery)
       yield* (yield* Harness).sweep
       if (retention !== undefined) yield* Retention.enforce(retention)

@@ -59,6 +59,12 @@ const makeFields = (title: string) => {
 
 const downloads = { wav: "Audio", txt: "Transcript", vtt: "Subtitles", jsonl: "Log" }
 
+const commands = {
+  end: [{ type: "close" }, "The call was not ended."],
+  pause: [{ type: "pauseRecording", words: true }, "The recording was not paused."],
+  resume: [{ type: "resumeRecording" }, "The recording was not resumed."]
+} as const
+
 const noteFields = ({ error, isDue, name, value }: CallView["notes"][number]) => {
   if (error !== undefined) return [[name, `${isDue ? "Failed, and will be tried again" : "Failed"}: ${error}`] as const]
   return value === undefined ? [[name, isDue ? "Nothing yet" : "Done"] as const] : fieldsOf(value, name)
@@ -98,14 +104,16 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
   let shown: CallView | undefined
   let wasAway = false
 
-  const hangUp = () =>
-    void command(sessionId, { type: "close" }).then(
-      () => refusal.show(undefined),
-      (error) => refusal.show(`The call was not ended. ${problemOf(error).message}`)
-    )
-
-  const actionOf = ([kind, label]: ReadonlyArray<string>) => {
-    if (kind === "end") return h("button", { className: "danger", onclick: hangUp }, label)
+  const actionOf = ([kind = "", label]: ReadonlyArray<string>) => {
+    if (kind in commands) {
+      const [body, failure] = commands[kind as keyof typeof commands]
+      const onclick = () =>
+        void command(sessionId, body).then(
+          () => refusal.show(undefined),
+          (error) => refusal.show(`${failure} ${problemOf(error).message}`)
+        )
+      return h("button", { className: kind === "end" ? "danger" : "", onclick }, label)
+    }
     const link = { className: "button", href: `api/calls/${sessionId}/${kind}`, download: "" }
     return kind === "eval.mjs"
       ? h("a", { ...link, title: "The file holds the caller's words" }, label)
@@ -134,6 +142,7 @@ export const callPage = (signal: AbortSignal, sessionId: string) => {
     const hasCaller = report.audio.inputMs > 0 || report.messages.some(({ role }) => role === "user")
     const offered = [
       ...Object.entries(downloads).filter(([kind]) => hasAudio || kind !== "wav"),
+      ...(live ? [view.isPaused ? ["resume", "Resume recording"] : ["pause", "Pause recording"]] : []),
       ...(live ? [["end", "End call"]] : hasCaller ? [["eval.mjs", "Save as an eval"]] : [])
     ]
     sync(actions, offered, actionOf)

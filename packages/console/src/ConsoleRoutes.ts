@@ -5,10 +5,11 @@ import { Effect, Layer, type Scope } from "effect"
 import type { Harness, HookContext, HookResult } from "effect-duplex"
 import type { HttpRouter } from "effect/http"
 import { withServices } from "#node/admission"
+import type { Access } from "./internal/accessLog.ts"
 import type { Operator } from "./internal/operator.ts"
 import { addRoutes, type Request, type Settings } from "./internal/routes.ts"
 
-export type { Operator }
+export type { Access, Operator }
 
 export interface Options<R> extends Settings {
   /** Runs for every request, and says who is signed in. A failure is a 401, and so is `false`, `null` or `undefined`. */

@@ -20,6 +20,11 @@ export interface LogWriter {
   readonly append: (batch: ReadonlyArray<LogFormat.StoredEvent>) => Effect.Effect<void, StoreError>
   /** Makes everything appended so far outlive a power cut. */
   readonly flush: Effect.Effect<void, StoreError>
+  /**
+   * Durably replaces records by these, of the same sequences, and deletes the samples that they had. It is safe to repeat.
+   * Without it, what is found to be secret only after it was stored stays in the log.
+   */
+  readonly amend?: ((records: ReadonlyArray<LogFormat.StoredEvent>) => Effect.Effect<void, StoreError>) | undefined
   /** Called when somebody starts to wait for the next `flush`. A store that gathers writes then stops gathering. */
   readonly hurry?: (() => void) | undefined
   /** Set by a writer that does not store every record as it is given, such as a redaction. */
@@ -45,6 +50,30 @@ export interface StoreNotes {
   readonly hookStart?: (name: string, proposed: HookStart) => Effect.Effect<HookStart, StoreError>
 }
 
+/** Short texts that belong to the whole store, such as an erasure that is under way. A name is as a session's id. */
+export interface StoreMarks {
+  readonly names: Effect.Effect<ReadonlyArray<string>, StoreError>
+  readonly read: (name: string) => Effect.Effect<string | undefined, StoreError>
+  /** Durably stores the text. With `unlessThere`, it atomically leaves a mark that exists as it is. */
+  readonly write: (
+    name: string,
+    text: string,
+    options?: { readonly unlessThere?: boolean }
+  ) => Effect.Effect<void, StoreError>
+  readonly remove: (name: string) => Effect.Effect<void, StoreError>
+}
+
+/** What `Encryption.layer` adds to a store. The built-in stores have it already. */
+export interface StoreEncryption {
+  /** Fails if the store's key is missing, wrong or malformed. */
+  readonly unlock: Effect.Effect<void, StoreError>
+  /** For a call's text that is kept outside its log: encrypts it with the call's key, if that has one. */
+  readonly seal: (sessionId: string, text: string) => Effect.Effect<string, StoreError>
+  readonly unseal: (sessionId: string, text: string) => Effect.Effect<string, StoreError>
+  /** Brings the store under the current key, and gives the calls to look at, each with what does that for it. */
+  readonly renewals: Stream.Stream<readonly [sessionId: string, renew: Effect.Effect<boolean, StoreError>], StoreError>
+}
+
 /** What `EventStore.make` needs of a store. It has a default for each optional member. */
 export interface StorePrimitives {
   /** Starts a log. An id that exists is refused, atomically. */
@@ -57,10 +86,10 @@ export interface StorePrimitives {
     sessionId: string,
     options?: { readonly unlessAlive?: boolean }
   ) => Effect.Effect<LogWriter, StoreError, Scope.Scope>
-  /** The records in order, with their PCM if it was kept. With `pcm: false` a store may leave that out. */
+  /** The records in order, with their PCM if it was kept. With `pcm: false` a store may leave that out, and it may stop at `limit`. */
   readonly read: (
     sessionId: string,
-    options?: { readonly afterSequence?: number; readonly pcm?: boolean }
+    options?: { readonly afterSequence?: number; readonly pcm?: boolean; readonly limit?: number }
   ) => Stream.Stream<SessionEvent, StoreError>
   /** Every session, the newest first. */
   readonly list: Stream.Stream<SessionSummary, StoreError>
@@ -82,19 +111,28 @@ export interface StorePrimitives {
   readonly exists?: Effect.Effect<void, StoreError>
   /** Fails, within a few seconds, if a new log could not be written now. It leaves nothing behind. */
   readonly check?: Effect.Effect<void, StoreError>
-  /** For a store whose `remove` can leave bytes in its files: takes them out, or fails. An erase runs it last. */
-  readonly purge?: Effect.Effect<void, StoreError>
+  /** For a store whose `remove` can leave something of these calls behind: takes that out, or fails. An erase runs it last. */
+  readonly purge?: (sessionIds: ReadonlyArray<string>) => Effect.Effect<void, StoreError>
+  /** Where bytes of an erased call may still be, and what removes them. An erase passes it on. */
+  readonly remains?: string
+  /** Set if `query` finds a few matches without looking at every call. */
+  readonly isIndexed?: boolean
+  /** A writer's `amend`, for a log that has ended. By default it fails, so keys cannot be rotated. */
+  readonly amend?: (sessionId: string, records: ReadonlyArray<LogFormat.StoredEvent>) => Effect.Effect<void, StoreError>
+  /** Without them the store cannot be encrypted, and an erasure is not recorded before it starts. */
+  readonly marks?: StoreMarks | undefined
+  readonly encryption?: StoreEncryption | undefined
 }
 
-/** A store with every member. */
-export interface WholeStore extends Required<StorePrimitives> {
+/** A store with every member that has a default. */
+export interface WholeStore
+  extends Required<Omit<StorePrimitives, "marks" | "encryption">>, Pick<StorePrimitives, "marks" | "encryption"> {
   readonly notes: Required<StoreNotes>
 }
 
-const noNotes: StoreNotes = {
-  read: () => Effect.succeed([]),
-  write: () => Effect.fail(new StoreError({ reason: { _tag: "Unavailable" }, message: "This store keeps no notes" }))
-}
+const refuse = (message: string) => () => Effect.fail(new StoreError({ reason: { _tag: "Unavailable" }, message }))
+
+const noNotes: StoreNotes = { read: () => Effect.succeed([]), write: refuse("This store keeps no notes") }
 
 const make = (store: StorePrimitives): WholeStore => {
   const notes = store.notes ?? noNotes
@@ -118,7 +156,12 @@ const make = (store: StorePrimitives): WholeStore => {
     keepsNotes: store.keepsNotes ?? store.notes !== undefined,
     exists: store.exists ?? Effect.void,
     check: store.check ?? Effect.void,
-    purge: store.purge ?? Effect.void
+    purge: store.purge?.bind(store) ?? (() => Effect.void),
+    remains: store.remains ?? "Backups of the store keep erased calls until they are replaced",
+    isIndexed: store.isIndexed ?? false,
+    amend: store.amend?.bind(store) ?? refuse("This store cannot amend a log"),
+    marks: store.marks,
+    encryption: store.encryption
   }
 }
 

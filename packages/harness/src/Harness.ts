@@ -1,4 +1,4 @@
-import { Context, Deferred, type Duration, Effect, Exit, Layer, Metric, Scope } from "effect"
+import { Config, Context, Deferred, type Duration, Effect, Exit, Layer, Metric, Scope } from "effect"
 import { type SessionError, StoreError } from "effect-duplex/protocol"
 import { givenResampler } from "#audio/converter"
 import { withFullSpans, withPrivateSpans } from "#common/spans"
@@ -26,6 +26,8 @@ export interface HarnessOptions {
   readonly maxSessions?: number | undefined
   /** `metadata` logs the timing and size of audio, but not the audio. Default `full`. */
   readonly audioRetention?: "full" | "metadata" | undefined
+  /** With `false`, payment cards are stored like any other words. Default true. */
+  readonly hideCards?: boolean | undefined
   /** A session that has had no writer and no record for this long is ended as `abandoned`. Default 10 minutes. */
   readonly abandonAfter?: Duration.Input | undefined
   /**
@@ -56,9 +58,12 @@ const revoke = (ending: Ending, reason = "owner_revoked") =>
 const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   yield* checkKeys(
     options,
-    "maxSessions audioRetention abandonAfter sweepEvery traceContent onFailure limits".split(" ")
+    "maxSessions audioRetention hideCards abandonAfter sweepEvery traceContent onFailure limits".split(" ")
   )
   const store = yield* EventStore
+  if (store.encryption === undefined && (yield* Effect.isSuccess(Config.Redacted("DUPLEX_ENCRYPTION_KEY")))) {
+    return yield* invalid("DUPLEX_ENCRYPTION_KEY is set, and this store would not use it: wrap it in Encryption.layer")
+  }
   const defaults = yield* resolveBounds(defaultBounds, options.limits)
   const maxSessions = yield* checkCount("maxSessions", options.maxSessions ?? 1000, 1)
   const retention = options.audioRetention ?? "full"
@@ -70,6 +75,7 @@ const make = Effect.fnUntraced(function* (options: HarnessOptions) {
   const host: Host = {
     store,
     audioRetention: retention,
+    hideCards: options.hideCards !== false,
     traceContent: options.traceContent === true,
     resampler: yield* givenResampler,
     batchTimer: yield* withTimers(makeBatchTimer),

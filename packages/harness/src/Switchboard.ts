@@ -18,6 +18,8 @@ export const SessionCommand = Schema.Union([
   Struct({ type: Literal("text"), text: String }),
   Struct({ type: Literal("context"), kind: Literals(["instructions", "background", "say"]), text: String }),
   Struct({ type: Literal("decide"), callId: String, allow: Schema.Boolean, reason: optional(String) }),
+  Struct({ type: Literal("pauseRecording"), words: optional(Schema.Boolean) }),
+  Struct({ type: Literal("resumeRecording") }),
   Struct({ type: Literal("close"), reason: optional(String) })
 ])
 export type SessionCommand = typeof SessionCommand.Type
@@ -45,6 +47,10 @@ const perform = (
         command.callId,
         command.allow ? { type: "allow" } : { type: "deny", reason: command.reason ?? "A person refused it" }
       )
+    case "pauseRecording":
+      return session.pauseRecording({ name: "operator", words: command.words })
+    case "resumeRecording":
+      return session.resumeRecording({ name: "operator" })
     case "close":
       return session.close(command.reason)
   }

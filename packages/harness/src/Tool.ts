@@ -33,6 +33,8 @@ export interface Tool<out R = never, out Name extends string = string> {
   readonly timeout: Duration.Input | undefined
   readonly repeatable: boolean
   readonly onRepeat: Settings["onRepeat"]
+  /** Set if it is offered whatever `activeTools` and a handoff say, as a plugin's tools are. */
+  readonly isAlwaysActive?: boolean | undefined
   /** The JSON Schema of its parameters. It throws if the tool cannot be used, and says why. */
   readonly jsonSchema: () => Schema.JsonObject
   /** Checks a call's arguments, and gives the work that answers it. Replace it to wrap a tool. */

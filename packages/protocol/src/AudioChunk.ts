@@ -32,8 +32,8 @@ export const RecordedChunk = Schema.Struct({
   byteLength: Count,
   /** Kept beside the samples so that a report needs none of them. */
   audible: Schema.optional(Schema.Boolean),
-  /** Set if the samples should have been kept and are gone: the store could not take them, or has since lost them. */
-  lost: Schema.optional(Schema.Literals(["not_stored", "missing", "damaged"])),
+  /** Why a recorded call lacks these samples: the store could not take them or has lost them, or they were left out on purpose. */
+  lost: Schema.optional(Schema.Literals(["not_stored", "missing", "damaged", "paused", "redacted"])),
   data: Schema.optional(Schema.Uint8ArrayFromBase64)
 }).check(
   Schema.makeFilter((chunk) => chunk.byteLength % (chunk.channels * 2) === 0 || "byteLength must be whole samples"),

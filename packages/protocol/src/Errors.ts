@@ -31,6 +31,9 @@ export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
     "OutOfOrder",
     "Damaged",
     "NewerFormat",
+    "MissingKey",
+    "WrongKey",
+    "InvalidKey",
     "Unavailable"
   ),
   /** Set if a disk is full, or nearly. A session then tries again without the audio. */

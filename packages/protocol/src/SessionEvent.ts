@@ -41,6 +41,8 @@ export const EventBody = Schema.Union([
     voice: optional(String),
     outputModalities: optional(Schema.Array(Literals(["audio", "text"]))),
     audioRetention: optional(Literals(["full", "metadata"])),
+    /** False if payment cards are stored as they come. */
+    hideCards: optional(Boolean),
     metadata: optional(Schema.JsonObject),
     /** The session whose conversation the model was given to start from. */
     earlierSessionId: optional(String),
@@ -50,6 +52,13 @@ export const EventBody = Schema.Union([
   event("session.suspended", { reason: String }),
   event("session.resumed", { epoch: Ordinal }),
   event("session.ended", { reason: String, by: Literals(["host", "client", "harness"]) }),
+
+  /**
+   * No audio is stored until the pause of this `name` is lifted, and with `words` no text. With `discards`, what the log
+   * had of those is taken out.
+   */
+  event("recording.paused", { name: String, words: Boolean, discards: optional(Boolean) }),
+  event("recording.resumed", { name: String }),
 
   /** A handoff. What it does not name stays as it was. */
   event("agent.changed", {

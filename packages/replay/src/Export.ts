@@ -4,7 +4,7 @@
 import { Effect, Stream } from "effect"
 import { LogFormat, type RecordingError } from "effect-duplex/protocol"
 import { asJson, asText, oneLine } from "#common/text"
-import { clock, type Line, linesOf } from "./internal/lines.ts"
+import { clock, type Line, transcriptOf } from "./internal/lines.ts"
 import { eventsOf, type Recording, survey } from "./internal/survey.ts"
 import { surveySound, wavOf } from "./internal/wav.ts"
 
@@ -34,7 +34,7 @@ export const jsonl = <E, R>(recording: Recording<E, R>): Stream.Stream<Uint8Arra
 /** What was said and done, on the same timeline as `wav`. It needs no audio. */
 export const transcript = <E, R>(
   recording: Recording<E, R>
-): Effect.Effect<ReadonlyArray<Line>, E | RecordingError, R> => Effect.map(survey(recording), linesOf)
+): Effect.Effect<ReadonlyArray<Line>, E | RecordingError, R> => Effect.map(survey(recording), transcriptOf)
 
 const heard = ({ heardText, text }: Line) => asText(oneLine(heardText === undefined ? text : `${heardText} [cut off]`))
 

@@ -57,6 +57,10 @@ const hostPart = (session: Session.Session, event: SessionEvent, facts: Survey, 
       return Effect.sync(() =>
         session.control.record(event as HostEvent, Struct.pick(event, ["correlationId", "causationId"]))
       )
+    case "recording.paused":
+      return session.pauseRecording(Struct.pick(event, ["name", "words"]))
+    case "recording.resumed":
+      return session.resumeRecording({ name: event.name })
     case "task.completed":
     case "task.failed":
       return awaitTasks(session, event.callId)

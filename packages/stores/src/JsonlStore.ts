@@ -4,6 +4,7 @@
 import { Effect, Exit, FileSystem, Layer, Scope, Stream } from "effect"
 import { EventStore } from "#harness"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
+import { decrypted, encrypting } from "#encryption/store"
 import { looksLikeAddress } from "./internal/address.ts"
 import * as Contract from "./internal/contract.ts"
 import { makeCheck } from "./internal/jsonl/check.ts"
@@ -12,6 +13,7 @@ import { makeHookStart } from "./internal/jsonl/hooks.ts"
 import { makeIndex } from "./internal/jsonl/search/index.ts"
 import { makeIndexFiles } from "./internal/jsonl/search/files.ts"
 import { makeLocks, Processes } from "./internal/jsonl/lock.ts"
+import { makeMarks } from "./internal/jsonl/marks.ts"
 import { makeNotes } from "./internal/jsonl/notes.ts"
 import { readLog } from "./internal/jsonl/reader.ts"
 import { makeRetention } from "./internal/jsonl/retention.ts"
@@ -61,10 +63,10 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
   const takeLock = makeLocks(fs, yield* Processes)
   const diskOf = yield* DiskOf
   const roomForAudio = yield* Effect.cachedWithTTL(checkRoom(diskOf, directory, "audio"), "1 second")
-  const openWriter = makeWriters(folder, takeLock, roomForAudio)
   const takeovers = makeTakeovers(folder)
   const notes = makeNotes(folder, takeLock)
   const indexFiles = makeIndexFiles(folder, stamper)
+  const openWriter = makeWriters(folder, takeLock, roomForAudio, indexFiles)
   const index = makeIndex(folder, stamper, indexFiles)
   const retention = makeRetention(folder, takeLock, notes, indexFiles)
 
@@ -95,9 +97,9 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
   const takeOver = (sessionId: string) =>
     allOrNothing(Effect.flatMap(takeovers.prepare(sessionId), (opener) => openWriter(sessionId, opener)))
 
-  const read: EventStore["Service"]["read"] = (sessionId, { afterSequence = 0, pcm = true } = {}) =>
+  const read: EventStore["Service"]["read"] = (sessionId, { afterSequence = 0, limit, pcm = true } = {}) =>
     Effect.map(Contract.checkId(sessionId), () => {
-      const known = pcm || afterSequence > 0 ? [] : takeovers.takeRecords(sessionId)
+      const known = pcm || afterSequence > 0 || limit !== undefined ? [] : takeovers.takeRecords(sessionId)
       const path = folder.pathOf(sessionId, "log")
       const rest = readAfter(fs, path, afterSequence + known.length, pcm)
       return withTracks(fs, path, pcm)(Stream.concat(Stream.fromArray(known), rest))
@@ -119,12 +121,16 @@ const make = Effect.fnUntraced(function* ({ directory }: Options) {
     ),
     check: makeCheck(folder, diskOf),
     remove: onLog(retention.remove),
-    strip: onLog(retention.strip)
+    strip: onLog(retention.strip),
+    amend: onLog(retention.amend),
+    marks: makeMarks(folder, notes),
+    remains:
+      "Backups keep erased calls until they are replaced, and the file system does not overwrite the blocks that it frees"
   })
 })
 
 export const layer = (options: Options): Layer.Layer<EventStore, never, FileSystem.FileSystem> =>
-  Layer.effect(EventStore, make(options))
+  Layer.effect(EventStore, Effect.flatMap(make(options), encrypting))
 
 /** Reads a log file, wherever it is and whatever it is called, with any tracks of the same name. With `pcm: false`, the samples are left out. */
 export const readFile = (
@@ -132,5 +138,7 @@ export const readFile = (
   { pcm = true }: { readonly pcm?: boolean | undefined } = {}
 ): Stream.Stream<SessionEvent, StoreError, FileSystem.FileSystem> =>
   Stream.unwrap(
-    Effect.map(Effect.service(FileSystem.FileSystem), (fs) => withTracks(fs, path, pcm)(readLog(fs, path, { pcm })))
+    Effect.map(Effect.service(FileSystem.FileSystem), (fs) =>
+      decrypted(withTracks(fs, path, pcm)(readLog(fs, path, { pcm })))
+    )
   )

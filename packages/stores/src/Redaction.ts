@@ -1,35 +1,16 @@
 /**
- * Removes sensitive text from records before they are stored. The live session and its followers still see the
+ * Removes sensitive text from records before they are stored, and silences it in the audio. The live session and its followers still see the
  * original.
  */
 import { Effect, Layer } from "effect"
-import { EventStore, type LogWriter, type Note } from "#harness"
-import type { SessionEvent } from "effect-duplex/protocol"
-import { acrossCuts } from "./internal/redaction/cuts.ts"
-import { acrossEscapes } from "./internal/redaction/json.ts"
-import { redactRecord } from "./internal/redaction/record.ts"
-import { apply, attempt, redactingWriter, textRedactions } from "./internal/redaction/writer.ts"
+import { EventStore, type LogWriter } from "#harness"
+import { applyToNote, type Redact, type Redactable } from "#redaction/apply"
+import { acrossCuts } from "#redaction/cuts"
+import { acrossEscapes } from "#redaction/json"
+import { redactRecord } from "#redaction/record"
+import { attempt, redactingWriter, textRedactions } from "./internal/redaction/writer.ts"
 
-/** Any record but audio. To keep that out, use `audioRetention`. */
-export type Redactable = Exclude<SessionEvent, { readonly type: "audio.input" | "audio.output" }>
-
-/**
- * Takes a copy of a record, and returns a valid record of the same type. If it throws, the session ends and the record
- * is not written.
- */
-export type Redact = (event: Redactable) => Redactable
-
-/** A redaction takes records, so it is shown a note as the outcome of a task that has the note's name. */
-const redactNote = (redact: Redact, sessionId: string, note: Note): Note => {
-  const { error, name, value } = note
-  const place = { id: `${sessionId}:${name}`, sessionId, sequence: 1, recordedAtMs: 0, sessionTimeMs: 0 }
-  const task = { ...place, taskId: name, callId: name }
-  return {
-    ...note,
-    ...(value !== undefined && { value: apply(redact, { ...task, type: "task.completed", result: value }).result }),
-    ...(error !== undefined && { error: apply(redact, { ...task, type: "task.failed", code: "failed", error }).error })
-  }
-}
+export type { Redact, Redactable }
 
 /** For a session's `wrapWriter`: only that session's log passes through `redact`. */
 export const writer =
@@ -50,7 +31,7 @@ export const layer = (redact: Redact): Layer.Layer<EventStore, never, EventStore
         ...store.notes,
         write: (sessionId, note) =>
           Effect.flatMap(
-            attempt(() => redactNote(redact, sessionId, note)),
+            attempt(() => applyToNote(redact, sessionId, note)),
             (redacted) => store.notes.write(sessionId, redacted)
           )
       }

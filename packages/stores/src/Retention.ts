@@ -6,13 +6,13 @@ import { EventStore, type SessionFilter, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
 import { makeSweep } from "#harness/session/sweepAbandoned"
-import { unavailableAs, warn } from "./internal/contract.ts"
+import { warn } from "./internal/contract.ts"
 import { copiesOf } from "./internal/retention/copies.ts"
-import { makeJudge } from "./internal/retention/erasure.ts"
+import { candidatesFor, makeJudge } from "./internal/retention/erasure.ts"
+import { carryOut, recordErasure, unfinished } from "./internal/retention/intents.ts"
 import { originsOf } from "#history/search/marks"
 import { onEach, type Outcomes } from "./internal/retention/onEach.ts"
 import { checkErase, checkPrune } from "./internal/retention/options.ts"
-import * as Search from "./Search.ts"
 
 /** The logs that were pruned, and those that were left. A failure does not stop the others from being pruned. */
 export type Pruned = Outcomes
@@ -24,6 +24,8 @@ const unreadable = (consequence: string, { problem, sessionId }: SessionSummary)
   sessionId,
   message: `It is damaged, ${consequence}: ${problem}`
 })
+
+const idOf = ({ sessionId }: SessionSummary) => sessionId
 
 const existingStore = Effect.tap(Effect.service(EventStore), (store) => store.exists)
 
@@ -80,12 +82,14 @@ export interface Erased extends Pruned {
   readonly copies: ReadonlyArray<string>
   /** Damaged logs that were left, since their metadata can be read and does not match. */
   readonly damaged: Pruned["failures"]
+  /** Where their bytes may still be, which only the database's vacuum or new backups can change. */
+  readonly remains: string
 }
 
 /**
  * Deletes the sessions whose metadata matches, with their replays and shadow runs and all that the store keeps beside
- * them. A live call, and one of which it cannot be told whether it matches, are among the failures. It is safe to run
- * again, and fails as `NotFound` if the store does not exist.
+ * them. A live call, and one of which it cannot be told whether it matches, are among the failures. It is recorded
+ * before it starts, and also finishes any earlier one. It fails as `NotFound` if the store does not exist.
  */
 export const erase = Effect.fnUntraced(
   function* (options: {
@@ -97,14 +101,13 @@ export const erase = Effect.fnUntraced(
     yield* checkErase(options)
     const store = yield* existingStore
     const judge = yield* makeJudge(store, options.metadata)
-    const [originals, made]: [Array<string>, Array<string>] = [[], []]
+    const [originals, made]: [Array<SessionSummary>, Array<SessionSummary>] = [[], []]
     const doubtful: Array<Pruned["failures"][number]> = []
     const damaged: typeof doubtful = []
-    // The index knows only what was stored, so every call is looked at.
-    yield* Stream.runForEach(Search.all(), (log) =>
+    yield* Stream.runForEach(candidatesFor(store, options.metadata), (log) =>
       Effect.map(judge(log), (verdict) => {
         const { metadata, problem, provider, sessionId } = log
-        if (verdict === true) (originsOf(log).length === 0 ? originals : made).push(sessionId)
+        if (verdict === true) (originsOf(log).length === 0 ? originals : made).push(log)
         else if (verdict !== false) {
           doubtful.push({ sessionId, message: `It may match, and was left: ${verdict.doubt}` })
         } else if (problem === undefined) return
@@ -113,19 +116,23 @@ export const erase = Effect.fnUntraced(
         } else damaged.push(unreadable("and does not match", log))
       })
     )
-    const copies = [...made, ...(yield* copiesOf([...originals, ...made]))]
-    // Copies are deleted first, so that an interrupted run leaves the originals through which the next finds the rest.
-    const targets = new Set([...originals, ...copies].toReversed())
-    const { failures, sessionIds } = yield* onEach(targets, options.dryRun ? () => Effect.void : store.remove)
-    if (!options.dryRun) {
-      const advice = `Calls deleted: ${sessionIds.length} of ${targets.size}. The store's files may still hold parts of erased calls, so erase again later`
-      yield* Effect.mapError(store.purge, unavailableAs(advice))
-    }
+    const copies = [...made, ...(yield* copiesOf([...originals, ...made].map(idOf)))]
+    // Copies go first, so that even where nothing is recorded, the originals are left through which to find them.
+    const targets = new Map(
+      [...originals, ...copies].toReversed().map((log) => [log.sessionId, log.startedAtMs ?? null])
+    )
+    const run = Effect.gen(function* () {
+      const erasures = yield* unfinished(store)
+      if (targets.size > 0) erasures.set(yield* recordErasure(store, [...targets]), [...targets])
+      return yield* carryOut(store, erasures)
+    })
+    const { failures, sessionIds } = options.dryRun ? { sessionIds: [...targets.keys()], failures: [] } : yield* run
     const gone = new Set(sessionIds)
     const isLeft = ({ sessionId }: { readonly sessionId: string }) => !targets.has(sessionId)
     return {
       sessionIds,
-      copies: copies.filter((sessionId) => gone.has(sessionId)),
+      remains: store.remains,
+      copies: copies.map(idOf).filter((sessionId) => gone.has(sessionId)),
       failures: [...failures, ...doubtful.filter(isLeft)],
       damaged: damaged.filter(isLeft)
     }
@@ -134,12 +141,18 @@ export const erase = Effect.fnUntraced(
   withPrivateSpans
 )
 
+const warnOfEach = (text: string, { failures }: Pruned) =>
+  Effect.forEach(failures, (left) => warn(text, left, { sessionId: left.sessionId }), { discard: true })
+
+/** Finishes the erasures that failed or were killed. A server does this as it starts, and every minute. */
+export const finishErasures: Effect.Effect<void, StoreError, EventStore> = Effect.gen(function* () {
+  const store = yield* EventStore
+  const erasures = yield* unfinished(store)
+  if (erasures.size > 0) yield* warnOfEach("A session is waiting to be erased", yield* carryOut(store, erasures))
+})
+
 /** `prune` for a server, which runs it every minute: what it could not delete is a warning in the server's log. */
 export const enforce = (
   options: Parameters<typeof prune>[0]
 ): Effect.Effect<void, SessionError | StoreError, EventStore> =>
-  Effect.flatMap(prune(options), ({ failures }) =>
-    Effect.forEach(failures, (left) => warn("A session could not be pruned", left, { sessionId: left.sessionId }), {
-      discard: true
-    })
-  )
+  Effect.flatMap(prune(options), (pruned) => warnOfEach("A session could not be pruned", pruned))

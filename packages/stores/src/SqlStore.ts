@@ -5,6 +5,7 @@ import { Clock, Effect, Layer } from "effect"
 import { EventStore } from "#harness"
 import type { StoreError } from "effect-duplex/protocol"
 import * as SqlClient from "effect/sql/SqlClient"
+import { encrypting } from "#encryption/store"
 import * as Contract from "./internal/contract.ts"
 import { type DenseOptions, Moves, openBucket } from "./internal/sql/bucket/open.ts"
 import { makeCatalog } from "./internal/sql/catalog.ts"
@@ -109,7 +110,10 @@ const make = Effect.gen(function* () {
 })
 
 /** It makes its tables, whose names start with `duplex_`, and migrates them. */
-export const layer: Layer.Layer<EventStore, StoreError, SqlClient.SqlClient> = Layer.effect(EventStore, make)
+export const layer: Layer.Layer<EventStore, StoreError, SqlClient.SqlClient> = Layer.effect(
+  EventStore,
+  Effect.flatMap(make, encrypting)
+)
 
 /** Provide this to `layer` or `Fleet.layer` to move the audio of ended calls to a bucket, and to read it from there. */
 export const layerDense = (options: DenseOptions = {}): Layer.Layer<never> => Layer.succeed(Moves, options)

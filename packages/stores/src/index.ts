@@ -1,3 +1,4 @@
+export * as Encryption from "./Encryption.ts"
 export * as JsonlStore from "./JsonlStore.ts"
 export * as MemoryStore from "./MemoryStore.ts"
 export * as Retention from "./Retention.ts"

@@ -281,6 +281,10 @@ export const usage = {
     description: "Delete one person's calls, with their replays, shadow runs and notes",
     flags: { where, dryRun, yes, store: Flags.store }
   },
+  encrypt: {
+    description: "Encrypt the calls that are not, and bring the rest under the current DUPLEX_ENCRYPTION_KEY",
+    flags: { store: Flags.store }
+  },
   retry: {
     description: "Run the after-call hook again, for calls on which it has failed",
     flags: {

@@ -7,6 +7,7 @@ import { carryOut, checkCommand, followStored, outcomeOf } from "#stores/remoteC
 import { goneAfterMs, nodeAt } from "#stores/sql/claims"
 import { guarded } from "#stores/sql/connections"
 import { once, persistently } from "#stores/sql/errors"
+import { sealsOf } from "./seals.ts"
 
 const pollMs = 100
 
@@ -17,6 +18,7 @@ const answerMs = 60_000
 const make = Effect.fnUntraced(function* (node: string) {
   const sql = yield* guarded(yield* SqlClient.SqlClient)
   const { sessions, store } = yield* Harness
+  const { seal, unseal } = sealsOf(store)
   const local = yield* Switchboard
   const fork = yield* FiberSet.makeRuntime<never, void, never>()
 
@@ -46,8 +48,10 @@ const make = Effect.fnUntraced(function* (node: string) {
         WHERE c.id = old.id RETURNING c.id, c.session_id, old.command`
     )
     for (const { command, id, session_id } of taken) {
-      const answer = Effect.flatMap(carryOut(local, session_id, JSON.parse(command)), (outcome) =>
-        persistently(sql`UPDATE duplex_commands SET outcome = ${outcome} WHERE id = ${id}`)
+      const answer = unseal(session_id, command).pipe(
+        Effect.flatMap((text) => carryOut(local, session_id, JSON.parse(text))),
+        Effect.flatMap((outcome) => seal(session_id, outcome)),
+        Effect.flatMap((outcome) => persistently(sql`UPDATE duplex_commands SET outcome = ${outcome} WHERE id = ${id}`))
       )
       fork(Effect.ignore(answer, { log: "Warn" }))
     }
@@ -66,14 +70,14 @@ const make = Effect.fnUntraced(function* (node: string) {
       Effect.ignore(once(sql`DELETE FROM duplex_commands WHERE id = ${id} OR sent_at_ms < ${now - 2 * answerMs}`))
     )
     yield* persistently(
-      sql`INSERT INTO duplex_commands (id, session_id, command, sent_at_ms) VALUES (${id}, ${sessionId}, ${JSON.stringify(command)}, ${now}) ON CONFLICT DO NOTHING`
+      sql`INSERT INTO duplex_commands (id, session_id, command, sent_at_ms) VALUES (${id}, ${sessionId}, ${yield* seal(sessionId, JSON.stringify(command))}, ${now}) ON CONFLICT DO NOTHING`
     )
     for (let waitedMs = 0; waitedMs < answerMs; waitedMs += pollMs) {
       yield* Effect.sleep(pollMs)
       const [row] = yield* persistently(
         sql<{ outcome: string | null }>`SELECT outcome FROM duplex_commands WHERE id = ${id}`
       )
-      if (row?.outcome != null) return yield* outcomeOf(row.outcome)
+      if (row?.outcome != null) return yield* outcomeOf(yield* unseal(sessionId, row.outcome))
       if (waitedMs !== takeMs) continue
       const untaken = yield* persistently(
         sql`DELETE FROM duplex_commands WHERE id = ${id} AND command IS NOT NULL RETURNING id`

@@ -5,7 +5,11 @@ import { checkFilter } from "#stores/filters"
 
 /** Whoever is signed in. */
 export interface Operator {
-  /** The calls that they may see and act on, such as `{ metadata: { clinic: "north" } }`. Only `{}` may see all. */
+  /** Who they are, for the log of access. */
+  readonly name?: string | undefined
+  /** With a `name` and no `filter`, this says that they may see all calls. */
+  readonly seesAll?: true | undefined
+  /** The calls that they may see and act on, such as `{ metadata: { clinic: "north" } }`. */
   readonly filter?: Omit<SessionFilter, "text">
 }
 
@@ -15,10 +19,13 @@ const isEmpty = (value: unknown) =>
 /** Takes an answer of `authorize` for an operator only if it says what they may see. A gap in it must not mean "all". */
 export const checkOperator = Effect.fnUntraced(function* (answer: unknown) {
   if (isEmpty(answer)) return {} as Operator
+  const name = Predicate.hasProperty(answer, "name") && Predicate.isString(answer.name) ? answer.name : undefined
+  const seesAll = Predicate.hasProperty(answer, "seesAll") && answer.seesAll === true
+  if (seesAll && !("filter" in answer)) return { name } as Operator
   const filter = Predicate.hasProperty(answer, "filter") ? answer.filter : undefined
   if (!Predicate.isObject(filter) || Object.keys(filter).length === 0) {
     return yield* invalid(
-      "authorize must give { filter } with a condition, or {} for an operator who may see all calls"
+      "authorize must give { filter } with a condition, or {} or { name, seesAll: true } for an operator who may see all calls"
     )
   }
   yield* checkFilter(filter)
@@ -27,7 +34,7 @@ export const checkOperator = Effect.fnUntraced(function* (answer: unknown) {
       ([name, value]) =>
         name === "text" || value === undefined || (Predicate.isObject(value) && Object.keys(value).length === 0)
     ) ?? []
-  if (gap === undefined) return { filter } as Operator
+  if (gap === undefined) return { name, filter } as Operator
   return yield* invalid(
     gap === "text" ? "An operator's filter cannot have text" : `The operator's filter has no value for ${gap}`
   )

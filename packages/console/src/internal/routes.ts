@@ -7,10 +7,12 @@ import { publishedPrices } from "effect-duplex/replay"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import { excerpt, oneLine } from "#common/text"
 import { invalid } from "#protocol/checks"
 import { admits } from "#node/admission"
 import { isSameOrigin } from "#node/origin"
 import { asPrivateRequest } from "#node/requestSpan"
+import { makeAccessLog, type OnAccess } from "./accessLog.ts"
 import { audioRange, download, downloads } from "./files.ts"
 import { filterOf, listCalls, newest } from "./finding.ts"
 import { checkOperator, type Operator } from "./operator.ts"
@@ -28,6 +30,8 @@ export interface Settings {
   readonly voice?: { readonly url: string; readonly transport?: "websocket" | "webrtc" | undefined } | undefined
   /** Default `publishedPrices`. */
   readonly prices?: Cost.Prices | undefined
+  /** Is told before a call is opened, heard, downloaded or acted on. If it fails, that is refused. By default it is a line in Effect's log. */
+  readonly onAccess?: OnAccess | undefined
   /** Not public. */
   readonly "~startFailures"?: StartFailures
 }
@@ -76,6 +80,7 @@ export const addRoutes = Effect.fnUntraced(function* (
   const withStore = Effect.provideService(EventStore, store)
   const view = yield* makeViews(prices)
   const overview = yield* withStore(makeOverview(prices))
+  const logAccess = makeAccessLog(settings.onAccess)
   const json = HttpServerResponse.jsonUnsafe
 
   /** Every route goes through here, so none can miss the sign-in. */
@@ -111,6 +116,8 @@ export const addRoutes = Effect.fnUntraced(function* (
     )
     return (yield* call.meets(filter)) ? call : yield* noSuchCall(id)
   })
+
+  const use = (asked: Asked, action: string) => Effect.tap(open(asked), logAccess(asked, action))
 
   for (const [path, [name, type]] of Object.entries(assets)) {
     yield* route("GET", path as `/${string}`, function* ({ request }) {
@@ -157,7 +164,7 @@ export const addRoutes = Effect.fnUntraced(function* (
   })
 
   yield* route("GET", "/api/calls/:id", function* (asked) {
-    const call = yield* open(asked)
+    const call = yield* use(asked, "open")
     const live = !call.hasEnded() && (yield* switchboard.sessions).some(({ sessionId }) => sessionId === asked.id)
     const changed = yield* call.view(live, asked.query.has("peaks"), asked.query.get("known"))
     return json(changed ?? null)
@@ -166,7 +173,7 @@ export const addRoutes = Effect.fnUntraced(function* (
   yield* route("GET", "/api/calls/:id/events", function* (asked) {
     const { count, query } = asked
     const text = (query.get("filter") ?? "").toLowerCase()
-    const { records } = yield* open(asked)
+    const { records } = yield* use(asked, "open")
     const matches =
       text === "" ? records : records.filter((event) => JSON.stringify(event).toLowerCase().includes(text))
     const events = matches.slice(count("from"), count("from") + Math.min(count("limit") || 200, maxEvents))
@@ -174,13 +181,13 @@ export const addRoutes = Effect.fnUntraced(function* (
   })
 
   yield* route("GET", "/api/calls/:id/audio", function* (asked) {
-    return yield* audioRange((yield* open(asked)).sound, asked.count("ms"), asked.request.headers.range)
+    return yield* audioRange((yield* use(asked, "listen")).sound, asked.count("ms"), asked.request.headers.range)
   })
 
   for (const kind of downloads) {
     yield* route("GET", `/api/calls/:id/${kind}`, function* (asked) {
       // A live call is cut where it is now, since an export reads it several times, and a damaged one before the damage.
-      const call = yield* open(asked)
+      const call = yield* use(asked, `download ${kind}`)
       if (call.isCut()) return refuse(413, tooLarge)
       const through = call.sequence()
       return yield* download((pcm) => Stream.take(store.read(asked.id, { pcm }), through), asked.id, kind)
@@ -190,7 +197,11 @@ export const addRoutes = Effect.fnUntraced(function* (
   yield* route("POST", "/api/calls/:id", function* (asked) {
     if (asked.operator.filter !== undefined) yield* open(asked)
     const body = yield* Effect.provideService(asked.request.json, HttpServerRequest.MaxBodySize, ByteSize.mebibytes(2))
-    yield* switchboard.send(asked.id, yield* Schema.decodeUnknownEffect(SessionCommand)(body))
+    const command = yield* Schema.decodeUnknownEffect(SessionCommand)(body)
+    yield* Effect.andThen(
+      logAccess({ ...asked, id: excerpt(oneLine(asked.id), 128) }, command.type),
+      switchboard.send(asked.id, command)
+    )
     return HttpServerResponse.empty()
   })
 })

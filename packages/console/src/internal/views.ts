@@ -1,4 +1,4 @@
-import { Effect, Option, RcMap, type Schema, Semaphore, Stream } from "effect"
+import { Clock, Effect, Option, RcMap, type Schema, Semaphore, Stream } from "effect"
 import { Harness, type SessionFilter } from "effect-duplex"
 import type { Cost, Report } from "effect-duplex/history"
 import { type SessionEvent, StoreError } from "effect-duplex/protocol"
@@ -15,6 +15,8 @@ export interface CallView {
   readonly version: string
   readonly live: boolean
   readonly hasAudio: boolean
+  /** Whether an operator has paused the recording. */
+  readonly isPaused: boolean
   /** Set if the log cannot be read to its end. The rest is what came before. */
   readonly damage: string | undefined
   readonly lengthMs: number
@@ -33,6 +35,9 @@ export interface CallView {
 
 /** The samples of a longer call are not read when it is opened: its waveform shows only where there was sound. */
 const maxDrawnMs = 10 * 60_000
+
+/** How long after the record that leads to it a log's amendment is taken to be over. */
+const amendMs = 5000
 
 const MiB = 1024 * 1024
 
@@ -54,6 +59,9 @@ const weightOf = (event: SessionEvent) => {
 export const noSuchCall = (sessionId: string) =>
   new StoreError({ reason: { _tag: "NotFound" }, message: `There is no call ${sessionId}. It may have been deleted.` })
 
+const isOperatorsPause = (event: SessionEvent) =>
+  (event.type === "recording.paused" || event.type === "recording.resumed") && event.name === "operator"
+
 /** What tells a log from one that has taken its place, as after a strip. */
 const markOf = (first: SessionEvent | undefined) =>
   `${first?.recordedAtMs} ${first?.type === "session.started" && first.audioRetention}`
@@ -74,6 +82,10 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
     let last: SessionEvent | undefined
     let damage: string | undefined
     let following = false
+    const readAtMs = yield* Clock.currentTimeMillis
+    /** Until this time, the log may have been amended. */
+    let amendedUntilMs = 0
+    let hasRedacted = false
     let bytes = 0
     let isCut = false
 
@@ -91,7 +103,14 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       survey.add(event)
       waveform.add(event)
       facts.add((last = event))
-      if (!("chunk" in event)) records.push(event)
+      if ("chunk" in event) return
+      records.push(event)
+      hasRedacted ||= event.redacted === true
+      const discards = event.type === "recording.paused" && event.discards === true
+      const hidesCard = event.redacted === true && JSON.stringify(event).includes("[card]")
+      if (discards || hidesCard || (hasRedacted && hasEnded())) {
+        amendedUntilMs = Math.max(amendedUntilMs, event.recordedAtMs + amendMs)
+      }
     }
 
     const size = () => bytes
@@ -117,14 +136,14 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       waveform = drawn
     })
 
-    // A call of this process is followed in memory, since a store may have to pass over all that came before.
     const refresh = Effect.gen(function* () {
-      if (following || hasEnded() || isCut || damage !== undefined) return
+      if (hasEnded() || isCut || damage !== undefined) return
       yield* last === undefined ? readFirstTime : readOn(true)
       const session = (yield* sessions).find(({ id }) => id === sessionId)
-      if (session === undefined || isCut || damage !== undefined) return
+      if (session === undefined || following) return
       following = true
-      yield* each(Stream.takeWhile(session.events({ afterSequence: sequence(), pcm: hasAudio() }), fits), add).pipe(
+      // A call that has a reader writes at once. What the reader gets is not redacted, so the view is the store's.
+      yield* Stream.runDrain(session.events({ afterSequence: sequence() })).pipe(
         Effect.ignore,
         Effect.ensuring(Effect.sync(() => (following = false))),
         Effect.forkIn(scope)
@@ -141,6 +160,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
       isCut: () => isCut,
       size,
       isFollowing: () => following,
+      isOutdated: () => readAtMs < amendedUntilMs,
       mark: () => (last === undefined ? undefined : markOf(records[0])),
       meets: (filter: SessionFilter) =>
         Effect.map(notes, (all) => matches(withNotes(facts.snapshot(damage), all), conditionsOf(filter))),
@@ -150,6 +170,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
         const all = yield* notes
         const version = [
           sequence(),
+          Math.min(readAtMs, amendedUntilMs),
           live,
           hasAudio(),
           damage !== undefined || isCut,
@@ -162,6 +183,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
           damage: isCut ? tooLarge : damage,
           live,
           hasAudio: hasAudio(),
+          isPaused: records.findLast(isOperatorsPause)?.type === "recording.paused",
           lengthMs: Math.ceil(found.lengthMs),
           report: found.report,
           gaps: waveform.gaps(),
@@ -195,7 +217,7 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
 
   /** The store is asked each time whether it still has this log. With `afresh`, all of it is read again. */
   return Effect.fnUntraced(function* (sessionId: string, afresh = false) {
-    const first = yield* Stream.runHead(store.read(sessionId, { pcm: false })).pipe(
+    const first = yield* Stream.runHead(store.read(sessionId, { pcm: false, limit: 1 })).pipe(
       Effect.tapError(() => RcMap.invalidate(calls, sessionId)),
       Effect.catchReason("StoreError", "NotFound", () => noSuchCall(sessionId))
     )
@@ -204,6 +226,10 @@ export const makeViews = Effect.fnUntraced(function* (prices: Cost.Prices) {
     if (mark !== undefined && (mark !== markOf(Option.getOrUndefined(first)) || (afresh && !call.isFollowing()))) {
       call = yield* Effect.andThen(RcMap.invalidate(calls, sessionId), RcMap.get(calls, sessionId))
     }
+    const isKept = call.mark() !== undefined
+    yield* Effect.ensuring(call.refresh, makeRoomFor(sessionId, call.size))
+    if (!isKept || !call.isOutdated()) return call
+    call = yield* Effect.andThen(RcMap.invalidate(calls, sessionId), RcMap.get(calls, sessionId))
     return yield* Effect.as(Effect.ensuring(call.refresh, makeRoomFor(sessionId, call.size)), call)
   })
 })

@@ -97,6 +97,9 @@ export interface SessionStatus {
   /** Since when nothing has been said, pressed, played or worked on. */
   readonly idleSinceMs: number
 
+  /** The pauses of the recording that have not been lifted. */
+  readonly pauses: ReadonlyArray<{ readonly name: string; readonly words: boolean }>
+
   readonly lineRequests: ReadonlyArray<LineRequest>
   /** The request that occupies the phone line, such as a transfer. */
   readonly openLineRequest: LineRequest | undefined

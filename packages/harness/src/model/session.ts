@@ -42,6 +42,8 @@ export interface Options<Tools, R> {
   /** An earlier call in the store, such as this caller's last. The model starts out knowing its conversation. */
   readonly earlierSessionId?: string | undefined
   readonly audioRetention?: "full" | "metadata" | undefined
+  /** With `false`, payment cards are stored like any other words. Default: the harness's, which is true. */
+  readonly hideCards?: boolean | undefined
   readonly limits?: Partial<Limits> | undefined
   /** Such as `[OpenAiRealtime.settings({ speed: 1.2 })]`. They are not logged, so a resume needs them again. */
   readonly providerSettings?: ReadonlyArray<ProviderSettings> | undefined
@@ -104,6 +106,15 @@ export interface EventsOptions {
   readonly pcm?: boolean | undefined
   /** Gives records as they are made, even if the store is away, and so some that a crash may lose. It gives no audio. */
   readonly unstored?: boolean | undefined
+}
+
+export interface PauseOptions {
+  /** Whether words are left out too: transcripts, messages, keys, and what tools are given and return. Default false. */
+  readonly words?: boolean | undefined
+  /** The recording goes on only once each pause has been lifted by its name. Default `host`. */
+  readonly name?: string | undefined
+  /** Also deletes the audio and words that have been stored of this call. It implies `words`. */
+  readonly discard?: boolean | undefined
 }
 
 /** A background task that has not settled. */
@@ -189,6 +200,11 @@ export interface Session {
   readonly sendFrame: (frame: object) => Effect.Effect<void, SendError>
   /** Stops the agent's speech, and the host's if that may be interrupted. Tools and tasks go on. */
   readonly interrupt: Effect.Effect<void, SendError>
+
+  /** Stores no audio of either side from now on. The call itself is unchanged. It waits until the pause is durable. */
+  readonly pauseRecording: (options?: PauseOptions) => Effect.Effect<void, SessionError | JournalError>
+  /** Lifts the pause of that name, if there is one. */
+  readonly resumeRecording: (options?: Pick<PauseOptions, "name">) => Effect.Effect<void, SessionError | JournalError>
 
   /** Gives a person's verdict on a call that the policy asked about. */
   readonly decide: (callId: string, verdict: Verdict) => Effect.Effect<void, SessionError>

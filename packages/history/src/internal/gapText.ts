@@ -3,7 +3,9 @@ import type { Gap } from "./gaps.ts"
 const reasons: Record<Gap["reason"], string> = {
   not_stored: "the store could not take it",
   missing: "it is missing from the store",
-  damaged: "it is damaged"
+  damaged: "it is damaged",
+  paused: "the recording was paused",
+  redacted: "it was redacted"
 }
 
 /** What is lacking, and why. */

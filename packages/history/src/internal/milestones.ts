@@ -40,6 +40,10 @@ const textOf = (event: SessionEvent): string | undefined => {
       return `Suspended: ${event.reason}`
     case "session.resumed":
       return "Resumed"
+    case "recording.paused":
+      return `Recording of ${event.words ? "audio and words" : "audio"} paused (${event.name})${event.discards ? ", and what had been recorded was deleted" : ""}`
+    case "recording.resumed":
+      return `The pause in the recording was lifted (${event.name})`
     case "caller.prompted":
       return `The caller is silent, prompt ${event.attempt}`
     case "key.pressed":

@@ -1,9 +1,9 @@
 import type { Messages } from "effect-duplex/history"
 import type { Survey } from "./survey.ts"
 
-/** One utterance or tool call. Where the log does not tell when speech ended, that is estimated from its length. */
+/** One utterance or tool call or, in an export, the start or end of a pause in the recording. Where the log does not tell when speech ended, that is estimated from its length. */
 export interface Line {
-  readonly speaker: "caller" | "agent" | "tool"
+  readonly speaker: "caller" | "agent" | "tool" | "recording"
   /** Set if the host spoke in the agent's place. */
   readonly by?: "host"
   readonly startMs: number
@@ -46,3 +46,14 @@ export const linesOf = ({ agentSpans, callerSpans, report }: Survey): ReadonlyAr
     const by = isAgent && message.by !== undefined && { by: message.by }
     return { speaker: isAgent ? "agent" : "caller", ...by, startMs, endMs, text: message.text, heardText }
   })
+
+/** `linesOf`, with the pauses of the recording in their places. */
+export const transcriptOf = (survey: Survey): ReadonlyArray<Line> => {
+  const lines = [...linesOf(survey)]
+  for (const { atMs, text, type } of survey.report.milestones) {
+    if (!type.startsWith("recording.")) continue
+    const place = lines.findLastIndex(({ startMs }) => startMs <= atMs) + 1
+    lines.splice(place, 0, { speaker: "recording", startMs: atMs, endMs: atMs + text.length * msPerCharacter, text })
+  }
+  return lines
+}

@@ -17,16 +17,19 @@ const freePort = Effect.callback<number>((resume) => {
   })
 })
 
-const retaining = Effect.fnUntraced(function* (retention: NonNullable<Options["retention"]>) {
-  yield* checkPrune(retention)
-  const prune = Effect.ignore(Retention.enforce(retention), { log: "Warn" })
-  yield* Effect.forkScoped(Effect.forever(Effect.delay(prune, "1 minute")))
+const retaining = Effect.fnUntraced(function* (retention: Options["retention"]) {
+  if (retention !== undefined) {
+    yield* checkPrune(retention)
+    const prune = Effect.ignore(Retention.enforce(retention), { log: "Warn" })
+    yield* Effect.forkScoped(Effect.forever(Effect.delay(prune, "1 minute")))
+  }
+  const finish = Effect.ignore(Retention.finishErasures, { log: "Warn" })
+  yield* Effect.forkScoped(Effect.forever(Effect.andThen(finish, Effect.sleep("1 minute"))))
 })
 
 const alone = Effect.fnUntraced(function* ({ harness, retention, store }: Options) {
   const logs = store ?? Layer.effect(EventStore, Effect.service(EventStore))
-  const upkeep = retention === undefined ? Layer.empty : Layer.effectDiscard(retaining(retention))
-  const core = Layer.merge(Switchboard.layer, upkeep).pipe(
+  const core = Layer.merge(Switchboard.layer, Layer.effectDiscard(retaining(retention))).pipe(
     Layer.provideMerge(Harness.layer(harness)),
     Layer.provideMerge(logs)
   )

@@ -86,6 +86,13 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   add(core.services)
   add(yield* within(Layer.build(agentServices(agent))))
   const harness = Context.get(core.services, Harness)
+  // A store that is only away shows in /healthz.
+  yield* Effect.catchReason(
+    harness.store.encryption?.unlock ?? Effect.void,
+    "StoreError",
+    "Unavailable",
+    () => Effect.void
+  )
   const [health, failures] = [yield* makeHealth(harness), makeStartFailures()]
   const worker = asWorker && (yield* within(join(asWorker, { http, health, failures })))
   add(worker?.services)
@@ -126,10 +133,14 @@ export const makeServer = Effect.fnUntraced(function* (agent: Agent.Agent, optio
   let consoleApp: App | undefined
   if (pages !== false) {
     const browser = channels.find(({ transport }) => transport !== undefined)
-    const { authorize = () => ({}), signInUrl } = pages
+    const {
+      authorize = () => ({ name: access.token ? "token" : "local", seesAll: true as const }),
+      onAccess,
+      signInUrl
+    } = pages
     const voice = browser && { url: browser.path.slice(1), transport: browser.transport }
     const app = yield* appOf(
-      ConsoleRoutes.layer({ authorize, signInUrl, path: at("/"), voice, prices, "~startFailures": failures })
+      ConsoleRoutes.layer({ authorize, onAccess, signInUrl, path: at("/"), voice, prices, "~startFailures": failures })
     )
     consoleApp = pages.authorize === undefined ? guard(access)(app) : app
   }

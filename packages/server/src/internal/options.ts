@@ -23,7 +23,10 @@ export interface Options {
   /** Default: `Browser.channel()`. */
   readonly channels?: ReadonlyArray<Channel.Channel<unknown>> | undefined
   /** Without an `authorize`, the console needs `token`. With `false` there is none. */
-  readonly console?: Partial<Pick<ConsoleRoutes.Options<unknown>, "authorize" | "signInUrl">> | false | undefined
+  readonly console?:
+    | Partial<Pick<ConsoleRoutes.Options<unknown>, "authorize" | "signInUrl" | "onAccess">>
+    | false
+    | undefined
 
   /** Default 3000, and with 0 any that is free. */
   readonly port?: number | undefined
@@ -64,6 +67,7 @@ const Shape = Struct({
     Union([
       Struct({
         authorize: optional(declare(Predicate.isFunction, { expected: "a function" })),
+        onAccess: optional(declare(Predicate.isFunction, { expected: "a function" })),
         signInUrl: optional(String)
       }),
       Literal(false)

@@ -19,7 +19,8 @@ const filterFields = {
   notes: optional(Fields),
   text: optional(String.check(Schema.isMaxLength(1000))),
   copyOf: optional(String),
-  awaitsNote: optional(String)
+  awaitsNote: optional(String),
+  unclearMetadata: optional(Schema.Literal(true))
 }
 
 /** Refuses what does not fit `schema`, unknown keys too. `subject` starts the message. */

@@ -2,7 +2,7 @@ import { Effect, FileSystem, Stream } from "effect"
 import { Export } from "effect-duplex/replay"
 import { asJson } from "#common/text"
 import { makeGaps } from "#history/gaps"
-import { linesOf } from "#replay/lines"
+import { transcriptOf } from "#replay/lines"
 import { survey } from "#replay/survey"
 import { surveySound, wavOf } from "#replay/wav"
 import { cannot, writePrivate } from "../files.ts"
@@ -44,7 +44,7 @@ export const exportCommand = Effect.fnUntraced(function* (given: Given<"export">
     yield* save(given.wav, Stream.buffer(yield* wavOf(watched, found, given.sampleRate), { capacity: 2 }))
   }
   if (given.jsonl !== undefined) yield* save(given.jsonl, Export.jsonl(watched))
-  const lines = linesOf(found)
+  const lines = transcriptOf(found)
   const texts = [
     [given.text, Export.text(lines)],
     [given.json, `${asJson(lines, 2)}\n`],

@@ -1,5 +1,5 @@
 import { Effect } from "effect"
-import { Retention } from "effect-duplex/stores"
+import { Encryption, Retention } from "effect-duplex/stores"
 import { copiesOf } from "#stores/retention/copies"
 import { onEach } from "#stores/retention/onEach"
 import type { Given } from "../usage.ts"
@@ -21,7 +21,7 @@ const byId = (action: keyof typeof actions) =>
     const remarks =
       copies._tag === "Failure"
         ? [`Replays and shadow runs could not be looked for: ${copies.failure.message}`]
-        : copies.success.map((sessionId) => `A copy is left as it is (a replay or a shadow run): ${sessionId}`)
+        : copies.success.map(({ sessionId }) => `A copy is left as it is (a replay or a shadow run): ${sessionId}`)
     yield* conclude(yield* onEach(ids, logs[action]), actions[action].done, remarks)
   }, Effect.scoped)
 
@@ -49,18 +49,28 @@ export const erase = Effect.fnUntraced(function* ({ dryRun, store, where, yes }:
   const { place, services } = yield* openExisting(store)
   const run = (only: boolean) => Effect.provideContext(Retention.erase({ metadata: where, dryRun: only }), services)
   let erased = yield* run(dryRun || !yes)
-  if (!dryRun && !yes && erased.sessionIds.length > 0) {
+  if (!dryRun && !yes) {
     const count = erased.sessionIds.length
-    yield* isAtTerminal()
-      ? confirm("Erase", count)
-      : refuse(`This would erase ${sessionCount(count)} for good. Add --yes, or see which with --dry-run`)
+    if (count > 0) {
+      yield* isAtTerminal()
+        ? confirm("Erase", count)
+        : refuse(`This would erase ${sessionCount(count)} for good. Add --yes, or see which with --dry-run`)
+    }
     erased = yield* run(false)
   }
   yield* conclude(erased, dryRun ? "Would be erased" : "Erased", [
     ...(erased.copies.length > 0 ? [`Replays and shadow runs among them: ${erased.copies.length}`] : []),
-    ...erased.damaged.map(describe)
+    ...erased.damaged.map(describe),
+    ...(!dryRun && erased.sessionIds.length > 0 ? [erased.remains] : [])
   ])
   if (erased.sessionIds.length === 0) {
     yield* note(`No call in ${place} has that metadata. A value must match exactly: see duplex sessions`)
   }
+})
+
+export const encrypt = Effect.fnUntraced(function* ({ store }: Given<"encrypt">) {
+  const { logs, services } = yield* openExisting(store)
+  const done = yield* Effect.provideContext(Encryption.encryptAll, services)
+  const remark = `Calls that were not encrypted have been written again, and their earlier form is erased. ${logs.remains}`
+  yield* conclude(done, "Brought under the current key", done.sessionIds.length > 0 ? [remark] : [])
 })

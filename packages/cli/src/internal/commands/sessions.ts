@@ -2,7 +2,7 @@ import { Effect, Stream } from "effect"
 import type { SessionSummary } from "effect-duplex"
 import { Search } from "effect-duplex/stores"
 import { excerpt } from "#common/text"
-import { partyPath, plainNumber } from "#stores/party"
+import { partyPath, plainNumber } from "#history/search/party"
 import type { Given } from "../usage.ts"
 import { openExisting } from "../store.ts"
 import { note, print, printJson } from "../terminal.ts"
@@ -11,8 +11,12 @@ import { brief, seconds } from "../wording.ts"
 /** Every row is as wide as the widest. */
 const maxCellBytes = 400
 
-const endOf = ({ endReason, failedNotes = [], problem }: SessionSummary) =>
-  [problem ?? endReason ?? "not ended", ...failedNotes.map((name) => `hook ${name} failed`)].join(", ")
+const endOf = ({ endReason, failedNotes = [], locked, problem }: SessionSummary) =>
+  [
+    problem ?? endReason ?? "not ended",
+    ...(locked === undefined ? [] : [locked]),
+    ...failedNotes.map((name) => `hook ${name} failed`)
+  ].join(", ")
 
 const cells = ({ durationMs, metadata, provider, sessionId, startedAtMs, ...rest }: SessionSummary) => [
   sessionId,

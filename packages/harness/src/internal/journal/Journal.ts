@@ -13,6 +13,7 @@ import type { Links } from "../../model/control.ts"
 import type { EventsOptions, Stats } from "../../model/session.ts"
 import { awaitOrAbandon } from "../base/deadlines.ts"
 import { type Bounds, patienceOf } from "../base/limits.ts"
+import { PrivateWriter } from "../privacy/privateWriter.ts"
 import { SessionState } from "../state/SessionState.ts"
 import { makeTelemetry, type Telemetry, type TelemetryOptions } from "../telemetry/Telemetry.ts"
 import { Appender } from "./appender.ts"
@@ -36,8 +37,9 @@ export interface JournalOptions extends TelemetryOptions {
   readonly resumes: boolean
   /** Those that the host has given for this start or resume. */
   readonly instructions: string | undefined
-  /** A log that exists keeps its own. */
+  /** A log that exists keeps its own of these two. */
   readonly audioRetention: "full" | "metadata"
+  readonly hideCards: boolean
   readonly batchTimer: BatchTimer
   readonly backlog: Backlog
   readonly wrapWriter: (writer: LogWriter) => LogWriter
@@ -90,26 +92,30 @@ export const inTime = Effect.fnUntraced(function* <A, R>(open: Effect.Effect<A, 
 /** A resume gets this many times as long as a start, as it reads the whole log. */
 const resumePatience = 30
 
-/** Folds a stored log into `state`, and gives its last record. */
+export const privateWriter = (store: EventStore["Service"], sessionId: string, writer: LogWriter, hideCards: boolean) =>
+  new PrivateWriter(writer, (afterSequence, pcm) => store.read(sessionId, { afterSequence, pcm }), hideCards)
+
+/** Folds a stored log into `state` and the writer that continues it, and gives its last record. */
 export const recall = (
   store: EventStore["Service"],
   sessionId: string,
   state: SessionState,
+  writer?: PrivateWriter,
   restore = (event: SessionEvent) => event
 ) =>
   Stream.runFold(
     store.read(sessionId, { pcm: false }),
     (): SessionEvent | undefined => undefined,
-    (_, event) => (state.add(restore(event)), event)
+    (_, event) => (writer?.recall(event), state.add(restore(event)), event)
   )
 
 /** Puts the host's instructions back where the log has them redacted. Otherwise they would seem new, and undo a handoff. */
 const restoring =
-  ({ rewrites }: LogWriter, instructions: string | undefined) =>
+  ({ rewrites }: PrivateWriter, instructions: string | undefined) =>
   (event: SessionEvent): SessionEvent => {
     const wereGiven =
       event.type === "session.started" || (event.type === "agent.changed" && event.causationId !== undefined)
-    if (!wereGiven || event.redacted !== true || rewrites === undefined || instructions === undefined) return event
+    if (!wereGiven || event.redacted !== true || instructions === undefined) return event
     const real = { ...event, instructions }
     const stored = Result.getOrUndefined(Result.try(() => rewrites.preview(real)))
     return stored?.type === event.type && stored.instructions === event.instructions ? real : event
@@ -146,14 +152,18 @@ export const openJournal = Effect.fnUntraced(function* (
   const writing = yield* Scope.make()
   let letGo = () => Scope.close(writing, Exit.void)
   yield* Effect.addFinalizer(() => letGo())
+  const wrap = (given: LogWriter) => privateWriter(store, sessionId, wrapWriter(given), options.hideCards)
   const opening = options.resumes
     ? inTime(
-        Effect.flatMap(Effect.map(store.takeOver(sessionId), wrapWriter), (taken) =>
-          Effect.zip(Effect.succeed(taken), recall(store, sessionId, state, restoring(taken, options.instructions)))
+        Effect.flatMap(Effect.map(store.takeOver(sessionId), wrap), (taken) =>
+          Effect.zip(
+            Effect.succeed(taken),
+            recall(store, sessionId, state, taken, restoring(taken, options.instructions))
+          )
         ),
         resumePatience * patienceMs
       )
-    : inTime(Effect.zip(Effect.map(store.create(sessionId), wrapWriter), Effect.undefined), patienceMs)
+    : inTime(Effect.zip(Effect.map(store.create(sessionId), wrap), Effect.undefined), patienceMs)
   const [writer, last] = yield* Scope.provide(opening, writing)
 
   const clock = yield* Clock.Clock

@@ -1,5 +1,6 @@
 import type { Deferred } from "effect"
 import type { EventType, JournalError } from "effect-duplex/protocol"
+import { mayHaveNumber } from "#redaction/cards/numbers"
 import { type Entry, Stretch } from "./stretch.ts"
 
 /** The records of ordinary talk. Like its audio, they need no write of their own unless someone is waiting to read them. */
@@ -18,10 +19,15 @@ const talk: ReadonlySet<string> = new Set<EventType>([
   "context.delivery"
 ])
 
+/** Its sound is stored already, and has to be silenced at once if it is a card's. */
+const mayBeOfCard = (entry: Entry) => entry.type === "transcript" && entry.role === "user" && mayHaveNumber(entry.text)
+
 /** Whether an entry can wait for the next write, given how many read the log, and how many its audio. */
 export const mayWait = (entry: Entry, readers: { readonly all: number; readonly ofAudio: number }): boolean =>
   entry instanceof Stretch ||
-  (entry.type === "playout.progress" ? readers.ofAudio === 0 : readers.all === 0 && talk.has(entry.type))
+  (entry.type === "playout.progress"
+    ? readers.ofAudio === 0
+    : readers.all === 0 && talk.has(entry.type) && !mayBeOfCard(entry))
 
 /** Work for the store. */
 export class Batch {

@@ -20,12 +20,14 @@ export class Originals {
 
   /** Takes the batch that has just been stored. */
   add(batch: ReadonlyArray<Entry>): void {
-    for (const entry of batch) {
-      if (entry instanceof Stretch || !this.#isChanged(entry.sequence)) continue
-      this.#records.set(entry.sequence, entry)
-      this.#bytes += recordBytes + textBytesOf(entry)
-      this.#makeRoom()
-    }
+    for (const entry of batch) if (!(entry instanceof Stretch) && this.#isChanged(entry.sequence)) this.keep(entry)
+  }
+
+  keep(record: SessionEvent): void {
+    if (this.#records.has(record.sequence)) return
+    this.#records.set(record.sequence, record)
+    this.#bytes += recordBytes + textBytesOf(record)
+    this.#makeRoom()
   }
 
   get(sequence: number): SessionEvent | undefined {
@@ -41,7 +43,7 @@ export class Originals {
       if (this.#bytes <= maxOriginalBytes) return
       this.#records.delete(sequence)
       this.#bytes -= recordBytes + textBytesOf(oldest)
-      this.#droppedThrough = sequence
+      this.#droppedThrough = Math.max(this.#droppedThrough, sequence)
     }
   }
 }

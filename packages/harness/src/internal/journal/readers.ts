@@ -1,7 +1,7 @@
 import { Array as Arr, Cause, Deferred, Effect, Exit, Schedule, Stream } from "effect"
 import { EventReplayUnavailable, type JournalError, type SessionEvent, type StoreError } from "effect-duplex/protocol"
-import type { LogWriter } from "../../EventStore.ts"
 import type { EventsOptions } from "../../model/session.ts"
+import type { PrivateWriter } from "../privacy/privateWriter.ts"
 import { type Entry, Stretch } from "./stretch.ts"
 import { maxOriginalBytes, Originals } from "./originals.ts"
 import { Window } from "./recentRecords.ts"
@@ -41,12 +41,13 @@ const withoutPcm = (event: SessionEvent): SessionEvent => {
  */
 export const makeReaders = (
   { audioRetention, bounds, sessionId, store }: JournalOptions,
-  writer: LogWriter,
+  writer: PrivateWriter,
   pending: Pending,
   onReader: () => void
 ) => {
   const { lastSequence, rewrites } = writer
-  const originals = rewrites && new Originals(rewrites.changed)
+  const originals = new Originals(rewrites.changed)
+  writer.onAmended((original) => originals.keep(original as SessionEvent))
   const window = new Window()
   /** Readers that have caught up wait here. A batch of only audio does not wake those that want no audio. */
   const next = new Map<Detail, Deferred.Deferred<ReadonlyArray<SessionEvent>>>()
@@ -86,7 +87,7 @@ export const makeReaders = (
     let last = after
     const check = (event: SessionEvent) => {
       last = event.sequence
-      if (event.redacted === true && originals !== undefined && event.sequence > lastSequence) {
+      if (event.redacted === true && event.sequence > lastSequence) {
         const original = originals.get(event.sequence)
         if (original !== undefined) return Effect.succeed(original)
         const why = `is left only in the store, redacted: a session keeps ${maxOriginalBytes} bytes of such records`
@@ -169,7 +170,7 @@ export const makeReaders = (
     stored: () => stored,
     publish(this: void, batch: ReadonlyArray<Entry>) {
       stored += batch.length
-      originals?.add(batch)
+      originals.add(batch)
       const wake = handOver(batch)
       // Samples are costly to keep, so that is left to the store unless someone is reading them.
       const keepsSamples = followers.ofPcm > 0 || audioRetention === "metadata"

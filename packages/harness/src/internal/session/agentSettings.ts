@@ -43,7 +43,7 @@ export const settingsFor = (setup: Setup, provider: Provider): ReturnType<LinkLi
     Boolean
   )
   return {
-    tools: given.tools.filter((tool) => agent.offers(tool.name)),
+    tools: given.tools.filter(({ name }, at) => agent.offers(name) || plan.toolbox.tools[at]?.isAlwaysActive),
     outputModalities: outputModalitiesOf(setup),
     ...(plan.g711 && { g711: plan.g711 }),
     ...(plan.providerSettings && { providerSettings: plan.providerSettings }),

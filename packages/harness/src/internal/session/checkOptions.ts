@@ -22,6 +22,7 @@ const fields = {
   voice: optional(Schema.String.check(Schema.isBetweenLength(1, 256))),
   outputModalities: optional(Schema.Array(Schema.Literals(["audio", "text"])).check(Schema.isBetweenLength(1, 2))),
   audioRetention: optional(Schema.Literals(["full", "metadata"])),
+  hideCards: optional(Schema.Boolean),
   providerSettings: optional(Schema.Array(Schema.Struct({ provider: Schema.String, settings: Schema.ObjectKeyword }))),
   g711: optional(Schema.Literals(["mulaw", "alaw"])),
   vendorEvents: optional(Schema.Boolean),
@@ -54,7 +55,7 @@ export const checkOptions = Effect.fnUntraced(function* (
   options: Options<ReadonlyArray<Tool<unknown>>, unknown>,
   defaults: Bounds
 ) {
-  const { id, audioRetention, g711, providerSettings, tools = [], ...checked } = yield* checkFields(options)
+  const { id, audioRetention, hideCards, g711, providerSettings, tools = [], ...checked } = yield* checkFields(options)
   const [unknown] =
     Object.entries(options).find(([key, value]) => value !== undefined && !Object.hasOwn(fields, key)) ?? []
   if (unknown !== undefined) {
@@ -80,7 +81,7 @@ export const checkOptions = Effect.fnUntraced(function* (
   const metadata = yield* checkMetadata(json.success)
   const specs = yield* describeTools(tools)
   yield* checkNames(agent.activeTools, tools)
-  return { id, audioRetention, g711, providerSettings, bounds, agent: { tools: specs, ...agent, metadata } }
+  return { id, audioRetention, hideCards, g711, providerSettings, bounds, agent: { tools: specs, ...agent, metadata } }
 })
 
 /** Checks everything about a session that can be checked before anything is opened. */

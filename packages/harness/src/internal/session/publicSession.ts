@@ -6,6 +6,7 @@ import { makeControl } from "./control.ts"
 import { hangUp } from "./hangUp.ts"
 import { play, say } from "./hostOperations.ts"
 import * as Operations from "./operations.ts"
+import { pauseRecording, resumeRecording } from "./recording.ts"
 import type { SessionParts } from "./sessionParts.ts"
 
 /** The session as its host has it. Its members can be taken apart, and each holds no more than the parts. */
@@ -30,6 +31,9 @@ export const makeSession = (parts: SessionParts): Session => {
     record: (event) => Effect.suspend(() => Operations.record(parts, control(), event)),
     sendFrame: (frame) => Operations.sendFrame(parts, frame),
     interrupt: Effect.flatMap(ending.whileOpen, () => floor.interrupt()),
+
+    pauseRecording: (options) => pauseRecording(parts, options),
+    resumeRecording: (options) => resumeRecording(parts, options),
 
     decide: (callId, verdict) => Effect.andThen(ending.whileOpen, tools.decide(callId, verdict)),
     tasks: Effect.sync(() => Operations.listTasks(parts)),

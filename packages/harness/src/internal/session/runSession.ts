@@ -31,7 +31,7 @@ import type { SessionParts } from "./sessionParts.ts"
 /** What the harness gives each of its sessions. */
 export interface Host extends Pick<
   JournalOptions,
-  "store" | "batchTimer" | "backlog" | "traceContent" | "audioRetention"
+  "store" | "batchTimer" | "backlog" | "traceContent" | "audioRetention" | "hideCards"
 > {
   readonly resampler: Resampler["Service"]
 }
@@ -104,7 +104,14 @@ const connect = Effect.fnUntraced(function* (parts: SessionParts, host: Host, ea
   if (journal.state.agent.started === undefined) {
     const { capabilities, id } = plan.provider
     const about = { formatVersion: LogFormat.version, provider: id, capabilities }
-    journal.record({ type: "session.started", ...about, ...plan.agent, audioRetention: host.audioRetention })
+    const { audioRetention, hideCards } = host
+    journal.record({
+      type: "session.started",
+      ...about,
+      ...plan.agent,
+      audioRetention,
+      ...(!hideCards && { hideCards })
+    })
   }
   if (plan.resumes) applyGiven(parts, journal.record({ type: "session.resumed", epoch: journal.epoch }))
   if (plan.resumes) floor.resume(() => answers.repeatRequest())
@@ -207,6 +214,7 @@ const openAndLive = Effect.fnUntraced(function* (
  */
 export const runSession = (plan: Plan, shared: Host, ending: Ending, onStarted: (session: Session) => void) =>
   Effect.flatMap(Scope.make(), (scope) => {
-    const host = { ...shared, audioRetention: plan.audioRetention ?? shared.audioRetention }
+    const { audioRetention = shared.audioRetention, hideCards = shared.hideCards } = plan
+    const host = { ...shared, audioRetention, hideCards }
     return Effect.ensuring(openAndLive(plan, host, ending, scope, onStarted), release(scope, plan))
   })

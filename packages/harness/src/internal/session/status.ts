@@ -49,6 +49,7 @@ const readers: Readers = {
   prompts: ({ state }) => state.host.prompts,
   pausedSinceMs: ({ state }) => state.pausedSinceMs(),
   idleSinceMs: ({ keeper, state }) => Math.max(state.idleSinceMs(), keeper.keyedAtMs),
+  pauses: ({ state }) => state.host.pauses.all(),
   lineRequests: ({ state }) => state.phone.requests,
   openLineRequest: ({ state }) => state.phone.occupiedBy(),
   heard:

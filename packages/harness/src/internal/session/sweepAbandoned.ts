@@ -2,7 +2,7 @@ import { Clock, Effect, Stream } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
 import { lastTimeOf } from "#history/frames"
 import type { EventStore } from "../../EventStore.ts"
-import { type Note, recall } from "../journal/Journal.ts"
+import { type Note, privateWriter, recall } from "../journal/Journal.ts"
 import { SessionState } from "../state/SessionState.ts"
 import { type OpenCall, type OpenTask, outcomeUnknown } from "../state/work.ts"
 import { after } from "../tools/toolbox.ts"
@@ -27,9 +27,9 @@ const lastRecords = ({ work }: SessionState) => [
 ]
 
 const end = Effect.fnUntraced(function* (store: EventStore["Service"], sessionId: string) {
-  const writer = yield* store.takeOver(sessionId, { unlessAlive: true })
+  const writer = privateWriter(store, sessionId, yield* store.takeOver(sessionId, { unlessAlive: true }), true)
   const state = new SessionState()
-  const last = yield* recall(store, sessionId, state)
+  const last = yield* recall(store, sessionId, state, writer)
   const recordedAtMs = yield* Clock.currentTimeMillis
   // The call itself was over at its last record.
   const sessionTimeMs = last === undefined ? 0 : lastTimeOf(last)

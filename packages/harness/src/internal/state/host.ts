@@ -1,5 +1,6 @@
 import type { SessionEvent } from "effect-duplex/protocol"
 import { Recent } from "#common/recent"
+import { Pauses } from "./pauses.ts"
 
 /** While the floor is protected, the model does not hear the caller. */
 export interface Protection {
@@ -19,6 +20,7 @@ export class Host {
   prompts = 0
   /** The latest data that plugins have recorded under each name. */
   recorded: Map<string, SessionEvent<"plugin.recorded">["data"]> | undefined
+  readonly pauses = new Pauses()
   #heardWhole: Recent<string, true> | undefined
 
   /** Whether speech with that `once` name has been heard to its end. */
@@ -45,6 +47,9 @@ export class Host {
         return void (this.protection = undefined)
       case "plugin.recorded":
         return void (this.recorded ??= new Map()).set(event.name, event.data)
+      case "recording.paused":
+      case "recording.resumed":
+        return this.pauses.add(event)
       case "caller.prompted":
         return void (this.prompts = event.attempt)
       case "speech.started":

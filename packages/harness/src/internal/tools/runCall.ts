@@ -86,8 +86,8 @@ export const runCall = Effect.fnUntraced(
     const failed = (why: Failure): Outcome => ({ type: "tool.failed", callId, ...why })
     // A call that is run again was offered and allowed the first time.
     const hasRun = open.last.type === "tool.started"
-    const tool =
-      hasRun || journal.state.agent.offers(name) ? toolbox.tools.find((each) => each.name === name) : undefined
+    const isOffered = hasRun || journal.state.agent.offers(name)
+    const tool = toolbox.tools.find((each) => each.name === name && (isOffered || each.isAlwaysActive))
     if (tool === undefined) return failed(failure("unknown_tool", `There is no tool called ${name}`))
     if (!Predicate.isObject(call.arguments)) {
       const given = excerpt(JSON.stringify(call.arguments), 200)

@@ -6,7 +6,7 @@ import type { SessionEvent } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
 import * as Messages from "../../Messages.ts"
 import { eachField, valuesAt } from "./fields.ts"
-import { isRealCall, originsOf } from "./marks.ts"
+import { hasClearMetadata, isRealCall, originsOf } from "./marks.ts"
 import { type Note, type SessionFilter, type SessionSummary, summarize } from "./model.ts"
 
 export interface Facts {
@@ -109,6 +109,7 @@ export const makeFacts = (sessionId: string) => {
         ...fieldTerms("metadata", summary.metadata),
         ...originsOf(summary).flatMap((origin) => named("copyOf", origin)),
         ...(isRealCall(summary) && summary.endReason !== undefined ? ["takesNotes"] : []),
+        ...(first?.type === "session.started" && hasClearMetadata(first) ? ["clearMetadata"] : []),
         ...(summary.failed === true ? ["failed"] : []),
         ...(problem === undefined ? [] : ["damaged"])
       ]
@@ -184,7 +185,11 @@ export const conditionsOf = (filter: SessionFilter): Conditions => {
       ...flagged(true),
       ...(filter.awaitsNote === undefined ? [] : ["takesNotes"])
     ],
-    none: [...flagged(false), ...named("noted", filter.awaitsNote)],
+    none: [
+      ...flagged(false),
+      ...named("noted", filter.awaitsNote),
+      ...(filter.unclearMetadata === true ? ["clearMetadata"] : [])
+    ],
     fields: [...fieldsOf("metadata", filter.metadata), ...fieldsOf("note", filter.notes)],
     text: foldCase(filter.text ?? "")
   }

@@ -2,7 +2,9 @@
  * The fields of a call's metadata that are ours.
  */
 import { Option, Predicate, Schema } from "effect"
+import { valuesAt } from "./fields.ts"
 import type { SessionSummary } from "./model.ts"
+import { isNumber, partyPath } from "./party.ts"
 
 type WithMetadata = Pick<SessionSummary, "metadata">
 
@@ -44,3 +46,21 @@ const decodeRedacted = Schema.decodeUnknownOption(RedactedFields)
 
 export const redactedFieldsOf = ({ metadata }: WithMetadata): RedactedFields | undefined =>
   metadata?.[redactedKey] === undefined ? undefined : Option.getOrUndefined(decodeRedacted(metadata[redactedKey]))
+
+/** What an encrypted call has in place of its metadata. */
+export const sealedKey = "~sealed"
+
+/**
+ * Whether a search by metadata finds this call whenever an erase has to. That is not so if a redaction of 0.2.0 changed
+ * its first record without saying where, or if its `phone.party` is not a plain number from a carrier.
+ */
+export const hasClearMetadata = (first: WithMetadata & { readonly redacted?: boolean | undefined }): boolean => {
+  const { metadata } = first
+  if (metadata === undefined) return true
+  if (sealedKey in metadata) return valuesAt(metadata[sealedKey], "unclear").length === 0
+  const fields = redactedFieldsOf(first)
+  if (first.redacted === true && fields === undefined) return false
+  const parties = valuesAt(metadata, partyPath)
+  if (fields?.party !== undefined || (metadata.phone === undefined && parties.length === 0)) return true
+  return parties.length > 0 && parties.every(isNumber) && valuesAt(metadata, "phone.carrierCallId").length > 0
+}

@@ -14,6 +14,8 @@ export interface SessionSummary {
   readonly endReason?: string | undefined
   /** Why the log could not be summed up. One bad log does not hide the others. */
   readonly problem?: string | undefined
+  /** Why an encrypted call's key cannot be had. It then has no `metadata` or `notes`. */
+  readonly locked?: string | undefined
   /** Set if the call ended over a fault, its log is damaged, or an after-call hook has failed for good. */
   readonly failed?: boolean | undefined
   readonly metadata?: Schema.JsonObject | undefined
@@ -46,6 +48,8 @@ export interface SessionFilter {
   readonly copyOf?: string | undefined
   /** Matches sessions that have ended, are not evals, replays or shadow runs, and have no finished note of this name. */
   readonly awaitsNote?: string | undefined
+  /** For an erase: at least those calls that a filter on `metadata` could miss, such as the ones that 0.2.0 redacted. */
+  readonly unclearMetadata?: true | undefined
 }
 
 export interface SessionQuery extends SessionFilter {

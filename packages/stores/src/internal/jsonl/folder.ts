@@ -16,7 +16,10 @@ export const suffixes = {
   "audio.output": ".agent.audio",
   notes: ".notes.json",
   notesDraft: ".notes.tmp",
-  notesLock: ".notes"
+  notesLock: ".notes",
+  /** These follow the name of a mark. */
+  mark: ".mark",
+  markDraft: ".mark.tmp"
 }
 
 type FileKind = keyof typeof suffixes
@@ -61,8 +64,8 @@ export const jsonDecoder = <A>(schema: Schema.Codec<A, unknown>) => {
     Effect.mapError(decode(text), ({ message }) => storeError("Damaged", `${path}: ${oneLine(message)}`))
 }
 
-/** Adds text to a draft. */
-type Write = (text: string) => Effect.Effect<void, StoreError>
+/** Adds to a draft. */
+type Write = (content: string | Uint8Array) => Effect.Effect<void, StoreError>
 
 export const makeFolder = (fs: FileSystem.FileSystem, directory: string) => {
   const prefix = `${directory.replace(/[\\/]$/, "")}/`
@@ -81,7 +84,9 @@ export const makeFolder = (fs: FileSystem.FileSystem, directory: string) => {
   const replace = (path: string, draft: string, fill: (write: Write) => Effect.Effect<void, StoreError>) => {
     const failed = Effect.mapError(fileError("write", draft))
     return failed(fs.open(draft, { flag: "w", mode: 0o600 })).pipe(
-      Effect.tap((file) => fill((text) => failed(file.writeAll(new TextEncoder().encode(text))))),
+      Effect.tap((file) =>
+        fill((more) => failed(file.writeAll(typeof more === "string" ? new TextEncoder().encode(more) : more)))
+      ),
       Effect.tap((file) => failed(file.sync)),
       Effect.scoped,
       Effect.andThen(() => Effect.uninterruptible(failed(fs.rename(draft, path)))),

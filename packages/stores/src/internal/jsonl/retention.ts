@@ -1,6 +1,7 @@
 import { Effect, Stream } from "effect"
-import type { StoreError } from "effect-duplex/protocol"
+import type { LogFormat, StoreError } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
+import { amendLog } from "./amend.ts"
 import { deleteFile, fileError, type Folder, isMissing, isOutOfRoom } from "./folder.ts"
 import type { IndexFiles } from "./search/files.ts"
 import type { TakeLock } from "./lock.ts"
@@ -8,7 +9,7 @@ import { deleteNotes, type Notes } from "./notes.ts"
 import { readLast, readLog } from "./reader.ts"
 import { settled, sides } from "./tracks.ts"
 
-/** Deleting and stripping a log. Both take the writer's lock, so neither can touch a live session. */
+/** Deleting, stripping and amending a log. Each takes the writer's lock, so none can touch a live session. */
 export const makeRetention = (folder: Folder, takeLock: TakeLock, notes: Notes, index: IndexFiles) => {
   const { fs, pathOf } = folder
 
@@ -59,5 +60,13 @@ export const makeRetention = (folder: Folder, takeLock: TakeLock, notes: Notes, 
       .pipe(advise)
   }, Effect.scoped)
 
-  return { remove, strip }
+  /** Samples that are given stay in their lines. */
+  const amend = Effect.fnUntraced(function* (sessionId: string, records: ReadonlyArray<LogFormat.StoredEvent>) {
+    const last = yield* readLast(fs, pathOf(sessionId, "log"))
+    if (last?.type !== "session.ended") return yield* Contract.notEnded(sessionId)
+    const lock = yield* takeLock(pathOf(sessionId, "logLock"), { isFinished: () => true })
+    yield* Effect.andThen(amendLog(folder, sessionId, lock, records), index.scrub(sessionId))
+  }, Effect.scoped)
+
+  return { remove, strip, amend }
 }

@@ -22,7 +22,7 @@ const recordAfter = Effect.fnUntraced(function* (file: FileSystem.File, path: st
 })
 
 /** A position shortly before the record that follows `afterSequence`, found by bisection. Its `lines` is not known. */
-const seek = Effect.fnUntraced(function* (fs: FileSystem.FileSystem, path: string, afterSequence: number) {
+export const seek = Effect.fnUntraced(function* (fs: FileSystem.FileSystem, path: string, afterSequence: number) {
   const file = yield* openToRead(fs, path)
   let low = startOfLog()
   let high = yield* sizeOf(file, path)

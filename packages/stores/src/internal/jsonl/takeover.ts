@@ -4,10 +4,11 @@
 import { Effect, Stream } from "effect"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { textBytesOf } from "#common/text"
+import { storedLength } from "#protocol/samples"
 import { storeError } from "../contract.ts"
 import { fileError, type Folder, isMissing, isOutOfRoom, suffixes } from "./folder.ts"
 import { readFirst, readLog } from "./reader.ts"
-import { sides } from "./tracks.ts"
+import { placeOf, sides } from "./tracks.ts"
 import type { Opener } from "./writer.ts"
 
 /** The memory for all such records together: about seven hours of calls. What does not fit is read again. */
@@ -34,11 +35,21 @@ export const makeTakeovers = (folder: Folder) => {
     return events
   }
 
+  /** A writer that died may have left samples with no line, which no redaction could ever reach. */
+  const cutTrack = (path: string, end: number) =>
+    Effect.flatMap(fs.stat(path), ({ size }) => (Number(size) > end ? fs.truncate(path, end) : Effect.void)).pipe(
+      Effect.catchIf(isMissing, () => Effect.void),
+      Effect.mapError(fileError("write", path))
+    )
+
   /** Reads the whole log to find its next epoch, which is stored nowhere else. That also refuses a damaged log. */
   const nextEpoch = Effect.fnUntraced(function* (sessionId: string) {
     const records = { events: [] as Array<SessionEvent>, bytes: 0 }
     let epoch = 2
+    const ends = new Map<string, number>()
     const add = (event: SessionEvent) => {
+      const place = placeOf(event)
+      if (place) ends.set(event.type, Math.max(ends.get(event.type) ?? 0, place.offset + storedLength(place)))
       if (event.type === "session.resumed") epoch = event.epoch + 1
       if (records.events.length + 1 < event.sequence) return
       const bytes = recordBytes + contentBytesOf(event)
@@ -54,6 +65,7 @@ export const makeTakeovers = (folder: Folder) => {
       Effect.ensuring(Effect.sync(() => kept.set(sessionId, records)))
     )
     yield* Effect.forkScoped(Effect.delay(drop, keptMs))
+    for (const side of sides) yield* cutTrack(pathOf(sessionId, side), ends.get(side) ?? 0)
     return epoch
   })
 

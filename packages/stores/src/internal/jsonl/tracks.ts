@@ -85,7 +85,7 @@ export const apartFromSamples = (batch: ReadonlyArray<LogFormat.StoredEvent>) =>
   return { chunks, records }
 }
 
-const placeOf = (event: SessionEvent) =>
+export const placeOf = (event: SessionEvent) =>
   "chunk" in event && "offset" in event.chunk ? (event.chunk as Placed) : undefined
 
 /** A record with what its track has for it: its samples, nothing if they were not read, or why they are gone. */

@@ -1,11 +1,13 @@
-import { Effect, type FileSystem, type Scope } from "effect"
+import { Effect, Exit, type FileSystem, Scope } from "effect"
 import type { LogWriter } from "#harness"
 import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import { PersistenceTimeout } from "#harness/base/limits"
 import * as Contract from "../contract.ts"
+import { amendLog } from "./amend.ts"
 import { fileError, type Folder } from "./folder.ts"
 import { apartFromSamples, TrackWriter } from "./tracks.ts"
 import type { Lock, TakeLock } from "./lock.ts"
+import type { IndexFiles } from "./search/files.ts"
 import { newline, readTail } from "./reader.ts"
 
 const encoder = new TextEncoder()
@@ -19,7 +21,12 @@ export type Opener = (
  * Returns a function that locks a log, cuts off a torn last line, and opens a writer for the scope. `roomForAudio` fails
  * while the disk's last room is being kept for words.
  */
-export const makeWriters = (folder: Folder, takeLock: TakeLock, roomForAudio: Effect.Effect<void, StoreError>) => {
+export const makeWriters = (
+  folder: Folder,
+  takeLock: TakeLock,
+  roomForAudio: Effect.Effect<void, StoreError>,
+  index: Pick<IndexFiles, "scrub">
+) => {
   const { fs, pathOf } = folder
   const mayAddAudio = PersistenceTimeout.use((timeoutMs) => (timeoutMs === Infinity ? roomForAudio : Effect.void))
 
@@ -35,13 +42,21 @@ export const makeWriters = (folder: Folder, takeLock: TakeLock, roomForAudio: Ef
     let open = true
     const hasEnded = () => last?.type === "session.ended"
     const lock = yield* takeLock(pathOf(sessionId, "logLock"), { isFinished: hasEnded })
-    const { epoch, file } = yield* opener(lock)
     const scope = yield* Effect.scope
+    /** An amendment replaces the file, which is then opened again. */
+    let fileScope: Scope.Closeable | undefined = Scope.forkUnsafe(scope)
+    const opened = yield* Scope.provide(opener(lock), fileScope)
+    let { file } = opened
     const caller = new TrackWriter(folder, pathOf(sessionId, "audio.input"), scope)
     const agent = new TrackWriter(folder, pathOf(sessionId, "audio.output"), scope)
     yield* Effect.addFinalizer(() => Effect.sync(() => void (open = false)))
 
     const mend = Effect.gen(function* () {
+      if (fileScope === undefined) {
+        const next = Scope.forkUnsafe(scope)
+        file = yield* Scope.provide(failed(fs.open(path, { flag: "a+" })), next)
+        fileScope = next
+      }
       const tail = yield* readTail(file, path)
       last = tail.last
       if (hasEnded()) return
@@ -82,11 +97,24 @@ export const makeWriters = (folder: Folder, takeLock: TakeLock, roomForAudio: Ef
       )
     }
 
+    const amend = Effect.fnUntraced(function* (changed: ReadonlyArray<LogFormat.StoredEvent>) {
+      if (!open) return yield* Contract.takenOver(sessionId)
+      yield* lock.confirm
+      const { chunks, records } = apartFromSamples(changed)
+      yield* Effect.all([caller.add(chunks["audio.input"]), agent.add(chunks["audio.output"])])
+      yield* Effect.all([caller.sync(), agent.sync()])
+      if (fileScope !== undefined) yield* Scope.close(fileScope, Exit.void)
+      ;[fileScope, unsure] = [undefined, true]
+      yield* Effect.onExit(amendLog(folder, sessionId, lock, records), () => mend)
+      yield* index.scrub(sessionId)
+    }, Effect.uninterruptible)
+
     yield* mend
     if (hasEnded()) return yield* Contract.ended(sessionId)
     const mendAndWrite: typeof write = (batch) => (unsure ? Effect.andThen(mend, () => write(batch)) : write(batch))
     return {
-      epoch,
+      epoch: opened.epoch,
+      amend,
       lastSequence: last?.sequence ?? 0,
       append: (batch) =>
         Effect.suspend(() => {

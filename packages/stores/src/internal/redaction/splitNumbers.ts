@@ -3,7 +3,7 @@
  * behind it. So a piece is stored at once without the digits that it ends in, and those follow when the number is whole.
  */
 import type { Released } from "#common/released"
-import type { Replace } from "./cuts.ts"
+import type { Replace } from "#redaction/cuts"
 
 /** A number is over when nothing has been added to it for this long. */
 const overAfterMs = 30_000

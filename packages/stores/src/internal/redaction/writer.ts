@@ -1,10 +1,10 @@
-import { Effect, Equal, Result, Struct } from "effect"
+import { Effect, Equal } from "effect"
 import type { LogWriter } from "#harness"
-import { LogFormat, type StoreError } from "effect-duplex/protocol"
+import type { LogFormat, StoreError } from "effect-duplex/protocol"
 import { type Released, releasedBy } from "#common/released"
-import type { Redact, Redactable } from "../../Redaction.ts"
+import { apply, applyToStored, type Redact, type Redactable } from "#redaction/apply"
+import { withPartyDigest } from "#redaction/metadata"
 import { storeError } from "../contract.ts"
-import { redactStart, withPartyDigest } from "./metadata.ts"
 import { makePieces, type Pieces } from "./splitNumbers.ts"
 
 type Stored = LogFormat.StoredEvent
@@ -19,8 +19,6 @@ const testCard = "4111111111111111"
 /** The longest pause between fragments of one passage, and between keys of one entry. */
 const joinMs = { "transcript.fragment": 800, "key.pressed": 3000 }
 
-const envelope = ["id", "sessionId", "sequence", "recordedAtMs", "sessionTimeMs", "type"] as const
-
 const isAudio = (event: Stored) => event.type === "audio.input" || event.type === "audio.output"
 
 const isPiece = (event: Redactable) => event.type === "transcript.fragment" || event.type === "key.pressed"
@@ -29,22 +27,6 @@ const textOf = (event: PieceRecord) => (event.type === "key.pressed" ? event.key
 
 const withText = (event: PieceRecord, text: string): PieceRecord =>
   event.type === "key.pressed" ? { ...event, key: text } : { ...event, text }
-
-const checked = <A extends Redactable>(record: A): A =>
-  Result.getOrThrow(Result.map(LogFormat.decode(JSON.parse(JSON.stringify(record))), () => record))
-
-/** What `redact` makes of a copy of a record. It throws if that is not valid. */
-export const apply = <A extends Redactable>(redact: Redact, event: A): A => {
-  // The type is the given one, and the rest is checked.
-  const changed = {
-    ...redact(structuredClone(event)),
-    ...Struct.pick<Redactable, typeof envelope>(event, envelope)
-  } as A
-  return Equal.equals(changed, event) ? event : checked({ ...changed, redacted: true })
-}
-
-const applyToStored = (redact: Redact, event: Redactable): Redactable =>
-  event.type === "session.started" ? redactStart(event, (started) => apply(redact, started)) : apply(redact, event)
 
 /** The cause is left out, since it may quote what was to be hidden. */
 export const attempt = <A>(redact: () => A): Effect.Effect<A, StoreError> =>
@@ -57,8 +39,10 @@ export const attempt = <A>(redact: () => A): Effect.Effect<A, StoreError> =>
 const makeRedactor = (redact: Redact) => {
   const sources = new Map<string, Pieces | undefined>()
 
+  const nameOf = (event: PieceRecord) => (event.type === "key.pressed" ? "keys" : event.role)
+
   const sourceOf = (event: PieceRecord) => {
-    const name = event.type === "key.pressed" ? "keys" : event.role
+    const name = nameOf(event)
     if (!sources.has(name)) {
       const replace = (text: string) => textOf(apply(redact, withText(event, text)))
       const findsNumbers = textRedactions.has(redact) || replace(testCard) !== testCard
@@ -67,7 +51,7 @@ const makeRedactor = (redact: Redact) => {
     return sources.get(name)
   }
 
-  return (event: Redactable): Redactable => {
+  const next = (event: Redactable): Redactable => {
     const { sequence, sessionTimeMs: atMs } = event
     // Nothing is released when a session is suspended: the rest of the number may come after the resume.
     const nowMs = event.type === "session.ended" ? Infinity : atMs
@@ -83,11 +67,22 @@ const makeRedactor = (redact: Redact) => {
     if (released.length === 0) return redacted
     return Object.assign({}, redacted, { redacted: true, released: [...releasedBy(redacted), ...released] })
   }
+
+  /** Pieces come again in another form, so what is held of their earlier one is dropped. */
+  const again = (records: ReadonlyArray<Stored>) => {
+    for (const event of records) if (!isAudio(event) && isPiece(event)) sources.delete(nameOf(event))
+    return records.map((event) =>
+      isAudio(event) ? event : isPiece(event) ? next(event) : applyToStored(redact, event)
+    )
+  }
+
+  return { next, again }
 }
 
 /** `writer`, behind `redact`. */
 export const redactingWriter = (redact: Redact, writer: LogWriter): LogWriter => {
-  const redactNext = makeRedactor(redact)
+  const redactor = makeRedactor(redact)
+  const { amend } = writer
   /** The records of the latest batch, which must come out the same if it is sent again. */
   const latest = new Map<number, { readonly given: Stored; readonly stored: Stored }>()
 
@@ -97,7 +92,7 @@ export const redactingWriter = (redact: Redact, writer: LogWriter): LogWriter =>
       if (isAudio(given)) return given
       const known = latest.get(given.sequence)
       if (known !== undefined && Equal.equals(known.given, given)) return known.stored
-      const stored = redactNext(given)
+      const stored = redactor.next(given)
       latest.set(given.sequence, { given, stored })
       return stored
     })
@@ -115,6 +110,13 @@ export const redactingWriter = (redact: Redact, writer: LogWriter): LogWriter =>
             : writer.append(redacted)
         }
       ),
+    amend:
+      amend &&
+      ((records) =>
+        Effect.flatMap(
+          attempt(() => redactor.again(records)),
+          amend
+        )),
     rewrites: {
       changed: (sequence) =>
         latest.get(sequence)?.stored !== latest.get(sequence)?.given || writer.rewrites?.changed(sequence) === true,

@@ -2,11 +2,12 @@
  * Whether a call is the one that an erase asks for. Unlike a search, this allows for what a redaction has hidden.
  */
 import { Effect, Option, Stream } from "effect"
-import type { EventStore, SessionSummary } from "#harness"
+import type { EventStore, SessionFilter, SessionSummary } from "#harness"
 import type { SessionEvent, StoreError } from "effect-duplex/protocol"
 import { valuesAt } from "#history/search/fields"
-import { redactedFieldsOf } from "#history/search/marks"
-import { digestOf, isNumber, partyPath, plainNumber } from "../party.ts"
+import { redactedFieldsOf, redactedKey } from "#history/search/marks"
+import { allPages } from "#history/search/paging"
+import { digestOf, isNumber, partyPath, plainNumber } from "#history/search/party"
 
 type Store = EventStore["Service"]
 
@@ -62,10 +63,14 @@ const byField = (store: Store, path: string, wanted: string): Judge =>
     return values.includes(wanted) || ((yield* wasHidden(store, call, [path, wanted], values)) && hidden(path))
   })
 
-const byParty = Effect.fnUntraced(function* (store: Store, typed: string): Effect.fn.Return<Judge> {
+/** A number as it is meant, and with or without its plus, which may or may not be the same line. */
+const formsOf = (typed: string) => {
   const wanted = plainNumber(typed)
-  /** With and without a plus, it may or may not be the same line. */
-  const similar = wanted.startsWith("+") ? wanted.slice(1) : `+${wanted}`
+  return [wanted, wanted.startsWith("+") ? wanted.slice(1) : `+${wanted}`] as const
+}
+
+const byParty = Effect.fnUntraced(function* (store: Store, typed: string): Effect.fn.Return<Judge> {
+  const [wanted, similar] = formsOf(typed)
   const [digest, similarDigest] = [yield* digestOf(wanted), yield* digestOf(similar)]
   const isSimilar: Verdict = { doubt: `its number is ${similar}, and not ${wanted}` }
   return Effect.fnUntraced(function* (call) {
@@ -86,15 +91,44 @@ const byParty = Effect.fnUntraced(function* (store: Store, typed: string): Effec
   })
 })
 
+type Fields = NonNullable<SessionFilter["metadata"]>
+
+/** Filters that between them find each call that matches `metadata`, or may. */
+const filtersFor = Effect.fnUntraced(function* (metadata: Fields) {
+  const { [partyPath]: party, ...others } = metadata
+  const forms = party === undefined ? [] : formsOf(String(party))
+  const parents = Object.keys(others).flatMap((path) => {
+    const keys = path.split(".")
+    return ["", ...keys.map((_, at) => keys.slice(0, at + 1).join("."))]
+  })
+  const fields: ReadonlyArray<Fields> = [
+    ...(party === undefined ? [others] : forms.map((form) => ({ ...others, [partyPath]: form }))),
+    ...(yield* Effect.forEach(forms, digestOf)).map((digest) => ({ [`${redactedKey}.party`]: digest })),
+    ...[...new Set(parents)].flatMap((path) =>
+      ["changed", "lostUnder"].map((how) => ({ [`${redactedKey}.${how}`]: path }))
+    )
+  ]
+  const filters: ReadonlyArray<SessionFilter> = [{ unclearMetadata: true }, { damaged: true }]
+  return [...fields.map((each) => ({ metadata: each })), ...filters]
+})
+
+/** The calls that have to be judged, each once. Only a store with no index has to give all of its own. */
+export const candidatesFor = Effect.fnUntraced(function* (store: Store, metadata: Fields) {
+  if (!store.isIndexed) return store.list
+  const seen = new Set<string>()
+  return Stream.fromArray(yield* filtersFor(metadata)).pipe(
+    Stream.flatMap((filter) => allPages(store.query, filter)),
+    Stream.filter(({ sessionId }) => !seen.has(sessionId) && seen.add(sessionId).size > 0)
+  )
+}, Stream.unwrap)
+
 /** Gives what judges a call by every field of `metadata`. */
-export const makeJudge = Effect.fnUntraced(function* (
-  store: Store,
-  metadata: Readonly<Record<string, string | number | boolean>>
-) {
+export const makeJudge = Effect.fnUntraced(function* (store: Store, metadata: Fields) {
   const judges = yield* Effect.forEach(Object.entries(metadata), ([path, value]) =>
     path === partyPath ? byParty(store, String(value)) : Effect.succeed(byField(store, path, String(value)))
   )
   return Effect.fnUntraced(function* (call: SessionSummary) {
+    if (call.locked !== undefined) return { doubt: call.locked }
     let all: Verdict = true
     for (const judge of judges) {
       const verdict = yield* Effect.catch(judge(call), ({ message, reason }) =>

@@ -4,7 +4,7 @@
 import { Duration, Effect, Option, Predicate, Schema } from "effect"
 import { invalid } from "#protocol/checks"
 import { checker, Fields } from "../filters.ts"
-import { isWithheld, partyPath, plainNumber } from "../party.ts"
+import { isWithheld, partyPath, plainNumber } from "#history/search/party"
 
 const { Boolean, Literals, optional, Struct, Unknown } = Schema
 

@@ -2,22 +2,29 @@ import { Effect, Stream } from "effect"
 import type { LogFormat } from "effect-duplex/protocol"
 import * as Contract from "../contract.ts"
 import type { Bucket } from "./bucket/client.ts"
-import { deleteUnused, releaseObjects } from "./bucket/unusedObjects.ts"
+import { deleteUnfinished, deleteUnused, releaseObjects } from "./bucket/unusedObjects.ts"
 import { allPages, pageOf } from "#history/search/paging"
+import { amendRows } from "./amend.ts"
 import { NodeName, noWriter } from "./claims.ts"
 import { isPostgres, type Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 import { summaryOf } from "./search/facts.ts"
 import { makeIndexer } from "./search/indexer.ts"
 import { makeScrub } from "./sqliteScrub.ts"
+import { makeMarks } from "./marks.ts"
 import { makeNotes } from "./notes.ts"
 import { within } from "./search/matches.ts"
 import { makeQuery } from "./search/query.ts"
 import { makeReader, type SessionRow } from "./reader.ts"
+import { Row } from "./rows.ts"
+import { purgeStatistics } from "./statistics.ts"
 import { deleteDeliveredTasks, deleteWorkflows } from "./workflows.ts"
 
 /** How often a fleet's node looks for durable tasks whose rows are no longer needed. */
 const tidyEveryMs = 5000
+
+const postgresRemains =
+  "No query finds erased calls, but their bytes stay in the database's files until VACUUM FULL, and in its WAL, standbys and backups until those are replaced"
 
 /** From `duplex_sessions` alone, so with no metadata, notes or problem. */
 const unended = (sql: Sql) =>
@@ -38,7 +45,7 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
   const files = isPostgres(sql) ? undefined : yield* makeScrub(sql)
   const scrub = (id: string) =>
     Effect.mapError(
-      deleteUnused(sql, bucket, id),
+      Effect.andThen(deleteUnused(sql, bucket, id), deleteUnfinished(sql, bucket, id)),
       Contract.unavailableAs(
         `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it`
       )
@@ -83,7 +90,20 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
 
   return {
     query,
-    purge: files?.purge,
+    isIndexed: true,
+    marks: makeMarks(sql),
+    remains: isPostgres(sql) ? postgresRemains : undefined,
+
+    /** It also deletes the objects that an earlier deletion had to leave in the bucket. */
+    purge: (ids: ReadonlyArray<string>) =>
+      Effect.andThen(deleteUnused(sql, bucket), files?.purge ?? purgeStatistics(sql, ids)),
+
+    amend: Effect.fnUntraced(function* (id: string, records: ReadonlyArray<LogFormat.StoredEvent>) {
+      yield* find(id)
+      const rows = records.map((record) => new Row(record))
+      if (!(yield* persistently(amendRows(sql, id, rows)))) return yield* Contract.notEnded(id)
+    }),
+
     list: allPages(query, {}),
     unended: unended(sql),
     notes: makeNotes(sql),

@@ -95,6 +95,8 @@ const searchAndBuckets = ({ bytes, session }: Dialect, isIndexed: boolean) => [
   ...["index_backlog", "index_migrations", "pack_migrations"].map((name) => `DROP TABLE IF EXISTS duplex_${name}`)
 ]
 
+const marks = ["CREATE TABLE duplex_marks (name TEXT PRIMARY KEY, text TEXT NOT NULL)"]
+
 const pg = {
   bytes: "BYTEA",
   text: 'TEXT COLLATE "C"',
@@ -117,6 +119,16 @@ export const postgresSteps = (isIndexed: boolean) => [
     // A piece that fits in a page stays in its row. Stored apart, small pieces take a fifth more room.
     "ALTER TABLE duplex_events SET (toast_tuple_target = 8160)",
     "CREATE INDEX IF NOT EXISTS duplex_index_by_keys ON duplex_index USING gin (keys) WHERE keys IS NOT NULL"
+  ],
+  [
+    ...marks,
+    "ALTER TABLE duplex_packs ALTER records SET STATISTICS 0, ALTER pcm SET STATISTICS 0",
+    "ALTER TABLE duplex_commands ALTER command SET STATISTICS 0, ALTER outcome SET STATISTICS 0",
+    // Giving a column the type that it has drops the samples that were taken of it earlier, and rewrites nothing.
+    "ALTER TABLE duplex_events ALTER record TYPE TEXT, ALTER pcm TYPE BYTEA",
+    "ALTER TABLE duplex_packs ALTER records TYPE TEXT, ALTER pcm TYPE BYTEA",
+    "ALTER TABLE duplex_commands ALTER command TYPE TEXT, ALTER outcome TYPE TEXT",
+    "ALTER TABLE duplex_events ALTER pcm SET STORAGE EXTERNAL"
   ]
 ]
 
@@ -129,5 +141,6 @@ export const sqliteSteps = (isIndexed: boolean) => [
   [
     ...triggers.split(" ").map((name) => `DROP TRIGGER IF EXISTS duplex_${name}`),
     ...searchAndBuckets(sqlite, isIndexed)
-  ]
+  ],
+  marks
 ]

@@ -32,12 +32,18 @@ const readLargeRow = Effect.fnUntraced(function* (sql: Sql, id: string, row: Eve
 })
 
 /** The rows of `duplex_events` that follow `after`. */
-export const readRows = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, pcm: boolean) {
+export const readRows = Effect.fnUntraced(function* (
+  sql: Sql,
+  id: string,
+  after: number,
+  pcm: boolean,
+  limit = Infinity
+) {
   const [piece, place] = pcm ? [", pcm", ", checksum, object, object_from"] : ["", ""]
   const later = sql`FROM duplex_events WHERE session_id = ${id} AND sequence > ${after}`
   // With a LIMIT in place of this bound, a planner that knows nothing of a new log sorts all its rows for each page.
   const next = sql`SELECT sequence, record, ${sql.literal(size + piece + place)} ${later}
-    AND sequence < (SELECT sequence ${later} ORDER BY sequence LIMIT 1) + ${pageRows[pcm ? "withAudio" : "without"]} ORDER BY sequence`
+    AND sequence < (SELECT sequence ${later} ORDER BY sequence LIMIT 1) + ${Math.min(limit, pageRows[pcm ? "withAudio" : "without"])} ORDER BY sequence`
   if (!isPostgres(sql)) return yield* sql<EventRow>`${next}`
   const ifSmall = (column: string) => `, CASE WHEN bytes <= ${sliceBytes} THEN ${column} END AS ${column}`
   const found =
@@ -53,9 +59,15 @@ export const readRows = Effect.fnUntraced(function* (sql: Sql, id: string, after
 })
 
 /** The records that follow `after`, from rows or else from packs. With a `bucket` they have their pieces. */
-export const readPage = Effect.fnUntraced(function* (sql: Sql, id: string, after: number, bucket: Bucket | undefined) {
+export const readPage = Effect.fnUntraced(function* (
+  sql: Sql,
+  id: string,
+  after: number,
+  bucket: Bucket | undefined,
+  limit?: number
+) {
   const untilGap = (rows: ReadonlyArray<EventRow>) => Arr.takeWhile(rows, (row, at) => row.sequence === after + 1 + at)
-  const rows = yield* readRows(sql, id, after, bucket !== undefined)
+  const rows = yield* readRows(sql, id, after, bucket !== undefined, limit)
   if (rows[0]?.sequence === after + 1) return untilGap(rows)
   const packed = yield* readPacks(sql, id, after, bucket)
   // What lies beyond a gap is given only so that the reader finds the gap.

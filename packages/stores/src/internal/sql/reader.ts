@@ -58,7 +58,8 @@ export const makeReader = (sql: Sql, bucket = absentBucket, heldLog?: (id: strin
   const find = (id: string) => Effect.andThen(Contract.checkId(id), patiently(id, rowOf(id)))
 
   const read: EventStore["Service"]["read"] = (id, options) => {
-    const page = (after: number) => patiently(id, readPage(sql, id, after, options?.pcm === false ? undefined : bucket))
+    const page = (after: number) =>
+      patiently(id, readPage(sql, id, after, options?.pcm === false ? undefined : bucket, options?.limit))
 
     /** `through` is where the log ended when the read began. */
     const step = Effect.fnUntraced(function* (after: Cursor, through: number): Effect.fn.Return<Step, StoreError> {

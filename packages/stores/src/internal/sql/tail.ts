@@ -44,7 +44,19 @@ export class Tail {
 
   /** The rows that follow `sequence`, or none if the first of them is no longer kept. Samples that are not are a gap. */
   after(sequence: number): ReadonlyArray<Row> {
-    const all = this.#batches.flatMap(({ samples: at, text }, index) => {
+    const rows = this.#rows().filter((row) => row.sequence > sequence)
+    return rows[0]?.sequence === sequence + 1 ? rows : []
+  }
+
+  /** Keeps a failover from bringing back what was amended. */
+  amend(changed: ReadonlyArray<Row>, logs: number): void {
+    const rows = this.#rows().map((row) => changed.findLast(({ sequence }) => sequence === row.sequence) ?? row)
+    this.#batches.length = 0
+    if (rows.length > 0) this.add(rows, logs)
+  }
+
+  #rows(): ReadonlyArray<Row> {
+    return this.#batches.flatMap(({ samples: at, text }, index) => {
       const json = decoder.decode(this.#text.slice(text, this.#batches[index + 1]?.text ?? this.#text.end))
       return (JSON.parse(`[${json}]`) as Array<[number, number, object]>).map(([sequence, length, rest]) => {
         const event = { ...this.#headOf(sequence), ...rest } as never
@@ -54,8 +66,6 @@ export class Tail {
         return new Row(event)
       })
     })
-    const rows = all.filter((row) => row.sequence > sequence)
-    return rows[0]?.sequence === sequence + 1 ? rows : []
   }
 
   #headOf(sequence: number) {

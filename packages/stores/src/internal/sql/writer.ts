@@ -4,6 +4,7 @@ import { type LogFormat, StoreError } from "effect-duplex/protocol"
 import { PersistenceTimeout } from "#harness/base/limits"
 import { summarize } from "#history/search/model"
 import * as Contract from "../contract.ts"
+import { amendRows } from "./amend.ts"
 import type { HeldLog } from "./claims.ts"
 import { isPostgres, serverOf, type Sql } from "./dialect.ts"
 import { type Failure, once, persistently, retrying } from "./errors.ts"
@@ -165,6 +166,18 @@ const append = Effect.fnUntraced(
     )
 )
 
+const amend = Effect.fnUntraced(
+  function* (log: Log, rows: ReadonlyArray<Row>) {
+    const { claim, sql, tail, withAudio } = log
+    yield* checkOwned(log)
+    tail.amend(rows, withAudio.size)
+    // What a failover has lost is written again first.
+    yield* write(log, [], yield* locate(log))
+    if (!(yield* amendRows(sql, claim.id, rows, claim.writer))) return yield* fenceOff(log)
+  },
+  (amending, log) => persistently(log.turn.withPermit(amending))
+)
+
 const restore = Effect.fnUntraced(
   function* (log: Log) {
     yield* write(log, [], yield* locate(log))
@@ -211,6 +224,11 @@ export const makeWriter = Effect.fnUntraced(function* ({ sql, withAudio, writes 
         log,
         batch.map((event) => new Row(event)),
         batch.find((event) => event.sequence === 1)
+      ),
+    amend: (records) =>
+      amend(
+        log,
+        records.map((event) => new Row(event))
       ),
     // A commit is durable already.
     flush: Effect.suspend(() => ((log.isHurried = false), checkOwned(log))),

@@ -14,7 +14,7 @@ import { newline } from "../reader.ts"
 import type { Stamper } from "../stamps.ts"
 
 /** Raise it when an entry, or the facts of a log, change. A file of another version is rebuilt. */
-const indexVersion = 2
+const indexVersion = 3
 
 const shardCount = 64
 

@@ -21,9 +21,19 @@ export interface Bucket {
     from: number,
     to: number
   ) => Effect.Effect<Uint8Array<ArrayBuffer> | undefined, StoreError>
-  /** An object that is not there counts as deleted. */
-  readonly remove: (name: string) => Effect.Effect<void, StoreError>
+  /** Deletes every version of an object, and says whether there was any. */
+  readonly remove: (name: string) => Effect.Effect<boolean, StoreError>
 }
+
+/** It has no body if there is no such object. */
+interface Answer {
+  readonly status: number
+  readonly body?: Uint8Array<ArrayBuffer>
+  readonly version: string | undefined
+}
+
+/** An object is written once, so it has a version or two. */
+const maxVersions = 20
 
 export const requestMs = { put: 120_000, other: 20_000 }
 
@@ -43,7 +53,8 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
       try: async (signal) => {
         const request = await signer.sign(`${url.replace(/\/$/, "")}/${name}`, init)
         const response = await fetch(request, { signal, redirect: "manual" })
-        return { status: response.status, body: new Uint8Array(await response.arrayBuffer()) }
+        const version = response.headers.get("x-amz-version-id") ?? undefined
+        return { status: response.status, version, body: new Uint8Array(await response.arrayBuffer()) }
       },
       catch: (error) => unavailable(oneLine(messageOf((error as Error).cause ?? error)))
     }).pipe(
@@ -51,13 +62,22 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
         duration: init.method === "PUT" ? requestMs.put : requestMs.other,
         orElse: () => Effect.fail(unavailable("it did not answer in time"))
       }),
-      Effect.flatMap(({ body, status }) => {
+      Effect.flatMap(({ body, status, version }): Effect.Effect<Answer, StoreError> => {
         // The rest of an error's text can quote the request's signature.
         const code = status < 300 ? undefined : /<Code>(\w+)</.exec(new TextDecoder().decode(body))?.[1]
-        if (accepted.includes(status)) return Effect.succeed(status === 416 ? new Uint8Array() : body)
-        if (code === "NoSuchKey" && init.method !== "PUT") return Effect.undefined
+        if (accepted.includes(status)) {
+          return Effect.succeed({ status, version, body: status === 416 ? new Uint8Array() : body })
+        }
+        if (code === "NoSuchKey" && init.method !== "PUT") return Effect.succeed({ status, version })
         return unavailable(`it answered ${status} ${code ?? ""}`.trim())
       })
+    )
+
+  const remove = (name: string, version: string | undefined) =>
+    ask(
+      version === undefined ? name : `${name}?versionId=${encodeURIComponent(version)}`,
+      { method: "DELETE" },
+      [200, 204]
     )
 
   return {
@@ -69,8 +89,24 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
       yield* ask(name, { method: "PUT", body, headers: { "x-amz-content-sha256": hex } }, [200])
     }),
     range: (name, from, to) =>
-      ask(name, { method: "GET", headers: { range: `bytes=${from}-${to - 1}` } }, [200, 206, 416]),
-    remove: (name) => Effect.asVoid(ask(name, { method: "DELETE" }, [200, 204]))
+      Effect.map(
+        ask(name, { method: "GET", headers: { range: `bytes=${from}-${to - 1}` } }, [200, 206, 416]),
+        ({ body }) => body
+      ),
+    // With versioning, a plain DELETE only hides an object. HEAD names the latest version, or the marker that hides it.
+    remove: Effect.fnUntraced(function* (name) {
+      for (let count = 0; count < maxVersions; count++) {
+        // A key that may not list the bucket gets 403 for an object that is not there.
+        const { status, version } = yield* ask(name, { method: "HEAD" }, [200, 206, 403, 404])
+        if (version === undefined && count > 0) return true
+        const deleted = yield* remove(name, version)
+        if (version !== undefined) continue
+        if (deleted.version === undefined) return status < 300
+        yield* remove(name, deleted.version)
+        return status === 403 ? yield* unavailable("it has versioning, so its key must be allowed to list it") : false
+      }
+      return yield* unavailable(`it still has ${name} after ${maxVersions} deletions`)
+    })
   }
 })
 

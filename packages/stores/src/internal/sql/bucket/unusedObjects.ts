@@ -3,6 +3,7 @@
  * that no crash can leave audio in the bucket of which the database knows nothing.
  */
 import { Clock, Effect } from "effect"
+import { storeError } from "../../contract.ts"
 import type { Sql } from "../dialect.ts"
 import { persistently } from "../errors.ts"
 import type { Bucket } from "./client.ts"
@@ -30,5 +31,19 @@ export const deleteUnused = Effect.fnUntraced(function* (sql: Sql, bucket: Bucke
       )
     yield* Effect.forEach(due, remove, { concurrency: 4, discard: true })
     count = due.length
+  }
+})
+
+/**
+ * Deletes what a mover was writing for a log that has just lost its audio. An object that has not arrived may yet do so,
+ * so it stays listed, and this fails.
+ */
+export const deleteUnfinished = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, id: string) {
+  const listed = sql<{ object: string }>`SELECT object FROM duplex_unused_objects WHERE session_id = ${id}`
+  for (const { object } of yield* persistently(listed)) {
+    if (!(yield* bucket.remove(object))) {
+      return yield* storeError("Unavailable", "An upload of it may be under way, for up to six minutes")
+    }
+    yield* persistently(sql`DELETE FROM duplex_unused_objects WHERE object = ${object}`)
   }
 })

@@ -1,14 +1,15 @@
 /**
  * Redacting a call's metadata, so that the call can still be erased, and a copy or an eval's call is still known as one.
  */
-import { Effect, Predicate, type Schema, Struct } from "effect"
-import type { SessionEvent } from "effect-duplex/protocol"
-import { isSessionId } from "../contract.ts"
+import { Effect, Predicate, Schema, Struct } from "effect"
+import { type SessionEvent, SessionId } from "effect-duplex/protocol"
 import { valuesAt } from "#history/search/fields"
 import { isEvalMark, originKeys, type RedactedFields, redactedFieldsOf, redactedKey } from "#history/search/marks"
-import { digestOf, partyPath } from "../party.ts"
+import { digestOf, partyPath } from "#history/search/party"
 
 type Started = SessionEvent<"session.started">
+
+const isSessionId = Schema.is(SessionId)
 
 /** Past this many characters of paths, the whole metadata counts as changed. */
 const maxPathsLength = 4096

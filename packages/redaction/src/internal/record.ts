@@ -7,13 +7,13 @@ import type { Replace } from "./cuts.ts"
 import { idFields, rules } from "./exceptions.ts"
 import { redactJson, withDistinctKeys } from "./json.ts"
 
-const schemas = new Map<string, SchemaAST.AST>(
+export const schemas = new Map<string, SchemaAST.AST>(
   SessionEvent.members.map((member) => [member.fields.type.literal, SchemaAST.toEncoded(member.ast)])
 )
 
 const guards = new WeakMap<SchemaAST.AST, (value: unknown) => boolean>()
 
-const fits = (ast: SchemaAST.AST, value: unknown): boolean => {
+export const fits = (ast: SchemaAST.AST, value: unknown): boolean => {
   const guard = guards.get(ast) ?? Schema.is(Schema.make<Schema.Top>(ast))
   guards.set(ast, guard)
   return guard(value)

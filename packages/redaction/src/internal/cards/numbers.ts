@@ -1,0 +1,162 @@
+/**
+ * Reads the numbers in a text, written or spelt out.
+ */
+
+/** Digits that are written as one, or said as one number, and where they are in their text. */
+export interface Group {
+  readonly digits: string
+  readonly from: number
+  readonly to: number
+}
+
+/** Groups with only spaces, punctuation or a hesitation between them. */
+export interface Run extends Group {
+  readonly groups: ReadonlyArray<Group>
+}
+
+const numbered = (words: string, first = 0, step = 1) =>
+  words.split(" ").flatMap((forms, at) => forms.split("|").map((word) => [word, first + step * at] as const))
+
+const english = new Map([
+  ...numbered(
+    "zero|oh|nought one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+  ),
+  ...numbered("sixteen seventeen eighteen nineteen", 16),
+  ...numbered("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10)
+])
+
+/** The ten digits in Spanish, French, German, Italian, Portuguese, Dutch and Hindi, and as Chinese characters. */
+const otherDigits = new Map(
+  [
+    "cero uno dos tres cuatro cinco seis siete ocho nueve",
+    "zéro un deux trois quatre cinq six sept huit neuf",
+    "null eins zwei|zwo drei vier fünf sechs sieben acht neun",
+    "zero uno due tre quattro cinque sei sette otto nove",
+    "zero um|uma dois|duas três quatro cinco seis|meia sete oito nove",
+    "nul een|één twee drie vier vijf zes zeven acht negen",
+    "शून्य एक दो तीन चार पांच|पाँच छह सात आठ नौ",
+    "零|〇 一|幺 二 三 四 五 六 七 八 九"
+  ].flatMap((words) => numbered(words))
+)
+
+/** These are English words too, so they count only in a text that has another foreign digit. */
+const ambiguous = new Set(["um", "un", "due", "null", "sept", "otto", "dos", "uma"])
+
+const scales = new Map([
+  ["hundred", 100],
+  ["thousand", 1000]
+])
+const repeats = new Map([
+  ["double", 2],
+  ["triple", 3],
+  ["treble", 3]
+])
+
+const spelt = [...english.keys(), ...otherDigits.keys()].filter((word) => !ambiguous.has(word))
+const [latin, rest] = [true, false].map((is) => spelt.filter((word) => /^[a-z]/.test(word) === is).join("|"))
+const anyNumber = new RegExp(String.raw`\p{Nd}|\b(?:${latin})\b|${rest}`, "iu")
+
+/** A quick test that is true of every text with a number. */
+export const mayHaveNumber = (text: string): boolean => anyNumber.test(text)
+
+/** Digits that cannot be part of a card: a UUID, an IBAN, a date, a time, an amount, a fraction, or a phone number with its country. */
+const otherThings = new RegExp(
+  [
+    String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
+    String.raw`\b[a-z]{2}\d\d(?: ?[a-z]{4})?(?: ?\d{4}){2,7}(?: ?\d{1,3})?\b`,
+    String.raw`(?<![\d-])(?:19|20)\d\d-[01]\d-[0-3]\d(?![\d-])`,
+    String.raw`(?<!\d)[012]?\d(?::[0-5]\d){1,2}(?!\d)`,
+    String.raw`\p{Sc} ?\d{1,9}(?:[,.]\d{2,3})*(?!\d)`,
+    String.raw`(?<![\d.])\d{1,9}\.\d{7,}(?![\d.])`,
+    String.raw`\+\d(?:[ ()-]{0,2}\d){6,13}(?![ -]?\d)`
+  ].join("|"),
+  "giu"
+)
+
+const token = /\p{Nd}+|\p{Script=Han}|[\p{L}\p{M}]+/gu
+const between = /^(?:[\s\p{Pd}\p{Cf}.,/()…·•_，、]|\b(?:uh|um|er|erm|hmm?|ah|dash|hyphen|slash|space)\b){0,12}$/iu
+
+/** In every script the ten digits are consecutive characters. */
+const digitOf = (character: string) => {
+  const code = character.codePointAt(0) ?? 0
+  let value = 0
+  while (/\p{Nd}/u.test(String.fromCodePoint(code - value - 1))) value++
+  return value % 10
+}
+
+/** Digits inside a word belong to some code, unless there are enough for a card and they end it. */
+const isInCode = (text: string, from: number, to: number) =>
+  /[a-z]/i.test(text.charAt(to)) || (to - from < 13 && /[a-z]/i.test(text.charAt(from - 1)))
+
+/** A number that is being said. It takes more while that is under `room`, as "forty" takes "five". */
+interface Said {
+  value: number
+  room: number
+  readonly from: number
+  to: number
+}
+
+const groupsIn = (text: string): ReadonlyArray<Group> => {
+  const groups: Array<Group> = []
+  const tokens = [...text.matchAll(token)].map(({ 0: word, index }) => ({
+    word: word.toLowerCase(),
+    from: index,
+    to: index + word.length
+  }))
+  const isForeign = tokens.some(({ word }) => otherDigits.has(word) && !english.has(word) && !ambiguous.has(word))
+  let said: Said | undefined
+  let repeat: { readonly count: number; readonly from: number } | undefined
+  const settle = () => {
+    if (said !== undefined) groups.push({ digits: String(said.value), from: said.from, to: said.to })
+    said = undefined
+  }
+  for (const { from, to, word } of tokens) {
+    const value = english.get(word) ?? (isForeign ? otherDigits.get(word) : undefined)
+    const [scale, count] = [scales.get(word), repeats.get(word)]
+    if (said !== undefined && !/^[ -]$/.test(text.slice(said.to, from))) settle()
+    if (said !== undefined && scale !== undefined) {
+      const thousands = said.value - (said.value % 1000)
+      Object.assign(said, { value: thousands + (said.value - thousands) * scale, room: scale, to })
+    } else if (said !== undefined && word === "and" && said.room >= 100) {
+      said.to = to
+    } else if (said !== undefined && value !== undefined && value > 0 && value < said.room) {
+      Object.assign(said, { value: said.value + value, room: value >= 20 ? 10 : 0, to })
+    } else {
+      settle()
+      if (value !== undefined && repeat !== undefined) {
+        groups.push({ digits: `${value}`.repeat(repeat.count), from: repeat.from, to })
+      } else if (value !== undefined) said = { value, room: value >= 20 ? 10 : 0, from, to }
+      else if (/^\p{Nd}/u.test(word) && !isInCode(text, from, to)) {
+        groups.push({ digits: word.replace(/[^0-9]/gu, (other) => `${digitOf(other)}`), from, to })
+      }
+    }
+    repeat = count === undefined ? undefined : { count, from }
+  }
+  settle()
+  return groups
+}
+
+export const runOf = (groups: ReadonlyArray<Group>): Run => ({
+  groups,
+  digits: groups.map(({ digits }) => digits).join(""),
+  from: groups[0]?.from ?? 0,
+  to: groups.at(-1)?.to ?? 0
+})
+
+export const runsIn = (given: string): ReadonlyArray<Run> => {
+  if (!mayHaveNumber(given)) return []
+  const text = given.replace(otherThings, (thing) => "#".repeat(thing.length))
+  const runs: Array<Array<Group>> = []
+  for (const group of groupsIn(text)) {
+    const run = runs.at(-1)
+    if (run !== undefined && between.test(text.slice(run.at(-1)?.to, group.from))) run.push(group)
+    else runs.push([group])
+  }
+  return runs.map(runOf)
+}
+
+const filler = /^(?:uh|um|er|erm|hmm?|ah|ok|okay|yes|yeah|and|then|next|so)$/i
+
+/** Those that only lead from one part of a number to the next do not count. */
+export const countWords = (text: string): number =>
+  text.match(/[\p{L}\p{M}'’]+/gu)?.filter((word) => !filler.test(word)).length ?? 0
