@@ -34,7 +34,7 @@ const shared = {
   audio: "byteQueue converter core keyTones level pacer speex time wavHeader",
   history:
     "audible callerClock deadAir endings failed fragments frames gaps gapText heardText latencyMeter milestones phoneCaller playout projector publishedPrices search/facts search/fields search/marks search/model search/paging search/party toolCalls usage",
-  redaction: "apply cards/find cards/numbers cuts json metadata record wordless",
+  redaction: "apply cards/find cards/numbers cuts json metadata record spelt wordless",
   harness:
     "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
   encryption: "keys store",

@@ -9,6 +9,7 @@ import { RunnerAddress } from "effect/cluster"
 import { SqlClient } from "effect/sql"
 import { Activity, DurableClock } from "effect/workflow"
 import { closedUrl } from "../node/loopback.ts"
+import { newKey, withKey } from "../privacy/encryptionChecks.ts"
 import { checkErasing, plant } from "../support/marker.ts"
 import { pgClient, postgres } from "../support/postgres.ts"
 import { eventually } from "../support/server.ts"
@@ -105,6 +106,34 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
         yield* Effect.provideContext(checkErasing(dump, plantOne), node)
         expect(yield* dump).toMatch(/^(?=.*bobkahn-command)(?=.*bobkahn-durable-first)/)
       })
+    )
+
+    it.effect("hold no words of an encrypted call, whose task and commands work as ever", () =>
+      Effect.gen(function* () {
+        const { gate, node, sql, task } = yield* fleet
+        const session = yield* Effect.provideContext(Session.start({ id: "a", tools: [task.tool] }), node)
+        const request = { callId: "c", name: "pay", arguments: { sessionId: "", secret: "Quill", waits: "gate" } }
+        yield* (yield* Context.get(node, FakeProvider).latest).emit({ type: "tool.requested", call: request })
+        const payloads = Effect.map(
+          sql`SELECT payload FROM cluster_messages UNION ALL SELECT payload FROM cluster_replies`,
+          JSON.stringify
+        )
+        yield* eventually(Effect.map(payloads, (text) => text.match(/~sealed /g)?.length === 2))
+        yield* Deferred.succeed(gate, undefined)
+        expect((yield* waitForEvent(session, "task.completed")).result).toBe("Quill-last")
+        expect(yield* payloads).not.toMatch(/Quill/)
+
+        const { seal, unseal } = Context.get(node, EventStore).encryption
+        const command = yield* seal("a", JSON.stringify({ type: "text", text: "Quill" }))
+        yield* sql`INSERT INTO duplex_commands VALUES ('1', 'a', ${command}, NULL, ${Date.now()})`
+        expect([command.includes("Quill"), (yield* waitForEvent(session, "message.input")).text]).toEqual([
+          false,
+          "Quill"
+        ])
+        const outcome = Effect.map(sql`SELECT outcome FROM duplex_commands`, ([row]) => row.outcome)
+        yield* eventually(outcome)
+        expect([(yield* outcome).startsWith("~sealed "), yield* unseal("a", yield* outcome)]).toEqual([true, "null"])
+      }).pipe(Effect.provide(withKey(newKey())))
     )
 
     it.effect("keep a task only while it runs, or a call may still ask for its result", () =>

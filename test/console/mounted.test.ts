@@ -109,3 +109,37 @@ it.live("an operator's filter holds on every route, and another's call looks lik
     ])
   })
 )
+
+it.live("tells who opened, heard, downloaded or paused which call, and shows nothing that it could not tell of", () =>
+  Effect.gen(function* () {
+    const told = []
+    const onAccess = ({ action, operator, sessionId }) =>
+      operator === "eve" ? Effect.fail("no log") : told.push(`${operator} ${action} ${sessionId}`)
+    const authorize = ({ cookies }) => ({ name: cookies.user, seesAll: true })
+    const { host, services } = yield* listen(ConsoleRoutes.layer({ authorize, onAccess }))
+    const session = yield* Effect.provideContext(Session.start({ id: "a" }), services)
+    const ask = (user, path, options) =>
+      http(`http://${host}/api/calls/a${path}`, { ...options, headers: { cookie: `user=${user}` } })
+    for (const path of ["", "", "/events", "/txt", "/txt"]) yield* ask("ann", path)
+    yield* ask("bo", "", { method: "POST", body: '{"type":"pauseRecording"}' })
+    expect(told).toEqual(["ann open a", "ann download txt a", "ann download txt a", "bo pauseRecording a"])
+    expect([session.control.state.pauses.length, (yield* ask("eve", "/jsonl")).status]).toEqual([1, 500])
+  })
+)
+
+it.live("shows of a live call only what is stored, also after that was amended", () =>
+  Effect.gen(function* () {
+    const { host, services } = yield* listen(ConsoleRoutes.layer({ authorize: () => ({}) }))
+    const session = yield* Effect.provideContext(Session.start({ id: "a" }), services)
+    const shown = Effect.andThen(
+      session.flush,
+      Effect.map(http(`http://${host}/api/calls/a`), ({ text }) => text)
+    )
+    yield* session.sendText("I am Quill, and it starts 4539 1488")
+    expect(yield* shown).toMatch(/starts 4539 1488/)
+    yield* session.sendText("0343 6467")
+    expect(yield* shown).toMatch(/^(?!.*(1488|6467)).*Quill/)
+    yield* session.pauseRecording({ discard: true })
+    expect(yield* shown).not.toMatch(/Quill/)
+  })
+)

@@ -210,6 +210,13 @@ describe("what a redaction of the user's hides is silenced", () => {
     })
   )
 
+  it.effect("also if the number was spelt out", () =>
+    Effect.map(
+      typed(["It is one, two, three, four five six, seven eight nine, not one two three"], { wrapWriter }),
+      (found) => expect(found).toEqual(["It is [secret], not one two three"])
+    )
+  )
+
   it.effect("and keys that it holds back are not let out later, once they are known to be of a card", () =>
     Effect.gen(function* () {
       const { start, stored } = yield* host()
@@ -300,14 +307,11 @@ const payingCall = Effect.fnUntraced(
       }
     }
     const heard = heardIn(events)
-    const keyed = events.filter(
-      (event) =>
-        event.type === "audio.input" && labelsIn(event.chunk.data ?? []).some((label) => label.startsWith("card"))
-    )
-    const heardDigits =
-      way === "press"
-        ? keyed.length
-        : heard.reduce((sum, label) => sum + Number(/^card-\d+-(\d+)/.exec(label)?.[1] ?? 0), 0)
+    const sounds = events.flatMap(({ chunk, type }) => (type === "audio.input" ? labelsIn(chunk.data ?? []) : []))
+    const ofCard = sounds.filter((label) => label.startsWith("card"))
+    // A spoken group has two sounds. The first is the 200 ms before the vendor tells of speech, which hold one digit.
+    const digitsIn = (label, at) => (way !== "press" && ofCard[at - 1] === label ? Number(label.split("-")[2]) - 1 : 1)
+    const heardDigits = ofCard.reduce((sum, label, at) => sum + digitsIn(label, at), 0)
     expect(
       heard.filter((label) => !label.startsWith("card")),
       about

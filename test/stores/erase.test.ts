@@ -147,3 +147,19 @@ test("an erase by a field that a redaction changed names the calls that it canno
   expect([sessionIds, idsOf(failures)]).toEqual([[], ["changed", "dropped"]])
   expect((yield* erase({ shop: "b" })).failures).toEqual([])
 })
+
+test("an erasure that fails part way is finished by a server, which spares a later call of the same id", function* (pathOf) {
+  const store = yield* EventStore
+  for (const id of ["one", "two", "three"]) yield* writeLog(id, ada, said("Quill"), ended())
+  const dying = { ...store, remove: (id) => Effect.andThen(store.remove(id), Effect.die("killed")) }
+  yield* Effect.exit(Effect.provideService(Retention.erase({ metadata: where }), EventStore, dying))
+  const left = yield* found({})
+  expect(left).toHaveLength(2)
+  yield* Effect.andThen(store.remove(left[0]), writeLog(left[0], { ...bob, atMs: 9000 }, ended()))
+  yield* Retention.finishErasures
+  expect([yield* found({}), filesWith(dirname(pathOf("one")), "Quill"), yield* store.marks.names]).toEqual([
+    [left[0]],
+    [],
+    []
+  ])
+})

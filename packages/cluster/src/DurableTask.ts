@@ -8,7 +8,7 @@ import { toJson } from "#common/json"
 import { messageOf } from "#common/text"
 import { DialsFor } from "#phone/dialsFor"
 import { awaitOutcome } from "./internal/outcome.ts"
-import { jsonSeals } from "./internal/seals.ts"
+import { isSealedJson, jsonSeals, withSealedSteps } from "./internal/seals.ts"
 import { privateSpans } from "./internal/tracing.ts"
 
 export interface DurableTask<R> {
@@ -69,6 +69,7 @@ export const make = <Parameters extends Schema.Codec<unknown, unknown>, R = neve
         unsealJson(call.sessionId, parameters).pipe(
           Effect.flatMap(Schema.decodeEffect(codec)),
           Effect.flatMap((decoded) => Effect.provideService(run(decoded, call), DialsFor, call.sessionId)),
+          (work) => (isSealedJson(parameters) ? withSealedSteps(call.sessionId, sealJson, unsealJson)(work) : work),
           Effect.flatMap((value) =>
             Effect.fromResult(
               Result.mapError(toJson(value, maxResultBytes), ({ message }) => `It ran, but its result ${message}`)

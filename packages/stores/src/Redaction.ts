@@ -8,6 +8,7 @@ import { applyToNote, type Redact, type Redactable } from "#redaction/apply"
 import { acrossCuts } from "#redaction/cuts"
 import { acrossEscapes } from "#redaction/json"
 import { redactRecord } from "#redaction/record"
+import { acrossSpelling } from "#redaction/spelt"
 import { attempt, redactingWriter, textRedactions } from "./internal/redaction/writer.ts"
 
 export type { Redact, Redactable }
@@ -45,7 +46,7 @@ export const layer = (redact: Redact): Layer.Layer<EventStore, never, EventStore
  * settled transcript has it all.
  */
 export const text = (replace: (text: string) => string): Redact => {
-  const replaceAll = acrossCuts(acrossEscapes(replace))
+  const replaceAll = acrossCuts(acrossEscapes(acrossSpelling(replace)))
   const redact: Redact = (event) => {
     const redacted = redactRecord(event, replaceAll)
     return redacted.type === "transcript.delta" ? { ...redacted, delta: "" } : redacted

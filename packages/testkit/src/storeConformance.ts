@@ -197,6 +197,42 @@ export const storeConformance: ReadonlyArray<ConformanceCheck<EventStore, StoreE
     yield* same("the log", yield* read("a"), [{ ...first, audioRetention: "metadata" }, { ...second, chunk }, ...rest])
   }),
 
+  check("replaces records and their samples, if it can amend, and goes on afterwards", function* () {
+    const audio = (chunk: object): Body => ({ type: "audio.input", chunk: { ...chunkOf(6), ...chunk } })
+    const writer = yield* writeLog(
+      "a",
+      started,
+      audio({ data: "AQEBAQEB" }),
+      said("secret"),
+      audio({ data: "AgICAgIC" })
+    )
+    if (writer.amend === undefined) return
+    const found = Effect.map(read("a", 1), (events) =>
+      events.map((event) =>
+        "chunk" in event ? (event.chunk.lost ?? event.chunk.data?.[0]) : "text" in event && event.text
+      )
+    )
+    yield* writer.amend(records("a", 2, audio({ lost: "redacted" }), said("[hidden]")))
+    yield* writer.append(records("a", 5, audio({ data: "AwMDAwMD" })))
+    yield* same("the amended log", yield* found, ["redacted", "[hidden]", 2, 3])
+    yield* writer.amend(records("a", 2, audio({ data: "BAQEBAQE" })))
+    yield* same("the log with samples put back", yield* found, [4, "[hidden]", 2, 3])
+  }),
+
+  check("keeps marks, if it has them", function* () {
+    const { marks } = yield* EventStore
+    if (marks === undefined) return
+    for (const text of ["first", "second"]) yield* marks.write("a", text, { unlessThere: true })
+    for (const text of ["first", "second"]) yield* marks.write("b", text)
+    yield* same("the marks", yield* Effect.forEach(["a", "b", "c"], marks.read), ["first", "second", undefined])
+    yield* marks.remove("a")
+    yield* same(
+      "what is left",
+      (yield* marks.names).filter((name) => name.length === 1),
+      ["b"]
+    )
+  }),
+
   check("lists sessions, the newest first", function* () {
     yield* same("an empty store", yield* listed, [])
     yield* writeLog("older", started, said("one"), ended)

@@ -203,8 +203,8 @@ const detailsIn = (pieces: ReadonlyArray<Part>, sinceMs: number, nowMs: number):
         isSure: isSettled
       }
     ]
-    // Keys come one at a time, so they are judged only once the entry is over.
-    if (source === "keys" && run.to === text.length && nowMs - atMs < 5000) {
+    // Keys and deltas come a digit at a time, so they are judged only once the entry is over.
+    if ((source === "keys" || (source === "caller" && !isSettled)) && run.to === text.length && nowMs - atMs < 5000) {
       return digits.length <= 10 ? [{ parts: [part], digits, isSure: false }] : []
     }
     if (source === "agent" || source === "other") {
