@@ -33,11 +33,12 @@ function commandOf(checkout) {
 }
 
 function subjectOf(name, { hasPeers, postgres }) {
-  const [, what, store] = /^(.*?)(?:\+(folder|postgres))?$/.exec(name)
+  const [, what, store, isPrivate] = /^(.*?)(?:\+(folder|postgres))?(\+private)?$/.exec(name)
   if (store === "postgres" && postgres === undefined) throw new Error(`${name} needs --postgres URL`)
   if (!Object.hasOwn(peers, what)) {
-    return { name, store: store ?? "folder", checkout: resolve(what), duplex: commandOf(what) }
+    return { name, store: store ?? "folder", isPrivate, checkout: resolve(what), duplex: commandOf(what) }
   }
+  if (isPrivate) throw new Error(`${what} takes no +private`)
   if (!hasPeers) throw new Error(`${what} runs only with --caller twilio and --vendor openai`)
   if (store !== undefined && !peers[what].canStore) throw new Error(`${what} keeps no log, so it takes no +${store}`)
   return { name, store, peer: peers[what] }

@@ -1,5 +1,6 @@
-// A subject's process. A checkout is known only by its command line, and runs with default settings.
+// A subject's process. A checkout is known only by its command line, and runs with default settings unless it is `+private`.
 import { execFileSync, spawn } from "node:child_process"
+import { randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { copyFileSync, mkdirSync, symlinkSync } from "node:fs"
 import { createRequire } from "node:module"
@@ -13,12 +14,13 @@ const startWithinMs = 60_000
 const scriptOf = (name) => join(import.meta.dirname, "subjects", name)
 
 /** Makes `folder` a project that has the checkout installed, so that the agent imports the server's own modules. */
-function installAgent(folder, { checkout, duplex }) {
+function installAgent(folder, { checkout, duplex, isPrivate }) {
   const modules = join(folder, "node_modules")
   mkdirSync(modules)
   symlinkSync(checkout, join(modules, "effect-duplex"))
   symlinkSync(dirname(createRequire(duplex).resolve("effect/package.json")), join(modules, "effect"))
-  copyFileSync(scriptOf("agent.mjs"), join(folder, "agent.mjs"))
+  copyFileSync(scriptOf("agent.mjs"), join(folder, isPrivate ? "usualAgent.mjs" : "agent.mjs"))
+  if (isPrivate) copyFileSync(scriptOf("privateAgent.mjs"), join(folder, "agent.mjs"))
 }
 
 /** Starts a subject on the second core. `ends` has the vendor's URL, and the flags and variables that both ends need. */
@@ -28,12 +30,13 @@ export async function startSubject(subject, ends, { postgres, profile }) {
   const cwd = tempFolder()
   // The user's own keys and settings stay out.
   const env = { PATH: process.env.PATH, NODE_OPTIONS: process.env.NODE_OPTIONS, ...ends.env }
+  if (subject.isPrivate) env.DUPLEX_ENCRYPTION_KEY = randomBytes(32).toString("base64")
   const storeFlags = store === undefined ? [] : ["--store", store.place]
   if (duplex) installAgent(cwd, subject)
   const program = duplex
     ? [duplex, "serve", "--port", "0", "--agent", "agent.mjs", ...ends.flags]
     : [scriptOf(peer.script), ...peer.flags]
-  const label = duplex ? `${basename(subject.checkout)}+${subject.store}` : name
+  const label = duplex ? `${basename(subject.checkout)}+${subject.store}${subject.isPrivate ?? ""}` : name
   const profiling = profile ? ["--cpu-prof", "--cpu-prof-dir", join(profile, label)] : []
   const command = [process.execPath, ...profiling, ...program, "--url", ends.url, ...storeFlags]
   const child = spawn("taskset", ["--cpu-list", "1", ...command], { cwd, env })

@@ -1,6 +1,6 @@
 import type { Deferred } from "effect"
 import type { EventType, JournalError } from "effect-duplex/protocol"
-import { mayHaveNumber } from "#redaction/cards/numbers"
+import { runsIn } from "#redaction/cards/numbers"
 import { type Entry, Stretch } from "./stretch.ts"
 
 /** The records of ordinary talk. Like its audio, they need no write of their own unless someone is waiting to read them. */
@@ -20,7 +20,8 @@ const talk: ReadonlySet<string> = new Set<EventType>([
 ])
 
 /** Its sound is stored already, and has to be silenced at once if it is a card's. */
-const mayBeOfCard = (entry: Entry) => entry.type === "transcript" && entry.role === "user" && mayHaveNumber(entry.text)
+const mayBeOfCard = (entry: Entry) =>
+  entry.type === "transcript" && entry.role === "user" && runsIn(entry.text).some(({ digits }) => digits.length > 1)
 
 /** Whether an entry can wait for the next write, given how many read the log, and how many its audio. */
 export const mayWait = (entry: Entry, readers: { readonly all: number; readonly ofAudio: number }): boolean =>

@@ -144,7 +144,10 @@ export class Secrets {
   /** The recent records of each utterance with the forms in which they may be stored, and the audio to silence. */
   judge(nowMs: number) {
     const all = this.#utterances
-    if (this.#hidesCards) {
+    const digits = all.reduce((sum, { runs }) => runs.reduce((more, run) => more + run.digits.length, sum), 0)
+    const mayHaveCard =
+      digits >= tooManyDigits || this.#cardAtMs > -Infinity || all.some(({ hidden }) => hidden.length > 0)
+    if (this.#hidesCards && mayHaveCard) {
       const earlier = { cards: this.#cards ?? [], hiddenAtMs: this.#hiddenBeforeResumeAtMs }
       const { cards, hidden } = findCards(all, nowMs, earlier)
       if (cards.size > (this.#cards?.size ?? 0)) [this.#cards, this.#cardAtMs] = [cards, all.at(-1)?.atMs ?? 0]

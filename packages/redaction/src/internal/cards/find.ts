@@ -159,9 +159,9 @@ const follow = (pieces: ReadonlyArray<Piece>, at: number, first: number, nowMs: 
       if (kind === "usual") break
     }
     const longer = [...parts, { piece, run: runOf(groups) }]
-    const goesOn = isWhole && best?.isSure !== true && mayBeginCard(digitsOf(longer))
-    const joined = (goesOn ? from(longer, index + 1, piece.wordsAfter) : undefined) ?? best
-    return joined ?? passing
+    const goesOn = isWhole && (best === undefined || cardIn(best.digits) === "rare") && mayBeginCard(digitsOf(longer))
+    const joined = goesOn ? from(longer, index + 1, piece.wordsAfter) : undefined
+    return (joined?.isSure === true || best?.isSure !== true ? joined : undefined) ?? best ?? passing
   }
   let budget = 16
   return from([], at, 0)
