@@ -43,7 +43,9 @@ const openWriter = Effect.fnUntraced(function* (id: string, row: Row) {
     if (fresh[0] !== undefined && fresh[0].sequence !== row.lines.length + 1) return yield* refuse("OutOfOrder", id)
     for (const record of fresh) row.lines.push(JSON.stringify(record))
   })
-  return { epoch, lastSequence: row.lines.length, append, flush: fence }
+  const amend: LogWriter["amend"] = (records) =>
+    Effect.map(fence, () => records.forEach((record) => (row.lines[record.sequence - 1] = JSON.stringify(record))))
+  return { epoch, lastSequence: row.lines.length, append, amend, flush: fence }
 })
 
 export const TableStore = Layer.sync(EventStore, () => {

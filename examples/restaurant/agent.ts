@@ -1,7 +1,6 @@
 // A restaurant's phone line: a host who takes bookings, and hands questions about bills to the office.
 import { Context, Effect, Layer, Schema } from "effect"
 import { Agent, Budget, Guardrail, Task, Tool } from "effect-duplex"
-import { Redaction } from "effect-duplex/stores"
 import { hostSpeech } from "./host.ts"
 
 const Booking = Schema.Struct({ name: Schema.String, people: Schema.Int, time: Schema.String })
@@ -76,6 +75,5 @@ export const agent = Agent.make({
   instructions: "You answer the phone at a restaurant, and take bookings.",
   tools: [findTable, bookTable, toOffice, refund, endCall],
   activeTools: [findTable.name, bookTable.name, toOffice.name, endCall.name],
-  plugins: [Budget.make({ maxTokens: 200_000 }), noPromises, ...hostSpeech],
-  redact: Redaction.text((text) => text.replace(/\d(?:[ -]?\d){12,18}/g, "[card]"))
+  plugins: [Budget.make({ maxTokens: 200_000 }), noPromises, ...hostSpeech]
 })

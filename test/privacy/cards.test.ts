@@ -67,6 +67,18 @@ describe("a payment card is hidden with no option set", () => {
     ].map((texts) => [texts])
   )("%j is left alone", ([texts]) => Effect.map(typed(texts), (found) => expect(found).toEqual(texts)))
 
+  it.effect("anywhere in a long text, whose end is left out if it has over 300 of them", () =>
+    Effect.gen(function* () {
+      const times = "1799080923000 and 7 more, ".repeat(4000)
+      const [one, many] = yield* typed([`${times}${visa} 12/27 it is. ${times}`, `${visa} and `.repeat(400)])
+      expect([one === `${times}[card] it is. ${times}`, /\d/.test(many), many.endsWith("[card]")]).toEqual([
+        true,
+        false,
+        true
+      ])
+    })
+  )
+
   it.effect("unless that is turned off, which holds after a resume too", () =>
     Effect.gen(function* () {
       expect(yield* typed([visa], { hideCards: false })).toEqual([visa])

@@ -88,7 +88,7 @@ export const checkEncryption = Effect.fnUntraced(function* (storeLayer, dump, se
   }
 
   const renewed = yield* run(withKey(second, first), (store) => Effect.tap(Encryption.encryptAll, settle(store)))
-  expect([renewed.sessionIds.toSorted(), renewed.failures]).toEqual([[...ada.ids, ...bob.ids].toSorted(), []])
+  expect([renewed.sessionIds.toSorted(), renewed.failures]).toEqual([ada.ids.concat(bob.ids).toSorted(), []])
   expect([yield* found("adalovelace"), yield* found("bobkahn")]).toEqual([[], []])
   expect(yield* run(withKey(second), everything)).toEqual(before)
   expect(yield* run(withKey(second), () => searches)).toEqual(expected)

@@ -1,16 +1,14 @@
 /**
  * Follows the recent talk of a call, and says what of it must be kept out of the log: as text, and as sound.
  */
-import { cardLabel, detailsMs, findCards, joinMs, type Line, tooManyDigits } from "#redaction/cards/find"
+import { cardLabel, findCards, joinMs, type Line, tooManyDigits } from "#redaction/cards/find"
 import { mayHaveNumber } from "#redaction/cards/numbers"
 import { hasWords } from "#redaction/wordless"
+import { isOpen, stillNeeded } from "./recentTalk.ts"
 import type { TextRecord } from "./records.ts"
 import type { Span } from "./silencer.ts"
 import { type Period, SpeechTimes } from "./speechTimes.ts"
 import { Utterance } from "./utterance.ts"
-
-/** How many utterances are looked at together. An older one stays as it was last stored. */
-const maxUtterances = 48
 
 /** Fragments or keys make one utterance until there is a pause of so long, or it has so many characters. */
 const pauseMs = { "transcript.fragment": 5000, "key.pressed": 30_000 }
@@ -32,7 +30,7 @@ export class Secrets {
   dueAtMs = Infinity
   #utterances: Array<Utterance> = []
   /** The cards of this call, and when the last was found or asked for. */
-  #cards: ReadonlySet<string> | undefined
+  #cards: ReadonlyArray<string> | undefined
   #cardAtMs = -Infinity
   #hiddenBeforeResumeAtMs: number | undefined
   /** Sound that is silenced for want of a transcript. */
@@ -150,20 +148,15 @@ export class Secrets {
     if (this.#hidesCards && mayHaveCard) {
       const earlier = { cards: this.#cards ?? [], hiddenAtMs: this.#hiddenBeforeResumeAtMs }
       const { cards, hidden } = findCards(all, nowMs, earlier)
-      if (cards.size > (this.#cards?.size ?? 0)) [this.#cards, this.#cardAtMs] = [cards, all.at(-1)?.atMs ?? 0]
-      for (const each of all) {
-        const found = hidden.get(each) ?? []
-        const isFound = ({ from, to }: (typeof found)[number]) =>
-          found.some((part) => part.isSure && part.from <= from && part.to >= to)
-        each.hidden = [...each.hidden.filter((part) => part.isSure && !isFound(part)), ...found]
-      }
+      if (cards.at(-1) !== this.#cards?.at(-1)) [this.#cards, this.#cardAtMs] = [cards, all.at(-1)?.atMs ?? 0]
+      for (const each of all) each.hide(hidden.get(each) ?? [])
     }
     const spans = [...this.#unheard, ...all.flatMap((each) => each.spans())]
     const hasCard = this.#cards !== undefined
     const forms = all.map((each) => ({ records: each.records, forms: each.forms(hasCard) }))
-    const isOpen = ({ hidden }: Utterance) => hidden.some(({ isSure }) => !isSure)
+
     this.#unheard = []
-    this.#utterances = this.#stillNeeded(nowMs, isOpen)
+    this.#utterances = stillNeeded(all, nowMs)
     this.dueAtMs = this.#utterances.some(isOpen)
       ? nowMs + 1000
       : this.#utterances.length > 0
@@ -176,31 +169,6 @@ export class Secrets {
   clear(): void {
     this.#utterances = []
     this.dueAtMs = 0
-  }
-
-  /** Words with no number are kept only while they part one number from the next, or may grow. */
-  #stillNeeded(nowMs: number, isOpen: (utterance: Utterance) => boolean): Array<Utterance> {
-    const recent = this.#utterances.filter(
-      (each) => isOpen(each) || nowMs - each.atMs < (each.hidden.length > 0 ? detailsMs : joinMs)
-    )
-    const hasNumber = new Set<Line["source"]>()
-    const needed = recent.filter((each) => {
-      if (
-        each.runs.length > 0 &&
-        (each.source !== "other" ||
-          each.hidden.length > 0 ||
-          recent.some(({ runs, source }) => source !== "other" && runs.length > 0))
-      ) {
-        hasNumber.add(each.source)
-      }
-      return (
-        hasNumber.has(each.source) ||
-        !each.isSettled ||
-        each.redacted.length > 0 ||
-        (each.period === undefined && each.source !== "other")
-      )
-    })
-    return needed.slice(-maxUtterances)
   }
 
   #matters(source: Line["source"], text: string): boolean {

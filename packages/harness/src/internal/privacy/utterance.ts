@@ -2,9 +2,8 @@
  * The records that make up one thing that was said, typed or keyed, and the forms in which they may be stored.
  */
 import { applyToStored, type Redactable } from "#redaction/apply"
-import { cardLabel, type Hidden, type Line, masked, withoutCards } from "#redaction/cards/find"
-import { type Run, runOf, runsIn } from "#redaction/cards/numbers"
-import { acrossEscapes } from "#redaction/json"
+import { cardLabel, type Hidden, type Line, masked } from "#redaction/cards/find"
+import { longText, type Run, runOf, runsIn } from "#redaction/cards/numbers"
 import { redactRecord } from "#redaction/record"
 import type { TextRecord } from "./records.ts"
 import type { Span } from "./silencer.ts"
@@ -27,6 +26,20 @@ const stringsOf = (record: TextRecord) => {
   const strings: Array<string> = []
   redactRecord(record, (text) => (strings.push(text), text))
   return [...new Set(strings)]
+}
+
+/** Each string without its hidden parts, whose places are those in all the strings joined. */
+const maskedEach = (strings: ReadonlyArray<string>, hidden: ReadonlyArray<Hidden>) => {
+  const left = hidden.toSorted((a, b) => b.from - a.from)
+  const forms = new Map<string, string>()
+  let offset = 0
+  for (const text of strings) {
+    const own: Array<Hidden> = []
+    while ((left.at(-1)?.from ?? Infinity) <= offset + text.length) own.push(left.pop() as Hidden)
+    if (own.length > 0) forms.set(text, masked(text, own, offset))
+    offset += text.length + 1
+  }
+  return forms
 }
 
 const textOf = (record: TextRecord) =>
@@ -88,6 +101,13 @@ export class Utterance implements Line {
     this.isSettled = true
   }
 
+  /** What was sure stays hidden, as the rest of its card may no longer be in sight. A long text is judged only once. */
+  hide(found: ReadonlyArray<Hidden>): void {
+    const parts = this.text.length > longText && this.isSettled ? found.filter(({ isSure }) => isSure) : found
+    const all = [...this.hidden.filter(({ isSure }) => isSure), ...parts]
+    this.hidden = [...new Map(all.map((part) => [`${part.from} ${part.to} ${part.isSure}`, part])).values()]
+  }
+
   /** Asks the user's redaction what it would hide of the words so far. */
   preview(preview: (record: TextRecord) => TextRecord): void {
     const last = this.records.at(-1)
@@ -114,12 +134,12 @@ export class Utterance implements Line {
     if (whole === undefined) return pieces
     if (whole.type === "transcript") return [...pieces, withText(whole, masked(whole.text, hidden))]
     if (hidden.length === 0 && !hasCard) return [whole]
-    let offset = 0
-    const forms = new Map(
-      stringsOf(whole).map((text) => [text, masked(text, hidden, (offset += text.length + 1) - text.length - 1)])
-    )
-    const replace = (text: string) => forms.get(text) ?? acrossEscapes(withoutCards)(text)
-    const redact = (event: Redactable) => JSON.parse(JSON.stringify(redactRecord(event, replace), withoutDetails))
+    const forms = maskedEach(stringsOf(whole), hidden)
+    const replace = (text: string) => forms.get(text) ?? text
+    const redact = (event: Redactable) => {
+      const json = JSON.stringify(redactRecord(event, replace), withoutDetails)
+      return json === JSON.stringify(event) ? event : JSON.parse(json)
+    }
     return [applyToStored(redact, whole as Redactable) as TextRecord]
   }
 

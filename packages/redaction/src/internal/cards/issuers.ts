@@ -1,14 +1,27 @@
 /**
  * What makes some digits a payment card's number, its expiry or its code.
  */
-import issuersOf from "credit-card-type"
+import creditCardType from "credit-card-type"
+import { Recent } from "#common/recent"
 
-export const [shortestCard, longestCard] = [13, 19]
+const shortestCard = 13
+export const longestCard = 19
+
+/** No issuer's prefix is longer. The library copies each issuer that it gives, which is most of the cost of a search. */
+const prefixLength = 8
+const known = new Recent<string, ReturnType<typeof creditCardType>>(1000)
+
+const issuersOf = (digits: string) => {
+  const prefix = digits.slice(0, prefixLength)
+  let issuers = known.get(prefix)
+  if (issuers === undefined) known.set(prefix, (issuers = creditCardType(prefix)))
+  return issuers
+}
 
 const passesLuhn = (digits: string) => {
   let sum = 0
   for (let at = 0; at < digits.length; at++) {
-    const digit = Number(digits.at(-1 - at)) * (1 + (at % 2))
+    const digit = (digits.charCodeAt(digits.length - 1 - at) - 48) * (1 + (at % 2))
     sum += digit > 9 ? digit - 9 : digit
   }
   return sum % 10 === 0

@@ -1,6 +1,7 @@
 /**
  * Reads the numbers in a text, written or spelt out.
  */
+import { cardIn } from "./issuers.ts"
 
 /** Digits that are written as one, or said as one number, and where they are in their text. */
 export interface Group {
@@ -9,7 +10,7 @@ export interface Group {
   readonly to: number
 }
 
-/** Groups with only spaces, punctuation or a hesitation between them. */
+/** Groups with only spaces, punctuation or a hesitation between them. One with none is the unread rest of a long text. */
 export interface Run extends Group {
   readonly groups: ReadonlyArray<Group>
 }
@@ -143,16 +144,50 @@ export const runOf = (groups: ReadonlyArray<Group>): Run => ({
   to: groups.at(-1)?.to ?? 0
 })
 
+/** Of a text longer than this, such as a file, only the surroundings of a number with enough digits for a card are read. */
+export const longText = 4096
+
+const longNumber = new RegExp(
+  String.raw`(?<!\p{Nd})\p{Nd}(?:[ .-]?\p{Nd}){12,28}|\b(?:(?:${latin})[ ,-]{1,2}){8}`,
+  "giu"
+)
+
+/** So much is read on either side of each. A text with more of them is not read to its end. */
+const [surroundings, maxLongNumbers] = [100, 300]
+
+/** Whether a written number begins with a card's, which most ids and times do not. */
+const beginsWithCard = (written: string) => {
+  const digits = written.replace(/[ .-]/g, "")
+  return (
+    /\D/.test(digits) || [13, 14, 15, 16, 17, 18, 19].some((length) => cardIn(digits.slice(0, length)) !== undefined)
+  )
+}
+
+const nearLongNumbers = (text: string) => {
+  const parts: Array<string> = []
+  let end = 0
+  for (const { 0: found, index } of text.matchAll(longNumber)) {
+    if (!beginsWithCard(found)) continue
+    if (parts.length === maxLongNumbers) return { text: parts.join(""), unreadFrom: Math.min(index, end) }
+    const from = Math.max(end, index - surroundings)
+    parts.push("#".repeat(from - end) + text.slice(from, (end = Math.max(end, index + found.length + surroundings))))
+  }
+  return { text: parts.join("") }
+}
+
 export const runsIn = (given: string): ReadonlyArray<Run> => {
   if (!mayHaveNumber(given)) return []
-  const text = given.replace(otherThings, (thing) => "#".repeat(thing.length))
+  const read = given.length > longText ? nearLongNumbers(given) : { text: given }
+  const text = read.text.replace(otherThings, (thing) => "#".repeat(thing.length))
   const runs: Array<Array<Group>> = []
   for (const group of groupsIn(text)) {
     const run = runs.at(-1)
     if (run !== undefined && between.test(text.slice(run.at(-1)?.to, group.from))) run.push(group)
     else runs.push([group])
   }
-  return runs.map(runOf)
+  const rest =
+    read.unreadFrom === undefined ? [] : [{ groups: [], digits: "", from: read.unreadFrom, to: given.length }]
+  return [...runs.map(runOf), ...rest]
 }
 
 const filler = /^(?:uh|um|er|erm|hmm?|ah|ok|okay|yes|yeah|and|then|next|so)$/i
