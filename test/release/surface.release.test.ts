@@ -20,9 +20,9 @@ it.live("the commands and their flags are the committed ones", () =>
 )
 
 it.each([
-  ["agent", ["@cfworker", "alawmulaw"]],
-  ["providers", ["@cfworker", "alawmulaw"]],
-  ["stores", ["@cfworker", "alawmulaw"]],
+  ["agent", ["@cfworker", "alawmulaw", "credit-card-type"]],
+  ["providers", ["@cfworker", "alawmulaw", "credit-card-type"]],
+  ["stores", ["@cfworker", "alawmulaw", "credit-card-type"]],
   ["audio", ["alawmulaw", "wavefile"]]
 ])("importing %s loads Effect, the resampler and %j", async (name, expected) => {
   const entry = `dist/${name}/src/index.js`

@@ -93,7 +93,8 @@ export class Silencer {
     const fromMs = Math.min(...spans.map((span) => span.fromMs))
     let at = this.#marks.length - 3
     while (at > 0 && Math.max(...this.#marks.slice(at + 1, at + 3)) + 1000 > fromMs) at -= 3
-    let [sequence = 1, , endMs = 0] = this.#marks.slice(at)
+    const sequence = this.#marks[at] ?? 1
+    let endMs = this.#marks[at + 2] ?? 0
     const records = Stream.map(
       read(
         sequence - 1,
