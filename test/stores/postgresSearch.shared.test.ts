@@ -42,7 +42,10 @@ layer(Layer.effect(Server, postgres), { excludeTestServices: true, timeout: "1 m
     Effect.gen(function* () {
       const urlOf = yield* database
       const owner = yield* open(urlOf("owner"))
-      yield* execute(urlOf("owner"), "GRANT ALL ON duplex_sessions, duplex_events, duplex_migrations TO PUBLIC")
+      yield* execute(
+        urlOf("owner"),
+        "GRANT ALL ON duplex_sessions, duplex_events, duplex_marks, duplex_migrations TO PUBLIC"
+      )
       const writer = yield* open(urlOf("writer"))
       yield* Effect.provideContext(writeLog("a", {}, said("one"), ended()), writer)
       expect(yield* Effect.provideContext(found({ text: "one" }), owner)).toEqual(["a"])

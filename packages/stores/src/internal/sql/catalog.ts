@@ -45,7 +45,7 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
   const files = isPostgres(sql) ? undefined : yield* makeScrub(sql)
   const scrub = (id: string) =>
     Effect.mapError(
-      Effect.andThen(deleteUnused(sql, bucket, id), deleteUnfinished(sql, bucket, id)),
+      deleteUnused(sql, bucket, id),
       Contract.unavailableAs(
         `The database no longer has the audio of ${id}, but its bucket does, until a store that reaches it deletes it`
       )
@@ -96,7 +96,10 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
 
     /** It also deletes the objects that an earlier deletion had to leave in the bucket. */
     purge: (ids: ReadonlyArray<string>) =>
-      Effect.andThen(deleteUnused(sql, bucket), files?.purge ?? purgeStatistics(sql, ids)),
+      Effect.all(
+        [deleteUnused(sql, bucket), files?.purge ?? purgeStatistics(sql, ids), deleteUnfinished(sql, bucket, ids)],
+        { discard: true }
+      ),
 
     amend: Effect.fnUntraced(function* (id: string, records: ReadonlyArray<LogFormat.StoredEvent>) {
       yield* find(id)

@@ -95,7 +95,7 @@ const searchAndBuckets = ({ bytes, session }: Dialect, isIndexed: boolean) => [
   ...["index_backlog", "index_migrations", "pack_migrations"].map((name) => `DROP TABLE IF EXISTS duplex_${name}`)
 ]
 
-const marks = ["CREATE TABLE duplex_marks (name TEXT PRIMARY KEY, text TEXT NOT NULL)"]
+const marks = ["CREATE TABLE IF NOT EXISTS duplex_marks (name TEXT PRIMARY KEY, text TEXT NOT NULL)"]
 
 const pg = {
   bytes: "BYTEA",

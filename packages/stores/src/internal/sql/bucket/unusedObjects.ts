@@ -35,15 +35,18 @@ export const deleteUnused = Effect.fnUntraced(function* (sql: Sql, bucket: Bucke
 })
 
 /**
- * Deletes what a mover was writing for a log that has just lost its audio. An object that has not arrived may yet do so,
- * so it stays listed, and this fails.
+ * Deletes what movers were writing for logs that are gone. An object that has not arrived may yet do so, so it stays
+ * listed, and this fails.
  */
-export const deleteUnfinished = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, id: string) {
-  const listed = sql<{ object: string }>`SELECT object FROM duplex_unused_objects WHERE session_id = ${id}`
-  for (const { object } of yield* persistently(listed)) {
-    if (!(yield* bucket.remove(object))) {
-      return yield* storeError("Unavailable", "An upload of it may be under way, for up to six minutes")
-    }
-    yield* persistently(sql`DELETE FROM duplex_unused_objects WHERE object = ${object}`)
+export const deleteUnfinished = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, ids: ReadonlyArray<string>) {
+  const listed = sql<{ object: string; session_id: string }>`SELECT object, session_id FROM duplex_unused_objects`
+  let awaited: string | undefined
+  for (const { object, session_id: id } of yield* persistently(listed)) {
+    if (!ids.includes(id)) continue
+    if (yield* bucket.remove(object))
+      yield* persistently(sql`DELETE FROM duplex_unused_objects WHERE object = ${object}`)
+    else awaited = id
   }
+  if (awaited === undefined) return
+  return yield* storeError("Unavailable", `Audio of ${awaited} may be on its way to the bucket, for up to six minutes`)
 })
