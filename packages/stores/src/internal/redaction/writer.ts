@@ -53,6 +53,8 @@ const makeRedactor = (redact: Redact) => {
 
   const next = (event: Redactable): Redactable => {
     const { sequence, sessionTimeMs: atMs } = event
+    // What is held was said before the discard, and is in no record that the discard could blank.
+    if (event.type === "recording.paused" && event.discards === true) sources.clear()
     // Nothing is released when a session is suspended: the rest of the number may come after the resume.
     const nowMs = event.type === "session.ended" ? Infinity : atMs
     const released: Array<Released[number]> = [...sources.values()].flatMap((source) => source?.release(nowMs) ?? [])
