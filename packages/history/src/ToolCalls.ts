@@ -18,6 +18,8 @@ interface Work {
   readonly code?: string
   /** Why the model was not told. */
   readonly deliveryError?: string
+  /** Set if the log lacks its arguments or its outcome, as it does when words were paused. */
+  readonly blanked?: boolean
 }
 
 export interface TaskState extends Work {

@@ -4,7 +4,7 @@
 import { Equal, TextDiff } from "effect"
 import type { Messages, Report } from "effect-duplex/history"
 import { oneLine } from "#common/text"
-import { outcomeText } from "./internal/lines.ts"
+import { erased, outcomeText } from "./internal/lines.ts"
 import { sideBySide } from "./internal/sideBySide.ts"
 
 /**
@@ -46,15 +46,24 @@ const figuresOf = (report: Report.Report) => ({
   costUsd: report.costUsd
 })
 
-const gist = (message: Messages.Message) =>
-  message.role === "tool" ? [message.call.name, message.call.arguments] : [message.role, oneLine(message.text)]
+const lacksArguments = ({ call }: Messages.ToolMessage) => call.blanked === true && call.arguments === null
 
-const isAlike = (a: Messages.Message, b: Messages.Message) => a.role === b.role && Equal.equals(gist(a), gist(b))
+const isBlanked = ({ call, task }: Messages.ToolMessage) => call.blanked === true || task?.blanked === true
+
+/** What a log lacks cannot differ. */
+const isAlike = (a: Messages.Message, b: Messages.Message) => {
+  if (a.role !== "tool" && b.role !== "tool") {
+    return a.role === b.role && (oneLine(a.text) || erased) === (oneLine(b.text) || erased)
+  }
+  if (a.role !== "tool" || b.role !== "tool" || a.call.name !== b.call.name) return false
+  return lacksArguments(a) || lacksArguments(b) || Equal.equals(a.call.arguments, b.call.arguments)
+}
 
 const sameOutcome = (a: Messages.Message, b: Messages.Message) =>
   a.role !== "tool" ||
   b.role !== "tool" ||
   outcomeText(a) === outcomeText(b) ||
+  ((isBlanked(a) || isBlanked(b)) && (a.task ?? a.call).status === (b.task ?? b.call).status) ||
   ((a.task ?? a.call).result !== undefined && Equal.equals((a.task ?? a.call).result, (b.task ?? b.call).result))
 
 type Pair = readonly [Messages.Message | undefined, Messages.Message | undefined]

@@ -1,7 +1,7 @@
 /**
  * Generates the source code of an eval that repeats a recorded call.
  */
-import { Effect, Struct } from "effect"
+import { Effect, Predicate, Struct } from "effect"
 import type { Messages } from "effect-duplex/history"
 import type { Recording } from "effect-duplex/replay"
 import type { Survey } from "#replay/survey"
@@ -37,6 +37,12 @@ const standInOf = ({ call, task }: Messages.ToolMessage, { handoffs }: Survey) =
   } satisfies StandIn)
 }
 
+/** A log does not tell which of a call's arguments a redaction changed, so none of them is expected. */
+const expectationOf = ({ call }: Messages.ToolMessage, { redactedCalls }: Survey) =>
+  redactedCalls.has(call.callId) || !Predicate.isObject(call.arguments)
+    ? `Expect.called(${show(call.name)})`
+    : `Expect.called(${show(call.name)}, ${show(call.arguments)})`
+
 export const warning = "holds a caller's words. Look it over before you share or commit it: erasing the call leaves it."
 
 export const sourceOfEval = Effect.fnUntraced(function* <E>(recording: Recording<E>) {
@@ -57,7 +63,7 @@ export const sourceOfEval = Effect.fnUntraced(function* <E>(recording: Recording
   const order = [...new Set(known.map(({ call }) => call.name))]
   const asked = known.filter(({ call }) => call.askedAtMs !== undefined)
   const expectations = [
-    ...new Set(known.map(({ call }) => `Expect.called(${show(call.name)}, ${show(call.arguments)})`)),
+    ...new Set(known.map((message) => expectationOf(message, survey))),
     ...(order.length > 1 ? [`Expect.calledInOrder(${order.map(show).join(", ")})`] : []),
     ...(order.length > 0 ? [] : tools.map(({ name }) => `Expect.notCalled(${show(name)})`)),
     ...(tools.length > 0 ? [] : ["Expect.heard(/\\S/)"])

@@ -49,6 +49,14 @@ const changeOf = (event: CallEvent | TaskEvent): Partial<CallState> => {
   }
 }
 
+/** The same, with a mark if a result or an error was left out of the record. */
+const markedChangeOf = (event: CallEvent | TaskEvent): Partial<CallState> => {
+  const change = changeOf(event)
+  return event.redacted === true && (change.result === null || change.error === "")
+    ? { ...change, blanked: true }
+    : change
+}
+
 const isCallPending = (call: CallState) =>
   call.status !== "cancelled" && !call.delivered && call.deliveryError === undefined
 
@@ -62,14 +70,21 @@ export const makeToolCalls = (remember: number): ToolCalls => {
       const at = event.sessionTimeMs
       if (event.type === "tool.requested") {
         if (calls.has(event.call.callId)) return
-        calls.set(event.call.callId, { ...event.call, status: "requested", requestedAtMs: at, delivered: false })
+        const mark = event.redacted === true && event.call.arguments === null && { blanked: true }
+        calls.set(event.call.callId, {
+          ...event.call,
+          ...mark,
+          status: "requested",
+          requestedAtMs: at,
+          delivered: false
+        })
       } else if (isTaskEvent(event)) {
         const { taskId, callId } = event
         const task = tasks.get(taskId) ?? { taskId, callId, status: "accepted", acceptedAtMs: at }
-        tasks.set(taskId, Object.assign(task, changeOf(event)))
+        tasks.set(taskId, Object.assign(task, markedChangeOf(event)))
       } else if (isCallEvent(event)) {
         const call = calls.get(event.callId)
-        if (call !== undefined) Object.assign(call, changeOf(event))
+        if (call !== undefined) Object.assign(call, markedChangeOf(event))
       }
     },
     snapshot: () => structuredClone({ calls: [...calls.values()], tasks: [...tasks.values()] }),

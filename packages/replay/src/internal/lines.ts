@@ -28,6 +28,9 @@ export const outcomeText = ({ call, task }: Messages.ToolMessage): string => {
 export const toolText = (message: Messages.ToolMessage): string =>
   `${message.call.name} ${JSON.stringify(message.call.arguments)} -> ${outcomeText(message)}`
 
+/** A session refuses blank text, so this is sent where a redaction left none. */
+export const erased = "[redacted]"
+
 export const linesOf = ({ agentSpans, callerSpans, report }: Survey): ReadonlyArray<Line> =>
   report.messages.map((message): Line => {
     if (message.role === "tool") {

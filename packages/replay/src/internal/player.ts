@@ -36,6 +36,11 @@ const makeScript = ({ emit, emitAudio }: ProviderListener, heldText: Survey["hel
           startMs: shift(event.startMs),
           endMs: shift(event.endMs)
         }
+      case "tool.requested":
+        // Arguments that were left out of the log are null, which no tool takes.
+        return event.redacted === true && event.call.arguments === null
+          ? { ...event, call: { ...event.call, arguments: {} } }
+          : event
       case "tool.cancelled":
       case "task.cancelled":
         return event.reason === "withdrawn" ? { type: "tool.withdrawn", callId: event.callId } : undefined

@@ -7,7 +7,8 @@ import { messageOf } from "#common/text"
 import { phoneCallerIn } from "#history/phoneCaller"
 import { isHostStream } from "#protocol/hostStreams"
 import { publishedPrices } from "#history/publishedPrices"
-import { recordedTools } from "./recordedTools.ts"
+import { copyTools } from "./copyTools.ts"
+import { erased } from "./lines.ts"
 import type { Survey } from "./survey.ts"
 
 /** What replays and shadow runs take: an agent, and how to run it. */
@@ -53,7 +54,13 @@ export const startCopy = Effect.fnUntraced(function* (
     )
   const own = { ...given, forCall: caller && ask }
   const agent = Agent.adjust((liveTools ? own : Agent.withoutHooks(own)) as Agent.Agent, (chosen) => {
-    const { policy, tools } = liveTools ? chosen : recordedTools(facts, chosen.tools, pace)
+    const { policy, tools } = copyTools(facts, chosen, {
+      // Also those that have side effects, which `chosen` may have lost.
+      plugins: [...(given.plugins ?? []), ...(chosen.plugins ?? [])],
+      isReplay: origin === "replayOf",
+      liveTools,
+      pace
+    })
     return {
       ...chosen,
       tools,
@@ -75,9 +82,6 @@ export const startCopy = Effect.fnUntraced(function* (
 
 /** The longest key that a session takes. What stands for a redacted number may be longer. */
 const maxKeyLength = 256
-
-/** A session refuses blank text, so this is sent where a redaction left none. */
-const erased = "[redacted]"
 
 /**
  * The action that repeats what the host did in a record, audio aside. Context from tools is skipped: they add it again.

@@ -65,6 +65,8 @@ export const makeSurvey = (options: Options) => {
   const handoffs = new Map<string | undefined, SessionEvent<"agent.changed">>()
   /** The calls whose results asked for no reply. */
   const quietCalls = new Set<string>()
+  /** The calls whose arguments were not stored as the model gave them. */
+  const redactedCalls = new Set<string>()
   const callerSpans = new Map<string, Span>()
   const found: {
     started?: SessionEvent<"session.started">
@@ -109,6 +111,8 @@ export const makeSurvey = (options: Options) => {
         return (found.readyAtMs ??= event.sessionTimeMs)
       case "agent.changed":
         return handoffs.set(event.correlationId, event)
+      case "tool.requested":
+        return event.redacted === true && redactedCalls.add(event.call.callId)
       case "tool.completed":
         return event.noReply === true && quietCalls.add(event.callId)
       case "provider.closed":
@@ -158,6 +162,7 @@ export const makeSurvey = (options: Options) => {
       callerStarts: callerPlaces.starts(),
       handoffs,
       quietCalls,
+      redactedCalls,
       heldText,
       lengthMs
     })
