@@ -32,7 +32,7 @@ describe("a payment card is hidden with no option set", () => {
     [["four five three nine, um, one four double eight, oh three four three, six four six seven"], ["[card]"]],
     [["forty-five thirty-nine fourteen eighty-eight oh three forty-three sixty four sixty seven"], ["[card]"]],
     [["vier fünf drei neun eins vier acht acht null drei vier drei sechs vier sechs sieben"], ["[card]"]],
-    [["4539, sorry, 4539 1488 0343 6467"], ["4539, sorry, [card]"]],
+    [["4539, sorry, 4539 1488 0343 6467"], ["[card], sorry, [card]"]],
     [["4539 1488 0343 6467 12/27 123"], ["[card]"]],
     [
       ["4539148803436467 exp 03/2029, CVC 987, and send $120 to room 204"],

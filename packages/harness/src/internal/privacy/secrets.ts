@@ -1,10 +1,11 @@
 /**
  * Follows the recent talk of a call, and says what of it must be kept out of the log: as text, and as sound.
  */
-import { cardLabel, findCards, joinMs, type Line, tooManyDigits } from "#redaction/cards/find"
+import { cardLabel, findCards, joinMs, type Line, namesCardCode, tooManyDigits } from "#redaction/cards/find"
 import { mayHaveNumber } from "#redaction/cards/numbers"
 import { hasWords } from "#redaction/wordless"
 import { isOpen, stillNeeded } from "./recentTalk.ts"
+import { Questions } from "./questions.ts"
 import type { TextRecord } from "./records.ts"
 import type { Span } from "./silencer.ts"
 import { type Period, SpeechTimes } from "./speechTimes.ts"
@@ -33,6 +34,8 @@ export class Secrets {
   #cards: ReadonlyArray<string> | undefined
   #cardAtMs = -Infinity
   #hiddenBeforeResumeAtMs: number | undefined
+  #hasPausedWords = false
+  readonly #questions = new Questions()
   /** Sound that is silenced for want of a transcript. */
   #unheard: ReadonlyArray<Span> = []
   readonly #hidesCards: boolean
@@ -50,6 +53,8 @@ export class Secrets {
 
   add(record: TextRecord): void {
     const atMs = record.sessionTimeMs
+    this.#questions.add(record)
+    this.#hasPausedWords ||= record.type === "recording.paused" && record.words === true
     switch (record.type) {
       case "transcript":
       case "transcript.delta": {
@@ -76,6 +81,7 @@ export class Secrets {
         const last = this.#utterances.findLast((each) => each.source === source)
         const goesOn =
           last?.records.at(-1)?.type === record.type &&
+          (source === "agent" || last.question === this.#questions.at(atMs)) &&
           atMs - last.atMs < pauseMs[record.type] &&
           last.text.length < maxLength
         const utterance = goesOn ? last : this.#begin(source)
@@ -143,10 +149,14 @@ export class Secrets {
   judge(nowMs: number) {
     const all = this.#utterances
     const digits = all.reduce((sum, { runs }) => runs.reduce((more, run) => more + run.digits.length, sum), 0)
+    const mayHaveHadCard = this.#hasPausedWords || this.#hiddenBeforeResumeAtMs !== undefined
     const mayHaveCard =
-      digits >= tooManyDigits || this.#cardAtMs > -Infinity || all.some(({ hidden }) => hidden.length > 0)
+      digits >= tooManyDigits ||
+      mayHaveHadCard ||
+      this.#cardAtMs > -Infinity ||
+      all.some(({ hidden, text }) => hidden.length > 0 || namesCardCode(text))
     if (this.#hidesCards && mayHaveCard) {
-      const earlier = { cards: this.#cards ?? [], hiddenAtMs: this.#hiddenBeforeResumeAtMs }
+      const earlier = { cards: this.#cards ?? [], hiddenAtMs: this.#hiddenBeforeResumeAtMs, mayHaveHadCard }
       const { cards, hidden } = findCards(all, nowMs, earlier)
       if (cards.at(-1) !== this.#cards?.at(-1)) [this.#cards, this.#cardAtMs] = [cards, all.at(-1)?.atMs ?? 0]
       for (const each of all) each.hide(hidden.get(each) ?? [])
@@ -183,6 +193,11 @@ export class Secrets {
   }
 
   #changed(utterance: Utterance): void {
+    if (utterance.source === "caller" || utterance.source === "keys") {
+      const { fromMs = utterance.atMs, untilMs = utterance.atMs } = utterance.period ?? {}
+      utterance.question = this.#questions.at((fromMs + untilMs) / 2)
+    }
+
     if (this.#preview !== undefined) utterance.preview(this.#preview)
     this.dueAtMs = 0
   }

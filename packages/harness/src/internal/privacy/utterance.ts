@@ -12,6 +12,9 @@ import type { Period } from "./speechTimes.ts"
 /** After this pause, a key begins another number. */
 const keyPauseMs = 3000
 
+/** A fragment that comes after this pause begins another word. */
+const wordPauseMs = 1500
+
 /** How long before its record a key or a fragment may have sounded. The agent's may also sound that long after. */
 const reachMs = { "key.pressed": 3000, "transcript.fragment": 5000 }
 
@@ -59,6 +62,7 @@ export class Utterance implements Line {
   readonly streamId: string | undefined
   text = ""
   atMs = 0
+  question = ""
   isSettled = true
   /** When it was said, if it was. Keys and fragments have times of their own. */
   period: Period | undefined
@@ -88,6 +92,12 @@ export class Utterance implements Line {
   }
 
   addPiece(record: TextRecord): void {
+    // The first fragment of a turn has no space before it.
+    const seam = this.text.slice(-1) + textOf(record).charAt(0)
+    const isNewWord =
+      /^(?:\p{L}\d|\d\p{L})$/u.test(seam) || (/^\S\S$/.test(seam) && record.sessionTimeMs - this.atMs > wordPauseMs)
+    if (record.type === "transcript.fragment" && isNewWord) this.text += " "
+
     this.#pieces.push({ record, offset: this.text.length })
     this.#change(this.text + textOf(record), record)
     this.isSettled = record.type !== "transcript.delta"

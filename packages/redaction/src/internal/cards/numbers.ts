@@ -60,13 +60,16 @@ const anyNumber = new RegExp(String.raw`\p{Nd}|\b(?:${latin})\b|${rest}`, "iu")
 /** A quick test that is true of every text with a number. */
 export const mayHaveNumber = (text: string): boolean => anyNumber.test(text)
 
-/** Digits that cannot be part of a card: a UUID, an IBAN, a date, a time, an amount, a fraction, or a phone number with its country. */
+/** Digits that cannot be part of a card: a UUID, an IBAN, a date, a time, an amount, a fraction, a phone number with its country, or a count. */
 const otherThings = new RegExp(
   [
     String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
     String.raw`\b[a-z]{2}\d\d(?: ?[a-z]{4})?(?: ?\d{4}){2,7}(?: ?\d{1,3})?\b`,
     String.raw`(?<![\d-])(?:19|20)\d\d-[01]\d-[0-3]\d(?![\d-])`,
-    String.raw`(?<!\d)[012]?\d(?::[0-5]\d){1,2}(?!\d)`,
+    String.raw`(?<![\d/.-])[0-3]?\d[/.-][0-3]?\d[/.-](?:19|20)\d\d(?![/.-]?\d)`,
+    String.raw`(?<!\d)[012]?\d(?::[0-5]\d){2}(?!\d)`,
+    String.raw`\b(?:\d\d?|${latin}) (?:digits?|numbers|sec(?:ond)?s?)\b`,
+    String.raw`(?<=\b(?:first|next|last|final|other) )(?:[3-8]|three|four|five|six|eight)(?= (?:are|is|\d{3})|:|, \d{3})`,
     String.raw`\p{Sc} ?\d{1,9}(?:[,.]\d{2,3})*(?!\d)`,
     String.raw`(?<![\d.])\d{1,9}\.\d{7,}(?![\d.])`,
     String.raw`\+\d(?:[ ()-]{0,2}\d){6,13}(?![ -]?\d)`
@@ -74,8 +77,18 @@ const otherThings = new RegExp(
   "giu"
 )
 
+/** One alone may be a recogniser's way to write two numbers, such as "twelve twenty-seven". */
+const clockTime = /(?<!\d)[012]?\d:[0-5]\d(?!\d)/g
+
+const blanked = (thing: string) => "#".repeat(thing.length)
+
+const withoutOtherThings = (given: string) => {
+  const text = given.replace(otherThings, blanked)
+  return (text.match(clockTime)?.length ?? 0) > 1 ? text.replace(clockTime, blanked) : text
+}
+
 const token = /\p{Nd}+|\p{Script=Han}|[\p{L}\p{M}]+/gu
-const between = /^(?:[\s\p{Pd}\p{Cf}.,/()…·•_，、]|\b(?:uh|um|er|erm|hmm?|ah|dash|hyphen|slash|space)\b){0,12}$/iu
+const between = /^(?:[\s\p{Pd}\p{Cf}.,:/()…·•_，、]|\b(?:uh|um|er|erm|hmm?|ah|dash|hyphen|slash|space)\b){0,12}$/iu
 
 /** In every script the ten digits are consecutive characters. */
 const digitOf = (character: string) => {
@@ -85,9 +98,11 @@ const digitOf = (character: string) => {
   return value % 10
 }
 
-/** Digits inside a word belong to some code, unless there are enough for a card and they end it. */
+/** Digits inside a word belong to some code, unless there are enough for a card and the code is not hexadecimal. */
 const isInCode = (text: string, from: number, to: number) =>
-  /[a-z]/i.test(text.charAt(to)) || (to - from < 13 && /[a-z]/i.test(text.charAt(from - 1)))
+  to - from < 13
+    ? /[a-z]/i.test(text.charAt(from - 1) + text.charAt(to))
+    : /^[a-f](?![g-z])/i.test(text.slice(to, to + 2))
 
 /** A number that is being said. It takes more while that is under `room`, as "forty" takes "five". */
 interface Said {
@@ -111,8 +126,13 @@ const groupsIn = (text: string): ReadonlyArray<Group> => {
     if (said !== undefined) groups.push({ digits: String(said.value), from: said.from, to: said.to })
     said = undefined
   }
-  for (const { from, to, word } of tokens) {
-    const value = english.get(word) ?? (isForeign ? otherDigits.get(word) : undefined)
+  for (const [at, { from, to, word }] of tokens.entries()) {
+    const next = tokens[at + 1]?.word ?? ""
+    const isZero = word === "o" && !isForeign && (english.has(next) || /^\d/.test(next))
+    const isRepeated = repeat !== undefined && /^\d$/.test(word)
+    const value = isRepeated
+      ? Number(word)
+      : (english.get(isZero ? "oh" : word) ?? (isForeign ? otherDigits.get(word) : undefined))
     const [scale, count] = [scales.get(word), repeats.get(word)]
     if (said !== undefined && !/^[ -]$/.test(text.slice(said.to, from))) settle()
     if (said !== undefined && scale !== undefined) {
@@ -178,7 +198,7 @@ const nearLongNumbers = (text: string) => {
 export const runsIn = (given: string): ReadonlyArray<Run> => {
   if (!mayHaveNumber(given)) return []
   const read = given.length > longText ? nearLongNumbers(given) : { text: given }
-  const text = read.text.replace(otherThings, (thing) => "#".repeat(thing.length))
+  const text = withoutOtherThings(read.text)
   const runs: Array<Array<Group>> = []
   for (const group of groupsIn(text)) {
     const run = runs.at(-1)

@@ -2,6 +2,7 @@
  * The numbers of a conversation, each with what the words around it say.
  */
 import { countWords, type Run } from "./numbers.ts"
+import { isOtherNumber } from "./wording.ts"
 
 /** Something that was said, typed or keyed. Numbers are joined only within a `source`. */
 export interface Line {
@@ -9,6 +10,8 @@ export interface Line {
   readonly text: string
   readonly runs: ReadonlyArray<Run>
   readonly atMs: number
+  /** The end of what the agent had last said, if this is the caller's. */
+  readonly question: string
   /** False while its text may still grow or be revised. */
   readonly isSettled: boolean
 }
@@ -24,11 +27,6 @@ export interface Piece {
   readonly isOther: boolean
 }
 
-const namesOther =
-  /(?:\b(?:at|plus|by|until)|\b(?:phone|mobile|cell|call me|order|room|suite|apartment|zip|postcode|extension|reference|ticket|id)\b[\p{L}\s':#]{0,16})\W*$/iu
-const unitOfOther =
-  /^\W{0,2}(?:[ap]\.?m\b|o'clock|dollars|euros?|pounds|cents|bucks|percent|%|minutes|hours|days|people)/i
-
 /** The words that lead up to a run. */
 export const before = ({ line, run }: Pick<Piece, "line" | "run">) =>
   line.text.slice(Math.max(0, run.from - 40), run.from)
@@ -42,9 +40,8 @@ export const piecesOf = (lines: ReadonlyArray<Line>): ReadonlyArray<Piece> => {
       return last === undefined ? Infinity : (last.wordsAfter += countWords(line.text.slice(end, to).slice(0, 1000)))
     }
     const pieces = line.runs.map((run) => {
-      const said = before({ line, run })
-      const isOther =
-        (namesOther.test(said) && !/card/i.test(said)) || unitOfOther.test(line.text.slice(run.to, run.to + 16))
+      const written = line.text.slice(run.from, Math.min(run.to, run.from + 32))
+      const isOther = isOtherNumber(before({ line, run }), written, line.text.slice(run.to, run.to + 32))
       const piece = { line, run, wordsBefore: passWords(run.from), wordsAfter: 0, isOther }
       latest.set(line.source, piece)
       end = run.to
