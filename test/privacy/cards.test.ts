@@ -222,6 +222,15 @@ describe("what a redaction of the user's hides is silenced", () => {
     })
   )
 
+  it.effect("in keys that the agent talks over", () =>
+    Effect.gen(function* () {
+      const { start, stored } = yield* host()
+      const { answer, press, session } = yield* start({ wrapWriter })
+      yield* Effect.all([press("12345", "secret"), answer("Go on", "asks"), press("6789#", "secret"), session.close()])
+      expect(heardIn(yield* stored())).toEqual([])
+    })
+  )
+
   it.effect("also if the number was spelt out", () =>
     Effect.map(
       typed(["It is one, two, three, four five six, seven eight nine, not one two three"], { wrapWriter }),

@@ -9,9 +9,9 @@ import { Questions } from "./questions.ts"
 import type { TextRecord } from "./records.ts"
 import type { Span } from "./silencer.ts"
 import { type Period, SpeechTimes } from "./speechTimes.ts"
-import { Utterance } from "./utterance.ts"
+import { Utterance, wordPauseMs } from "./utterance.ts"
 
-/** Fragments or keys make one utterance until there is a pause of so long, or it has so many characters. */
+/** Fragments or keys make one utterance until there is a pause of so long, a new question, or so many characters. */
 const pauseMs = { "transcript.fragment": 5000, "key.pressed": 30_000 }
 const maxLength = 2000
 
@@ -81,7 +81,7 @@ export class Secrets {
         const last = this.#utterances.findLast((each) => each.source === source)
         const goesOn =
           last?.records.at(-1)?.type === record.type &&
-          (source === "agent" || last.question === this.#questions.at(atMs)) &&
+          (source !== "caller" || atMs - last.atMs <= wordPauseMs || last.question === this.#questions.at(atMs)) &&
           atMs - last.atMs < pauseMs[record.type] &&
           last.text.length < maxLength
         const utterance = goesOn ? last : this.#begin(source)

@@ -13,7 +13,7 @@ import type { Period } from "./speechTimes.ts"
 const keyPauseMs = 3000
 
 /** A fragment that comes after this pause begins another word. */
-const wordPauseMs = 1500
+export const wordPauseMs = 1500
 
 /** How long before its record a key or a fragment may have sounded. The agent's may also sound that long after. */
 const reachMs = { "key.pressed": 3000, "transcript.fragment": 5000 }
