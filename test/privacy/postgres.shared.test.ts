@@ -2,7 +2,7 @@
 import { expect, layer } from "@effect/vitest"
 import { Context, Effect, Layer, Stream } from "effect"
 import { EventStore } from "effect-duplex"
-import { Redaction, Retention, SqlStore } from "effect-duplex/stores"
+import { Encryption, Redaction, Retention, SqlStore } from "effect-duplex/stores"
 import { tone } from "effect-duplex/testkit"
 import { SqlClient } from "effect/sql"
 import { sessionOn } from "../support/harness.ts"
@@ -10,7 +10,7 @@ import { pgClient, postgres } from "../support/postgres.ts"
 import { ended, found, said, writeLog } from "../support/search.ts"
 import { seaweed } from "../support/seaweed.ts"
 import { eventually } from "../support/server.ts"
-import { checkEncryption } from "./encryptionChecks.ts"
+import { checkEncryption, newKey, withKey } from "./encryptionChecks.ts"
 
 const Servers = Context.Service("PrivacyServers")
 
@@ -101,11 +101,87 @@ layer(Layer.effect(Servers, Effect.all({ pg: postgres, s3: seaweed }, { concurre
       const erase = (moves) =>
         Effect.flatMap(open(moves, url), ({ use }) => use(Retention.erase({ metadata: { who: "ada" } })))
       expect([(yield* Effect.flip(erase({}))).message, yield* versions]).toEqual([expect.stringMatching(/bucket/), 1])
-      expect([(yield* erase({ bucket })).failures, yield* versions, yield* sql`SELECT 1 FROM duplex_marks`]).toEqual([
-        [],
-        0,
-        []
-      ])
+      expect([
+        (yield* erase({ bucket })).failures,
+        yield* versions,
+        yield* sql`SELECT 1 FROM duplex_marks WHERE name <> 'bucket'`
+      ]).toEqual([[], 0, []])
+    })
+  )
+
+  const withMovedCalls = Effect.fnUntraced(function* (...ids) {
+    const [{ sql, url }, { objects, options }] = [yield* open(), (yield* Servers).s3.folder()]
+    const bucket = { ...options, url: `${options.url}/one` }
+    yield* Effect.scoped(
+      Effect.gen(function* () {
+        const { services } = yield* open({ bucket, moveAfter: 20 }, url)
+        for (const id of ids) {
+          const session = yield* sessionOn(services, { id, metadata: { who: id } })
+          yield* Effect.all([session.sendAudio(tone(500)), session.close(), hasMoved(sql)])
+        }
+      })
+    )
+    const at = (place, effect) => Effect.flatMap(open({ bucket: place }, url), ({ use }) => use(effect))
+    return { sql, objects, right: (effect) => at(bucket, effect), wrong: (effect) => at(options, effect) }
+  })
+
+  it.effect("encrypting leaves a call as it is if its audio is not found in the bucket", () =>
+    Effect.gen(function* () {
+      const { right, wrong } = yield* withMovedCalls("a")
+      const keyed = Effect.provide(withKey(newKey()))
+      const read = keyed(right(EventStore.use((store) => Stream.runCollect(store.read("a")))))
+      const before = yield* read
+      expect(yield* keyed(wrong(Encryption.encryptAll))).toEqual({
+        sessionIds: [],
+        failures: [{ sessionId: "a", message: expect.stringMatching(/not in the bucket/) }]
+      })
+      expect([(yield* keyed(right(Encryption.encryptAll))).sessionIds, yield* read]).toEqual([["a"], before])
+    })
+  )
+
+  for (const hasMark of [true, false]) {
+    it.effect(`an erase fails under the wrong URL of a bucket${hasMark ? "" : ", also in a store of 0.2.0"}`, () =>
+      Effect.gen(function* () {
+        const { objects, right, sql, wrong } = yield* withMovedCalls("ada", ...(hasMark ? [] : ["bob"]))
+        if (!hasMark) yield* sql`DELETE FROM duplex_marks`
+        const erase = Retention.erase({ metadata: { who: "ada" } })
+        const left = Effect.map(objects, (all) => all.filter(({ url }) => url.includes("/ada.")).length)
+        for (let tries = 0; tries < 2; tries++) {
+          expect([(yield* Effect.flip(wrong(erase))).message, yield* left]).toEqual([
+            expect.stringMatching(/is not at/),
+            1
+          ])
+        }
+        expect([(yield* right(erase)).failures, yield* left]).toEqual([[], 0])
+      })
+    )
+  }
+
+  it.effect("an erase works in a bucket that has moved, also for a call whose audio has expired", () =>
+    Effect.gen(function* () {
+      const { objects, right, sql } = yield* withMovedCalls("ada", "bob")
+      yield* sql`UPDATE duplex_marks SET text = 'https://earlier.example.com/audio' WHERE name = 'bucket'`
+      yield* (yield* Servers).s3.ask((yield* objects)[0].url, { method: "DELETE" })
+      for (const who of ["ada", "bob"]) {
+        const { failures, sessionIds } = yield* right(Retention.erase({ metadata: { who } }))
+        expect([sessionIds, failures]).toEqual([[who], []])
+      }
+      expect(yield* objects).toEqual([])
+    })
+  )
+
+  it.effect("an erase that empties the tables leaves no id in pg_stats", () =>
+    Effect.gen(function* () {
+      const { sql, use } = yield* open()
+      for (let n = 0; n < 3; n++) yield* use(writeLog(`Quill${n}`, { metadata: { who: "ada" } }, said("Hi"), ended()))
+      yield* Effect.andThen(use(found({})), sql`ANALYZE`)
+      const sampled = sql`SELECT attname FROM pg_stats WHERE concat(histogram_bounds, most_common_vals) LIKE '%Quill%'`
+      const columns = sql`SELECT attname, atttypid, attcollation::text, attstorage::text FROM pg_attribute JOIN pg_class ON oid = attrelid
+        WHERE relname LIKE 'duplex%' AND relkind = 'r' ORDER BY relname, attnum`
+      const before = yield* columns
+      expect((yield* sampled).length).toBeGreaterThan(0)
+      yield* use(Retention.erase({ metadata: { who: "ada" } }))
+      expect([yield* sampled, yield* columns]).toEqual([[], before])
     })
   )
 

@@ -8,7 +8,7 @@ import { reveal } from "#common/text"
 import { Keys, type KeyService, type KeyUse, localKeys } from "#encryption/keys"
 import { encrypting } from "#encryption/store"
 import { EventStore } from "#harness"
-import { storeError } from "./internal/contract.ts"
+import { storeError, warn } from "./internal/contract.ts"
 import type { Outcomes } from "./internal/retention/onEach.ts"
 
 export type { KeyService, KeyUse }
@@ -41,6 +41,9 @@ export const encryptAll: Effect.Effect<Outcomes, StoreError, EventStore> = Effec
       onFailure: ({ message }) => failures.push({ sessionId, message })
     })
   )
-  yield* purge([])
+  // The failures already say that this must be run again, and an error would hide them.
+  yield* Effect.catch(purge([]), (error) =>
+    failures.length === 0 ? Effect.fail(error) : warn("The earlier form of some calls may still be in the store", error)
+  )
   return { sessionIds, failures }
 }).pipe(Effect.withSpan("Encryption.encryptAll"), withPrivateSpans)

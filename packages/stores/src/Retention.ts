@@ -5,6 +5,7 @@ import { Clock, type Duration, Effect, Stream } from "effect"
 import { EventStore, type SessionFilter, type SessionSummary } from "#harness"
 import type { SessionError, StoreError } from "effect-duplex/protocol"
 import { withPrivateSpans } from "#common/spans"
+import { copiedCallOf } from "#encryption/copies"
 import { makeSweep } from "#harness/session/sweepAbandoned"
 import { warn } from "./internal/contract.ts"
 import { copiesOf } from "./internal/retention/copies.ts"
@@ -121,6 +122,13 @@ export const erase = Effect.fnUntraced(
     const targets = new Map(
       [...originals, ...copies].toReversed().map((log) => [log.sessionId, log.startedAtMs ?? null])
     )
+    // While a call is being encrypted, there is a moment when only its copy can be found.
+    for (const log of made) {
+      const copied = copiedCallOf(log)
+      if (copied !== undefined && log.startedAtMs !== undefined && !targets.has(copied)) {
+        targets.set(copied, log.startedAtMs)
+      }
+    }
     const run = Effect.gen(function* () {
       const erasures = yield* unfinished(store)
       if (targets.size > 0) erasures.set(yield* recordErasure(store, [...targets]), [...targets])

@@ -7,6 +7,10 @@ import { loadModule } from "./modules.ts"
 export const keyService = Layer.unwrap(
   Effect.gen(function* () {
     const path = yield* Config.withDefault(Config.String("DUPLEX_KEY_SERVICE"), undefined)
+    // A variable that a deploy has failed to fill in is empty, which `Config` takes for not set.
+    if (path === undefined && process.env.DUPLEX_KEY_SERVICE === "") {
+      return yield* cannot("load", "the key service", "DUPLEX_KEY_SERVICE is empty")
+    }
     if (path === undefined) return Layer.empty
     const { default: service } = yield* loadModule(path)
     const isService =

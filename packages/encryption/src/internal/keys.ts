@@ -98,7 +98,10 @@ const ask = <A>(
   hook: (context: HookContext) => HookResult<A>
 ) =>
   runHook(hook).pipe(
-    Effect.timeoutOrElse({ duration: timeout, orElse: () => Effect.fail(`it took over ${timeout}`) }),
+    Effect.timeoutOrElse({
+      duration: timeout,
+      orElse: () => Effect.fail(storeError("Unavailable", `The key service failed: it took over ${timeout}`))
+    }),
     Effect.filterOrFail(isValid, () => "its result is not valid"),
     Effect.catchCause((cause) => {
       if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
@@ -112,6 +115,7 @@ const ask = <A>(
 const maxWrappedLength = 8192
 
 export interface Keyring {
+  /** It fails unless its result unwraps to the same bytes, as that will be the only copy of them. */
   readonly wrap: (dataKey: Uint8Array, use: KeyUse) => Effect.Effect<string, StoreError>
   readonly unwrap: (wrapped: string) => Effect.Effect<Uint8Array, StoreError>
   readonly isCurrent: (wrapped: string) => boolean
@@ -127,11 +131,18 @@ export const openKeyring: Effect.Effect<Keyring | undefined> = Effect.gen(functi
   const supported = hasCipher() ? Effect.void : Effect.fail(storeError("InvalidKey", "Encryption needs node:crypto"))
   const isWrapped = (value: unknown) => Predicate.isString(value) && value !== "" && value.length <= maxWrappedLength
   const isKey = (value: unknown) => value instanceof Uint8Array && value.length === keyBytes
-  const wrap: Keyring["wrap"] = (dataKey, use) =>
-    ask("Unavailable", isWrapped, (context) => service.wrap(dataKey.slice(), use, context))
+  const unwrap: Keyring["unwrap"] = (wrapped) => ask("WrongKey", isKey, (context) => service.unwrap(wrapped, context))
+  const notKept = (why: string) => storeError("Unavailable", `A key that was just wrapped cannot be unwrapped. ${why}`)
+  const wrap: Keyring["wrap"] = Effect.fnUntraced(function* (dataKey, use) {
+    const wrapped = yield* ask("Unavailable", isWrapped, (context) =>
+      service.wrap(Uint8Array.from(dataKey), use, context)
+    )
+    const back = yield* Effect.mapError(unwrap(wrapped), ({ message }) => notKept(message))
+    return back.every((byte, at) => byte === dataKey[at]) ? wrapped : yield* notKept("The key service gave other bytes")
+  })
   return {
     wrap,
-    unwrap: (wrapped) => ask("WrongKey", isKey, (context) => service.unwrap(wrapped, context)),
+    unwrap,
     isCurrent: (wrapped) => service.isCurrent?.(wrapped) === true,
     check:
       given === undefined ? Effect.andThen(supported, Effect.asVoid(wrap(new Uint8Array(keyBytes), {}))) : supported

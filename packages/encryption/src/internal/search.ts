@@ -12,31 +12,33 @@ import { digestFilter, isSealed } from "./header.ts"
 import { attempt, openValue } from "./records.ts"
 import type { Store, Vault } from "./vault.ts"
 
-/** A call whose key cannot be had is `locked`, which hides no other. */
+/** A call whose key cannot be had, or whose header is damaged, is `locked`, which hides no other. */
 export const openSummary =
   (vault: Vault) =>
   (summary: SessionSummary): Effect.Effect<SessionSummary> => {
     if (!isSealed(summary)) return Effect.succeed(summary)
     const { metadata: _, notes, ...rest } = summary
+    const damaged = (problem: string) => ({ ...rest, problem, failed: true })
     return Effect.gen(function* () {
       const call = yield* vault.unlock(summary)
       if (call === undefined) return summary
-      const opened = yield* attempt(() =>
+      const metadata = call.metadata && { metadata: call.metadata }
+      const opening = attempt(() =>
         Object.entries(notes ?? {}).map(([name, value]) => [name, openValue(name, value, call.key)])
       )
-      return {
-        ...rest,
-        ...(call.metadata && { metadata: call.metadata }),
-        ...(notes && { notes: Object.fromEntries(opened) })
-      }
+      return yield* Effect.match(opening, {
+        onSuccess: (opened) => ({ ...rest, ...metadata, ...(notes && { notes: Object.fromEntries(opened) }) }),
+        onFailure: ({ message }) => ({ ...damaged(message), ...metadata })
+      })
     }).pipe(
       Effect.catch(({ message, reason }) =>
-        Effect.succeed(
-          reason._tag === "Damaged" ? { ...rest, problem: message, failed: true } : { ...rest, locked: message }
-        )
+        Effect.succeed({ ...(reason._tag === "Damaged" ? damaged(message) : rest), locked: message })
       )
     )
   }
+
+/** Nobody can tell whether such a call matches, so it is listed, with why. */
+const awaitsKey = ({ locked, problem }: SessionSummary) => locked !== undefined && locked !== problem
 
 interface Logs {
   readonly read: (sessionId: string, options: { readonly pcm: false }) => Stream.Stream<SessionEvent, StoreError>
@@ -81,7 +83,8 @@ export const makeQuery = (inner: Store, vault: Vault, logs: Logs): Query => {
       const page = yield* indexed({ ...query, notes: undefined, text: undefined, limit: scanPageSize, after })
       for (const summary of page.sessions) {
         if (found.length > query.limit) break
-        if (fields.every((field) => hasField(summary, field)) && (yield* hasText(summary, text))) found.push(summary)
+        const isMatch = fields.every((field) => hasField(summary, field)) && (yield* hasText(summary, text))
+        if (isMatch || awaitsKey(summary)) found.push(summary)
       }
       if ((after = page.next) === undefined) break
     }

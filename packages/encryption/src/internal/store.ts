@@ -4,6 +4,7 @@
 import { Effect, Result, Stream } from "effect"
 import { LogFormat, type SessionEvent, type StoreError } from "effect-duplex/protocol"
 import type { LogWriter } from "#harness"
+import { deleteWithCopy } from "./deletion.ts"
 import { headerOf, type Unlocked } from "./header.ts"
 import { openKeyring, storeError } from "./keys.ts"
 import { attempt, isSealedText, openNote, openRecord, openText, sealNote, sealText } from "./records.ts"
@@ -112,7 +113,10 @@ export const encrypting = Effect.fnUntraced(function* (inner: Store): Effect.fn.
     )
 
   /** Nothing is deleted by someone who could not read it. */
-  const deleting = (act: Store["remove"]) => (id: string) => guarded(Effect.andThen(keyOf(id), act(id)))
+  const deleting =
+    (action: "remove" | "strip"): Store["remove"] =>
+    (id) =>
+      guarded(Effect.andThen(keyOf(id), deleteWithCopy({ inner, outer, vault }, action, id)))
 
   const readNotes = Effect.fnUntraced(function* (id: string) {
     const notes = yield* inner.notes.read(id)
@@ -143,8 +147,8 @@ export const encrypting = Effect.fnUntraced(function* (inner: Store): Effect.fn.
     list: summaries(inner.list),
     unended: summaries(inner.unended),
     query: makeQuery(inner, vault, { read, readNotes }),
-    remove: deleting(inner.remove),
-    strip: deleting(inner.strip),
+    remove: deleting("remove"),
+    strip: deleting("strip"),
     amend: Effect.fnUntraced(function* (id, records) {
       const first = yield* vault.firstOf(id)
       const [header, call] = [first && headerOf(first), yield* vault.unlock(first ?? { sessionId: id })]

@@ -14,7 +14,7 @@ const maxCellBytes = 400
 const endOf = ({ endReason, failedNotes = [], locked, problem }: SessionSummary) =>
   [
     problem ?? endReason ?? "not ended",
-    ...(locked === undefined ? [] : [locked]),
+    ...(locked === undefined || locked === problem ? [] : [locked]),
     ...failedNotes.map((name) => `hook ${name} failed`)
   ].join(", ")
 

@@ -2,6 +2,7 @@ import { Clock, Deferred, Effect, identity, Predicate, Result, Schema, Struct } 
 import { SessionId } from "effect-duplex/protocol"
 import { toJson } from "#common/json"
 import { utf8Length } from "#common/text"
+import { sealedKey } from "#history/search/marks"
 import type { Options, Session } from "../../model/session.ts"
 import { describe as describeTools, isTool, type Tool } from "../../Tool.ts"
 import type { VoiceProvider } from "../../VoiceProvider.ts"
@@ -79,6 +80,9 @@ export const checkOptions = Effect.fnUntraced(function* (
     options.metadata === undefined ? Result.succeed(undefined) : toJson(options.metadata, bounds.maxTextBytes)
   if (Result.isFailure(json)) return yield* invalid(`The metadata ${json.failure.message}`)
   const metadata = yield* checkMetadata(json.success)
+  if (metadata?.[sealedKey] !== undefined) {
+    return yield* invalid(`The metadata cannot have the key ${sealedKey}, which marks a call as encrypted`)
+  }
   const specs = yield* describeTools(tools)
   yield* checkNames(agent.activeTools, tools)
   return { id, audioRetention, hideCards, g711, providerSettings, bounds, agent: { tools: specs, ...agent, metadata } }

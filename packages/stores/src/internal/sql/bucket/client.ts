@@ -14,6 +14,8 @@ export interface BucketOptions {
 }
 
 export interface Bucket {
+  /** With no slash at its end. */
+  readonly url: string
   readonly put: (name: string, bytes: Uint8Array) => Effect.Effect<void, StoreError>
   /** As much of a range as the object has, or nothing if there is no such object. */
   readonly range: (
@@ -48,10 +50,12 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
   const { AwsClient } = yield* Effect.promise(() => import("aws4fetch"))
   const signer = new AwsClient({ accessKeyId, secretAccessKey: Redacted.value(secretAccessKey), region, service: "s3" })
 
+  const base = url.replace(/\/$/, "")
+
   const ask = (name: string, init: RequestInit, accepted: ReadonlyArray<number>) =>
     Effect.tryPromise({
       try: async (signal) => {
-        const request = await signer.sign(`${url.replace(/\/$/, "")}/${name}`, init)
+        const request = await signer.sign(`${base}/${name}`, init)
         const response = await fetch(request, { signal, redirect: "manual" })
         const version = response.headers.get("x-amz-version-id") ?? undefined
         return { status: response.status, version, body: new Uint8Array(await response.arrayBuffer()) }
@@ -81,6 +85,7 @@ export const makeBucket = Effect.fnUntraced(function* (options: BucketOptions): 
     )
 
   return {
+    url: base,
     put: Effect.fnUntraced(function* (name, bytes) {
       const body = bytes as Uint8Array<ArrayBuffer>
       // With this, the store refuses a body that changed on the way.
@@ -114,4 +119,4 @@ const noBucket = Effect.fail(
   storeError("Unavailable", "The call's audio is in a bucket, and this store was not given one")
 )
 
-export const absentBucket: Bucket = { put: () => noBucket, range: () => noBucket, remove: () => noBucket }
+export const absentBucket: Bucket = { url: "", put: () => noBucket, range: () => noBucket, remove: () => noBucket }

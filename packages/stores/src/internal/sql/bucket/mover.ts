@@ -11,6 +11,7 @@ import { persistently } from "../errors.ts"
 import { readRows } from "../pages.ts"
 import { decodeRow, type EventRow, isUnchanged } from "../pieces.ts"
 import { type Bucket, requestMs } from "./client.ts"
+import { markPlace } from "./place.ts"
 import { deleteUnused } from "./unusedObjects.ts"
 
 /** One step moves about this much. */
@@ -66,6 +67,7 @@ export const moveEnded = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket, 
         ON CONFLICT (object) DO UPDATE SET due_at_ms = excluded.due_at_ms`)
     yield* list((yield* Clock.currentTimeMillis) + holdMs)
     yield* bucket.put(object, Bytes.concat([header, ...pieces.map(({ pcm }) => pcm), new Uint8Array(size % 2)]))
+    yield* markPlace(sql, bucket)
     if (yield* persistently(point(id, mover, object, places))) return true
     // A try whose answer was lost may have taken effect.
     const used = sql`SELECT 1 FROM duplex_events WHERE session_id = ${id} AND sequence = ${first} AND object = ${object}`
