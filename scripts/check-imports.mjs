@@ -37,7 +37,7 @@ const shared = {
   redaction: "apply cards/find cards/numbers cuts json metadata record spelt wordless",
   harness:
     "base/alarm base/hookStart base/limits base/sockets link/providerEvents session/sweepAbandoned state/SessionState tools/statusNote",
-  encryption: "keys store",
+  encryption: "copies keys store",
   stores:
     "address filters jsonl/lock jsonl/room jsonl/stamps remoteCalls retention/copies retention/onEach retention/options sql/claims sql/connections sql/errors sql/schema",
   providers: "attachedCall endpoint failures history realtime/errors realtime/frames secrets tools/fittedTools wire",
