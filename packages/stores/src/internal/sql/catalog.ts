@@ -91,7 +91,7 @@ export const makeCatalog = Effect.fnUntraced(function* (sql: Sql, bucket: Bucket
   return {
     query,
     isIndexed: true,
-    marks: makeMarks(sql),
+    marks: makeMarks(sql, files?.afterDeletion),
     remains: isPostgres(sql) ? postgresRemains : undefined,
 
     /** It also deletes the objects that an earlier deletion had to leave in the bucket. */

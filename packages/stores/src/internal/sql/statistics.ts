@@ -7,7 +7,7 @@ import type { Sql } from "./dialect.ts"
 import { persistently } from "./errors.ts"
 
 /** The columns that hold what was said. The migrations turn sampling off for ours, but a cluster's tables may come later. */
-const contents = ["record", "records", "pcm", "terms", "summary", "words", "note", "command", "outcome", "payload"]
+const contents = "record records pcm terms summary words note command outcome payload text".split(" ")
 
 interface Sampled {
   readonly table: string
